@@ -1,0 +1,87 @@
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Slots says how many pods of each slot key a node was bought for. Pods bound there use them up.
+type Slots map[string]int32
+
+// Order is what a claim is to launch.
+type Order struct {
+	// Choices all hold the claim's pods, and come cheapest first.
+	Choices []Choice `json:"choices"`
+	// Labels and Allocatable are the first choice's: what the node is expected to be.
+	Labels      map[string]string   `json:"labels"`
+	Allocatable corev1.ResourceList `json:"allocatable"`
+	// Capacity is the most of each resource among the choices, so that no fallback passes a limit.
+	Capacity corev1.ResourceList `json:"capacity"`
+}
+
+// Choice is one instance type that an order accepts.
+type Choice struct {
+	InstanceType string   `json:"type"`
+	CapacityType string   `json:"capacityType"`
+	Zones        []string `json:"zones"`
+}
+
+// Launch is one call to the cloud, stored on every claim that it serves before it is made.
+type Launch struct {
+	// ID is the call's idempotency token, and a tag on its machines.
+	ID      string    `json:"id"`
+	Attempt int       `json:"attempt"`
+	Started time.Time `json:"started"`
+	// Claims take the machines in this order, the machines being sorted by provider ID.
+	Claims []string `json:"claims"`
+	// Request is the cloud's own record of the call.
+	Request json.RawMessage `json:"request"`
+}
+
+// Record is a value that Joiner stores in an annotation.
+type Record interface {
+	Slots | Order | Launch
+}
+
+const recordVersion = 1
+
+type envelope[R Record] struct {
+	Version int `json:"version"`
+	Value   R   `json:"value"`
+}
+
+// Encode renders a record as an annotation's value.
+func Encode[R Record](record R) string {
+	text, err := json.Marshal(envelope[R]{recordVersion, record})
+	if err != nil {
+		panic(fmt.Sprintf("encoding %T: %v", record, err))
+	}
+	return string(text)
+}
+
+// Decode reads what Encode wrote.
+func Decode[R Record](text string) (R, error) {
+	var stored envelope[R]
+	var none R
+	if err := json.Unmarshal([]byte(text), &stored); err != nil {
+		return none, fmt.Errorf("reading %T: %w", none, err)
+	}
+	if stored.Version != recordVersion {
+		return none, fmt.Errorf("reading %T: version %d is not known", none, stored.Version)
+	}
+	return stored.Value, nil
+}
+
+// Stored returns the record in an annotation, and whether a readable one is there.
+func Stored[R Record](annotations map[string]string, key string) (R, bool) {
+	text, ok := annotations[key]
+	if !ok {
+		var none R
+		return none, false
+	}
+	record, err := Decode[R](text)
+	return record, err == nil
+}
