@@ -85,6 +85,9 @@ type Provisioner struct {
 	TerminationGrace *time.Duration
 	Policy           v1.ConsolidationPolicy
 	Budgets          []v1.Budget
+	Settings         Settings
+
+	KarpenterHash StoredHash
 }
 
 // NodeClass is an EC2NodeClass, an AWSNodeTemplate or an inline provider, in the first one's terms.
@@ -99,6 +102,8 @@ type NodeClass struct {
 	// Spec always has an AMIFamily and MetadataOptions. A legacy class may have neither a role nor
 	// an instance profile, and then takes the daemon's default.
 	Spec awsv1.EC2NodeClassSpec
+
+	KarpenterHash StoredHash
 }
 
 // WithClass returns a copy of the provisioner joined with its node class.

@@ -1,0 +1,26 @@
+package api
+
+import (
+	"joiner.dev/joiner/api/awsv1"
+	"joiner.dev/joiner/api/awsv1alpha1"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/api/v1alpha5"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Resources maps each of Joiner's kinds to where the API server serves it.
+var Resources = map[string]schema.GroupVersionResource{
+	KindNodeClaim:       v1.GroupVersion.WithResource("nodeclaims"),
+	KindNodePool:        v1.GroupVersion.WithResource("nodepools"),
+	KindProvisioner:     v1alpha5.GroupVersion.WithResource("provisioners"),
+	KindEC2NodeClass:    awsv1.GroupVersion.WithResource("ec2nodeclasses"),
+	KindAWSNodeTemplate: awsv1alpha1.GroupVersion.WithResource("awsnodetemplates"),
+}
+
+// IsForeign reports whether a node class is another product's. EKS Auto Mode, for one, shares the
+// NodePool and NodeClaim kinds.
+func IsForeign(class v1.NodeClassRef) bool {
+	resource, known := Resources[class.Kind]
+	return !known || resource.Group != class.Group
+}

@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Regenerates the deep-copy methods and the CRDs from the types in api/.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+generator=$(go -C hack/tools tool -n controller-gen)
+rm -f deploy/crds/*.yaml
+"$generator" object crd paths=./api/... output:crd:dir=deploy/crds
