@@ -1,0 +1,235 @@
+package scheduler
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"weak"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
+
+	"joiner.dev/joiner/api"
+)
+
+// Parser turns API objects into the planner's. It is safe for concurrent use, and remembers a shape
+// only while a pod has it. Its results point into its arguments, which must not change afterwards.
+type Parser struct {
+	shapes     interner[Shape]
+	identities interner[identity]
+}
+
+// NewParser returns an empty Parser.
+func NewParser() *Parser { return &Parser{} }
+
+// Pod parses a pod.
+func (p *Parser) Pod(pod *corev1.Pod) *Pod {
+	id := p.identity(pod)
+	parsed := &Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: pod.Name, Namespace: id.namespace, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
+			Labels: id.labels, Annotations: id.annotations, OwnerReferences: id.owners,
+			CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
+			DeletionGracePeriodSeconds: pod.DeletionGracePeriodSeconds,
+		},
+		NodeName: pod.Spec.NodeName, NominatedNodeName: pod.Status.NominatedNodeName, Phase: pod.Status.Phase,
+		Priority: ptr.Deref(pod.Spec.Priority, 0), GracePeriod: gracePeriod(&pod.Spec),
+		gated: len(pod.Spec.SchedulingGates) > 0, identity: id,
+	}
+	for _, c := range pod.Status.Conditions {
+		parsed.Ready = parsed.Ready || c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		parsed.Unschedulable = parsed.Unschedulable ||
+			c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
+	}
+	for i := range pod.Spec.Volumes {
+		if claim := pod.Spec.Volumes[i].PersistentVolumeClaim; claim != nil {
+			parsed.Claims = append(parsed.Claims, claim.ClaimName)
+		}
+	}
+	p.setShape(parsed, pod)
+	parsed.Claims = withEphemeral(parsed.Claims, parsed)
+	return parsed
+}
+
+func gracePeriod(spec *corev1.PodSpec) time.Duration {
+	const longest = 1 << 32 // seconds that a Duration holds with room to spare
+	seconds := ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	return time.Duration(max(0, min(seconds, longest))) * time.Second
+}
+
+func (p *Parser) setShape(parsed *Pod, pod *corev1.Pod) {
+	f := fieldsOf(pod)
+	if parsed.IsDaemon() {
+		f.NodeAffinity = nil // It names the pod's node, which would give each pod a shape of its own.
+	}
+	text, err := json.Marshal(f)
+	if err != nil {
+		panic(fmt.Sprintf("encoding a pod's scheduling fields: %v", err))
+	}
+	wanted := podRequests(pod, false)
+	held := wanted
+	if pod.Spec.NodeName != "" && len(pod.Status.ContainerStatuses) > 0 {
+		held = podRequests(pod, true)
+	}
+	id := record(text).amounts(&held).digest()
+	parsed.Shape = p.shapes.get(id, func() *Shape { return newShape(f, held, id) })
+
+	slot := record(text).amounts(&wanted).text(parsed.Claims...)
+	for _, owner := range parsed.OwnerReferences {
+		slot = slot.text(owner.Kind, owner.Name)
+	}
+	sum := slot.digest()
+	parsed.slot = slotKey(binary.BigEndian.Uint64(sum[:])>>4 | 1)
+}
+
+func podRequests(pod *corev1.Pod, withStatus bool) amounts {
+	list := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: withStatus})
+	requests := toAmounts(list, maxAmount)
+	requests.common[podCount] = 1
+	return requests
+}
+
+func (p *Parser) identity(pod *corev1.Pod) *identity {
+	var annotations map[string]string
+	for key, value := range pod.Annotations {
+		if keepsAnnotation(key) {
+			if annotations == nil {
+				annotations = map[string]string{}
+			}
+			annotations[key] = value
+		}
+	}
+	key := make(record, 0, 512).text(pod.Namespace).table(pod.Labels).table(annotations)
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner != nil {
+		key = key.text(owner.APIVersion, owner.Kind, owner.Name, string(owner.UID))
+	}
+	return p.identities.get(key.digest(), func() *identity {
+		id := &identity{namespace: pod.Namespace, labels: pod.Labels, annotations: annotations}
+		if owner != nil {
+			id.owners = []metav1.OwnerReference{*owner}
+		}
+		return id
+	})
+}
+
+func keepsAnnotation(key string) bool {
+	switch key {
+	case api.AnnotationDoNotDisrupt, api.AnnotationDoNotEvict, api.AnnotationDoNotConsolidate, api.AnnotationSafeToEvict,
+		api.AnnotationScaleDownDisabled, corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey:
+		return true
+	}
+	return strings.HasPrefix(key, "joiner.dev/")
+}
+
+// DaemonSet parses a DaemonSet, giving its template what its pods get when they are created.
+func (p *Parser) DaemonSet(set *appsv1.DaemonSet) *DaemonSet {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: set.Name, Namespace: set.Namespace, Labels: set.Spec.Template.Labels},
+		Spec:       *set.Spec.Template.Spec.DeepCopy(),
+	}
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			resources := &containers[i].Resources
+			requests := corev1.ResourceList{}
+			maps.Copy(requests, resources.Limits)
+			maps.Copy(requests, resources.Requests)
+			resources.Requests = requests
+		}
+	}
+	tolerate := func(effect corev1.TaintEffect, keys ...string) {
+		for _, key := range keys {
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations,
+				corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
+		}
+	}
+	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
+	tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure,
+		corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
+	if pod.Spec.HostNetwork {
+		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
+	}
+	return &DaemonSet{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: set.Name, Namespace: set.Namespace, UID: set.UID, ResourceVersion: set.ResourceVersion,
+			Generation: set.Generation, CreationTimestamp: set.CreationTimestamp, DeletionTimestamp: set.DeletionTimestamp,
+		},
+		pod: p.Pod(pod),
+	}
+}
+
+type digest [16]byte
+
+// record encodes values for hashing, so that different values never read the same.
+type record []byte
+
+func (r record) number(n int64) record { return binary.AppendVarint(r, n) }
+
+func (r record) text(values ...string) record {
+	r = r.number(int64(len(values)))
+	for _, value := range values {
+		r = append(r.number(int64(len(value))), value...)
+	}
+	return r
+}
+
+func (r record) table(m map[string]string) record {
+	r = r.number(int64(len(m)))
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		r = r.text(key, m[key])
+	}
+	return r
+}
+
+func (r record) amounts(a *amounts) record {
+	for name, value := range a.all {
+		r = r.text(string(name)).number(value)
+	}
+	return r.text()
+}
+
+func (r record) digest() digest {
+	sum := sha256.Sum256(r)
+	return digest(sum[:len(digest{})])
+}
+
+// interner shares equal values for as long as something else holds them.
+type interner[V any] struct {
+	mutex   sync.Mutex
+	values  map[digest]weak.Pointer[V]
+	sweepAt int
+}
+
+func (in *interner[V]) get(key digest, build func() *V) *V {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	if value := in.values[key].Value(); value != nil {
+		return value
+	}
+	if len(in.values) >= in.sweepAt {
+		in.sweep()
+	}
+	value := build()
+	in.values[key] = weak.Make(value)
+	return value
+}
+
+// sweep forgets collected values. It runs each time the table has doubled.
+func (in *interner[V]) sweep() {
+	live := map[digest]weak.Pointer[V]{}
+	for key, pointer := range in.values {
+		if pointer.Value() != nil {
+			live[key] = pointer
+		}
+	}
+	in.values, in.sweepAt = live, 2*len(live)+1024
+}

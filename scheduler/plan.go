@@ -1,0 +1,144 @@
+package scheduler
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
+)
+
+// Plan says what becomes of each pending pod.
+type Plan struct {
+	// Nodes are to be launched.
+	Nodes []*PlannedNode
+	// Existing are pods newly placed on nodes that are there or on their way, and nominated pods.
+	Existing []Placement
+	// Slotted are pods that an earlier plan bought a place for.
+	Slotted       []Placement
+	Unschedulable []Refusal
+	Warnings      []Warning
+	// Order holds the placed pods, bar nominated ones, in an order that kube-scheduler would accept.
+	Order []*Pod
+}
+
+// Price is what the new nodes cost, in USD per hour.
+func (p *Plan) Price() float64 {
+	var price float64
+	for _, node := range p.Nodes {
+		price += node.Offering.Price
+	}
+	return price
+}
+
+// PlannedNode is a node to launch.
+type PlannedNode struct {
+	// Name is unique within the plan.
+	Name        string
+	Provisioner *api.Provisioner
+	Pods        []*Pod
+	// InstanceType and Offering are the first choice.
+	InstanceType *cloud.InstanceType
+	Offering     cloud.Offering
+	// Labels are the provisioner's, and the custom labels that were chosen for the node.
+	Labels map[string]string
+	// Requests is what its pods and DaemonSets take.
+	Requests corev1.ResourceList
+
+	order func() api.Order
+}
+
+// Order returns what the node's claim is to launch.
+func (n *PlannedNode) Order() api.Order { return n.order() }
+
+// Slots returns what the node is bought for.
+func (n *PlannedNode) Slots() api.Slots {
+	slots := api.Slots{}
+	for _, pod := range n.Pods {
+		slots[pod.SlotKey()]++
+	}
+	return slots
+}
+
+// Placement is the pending pods that go to one node of the snapshot.
+type Placement struct {
+	Node *Node
+	Pods []*Pod
+}
+
+// Warning is something about a provisioner that its author probably did not mean.
+type Warning struct {
+	Provisioner api.Ref
+	Message     string
+}
+
+// Code is the kind of reason for which a pod has no place. It is one CamelCase word.
+type Code string
+
+// The kinds of reason. Where provisioners differ, a refusal has the code of the nearest miss.
+const (
+	// Unsupported is a pod with resource claims.
+	Unsupported Code = "Unsupported"
+	// Invalid is a pod with a malformed rule.
+	Invalid Code = "Invalid"
+	// Gated is a pod with a scheduling gate.
+	Gated Code = "Gated"
+	// LowPriority is a pod below Options.PriorityCutoff that fits no node that is there.
+	LowPriority Code = "LowPriority"
+	// VolumeUnavailable is a claim that is missing, cannot be bound, or is in exclusive use.
+	VolumeUnavailable Code = "VolumeUnavailable"
+	// NoProvisioner means that no provisioner launches for pending pods.
+	NoProvisioner Code = "NoProvisioner"
+	// Untolerated is a provisioner's taint.
+	Untolerated Code = "Untolerated"
+	// NoMatch is a node selector, node affinity or volume that no allowed machine meets.
+	NoMatch Code = "NoMatch"
+	// DaemonConflict is a DaemonSet that holds the pod's port, or that anti-affinity keeps from it.
+	DaemonConflict Code = "DaemonConflict"
+	// TooLarge is a request that no allowed machine has room for.
+	TooLarge Code = "TooLarge"
+	// Topology is a spread constraint, pod affinity or pod anti-affinity.
+	Topology Code = "Topology"
+	// TooFewChoices is a provisioner's minValues.
+	TooFewChoices Code = "TooFewChoices"
+	// Paused is a provisioner that launches nothing for now.
+	Paused Code = "Paused"
+	// OutOfStock means that every machine that would do is in an outage.
+	OutOfStock Code = "OutOfStock"
+	// LimitReached is a provisioner's limit or a cap of Options.
+	LimitReached Code = "LimitReached"
+)
+
+// Refusal is a pod that has no place.
+type Refusal struct {
+	Pod  *Pod
+	Code Code
+	// Obstacles has one entry for each provisioner, the nearest miss first. It is empty if the pod
+	// itself is the cause. Equal pods share it.
+	Obstacles []Obstacle
+
+	reason string
+}
+
+// Reason says in one sentence why the pod has no place.
+func (r Refusal) Reason() string { return r.reason }
+
+// Obstacle is the one constraint that keeps a provisioner from launching a node for a pod.
+type Obstacle struct {
+	Provisioner api.Ref
+	Code        Code
+	Message     string
+}
+
+// BindRound is what can be bound now.
+type BindRound struct {
+	// Binds come in an order in which each is valid.
+	Binds []Binding
+	// Waiting counts, by node name, the pods that have a slot there and that a rule blocks for now.
+	Waiting map[string]int
+}
+
+// Binding puts a pod on a node.
+type Binding struct {
+	Pod  *Pod
+	Node *Node
+}

@@ -1,0 +1,150 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Pod is a pod reduced to what Joiner uses. Only a Parser makes one. Its maps and slices are shared
+// with other pods and must not be changed; a shallow copy may be given other scalar fields.
+type Pod struct {
+	metav1.ObjectMeta
+	Shape             *Shape
+	NodeName          string
+	NominatedNodeName string
+	Phase             corev1.PodPhase
+	GracePeriod       time.Duration
+	// Claims are the names of its PersistentVolumeClaims, with the ephemeral ones last.
+	Claims   []string
+	Priority int32
+	// Unschedulable is whether its scheduler has found no node for it.
+	Unschedulable bool
+	Ready         bool
+
+	gated    bool
+	identity *identity
+	slot     slotKey
+}
+
+// identity is the metadata that the replicas of a workload share.
+type identity struct {
+	namespace   string
+	labels      map[string]string
+	annotations map[string]string
+	owners      []metav1.OwnerReference
+}
+
+// slotKey is a SlotKey before it is spelled out. It is never zero.
+type slotKey uint64
+
+const slotVersion = "1-"
+
+func (k slotKey) String() string { return slotVersion + strconv.FormatUint(uint64(k), 36) }
+
+// SlotKey names the slots that the pod may take. It is a hash of the namespace, owner, named claims
+// and scheduling fields, so a pod's successor has the same one.
+func (p *Pod) SlotKey() string { return p.slot.String() }
+
+// Requests returns what the pod takes of a node, one of its "pods" included.
+func (p *Pod) Requests() corev1.ResourceList { return p.Shape.requests.list() }
+
+// Tolerates reports whether one of the pod's tolerations matches the taint.
+func (p *Pod) Tolerates(taint corev1.Taint) bool { return p.Shape.tolerations.tolerate(taint) }
+
+// IsDaemon reports whether a DaemonSet controls the pod.
+func (p *Pod) IsDaemon() bool { return p.ownerKind() == "DaemonSet" }
+
+// IsStatic reports whether the pod mirrors one that a kubelet runs by itself.
+func (p *Pod) IsStatic() bool {
+	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
+	return mirror || p.ownerKind() == "Node"
+}
+
+// Finished reports whether the pod has succeeded or failed, and so holds nothing.
+func (p *Pod) Finished() bool { return p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed }
+
+// Gated reports whether the pod has a scheduling gate.
+func (p *Pod) Gated() bool { return p.gated }
+
+// Bindable reports whether Joiner may bind the pod, as far as the pod alone tells.
+func (p *Pod) Bindable() bool {
+	return !p.Shape.delegated && !p.gated && p.NominatedNodeName == "" && p.DeletionTimestamp == nil &&
+		!p.IsDaemon() && !p.IsStatic()
+}
+
+// Replicas returns n copies of the pod, named prefix-0 and onwards, that share all they can.
+func (p *Pod) Replicas(prefix string, n int) []*Pod {
+	copies, pods := make([]Pod, n), make([]*Pod, n)
+	for i := range copies {
+		replica := &copies[i]
+		*replica = *p
+		replica.Name = prefix + "-" + strconv.Itoa(i)
+		if len(p.Shape.ephemeral) > 0 {
+			replica.Claims = withEphemeral(p.namedClaims(), replica)
+		}
+		pods[i] = replica
+	}
+	return pods
+}
+
+func (p *Pod) namedClaims() []string { return p.Claims[:len(p.Claims)-len(p.Shape.ephemeral)] }
+
+func withEphemeral(named []string, pod *Pod) []string {
+	claims := slices.Clip(named)
+	for _, volume := range pod.Shape.ephemeral {
+		claims = append(claims, pod.Name+"-"+volume.Name)
+	}
+	return claims
+}
+
+func (p *Pod) ownerKind() string {
+	if len(p.OwnerReferences) == 0 {
+		return ""
+	}
+	return p.OwnerReferences[0].Kind
+}
+
+func (p *Pod) key() types.NamespacedName {
+	return types.NamespacedName{Namespace: p.Namespace, Name: p.Name}
+}
+
+// compareAge puts older pods first, and web-9 before web-10.
+func compareAge(a, b *Pod) int {
+	if c := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); c != 0 {
+		return c
+	}
+	if a.Namespace != b.Namespace {
+		return cmp.Compare(a.Namespace, b.Namespace)
+	}
+	if len(a.Name) != len(b.Name) {
+		return len(a.Name) - len(b.Name)
+	}
+	return cmp.Compare(a.Name, b.Name)
+}
+
+// DaemonSet is a DaemonSet reduced to the pod that it puts on each node.
+type DaemonSet struct {
+	metav1.ObjectMeta
+	pod *Pod
+}
+
+// Matches reports whether the node meets the DaemonSet's node selector and affinity.
+func (d *DaemonSet) Matches(node *corev1.Node) bool {
+	return d.pod.Shape.nodes.matches(&view{name: node.Name, labels: node.Labels})
+}
+
+// Tolerates reports whether the DaemonSet's pods tolerate the taint.
+func (d *DaemonSet) Tolerates(taint corev1.Taint) bool { return d.pod.Tolerates(taint) }
+
+// Requests returns what each of the DaemonSet's pods takes of a node.
+func (d *DaemonSet) Requests() corev1.ResourceList { return d.pod.Requests() }
+
+func (d *DaemonSet) key() types.NamespacedName {
+	return types.NamespacedName{Namespace: d.Namespace, Name: d.Name}
+}

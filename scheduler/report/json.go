@@ -1,0 +1,108 @@
+// Package report renders plans for people and for programs.
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"joiner.dev/joiner/scheduler"
+)
+
+// Document is a plan as JSON. Fields may be added, but none is removed or renamed.
+type Document struct {
+	Nodes         []Node     `json:"nodes"`
+	Existing      []Existing `json:"existing"`
+	Unschedulable []Refusal  `json:"unschedulable"`
+	Warnings      []Warning  `json:"warnings"`
+	PricePerHour  float64    `json:"pricePerHour"`
+	SolveSeconds  float64    `json:"solveSeconds"`
+}
+
+// Node is a node to launch.
+type Node struct {
+	Name         string            `json:"name"`
+	Provisioner  string            `json:"provisioner"`
+	InstanceType string            `json:"instanceType"`
+	Zone         string            `json:"zone"`
+	CapacityType string            `json:"capacityType"`
+	PricePerHour float64           `json:"pricePerHour"`
+	Labels       map[string]string `json:"labels,omitempty"`
+	Pods         []string          `json:"pods"`
+}
+
+// Existing is the pending pods that go to a node that is there or on its way.
+type Existing struct {
+	Name string   `json:"name"`
+	Pods []string `json:"pods"`
+}
+
+// Refusal is a pod that has no place.
+type Refusal struct {
+	Pod    string         `json:"pod"`
+	Code   scheduler.Code `json:"code"`
+	Reason string         `json:"reason"`
+}
+
+// Warning is a doubt about a provisioner.
+type Warning struct {
+	Provisioner string `json:"provisioner"`
+	Message     string `json:"message"`
+}
+
+// NewDocument describes a plan that took the given time to make.
+func NewDocument(plan *scheduler.Plan, took time.Duration) Document {
+	doc := Document{
+		Nodes: []Node{}, Existing: existing(plan), Unschedulable: []Refusal{}, Warnings: []Warning{},
+		PricePerHour: math.Round(plan.Price()*1e6) / 1e6, SolveSeconds: took.Seconds(),
+	}
+	for _, n := range plan.Nodes {
+		doc.Nodes = append(doc.Nodes, Node{
+			Name: n.Name, Provisioner: n.Provisioner.Name, InstanceType: n.InstanceType.Name, Zone: n.Offering.Zone,
+			CapacityType: n.Offering.CapacityType, PricePerHour: n.Offering.Price, Labels: n.Labels, Pods: podNames(n.Pods),
+		})
+	}
+	for _, r := range plan.Unschedulable {
+		doc.Unschedulable = append(doc.Unschedulable, Refusal{podName(r.Pod), r.Code, r.Reason()})
+	}
+	for _, w := range plan.Warnings {
+		doc.Warnings = append(doc.Warnings, Warning{w.Provisioner.Name, w.Message})
+	}
+	return doc
+}
+
+// JSON writes a plan that took the given time to make as a Document.
+func JSON(w io.Writer, plan *scheduler.Plan, took time.Duration) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(NewDocument(plan, took))
+}
+
+// existing joins slotted and newly placed pods, which are the same to a reader.
+func existing(plan *scheduler.Plan) []Existing {
+	all := slices.Concat(plan.Slotted, plan.Existing)
+	slices.SortStableFunc(all, func(a, b scheduler.Placement) int { return strings.Compare(a.Node.Name, b.Node.Name) })
+	nodes := []Existing{}
+	for i, p := range all {
+		if i == 0 || all[i-1].Node != p.Node {
+			nodes = append(nodes, Existing{Name: p.Node.Name})
+		}
+		last := &nodes[len(nodes)-1]
+		last.Pods = append(last.Pods, podNames(p.Pods)...)
+	}
+	return nodes
+}
+
+func podName(pod *scheduler.Pod) string { return pod.Namespace + "/" + pod.Name }
+
+func podNames(pods []*scheduler.Pod) []string {
+	names := make([]string, len(pods))
+	for i, pod := range pods {
+		names[i] = podName(pod)
+	}
+	return names
+}

@@ -1,0 +1,65 @@
+// Package scheduler decides where pods go and which machines to buy for them. It is pure: a snapshot
+// goes in, a plan comes out, and equal snapshots give equal plans. docs/scheduling.md has the rules.
+package scheduler
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
+)
+
+// Snapshot is a cluster at one moment. The planner changes nothing in it, and the order of its slices
+// does not matter.
+type Snapshot struct {
+	Pools []Pool
+	// Outages rule out offerings for now.
+	Outages []cloud.Failure
+	// Nodes are all nodes, other owners' too, and the claims that have none yet.
+	Nodes []*Node
+	// Pending are the pods to place. One that has a NodeName is first taken off that node.
+	Pending        []*Pod
+	DaemonSets     []*DaemonSet
+	Namespaces     map[string]labels.Set
+	VolumeClaims   map[types.NamespacedName]*corev1.PersistentVolumeClaim
+	Volumes        map[string]*corev1.PersistentVolume
+	StorageClasses map[string]*storagev1.StorageClass
+	Budgets        []*policyv1.PodDisruptionBudget
+}
+
+// Pool is a provisioner with the machines that its node class can launch.
+type Pool struct {
+	Provisioner   *api.Provisioner
+	InstanceTypes []cloud.InstanceType
+	// Paused says why the pool launches nothing for now, if so.
+	Paused string
+}
+
+// Options are the planner's settings.
+type Options struct {
+	// IgnorePreferences plans by the hard rules alone.
+	IgnorePreferences bool
+	// PriorityCutoff is the lowest priority for which a machine is bought.
+	PriorityCutoff int32
+	// NearTie is the largest share of the price that is paid to get fewer nodes.
+	NearTie float64
+	// SpotFlexibility is how many instance types of a similar price should hold a spot node's pods.
+	SpotFlexibility int
+	// MaxInstanceTypes is the most types that one order names. Zero means no bound.
+	MaxInstanceTypes int
+
+	// These cap the nodes of all provisioners together: their number, their CPUs and their price in
+	// USD per hour. Zero means no cap.
+	MaxNodes int
+	MaxCPU   int64
+	MaxPrice float64
+}
+
+// DefaultOptions returns the settings that hold unless a flag changes them.
+func DefaultOptions() Options {
+	return Options{PriorityCutoff: -10, NearTie: 0.01, SpotFlexibility: 5, MaxInstanceTypes: 60}
+}
