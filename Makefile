@@ -1,0 +1,29 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+PACKAGES ?= ./...
+# Control planes and simulations each keep a core busy, so few packages run at once.
+TESTFLAGS ?= -race -p 2 -timeout 25m
+
+.PHONY: build test lint generate bench cluster cluster-down
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/joiner .
+
+test:
+	@PATH=$$(hack/tools.sh kube moto helm); set -x; go test $(TESTFLAGS) $(PACKAGES)
+
+lint:
+	go vet $(PACKAGES)
+	@PATH=$$(CI=true hack/tools.sh lint); set -x; golangci-lint run $(PACKAGES)
+
+generate:
+	hack/generate.sh
+
+bench:
+	go test -p 1 -run '^$$' -bench . -benchmem $(PACKAGES)
+
+cluster: build
+	hack/cluster.sh
+
+cluster-down:
+	hack/control-plane.sh down .cluster

@@ -1,0 +1,168 @@
+// Package controlplane gives a test a real Kubernetes control plane on free loopback ports.
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// Options change the control plane. The zero value gives all components and Joiner's CRDs.
+type Options struct {
+	// CRDs are files or directories to install instead of deploy/crds.
+	CRDs   []string
+	NoCRDs bool
+
+	NoScheduler         bool
+	NoControllerManager bool
+	// ControllerFlags and APIServerFlags are added to the usual ones.
+	ControllerFlags []string
+	APIServerFlags  []string
+}
+
+// Cluster is a running control plane. It ends with its test.
+type Cluster struct {
+	// Kubeconfig is the path of a file that gives full rights, as Config and Client do.
+	Kubeconfig string
+	Config     *rest.Config
+	Client     kubernetes.Interface
+
+	t         testing.TB
+	options   Options
+	state     string
+	apiServer *Process
+}
+
+// Start returns a control plane that is ready for pods. Like Tool, it skips the test if a program is missing.
+func Start(t testing.TB, options Options) *Cluster {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the real control plane")
+	}
+	Tool(t, "kubectl")
+	c := &Cluster{t: t, options: options, state: t.TempDir()}
+	c.Kubeconfig = filepath.Join(c.state, "kubeconfig")
+	args := []string{"init", c.state}
+	for _, port := range FreePorts(t, 3) {
+		args = append(args, strconv.Itoa(port))
+	}
+	output, err := exec.Command(c.script(), args...).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+
+	c.run("etcd", nil)
+	c.StartAPIServer()
+	c.installCRDs()
+	if !options.NoScheduler {
+		c.run("kube-scheduler", nil)
+	}
+	if options.NoControllerManager {
+		c.Kubectl("create", "serviceaccount", "default")
+	} else {
+		c.await(c.run("kube-controller-manager", options.ControllerFlags), "/api/v1/namespaces/default/serviceaccounts/default")
+	}
+	return c
+}
+
+func (c *Cluster) script() string { return filepath.Join(Root(c.t), "hack", "control-plane.sh") }
+
+func (c *Cluster) run(component string, flags []string) *Process {
+	c.t.Helper()
+	path := "PATH=" + os.Getenv("PATH") + string(os.PathListSeparator) + filepath.Dir(Tool(c.t, component))
+	return Spawn(c.t, []string{path}, c.script(), append([]string{"run", c.state, component}, flags...)...)
+}
+
+// StopAPIServer kills the API server. Its data stays.
+func (c *Cluster) StopAPIServer() { c.apiServer.Stop() }
+
+// StartAPIServer starts a stopped API server on its old port, and waits until it is ready.
+func (c *Cluster) StartAPIServer() {
+	c.t.Helper()
+	c.apiServer = c.run("kube-apiserver", c.options.APIServerFlags)
+	c.await(c.apiServer, "/readyz")
+	c.await(c.apiServer, "/api/v1/namespaces/default")
+}
+
+// await waits until the API server has something at the path, which the process is to bring about.
+func (c *Cluster) await(process *Process, path string) {
+	c.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	defer cancel()
+	for err := c.get(ctx, path); err != nil; err = c.get(ctx, path) {
+		if process.Exited() || ctx.Err() != nil {
+			c.t.Fatalf("waiting for %s: %v", path, err)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+func (c *Cluster) get(ctx context.Context, path string) error {
+	if c.Client == nil {
+		// This fails until the API server has written its certificate.
+		config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+		if err != nil {
+			return err
+		}
+		config.QPS = -1
+		client, err := kubernetes.NewForConfig(config)
+		if err != nil {
+			return err
+		}
+		c.Config, c.Client = config, client
+	}
+	return c.Client.CoreV1().RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error()
+}
+
+func (c *Cluster) installCRDs() {
+	c.t.Helper()
+	if c.options.NoCRDs {
+		return
+	}
+	paths := c.options.CRDs
+	if len(paths) == 0 {
+		paths = []string{filepath.Join(Root(c.t), "deploy", "crds")}
+	}
+	for _, path := range paths {
+		c.Kubectl("create", "-f", path)
+	}
+	c.Kubectl("wait", "--for=condition=Established", "--timeout=2m", "crd", "--all")
+}
+
+// Kubectl runs kubectl and returns its standard output. An error fails the test.
+func (c *Cluster) Kubectl(args ...string) string {
+	c.t.Helper()
+	output, err := c.TryKubectl("", args...)
+	require.NoError(c.t, err)
+	return output
+}
+
+// Apply applies manifests. An error fails the test.
+func (c *Cluster) Apply(manifests string) {
+	c.t.Helper()
+	_, err := c.TryKubectl(manifests, "apply", "-f", "-")
+	require.NoError(c.t, err)
+}
+
+// TryKubectl runs kubectl on the given input. An error holds what kubectl complained of.
+func (c *Cluster) TryKubectl(input string, args ...string) (string, error) {
+	c.t.Helper()
+	own := []string{"--kubeconfig", c.Kubeconfig, "--cache-dir", filepath.Join(c.state, "cache")}
+	cmd := exec.Command(Tool(c.t, "kubectl"), append(own, args...)...)
+	var complaints strings.Builder
+	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &complaints
+	output, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, complaints.String())
+	}
+	return string(output), err
+}
