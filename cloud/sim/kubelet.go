@@ -1,0 +1,216 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// kubelet is what one machine's kubelet remembers. Only the worker that holds its ID touches it.
+type kubelet struct {
+	*kubelets
+	Instance
+	name string
+	// registered is when it joined. Like a real one, it does not register again if its Node is deleted.
+	registered time.Time
+	beating    bool
+	hasCSINode bool
+	// superseded is the version of the Node that the last write replaced.
+	superseded string
+	// removed holds the taints that its agents have dealt with.
+	removed map[string]bool
+	tenants map[types.UID]*tenant
+}
+
+// reached reports whether a time has come. If not, it has the kubelet woken then.
+func (k *kubelet) reached(when time.Time) bool {
+	wait := when.Sub(k.Clock.Now())
+	if wait > 0 {
+		k.syncs.AddAfter(k.ID, wait)
+	}
+	return wait <= 0
+}
+
+func (k *kubelet) sync(ctx context.Context) error {
+	if !k.reached(k.LaunchedAt.Add(cmp.Or(k.Quirks.BootTime, k.BootTime))) {
+		return nil
+	}
+	node := k.cachedNode(k.name)
+	if node == nil {
+		return k.register(ctx)
+	}
+	if k.registered.IsZero() {
+		k.registered = node.CreationTimestamp.Time
+	}
+	if !k.beating {
+		k.beating = true
+		k.beats.Add(k.ID)
+	}
+	pods := k.podsByAge()
+	return errors.Join(k.syncNode(ctx, node, pods), k.syncPods(ctx, node, pods), k.registerDrivers(ctx, node))
+}
+
+func (k *kubelet) register(ctx context.Context) error {
+	if !k.registered.IsZero() {
+		return nil
+	}
+	now := k.Clock.Now()
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: k.name, Labels: k.nodeLabels()},
+		Spec:       corev1.NodeSpec{ProviderID: k.ProviderID, Taints: slices.Concat(k.Request.Taints, k.Quirks.Taints)},
+	}
+	k.report(&node.Status, k.ready(now, nil), k.hasDevices(nil), now)
+	_, err := k.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	k.registered = now
+	return nil
+}
+
+func (k *kubelet) ready(registered time.Time, pods []*corev1.Pod) bool {
+	_, networked := daemonStart(pods, k.Quirks.NetworkPlugin)
+	return !k.Quirks.NeverReady && networked && k.reached(registered.Add(cmp.Or(k.Quirks.ReadyTime, k.ReadyTime)))
+}
+
+func (k *kubelet) hasDevices(pods []*corev1.Pod) bool {
+	_, plugged := daemonStart(pods, k.Quirks.DevicePlugin)
+	return plugged && !k.Quirks.NoDevices
+}
+
+// daemonStart says whether and since when a DaemonSet's pod runs. No name means that none is needed.
+func daemonStart(pods []*corev1.Pod, name string) (time.Time, bool) {
+	if name == "" {
+		return time.Time{}, true
+	}
+	for _, pod := range pods {
+		if daemonOf(pod) == name && pod.Status.Phase == corev1.PodRunning && pod.Status.StartTime != nil {
+			return pod.Status.StartTime.Time, true
+		}
+	}
+	return time.Time{}, false
+}
+
+func daemonOf(pod *corev1.Pod) string {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "DaemonSet" {
+		return owner.Name
+	}
+	return ""
+}
+
+// syncNode makes at most one write. The watch then brings the kubelet back for the next.
+func (k *kubelet) syncNode(ctx context.Context, cached *corev1.Node, pods []*corev1.Pod) error {
+	if cached.ResourceVersion == k.superseded {
+		return nil
+	}
+	// What a plugin has set up stays when its pod is drained.
+	ready := nodeReady(cached) || k.ready(k.registered, pods)
+	devices := slices.ContainsFunc(slices.Collect(maps.Keys(cached.Status.Allocatable)), isDevice) || k.hasDevices(pods)
+	node := *cached
+	node.Status = *cached.Status.DeepCopy()
+	k.report(&node.Status, ready, devices, k.Clock.Now())
+	if !equality.Semantic.DeepEqual(node.Status, cached.Status) {
+		_, err := k.Client.CoreV1().Nodes().UpdateStatus(ctx, &node, metav1.UpdateOptions{})
+		return k.wrote(cached, err)
+	}
+
+	due := k.dueTaints(pods)
+	node.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return due[t.Key] })
+	if len(node.Spec.Taints) < len(cached.Spec.Taints) {
+		_, err := k.Client.CoreV1().Nodes().Update(ctx, &node, metav1.UpdateOptions{})
+		if err := k.wrote(cached, err); err != nil {
+			return err
+		}
+	}
+	maps.Copy(k.removed, due)
+	return nil
+}
+
+func (k *kubelet) wrote(cached *corev1.Node, err error) error {
+	if err = ignoreGone(err); err == nil {
+		k.superseded = cached.ResourceVersion
+	}
+	return err
+}
+
+func ignoreGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (k *kubelet) dueTaints(pods []*corev1.Pod) map[string]bool {
+	due := map[string]bool{}
+	for _, agent := range k.Quirks.Agents {
+		since, running := daemonStart(pods, agent.DaemonSet)
+		if since.IsZero() {
+			since = k.registered
+		}
+		if running && !k.removed[agent.TaintKey] && k.reached(since.Add(agent.After)) {
+			due[agent.TaintKey] = true
+		}
+	}
+	return due
+}
+
+// registerDrivers stands in for the CSI drivers, which start only on a node that is Ready.
+func (k *kubelet) registerDrivers(ctx context.Context, node *corev1.Node) error {
+	if k.hasCSINode || !nodeReady(node) {
+		return nil
+	}
+	csiNode := &storagev1.CSINode{ObjectMeta: ownedBy(node)}
+	for _, driver := range slices.Sorted(maps.Keys(k.Type.VolumeLimits)) {
+		csiNode.Spec.Drivers = append(csiNode.Spec.Drivers, storagev1.CSINodeDriver{
+			Name: driver, NodeID: k.ID, TopologyKeys: []string{corev1.LabelTopologyZone},
+			Allocatable: &storagev1.VolumeNodeResources{Count: new(k.Type.VolumeLimits[driver])},
+		})
+	}
+	_, err := k.Client.StorageV1().CSINodes().Create(ctx, csiNode, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	k.hasCSINode = true
+	return nil
+}
+
+func ownedBy(node *corev1.Node) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name: node.Name, OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
+	}
+}
+
+// beat renews a machine's Lease, and comes again for as long as the machine lives.
+func (k *kubelets) beat(ctx context.Context, id string) error {
+	instance, known := k.fleet.Instance(id)
+	if !known || !instance.Live(k.Clock.Now()) {
+		return nil
+	}
+	k.beats.AddAfter(id, k.Heartbeat)
+	node := k.cachedNode(instance.NodeName())
+	if node == nil || instance.Partitioned {
+		return nil
+	}
+	now := metav1.NewMicroTime(k.Clock.Now())
+	leases := k.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	patch := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, now.UTC().Format(metav1.RFC3339Micro))
+	_, err := leases.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: ownedBy(node), Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: &node.Name, LeaseDurationSeconds: new(int32(40)), RenewTime: &now,
+		}}, metav1.CreateOptions{})
+	}
+	return err
+}

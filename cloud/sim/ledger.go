@@ -1,0 +1,180 @@
+package sim
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"joiner.dev/joiner/api"
+)
+
+// ConfigMapName names the ConfigMap that keeps the machines. For people, its key "count" has the
+// number of live ones and "machines" their provider IDs.
+const ConfigMapName = "joiner-sim-machines"
+
+const (
+	ledgerKey = "launches.v1.json.gz"
+	// maxListed leaves most of a ConfigMap's 1 MiB to the compressed record.
+	maxListed = 2000
+)
+
+// ledger keeps a fleet in a ConfigMap. Calls that wait at the same time share one write.
+type ledger struct {
+	fleet *Fleet
+	// turn guards the rest. It is a channel so that waiting for it can be cancelled.
+	turn            chan struct{}
+	loaded          bool
+	resourceVersion string
+	savedRevision   int
+}
+
+func newLedger(fleet *Fleet) *ledger { return &ledger{fleet: fleet, turn: make(chan struct{}, 1)} }
+
+func (l *ledger) inTurn(ctx context.Context, work func() error) error {
+	if l.fleet.options.Namespace == "" {
+		return nil
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case l.turn <- struct{}{}:
+	}
+	defer func() { <-l.turn }()
+	if err := work(); err != nil {
+		return fmt.Errorf("ConfigMap %s/%s: %w", l.fleet.options.Namespace, ConfigMapName, err)
+	}
+	return nil
+}
+
+// load reads the ConfigMap, the first time only.
+func (l *ledger) load(ctx context.Context) error {
+	return l.inTurn(ctx, func() error {
+		if l.loaded {
+			return nil
+		}
+		return l.read(ctx)
+	})
+}
+
+// save returns once the fleet is stored as it was at the call, or later. It must follow a load.
+func (l *ledger) save(ctx context.Context) error {
+	l.fleet.mutex.Lock()
+	wanted := l.fleet.revision
+	l.fleet.mutex.Unlock()
+	return l.inTurn(ctx, func() error {
+		if l.savedRevision >= wanted {
+			return nil
+		}
+		err := l.write(ctx)
+		if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
+			if err = l.read(ctx); err == nil {
+				err = l.write(ctx)
+			}
+		}
+		return err
+	})
+}
+
+func (l *ledger) sync(ctx context.Context) error {
+	if err := l.load(ctx); err != nil {
+		return err
+	}
+	return l.save(ctx)
+}
+
+func (l *ledger) read(ctx context.Context) error {
+	options := l.fleet.options
+	stored, err := options.Client.CoreV1().ConfigMaps(options.Namespace).Get(ctx, ConfigMapName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		l.loaded, l.resourceVersion = true, ""
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	var launches map[string]*launch
+	unpacked, err := gzip.NewReader(bytes.NewReader(stored.BinaryData[ledgerKey]))
+	if err == nil {
+		err = json.NewDecoder(unpacked).Decode(&launches)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is unreadable; delete the ConfigMap to start again: %w", ledgerKey, err)
+	}
+	l.fleet.merge(launches)
+	l.loaded, l.resourceVersion = true, stored.ResourceVersion
+	return nil
+}
+
+func (l *ledger) write(ctx context.Context) error {
+	configMap, revision, err := l.fleet.record()
+	if err != nil {
+		return err
+	}
+	client := l.fleet.options.Client.CoreV1().ConfigMaps(l.fleet.options.Namespace)
+	if configMap.ResourceVersion = l.resourceVersion; l.resourceVersion == "" {
+		configMap, err = client.Create(ctx, configMap, metav1.CreateOptions{})
+	} else {
+		configMap, err = client.Update(ctx, configMap, metav1.UpdateOptions{})
+	}
+	if err == nil {
+		l.resourceVersion, l.savedRevision = configMap.ResourceVersion, revision
+	}
+	return err
+}
+
+func (f *Fleet) record() (*corev1.ConfigMap, int, error) {
+	f.mutex.Lock()
+	text, err := json.Marshal(f.launches)
+	live, revision := sorted(f.live()), f.revision
+	f.mutex.Unlock()
+	if err != nil {
+		return nil, 0, err
+	}
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, err = packer.Write(text)
+	var listed strings.Builder
+	for _, instance := range live[:min(len(live), maxListed)] {
+		listed.WriteString(instance.ProviderID + "\n")
+	}
+	err = errors.Join(err, packer.Close())
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: ConfigMapName},
+		Data:       map[string]string{"count": strconv.Itoa(len(live)), "machines": listed.String()},
+		BinaryData: map[string][]byte{ledgerKey: packed.Bytes()},
+	}, revision, err
+}
+
+// merge takes in what another process stored. Launches only appear and machines only end, so the
+// two records cannot disagree.
+func (f *Fleet) merge(launches map[string]*launch) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	for id, l := range launches {
+		_, known := f.launches[id]
+		if !known {
+			f.launches[id] = l
+		}
+		for _, stored := range l.Instances {
+			if own, ok := f.instances[stored.ID]; ok && own.EndsAt.IsZero() {
+				own.EndsAt = stored.EndsAt
+			} else if !known {
+				types := f.options.Catalog.InstanceTypes(&api.Provisioner{Kubelet: l.Request.Kubelet})
+				stored.Request, stored.Type = &l.Request, typeNamed(types, stored.InstanceType)
+				f.instances[stored.ID] = stored
+			}
+			if f.changed != nil {
+				f.changed(stored.ID)
+			}
+		}
+	}
+}
