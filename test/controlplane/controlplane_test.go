@@ -10,7 +10,7 @@ import (
 func TestObjectsOutliveTheAPIServer(t *testing.T) {
 	cluster := Start(t, Options{NoScheduler: true, NoControllerManager: true})
 	require.Contains(t, cluster.Kubectl("get", "crds"), "nodeclaims.karpenter.sh")
-	cluster.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: kept}}")
+	cluster.Apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: kept}")
 	get := func() error {
 		_, err := cluster.Client.CoreV1().ConfigMaps("default").Get(t.Context(), "kept", metav1.GetOptions{})
 		return err
