@@ -1,0 +1,71 @@
+package standin
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"joiner.dev/joiner/sandbox/store"
+)
+
+func (s *Set) syncBudget(key store.Key) {
+	budget := store.Get[*policyv1.PodDisruptionBudget](s.Store, key.Namespace, key.Name)
+	if budget == nil {
+		return
+	}
+	status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation}
+	selector, scales := store.Selector(budget.Spec.Selector), map[types.UID]int32{}
+	var matched int32
+	for pod := range store.All[*corev1.Pod](s.Store) {
+		if pod.Namespace == key.Namespace && selector.Matches(labels.Set(pod.Labels)) {
+			matched++
+			status.CurrentHealthy += rank(pod.DeletionTimestamp == nil && store.Ready(pod))
+			owner, replicas := s.scaleOf(pod)
+			scales[owner] = replicas
+		}
+	}
+	for _, replicas := range scales {
+		status.ExpectedPods += replicas
+	}
+	switch spec := budget.Spec; {
+	case spec.MaxUnavailable != nil:
+		status.DesiredHealthy = max(0, status.ExpectedPods-scaled(spec.MaxUnavailable, status.ExpectedPods, true))
+	case spec.MinAvailable != nil && spec.MinAvailable.Type == intstr.Int:
+		status.ExpectedPods, status.DesiredHealthy = matched, spec.MinAvailable.IntVal
+	case spec.MinAvailable != nil:
+		status.DesiredHealthy = scaled(spec.MinAvailable, status.ExpectedPods, true)
+	}
+	if status.ExpectedPods > 0 {
+		status.DisruptionsAllowed = max(0, status.CurrentHealthy-status.DesiredHealthy)
+	}
+	if !equality.Semantic.DeepEqual(status, budget.Status) {
+		budget = store.Copy(budget)
+		budget.Status = status
+		s.Put(Budgets, budget)
+	}
+}
+
+// scaleOf returns the topmost workload that controls an object, and how many replicas it wants.
+func (s *Set) scaleOf(object store.Object) (types.UID, int32) {
+	reference := metav1.GetControllerOfNoCopy(object)
+	if reference == nil {
+		return "", 0
+	}
+	switch owner := s.WithUID(reference.UID).(type) {
+	case *appsv1.Deployment:
+		return owner.UID, *owner.Spec.Replicas
+	case *appsv1.StatefulSet:
+		return owner.UID, *owner.Spec.Replicas
+	case *appsv1.ReplicaSet:
+		if uid, replicas := s.scaleOf(owner); uid != "" {
+			return uid, replicas
+		}
+		return owner.UID, *owner.Spec.Replicas
+	}
+	return "", 0
+}
