@@ -178,3 +178,15 @@ func (a *amounts) holds(used, request *amounts) bool {
 func (a *amounts) covers(request *amounts) bool {
 	return a.holds(&amounts{}, request)
 }
+
+// raise lifts each resource to at least what b has.
+func (a *amounts) raise(b *amounts) {
+	for i, value := range b.common {
+		a.common[i] = max(a.common[i], value)
+	}
+	for _, other := range b.other {
+		if short := other.value - a.getOther(other.name); short > 0 {
+			a.add(&amounts{other: []amount{{other.name, short}}}, 1)
+		}
+	}
+}

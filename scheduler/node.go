@@ -248,3 +248,12 @@ func addResident(residents []resident, pod *Pod) []resident {
 	}
 	return append(residents, resident{pod.identity, pod.Shape, 1, terminating})
 }
+
+// awaitsMove reports whether the node is a replacement with slots that are still to be filled.
+func (n *Node) awaitsMove() bool {
+	if len(n.slots) == 0 {
+		return false
+	}
+	_, moving := n.Claim.Annotations[annotationMove]
+	return moving
+}

@@ -141,4 +141,6 @@ type BindRound struct {
 type Binding struct {
 	Pod  *Pod
 	Node *Node
+	// Group is shared by binds that must be sent in order. Different groups may go in parallel.
+	Group int
 }

@@ -31,6 +31,21 @@ type Snapshot struct {
 	Budgets        []*policyv1.PodDisruptionBudget
 }
 
+// instanceType looks a type up in the pool of the node's owner.
+func (s *Snapshot) instanceType(node *Node, name string) *cloud.InstanceType {
+	for _, pool := range s.Pools {
+		if !node.owned || pool.Provisioner.Ref != node.owner {
+			continue
+		}
+		for i := range pool.InstanceTypes {
+			if t := &pool.InstanceTypes[i]; t.Name == name {
+				return t
+			}
+		}
+	}
+	return nil
+}
+
 // Pool is a provisioner with the machines that its node class can launch.
 type Pool struct {
 	Provisioner   *api.Provisioner

@@ -1,0 +1,113 @@
+package scheduler
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+)
+
+const (
+	ebsDriver       = "ebs.csi.aws.com"
+	ebsInTreePlugin = "kubernetes.io/aws-ebs"
+)
+
+// attachment is a volume that counts against a CSI driver's limit.
+type attachment struct{ driver, id string }
+
+func (s *storageIndex) attachment(key types.NamespacedName, claim *corev1.PersistentVolumeClaim) (attachment, bool) {
+	if pv := s.Volumes[claim.Spec.VolumeName]; pv != nil {
+		return volumeAttachment(pv)
+	}
+	class := s.class(claim)
+	switch {
+	case class == nil:
+		return attachment{}, false
+	case class.Provisioner == ebsInTreePlugin:
+		return attachment{ebsDriver, key.String()}, true
+	default:
+		return attachment{class.Provisioner, key.String()}, true
+	}
+}
+
+func volumeAttachment(pv *corev1.PersistentVolume) (attachment, bool) {
+	switch {
+	case pv.Spec.CSI != nil:
+		return attachment{pv.Spec.CSI.Driver, cmp.Or(pv.Spec.CSI.VolumeHandle, pv.Name)}, true
+	case pv.Spec.AWSElasticBlockStore != nil:
+		return attachment{ebsDriver, pv.Name}, true
+	default:
+		return attachment{}, false
+	}
+}
+
+// attachedTo lists the volumes of a node's pods, and those that are still attached without a pod.
+func (s *storageIndex) attachedTo(node *Node) []attachment {
+	var all []attachment
+	for _, key := range node.claims {
+		all = s.appendAttachment(all, key)
+	}
+	for _, lingering := range node.Attachments {
+		if pv := s.Volumes[ptr.Deref(lingering.Spec.Source.PersistentVolumeName, "")]; pv != nil {
+			if a, ok := volumeAttachment(pv); ok {
+				all = append(all, a)
+			}
+		}
+	}
+	return all
+}
+
+func (s *storageIndex) attachedBy(pod *Pod) []attachment {
+	var all []attachment
+	for _, name := range pod.Claims {
+		all = s.appendAttachment(all, types.NamespacedName{Namespace: pod.Namespace, Name: name})
+	}
+	return all
+}
+
+func (s *storageIndex) appendAttachment(all []attachment, key types.NamespacedName) []attachment {
+	if claim := s.VolumeClaims[key]; claim != nil {
+		if a, ok := s.attachment(key, claim); ok {
+			return append(all, a)
+		}
+	}
+	return all
+}
+
+// attachments counts the users of each volume on a node, by driver.
+type attachments map[string]map[string]int32
+
+func (as attachments) add(list []attachment, delta int32) {
+	for _, a := range list {
+		if as[a.driver] == nil {
+			as[a.driver] = map[string]int32{}
+		}
+		bump(as[a.driver], a.id, delta)
+	}
+}
+
+// admits reports whether the limits leave room for the volumes that are not attached yet.
+func (as attachments) admits(list []attachment, limits map[string]int32) bool {
+	for driver, limit := range limits {
+		added := 0
+		for _, a := range list {
+			if a.driver == driver && as[driver][a.id] == 0 {
+				added++
+			}
+		}
+		if added > 0 && len(as[driver])+added > int(limit) {
+			return false
+		}
+	}
+	return true
+}
+
+func (as attachments) within(limits map[string]int32) bool {
+	for driver, ids := range as {
+		if limit, ok := limits[driver]; ok && len(ids) > int(limit) {
+			return false
+		}
+	}
+	return true
+}

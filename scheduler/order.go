@@ -1,0 +1,146 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
+)
+
+// plannedNodes describes the planned nodes. Nothing may be placed afterwards, because their fallbacks
+// are given what is left of the limits.
+func (e *engine) plannedNodes() []*PlannedNode {
+	planned := e.planned()
+	e.evenOutZones()
+	nodes := make([]*PlannedNode, len(planned))
+	serials := map[string]int{}
+	for i, h := range planned {
+		provisioner := h.site.Provisioner
+		serials[provisioner.Name]++
+		requests := h.load
+		requests.add(&h.site.siteOf[h.offer.index].overhead, 1)
+		n := &PlannedNode{
+			Name: provisioner.Name + "-" + strconv.Itoa(serials[provisioner.Name]), Provisioner: provisioner,
+			InstanceType: h.offer.machine.InstanceType, Offering: *h.offer.Offering,
+			Labels: maps.Clone(h.site.labels), Requests: requests.list(), Pods: make([]*Pod, len(h.placed)),
+		}
+		for j, p := range h.placed {
+			n.Pods[j] = p.Pod
+		}
+		if e.limited(h.site.market) {
+			choices := e.choices(h)
+			n.order = func() api.Order { return h.order(choices) }
+		} else {
+			n.order = func() api.Order { return h.order(e.choices(h)) }
+		}
+		nodes[i] = n
+	}
+	return nodes
+}
+
+// evenOutZones moves each planned node that could be in several zones at one price to the zone in which
+// its provisioner has the fewest.
+func (e *engine) evenOutZones() {
+	counts := e.nodesByZone()
+	for _, h := range e.planned() {
+		ref, best := h.site.Provisioner.Ref, h.offer
+		for _, o := range h.site.neighbours(h.offer) {
+			if counts[poolZone{ref, o.Zone}] < counts[poolZone{ref, best.Zone}] && o.outage == nil && h.heldBy(o) &&
+				h.couldBeIn(h.site.siteOf[o.index]) {
+				best = o
+			}
+		}
+		if best != h.offer {
+			e.settle(h, best)
+		}
+		counts[poolZone{ref, h.offer.Zone}]++
+	}
+}
+
+type poolZone struct {
+	pool api.Ref
+	zone string
+}
+
+func (e *engine) nodesByZone() map[poolZone]int {
+	counts := map[poolZone]int{}
+	for _, node := range e.snapshot.Nodes {
+		if node.owned && node.State != Leaving {
+			counts[poolZone{node.owner, node.Labels()[corev1.LabelTopologyZone]}]++
+		}
+	}
+	return counts
+}
+
+// neighbours returns the offers that differ from one in their zone alone.
+func (m *market) neighbours(o *offer) []*offer {
+	same := func(i int) bool {
+		return i >= 0 && i < len(m.offers) && m.offers[i].machine == o.machine && m.offers[i].Price == o.Price &&
+			m.offers[i].CapacityType == o.CapacityType && o.CapacityType != api.Reserved
+	}
+	from, to := o.index, o.index+1
+	for same(from - 1) {
+		from--
+	}
+	for same(to) {
+		to++
+	}
+	return m.offers[from:to]
+}
+
+// choices returns what a node's launch may pick from, with its first choice first. Where there are
+// limits, it charges the node for the largest.
+func (e *engine) choices(h *host) []*offer {
+	m, limited := h.site.market, e.limited(h.site.market)
+	required, _ := e.requiredChoices(h, h.offer)
+	machines := map[*machine]bool{}
+	for _, o := range required {
+		machines[o.machine] = true
+	}
+	chosen, most := slices.Clone(required), h.charge
+	for o := range e.fallbacks(h) {
+		full := e.options.MaxInstanceTypes > 0 && len(machines) >= e.options.MaxInstanceTypes
+		if o.Price < h.offer.Price || full && !machines[o.machine] || slices.Contains(required, o) {
+			continue
+		}
+		if limited {
+			more := most.with(o)
+			if _, over := e.overruns(m, &h.charge, &more); over {
+				continue
+			}
+			most = more
+		}
+		machines[o.machine], chosen = true, append(chosen, o)
+	}
+	if limited {
+		e.assign(h, h.offer, most)
+	}
+	slices.SortFunc(chosen[1:], func(a, b *offer) int { return a.index - b.index })
+	return chosen
+}
+
+func (h *host) order(choices []*offer) api.Order {
+	type id struct {
+		machine      *machine
+		capacityType string
+	}
+	first := choices[0]
+	order := api.Order{Labels: first.machine.NodeLabels(*first.Offering), Allocatable: first.machine.Allocatable.DeepCopy()}
+	maps.Copy(order.Labels, h.site.labels)
+	var most charge
+	index := map[id]int{}
+	for _, o := range choices {
+		i, ok := index[id{o.machine, o.CapacityType}]
+		if !ok {
+			i, most = len(order.Choices), most.with(o)
+			index[id{o.machine, o.CapacityType}] = i
+			order.Choices = append(order.Choices, api.Choice{InstanceType: o.machine.Name, CapacityType: o.CapacityType})
+		}
+		order.Choices[i].Zones = append(order.Choices[i].Zones, o.Zone)
+	}
+	order.Capacity = most.capacity.list()
+	return order
+}

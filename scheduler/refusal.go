@@ -1,0 +1,88 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// nearness lists codes from the farthest miss to the nearest.
+var nearness = []Code{NoProvisioner, Untolerated, NoMatch, DaemonConflict, TooLarge, Topology, TooFewChoices, Paused, OutOfStock, LimitReached}
+
+// refuse lists the pods that have no place, with the reasons.
+func (e *engine) refuse(plan *Plan, pods []*entry) {
+	plan.Unschedulable = e.barred
+	byKind := map[*kind]Refusal{}
+	for _, p := range pods {
+		if p.host != nil {
+			continue
+		}
+		refusal, known := byKind[p.kind]
+		if !known {
+			refusal = e.explain(p.kind.hard)
+			byKind[p.kind] = refusal
+		}
+		refusal.Pod = p.Pod
+		plan.Unschedulable = append(plan.Unschedulable, refusal)
+	}
+}
+
+func (e *engine) explain(k *kind) Refusal {
+	switch {
+	case k.priority < e.options.PriorityCutoff:
+		return Refusal{Code: LowPriority, reason: fmt.Sprintf(
+			"it fits no node, and its priority of %d is below the cutoff of %d for buying one", k.priority, e.options.PriorityCutoff)}
+	case len(e.markets) == 0:
+		return Refusal{Code: NoProvisioner, reason: "it fits no node, and there is no NodePool or Provisioner; create one"}
+	}
+	obstacles := make([]Obstacle, len(e.markets))
+	for i, m := range e.markets {
+		code, message := e.obstacle(m, k)
+		obstacles[i] = Obstacle{m.Provisioner.Ref, code, message}
+	}
+	slices.SortStableFunc(obstacles, func(a, b Obstacle) int {
+		return cmp.Compare(slices.Index(nearness, b.Code), slices.Index(nearness, a.Code))
+	})
+	nearest := obstacles[0]
+	reason := nearest.Provisioner.String() + ": " + nearest.Message
+	if len(obstacles) > 1 {
+		reason += fmt.Sprintf(" (the nearest of %d provisioners)", len(obstacles))
+	}
+	return Refusal{Code: nearest.Code, Obstacles: obstacles, reason: reason}
+}
+
+func resourceName(name corev1.ResourceName) string {
+	if name == corev1.ResourceCPU {
+		return "CPU"
+	}
+	return string(name)
+}
+
+func showAmount(name corev1.ResourceName, value int64) string {
+	decimal := func(x float64, digits int) string {
+		return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(x, 'f', digits, 64), "0"), ".")
+	}
+	switch {
+	case name == corev1.ResourceCPU:
+		return decimal(float64(value)/1000, 3)
+	case isBytes(name) && value >= 1<<30:
+		return decimal(float64(value)/(1<<30), 2) + "Gi"
+	case isBytes(name) && value >= 1<<20:
+		return decimal(float64(value)/(1<<20), 1) + "Mi"
+	default:
+		return strconv.FormatInt(value, 10)
+	}
+}
+
+// showList names the first few values.
+func showList(values []string) string {
+	const shown = 5
+	if len(values) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(values[:shown], ", "), len(values)-shown)
+	}
+	return strings.Join(values, ", ")
+}

@@ -1,0 +1,159 @@
+package scheduler
+
+import (
+	"slices"
+)
+
+// Solve places the snapshot's pending pods, on the nodes that are there or on their way and on the
+// cheapest new ones that it finds.
+func Solve(snapshot *Snapshot, options Options) *Plan {
+	plan := &Plan{}
+	if len(snapshot.Pending) == 0 {
+		for _, pool := range snapshot.Pools {
+			plan.Warnings = append(plan.Warnings, PoolWarnings(pool)...)
+		}
+		sortWarnings(plan.Warnings)
+		return plan
+	}
+	e := newEngine(snapshot, snapshot.Pending, options, true)
+	for _, pod := range snapshot.Pending {
+		if h := e.byName[pod.NodeName]; h != nil && !pod.IsDaemon() && !pod.IsStatic() {
+			e.remove(h, pod)
+		}
+	}
+	pods, nominated := e.reserveNominated()
+	e.gather(pods)
+	start := e.checkpoint()
+	for e.placeAll(pods); e.countForeignDomains(start); {
+		e.placeAll(pods)
+	}
+	e.describe(plan, nominated)
+	e.refuse(plan, pods)
+	for _, m := range e.markets {
+		plan.Warnings = append(plan.Warnings, m.warnings()...)
+	}
+	sortWarnings(plan.Warnings)
+	return plan
+}
+
+// reserveNominated keeps the places of the pods that are nominated to a node that stays. It returns
+// the other pods, and the nominated ones by host.
+func (e *engine) reserveNominated() ([]*entry, map[*host][]*Pod) {
+	nominated := map[*host][]*Pod{}
+	return slices.DeleteFunc(slices.Clone(e.entries), func(p *entry) bool {
+		if p.NominatedNodeName == "" || p.NodeName != "" {
+			return false
+		}
+		h := e.byName[p.NominatedNodeName]
+		if h == nil || h.closed {
+			return false
+		}
+		e.reserve(h, p)
+		nominated[h] = append(nominated[h], p.Pod)
+		return true
+	}), nominated
+}
+
+// placeAll takes pods by falling priority.
+func (e *engine) placeAll(pods []*entry) {
+	e.fillSlots(pods)
+	buying := pods
+	if i := slices.IndexFunc(pods, func(p *entry) bool { return p.Priority < e.options.PriorityCutoff }); i >= 0 {
+		buying = pods[:i]
+	}
+	start := e.checkpoint()
+	e.provision(buying)
+	if e.outranked(buying) {
+		e.undo(start)
+		for rest := buying; len(rest) > 0; {
+			size := 1
+			for size < len(rest) && rest[size].Priority == rest[0].Priority {
+				size++
+			}
+			e.provision(rest[:size])
+			rest = rest[size:]
+		}
+		e.placeSingly(buying)
+	}
+	sweep(e.queues(pods[len(buying):], false), func(q *queue, p *entry) bool { return e.placeOn(e.hosts[:e.firstPlanned], q, p) })
+}
+
+// outranked reports whether a pod that some machine would take was left out while one of lower
+// priority got a place.
+func (e *engine) outranked(pods []*entry) bool {
+	last := len(pods) - 1
+	for last >= 0 && pods[last].host == nil {
+		last--
+	}
+	return slices.ContainsFunc(pods[:last+1], func(p *entry) bool {
+		return p.host == nil && p.Priority > pods[last].Priority && p.kind.hard.reach.size > 0
+	})
+}
+
+// provision places pods together, whatever their priorities.
+func (e *engine) provision(pods []*entry) {
+	e.placeSingly(pods)
+	for _, h := range e.planned() {
+		e.resize(h)
+	}
+}
+
+// countForeignDomains looks for planned nodes that bring a spread constraint a domain that it did not
+// count, as a tainted provisioner's can. kube-scheduler will count it, so the plan is taken back and
+// the domain counted from the start.
+func (e *engine) countForeignDomains(start checkpoint) bool {
+	var foreign []*site
+	for _, h := range e.planned() {
+		if h.site.foreign {
+			foreign = append(foreign, h.site)
+		}
+	}
+	if len(foreign) == 0 {
+		return false
+	}
+	e.undo(start)
+	for _, s := range foreign {
+		e.topology.addNode(&s.location, 1)
+	}
+	e.markForeign()
+	return true
+}
+
+// describe fills in where the placed pods go.
+func (e *engine) describe(plan *Plan, nominated map[*host][]*Pod) {
+	for _, h := range e.hosts[:e.firstPlanned] {
+		var slotted []*Pod
+		others := nominated[h]
+		for _, p := range h.placed {
+			if p.slotted {
+				slotted = append(slotted, p.Pod)
+			} else {
+				others = append(others, p.Pod)
+			}
+		}
+		if len(slotted) > 0 {
+			plan.Slotted = append(plan.Slotted, Placement{h.node, slotted})
+		}
+		if len(others) > 0 {
+			plan.Existing = append(plan.Existing, Placement{h.node, others})
+		}
+	}
+	for _, p := range e.placements(0) {
+		plan.Order = append(plan.Order, p.Pod)
+	}
+	plan.Nodes = e.plannedNodes()
+}
+
+// placements returns the placements since a checkpoint, in the order in which they were made.
+func (e *engine) placements(since checkpoint) []placed {
+	all := make([]placed, 0, len(e.journal)-int(since))
+	later := map[*host]int{}
+	for _, s := range slices.Backward(e.journal[since:]) {
+		if s.host != nil {
+			later[s.host]++
+			all = append(all, s.host.placed[len(s.host.placed)-later[s.host]])
+		}
+	}
+	slices.Reverse(all)
+	return all
+}

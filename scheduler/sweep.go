@@ -1,0 +1,160 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+)
+
+// queue is the pods of one kind that are still to be placed, with the state of their searches.
+type queue struct {
+	kind *kind
+	pods []*entry
+
+	slots, hosts finder
+	// openings is known once searched is set.
+	openings []opening
+	searched bool
+	// growable are planned nodes that may take a pod on a larger machine, out of the first grown.
+	growable []*host
+	grown    int
+}
+
+// queues sorts the pods that have no place yet into queues, those hardest to place first.
+func (e *engine) queues(pods []*entry, hardOnly bool) []*queue {
+	type id struct {
+		kind *kind
+		slot slotKey
+	}
+	var all []*queue
+	byID := map[id]*queue{}
+	for _, p := range pods {
+		if p.host != nil {
+			continue
+		}
+		key := id{kind: p.kind}
+		if hardOnly {
+			key.kind = p.kind.hard
+		}
+		if len(e.bySlot[p.slot]) > 0 {
+			key.slot = p.slot
+		}
+		q := byID[key]
+		if q == nil {
+			q = &queue{kind: key.kind}
+			byID[key], all = q, append(all, q)
+		}
+		q.pods = append(q.pods, p)
+	}
+	slices.SortStableFunc(all, func(a, b *queue) int { return compareKinds(a.kind, b.kind) })
+	return all
+}
+
+func compareKinds(a, b *kind) int {
+	x, y := &a.shape.requests, &b.shape.requests
+	return cmp.Or(
+		cmp.Compare(b.priority, a.priority),
+		cmp.Compare(a.reach.size, b.reach.size),
+		cmp.Compare(len(b.spreads)+len(b.avoids)+len(b.joins), len(a.spreads)+len(a.avoids)+len(a.joins)),
+		cmp.Compare(len(y.other), len(x.other)),
+		cmp.Compare(y.common[cpu], x.common[cpu]),
+		cmp.Compare(y.common[memory], x.common[memory]),
+	)
+}
+
+// sweep offers each pod to place, and again for as long as other placements may have helped. When
+// nothing moves, the pods that are left give up one preference.
+func sweep(queues []*queue, place func(*queue, *entry) bool) {
+	for len(queues) > 0 {
+		moved := false
+		queues = slices.DeleteFunc(queues, func(q *queue) bool {
+			moved = q.drain(place) || moved
+			return len(q.pods) == 0
+		})
+		if !moved {
+			relaxed := false
+			for _, q := range queues {
+				relaxed = q.relax() || relaxed
+			}
+			if !relaxed {
+				return
+			}
+		}
+	}
+}
+
+// drain places pods until one has to wait, and reports whether any was placed. Pods that others must
+// share a node with go one at a time, so that the others get their turn before the node is full.
+func (q *queue) drain(place func(*queue, *entry) bool) bool {
+	moved := false
+	for len(q.pods) > 0 {
+		if place(q, q.pods[0]) {
+			q.pods, moved = q.pods[1:], true
+			if q.kind.sharesNode {
+				break
+			}
+		} else if q.kind.waits() {
+			break
+		} else if !q.relax() {
+			q.pods = nil
+		}
+	}
+	return moved
+}
+
+func (q *queue) relax() bool {
+	if q.kind.relaxed == nil {
+		return false
+	}
+	*q = queue{kind: q.kind.relaxed, pods: q.pods}
+	return true
+}
+
+// placeInSlot goes by the hard rules alone: preferences were weighed when the slot was bought.
+func (e *engine) placeInSlot(q *queue, p *entry) bool {
+	h := q.slots.slot(e, p, q.kind.hard)
+	if h != nil {
+		e.place(h, p, q.kind.hard)
+	}
+	return h != nil
+}
+
+// placeOn puts a pod in a slot or on one of the hosts, without buying anything.
+func (e *engine) placeOn(hosts []*host, q *queue, p *entry) bool {
+	if e.placeInSlot(q, p) {
+		return true
+	}
+	h := q.hosts.first(e, hosts, p, q.kind)
+	return h != nil && e.placeKeepingChoices(h, p, q.kind)
+}
+
+// placeKeepingChoices places a pod unless that leaves a planned node too few fallbacks.
+func (e *engine) placeKeepingChoices(h *host, p *entry, k *kind) bool {
+	before := e.checkpoint()
+	e.place(h, p, k)
+	if h.site != nil && len(h.site.minValues) > 0 && !e.settle(h, h.offer) {
+		e.undo(before)
+		return false
+	}
+	return true
+}
+
+// fillSlots places the pods that have a slot, and keeps the room of those that a rule blocks for now.
+func (e *engine) fillSlots(pods []*entry) {
+	if len(e.bySlot) == 0 {
+		return
+	}
+	pods = slices.DeleteFunc(slices.Clone(pods), func(p *entry) bool { return len(e.bySlot[p.slot]) == 0 })
+	sweep(e.queues(pods, true), e.placeInSlot)
+	for _, q := range e.queues(pods, true) {
+		for _, h := range e.bySlot[q.pods[0].slot] {
+			for len(q.pods) > 0 {
+				p := q.pods[0]
+				if h.held[p.slot] >= h.slots[p.slot] || !e.takes(h, p, q.kind) || !h.allocatable().holds(&h.used, &p.Shape.requests) {
+					break
+				}
+				e.hold(h, p, 1)
+				q.pods = q.pods[1:]
+			}
+		}
+	}
+}

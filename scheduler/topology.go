@@ -1,0 +1,247 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"joiner.dev/joiner/api"
+)
+
+// topology holds the counters behind every spread and affinity rule. All rules are registered before
+// any node is located or any pod counted.
+type topology struct {
+	// planning takes the hostname minimum as zero, where kube-scheduler looks at the nodes that exist.
+	planning   bool
+	namespaces map[string]labels.Set
+
+	keys     []*topologyKey
+	hostname *topologyKey
+	scopes   []*scope
+	sets     []*domainSet
+	counters []*counter
+
+	scopeByID   map[string]*scope
+	setByID     map[string]*domainSet
+	counterByID map[counterID]*counter
+	// selecting finds the counters that count a pod, and repelling those that keep it away.
+	selecting, repelling termIndex[*counter]
+	selected             map[*identity][]*counter
+	carried              map[*Shape][]*counter
+}
+
+type counterID struct {
+	role        counterRole
+	terms, axis string
+}
+
+func newTopology(namespaces map[string]labels.Set, planning bool) *topology {
+	return &topology{
+		planning: planning, namespaces: namespaces,
+		scopeByID: map[string]*scope{}, setByID: map[string]*domainSet{}, counterByID: map[counterID]*counter{},
+		selected: map[*identity][]*counter{}, carried: map[*Shape][]*counter{},
+	}
+}
+
+func (t *topology) key(name string) *topologyKey {
+	if i := slices.IndexFunc(t.keys, func(k *topologyKey) bool { return k.name == name }); i >= 0 {
+		return t.keys[i]
+	}
+	key := &topologyKey{name: name, index: len(t.keys), domains: map[string]int32{}}
+	t.keys = append(t.keys, key)
+	if name == corev1.LabelHostname {
+		t.hostname = key
+	}
+	return key
+}
+
+func (t *topology) hasKey(name string) bool {
+	return slices.ContainsFunc(t.keys, func(k *topologyKey) bool { return api.CanonicalLabel(k.name) == name })
+}
+
+// counter returns the counter with this id, and whether it is new.
+func (t *topology) counter(id counterID, key string, terms ...*podTerm) (*counter, bool) {
+	if c, ok := t.counterByID[id]; ok {
+		return c, false
+	}
+	c := &counter{
+		axis: axis{key: t.key(key)}, index: len(t.counters), role: id.role, terms: terms,
+		perNode: t.planning && key == corev1.LabelHostname, counts: map[int32]int32{},
+	}
+	t.counterByID[id], t.counters = c, append(t.counters, c)
+	return c, true
+}
+
+func (t *topology) antiAffinity(term *podTerm) *counter {
+	c, isNew := t.counter(counterID{role: forAntiAffinity, terms: term.id}, term.topologyKey, term)
+	if isNew {
+		t.selecting.add(term, c)
+	}
+	return c
+}
+
+// affinity returns one counter for each term. Each counts the pods that match all of them.
+func (t *topology) affinity(terms ...*podTerm) []*counter {
+	var ids strings.Builder
+	for _, term := range terms {
+		ids.WriteString(term.id + "&")
+	}
+	counters := make([]*counter, len(terms))
+	for i, term := range terms {
+		c, isNew := t.counter(counterID{forAffinity, ids.String(), term.topologyKey}, term.topologyKey, terms...)
+		if isNew {
+			t.selecting.add(term, c)
+		}
+		counters[i] = c
+	}
+	return counters
+}
+
+// sharers counts, by zone, the pods that use a claim whose volume is yet to be made.
+func (t *topology) sharers(claim string) *counter {
+	c, _ := t.counter(counterID{role: forAffinity, terms: claim}, corev1.LabelTopologyZone)
+	return c
+}
+
+func (t *topology) spread(shape *Shape, s *spread, hard bool) *counter {
+	together := []*spread{s}
+	if hard {
+		together = shape.spreads
+	}
+	within := t.scope(shape, s, together)
+	setID := fmt.Sprint(s.topologyKey, "|", within.index, "|", hard, "|", shape.placementID)
+	c, isNew := t.counter(counterID{forSpread, s.id, setID}, s.topologyKey, s.podTerm)
+	if !isNew {
+		return c
+	}
+	c.scope = within
+	if !s.selector.Empty() {
+		t.selecting.add(s.podTerm, c)
+	}
+	if !c.perNode {
+		if t.setByID[setID] == nil {
+			t.setByID[setID] = &domainSet{axis: c.axis, id: setID, shape: shape, hard: hard, support: map[int32]int32{}}
+			t.sets = append(t.sets, t.setByID[setID])
+		}
+		c.set = t.setByID[setID]
+	}
+	return c
+}
+
+// scope takes in the nodes that pass a constraint's policies and have the keys of all that go with it.
+func (t *topology) scope(shape *Shape, s *spread, together []*spread) *scope {
+	within := &scope{index: len(t.scopes), honorTaints: s.honorTaints}
+	if s.honorAffinity {
+		within.filter = shape.nodes
+	}
+	id := within.filter.String()
+	if s.honorTaints {
+		within.tolerations = shape.tolerations
+		id += fmt.Sprint([]corev1.Toleration(shape.tolerations))
+	}
+	for _, other := range together {
+		within.keys = append(within.keys, t.key(other.topologyKey))
+		id += "|" + other.topologyKey
+	}
+	if known, ok := t.scopeByID[id]; ok {
+		return known
+	}
+	t.scopeByID[id], t.scopes = within, append(t.scopes, within)
+	return within
+}
+
+// carry registers the anti-affinity with which pods of this shape keep others away.
+func (t *topology) carry(shape *Shape) {
+	if len(shape.antiAffinity) == 0 || t.carried[shape] != nil {
+		return
+	}
+	for _, term := range shape.antiAffinity {
+		c, isNew := t.counter(counterID{role: forSymmetry, terms: term.id}, term.topologyKey, term)
+		if isNew {
+			t.repelling.add(term, c)
+		}
+		if !slices.Contains(t.carried[shape], c) {
+			t.carried[shape] = append(t.carried[shape], c)
+		}
+	}
+}
+
+func (t *topology) find(index *termIndex[*counter], pod *identity) []*counter {
+	found := index.find(pod, func(c *counter) bool {
+		return !slices.ContainsFunc(c.terms, func(term *podTerm) bool { return !term.matches(pod, t.namespaces) })
+	})
+	slices.SortFunc(found, func(a, b *counter) int { return a.index - b.index })
+	return slices.Clip(found)
+}
+
+// selectors returns the counters that select a pod by its labels.
+func (t *topology) selectors(pod *identity) []*counter {
+	if t.selecting.empty() {
+		return nil
+	}
+	found, ok := t.selected[pod]
+	if !ok {
+		found = t.find(&t.selecting, pod)
+		t.selected[pod] = found
+	}
+	return found
+}
+
+// marks returns every counter that counts a pod.
+func (t *topology) marks(pod *identity, shape *Shape) []*counter {
+	if len(shape.antiAffinity) == 0 {
+		return t.selectors(pod)
+	}
+	return slices.Concat(t.selectors(pod), t.carried[shape])
+}
+
+// locate takes a test of whether the node passes the policies of the scope with that index.
+func (t *topology) locate(node labeled, passes func(scope int) bool) location {
+	l := location{make([]int32, len(t.keys)), make([]bool, len(t.scopes))}
+	for i, key := range t.keys {
+		l.domains[i] = key.domain(node.label(key.name))
+	}
+	for i, s := range t.scopes {
+		l.scopes[i] = passes(i) && !slices.ContainsFunc(s.keys, func(k *topologyKey) bool { return l.domains[k.index] == noDomain })
+	}
+	return l
+}
+
+// named returns a site's location with a hostname of its own. Serial numbers must differ.
+func (t *topology) named(l location, serial int) location {
+	if t.hostname != nil {
+		l.domains = slices.Clone(l.domains)
+		l.domains[t.hostname.index] = noDomain - 1 - int32(serial)
+	}
+	return l
+}
+
+// addNode adds a node's domains, or with -1 takes them away.
+func (t *topology) addNode(l *location, delta int32) {
+	for _, set := range t.sets {
+		set.add(set.domain(l), delta)
+	}
+}
+
+// addResidents counts the pods that are bound to a node.
+func (t *topology) addResidents(node *Node, l *location) {
+	if !t.selecting.empty() {
+		for _, r := range node.residents {
+			count(t.selectors(r.identity), l, r.count, r.terminating)
+		}
+	}
+	for _, r := range node.repellers {
+		count(t.carried[r.shape], l, r.count, r.terminating)
+	}
+}
+
+func count(counters []*counter, l *location, delta int32, terminating bool) {
+	for _, c := range counters {
+		if !terminating || c.role != forSpread {
+			c.add(c.domain(l), delta)
+		}
+	}
+}

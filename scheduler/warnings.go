@@ -1,0 +1,85 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+)
+
+// PoolWarnings returns what a provisioner's author probably did not mean.
+func PoolWarnings(pool Pool) []Warning { return newMarket(pool, nil).warnings() }
+
+func sortWarnings(warnings []Warning) {
+	slices.SortStableFunc(warnings, func(a, b Warning) int { return cmp.Compare(a.Provisioner.String(), b.Provisioner.String()) })
+}
+
+func (m *market) warnings() []Warning {
+	if m.Provisioner.Problem != "" || len(m.InstanceTypes) == 0 {
+		return nil
+	}
+	var warnings []Warning
+	warn := func(message string) { warnings = append(warnings, Warning{m.Provisioner.Ref, message}) }
+	if problem := m.unsatisfiable(); problem != "" {
+		warn(problem)
+		return warnings
+	}
+	for _, r := range m.Provisioner.Requirements {
+		if r.Operator != v1.In || r.Key != corev1.LabelTopologyZone && r.Key != corev1.LabelInstanceTypeStable {
+			continue
+		}
+		missing := slices.DeleteFunc(slices.Clone(r.Values), func(value string) bool { return slices.Contains(m.column(r.Key).values, value) })
+		if len(missing) > 0 {
+			warn(fmt.Sprintf("its requirement on %s names %s, for which it has no offering", r.Key, showList(missing)))
+		}
+	}
+	if problem := m.tooFewChoices(m.offers); problem != "" {
+		warn(problem)
+	}
+	return warnings
+}
+
+// unsatisfiable says why the provisioner's own requirements allow no node, if so.
+func (m *market) unsatisfiable() string {
+	for _, key := range slices.Sorted(maps.Keys(m.custom)) {
+		if len(m.candidates(key, nil, false)) == 0 {
+			return fmt.Sprintf("no value of %s meets its requirements and labels", key)
+		}
+	}
+	switch {
+	case len(m.offers) > 0:
+		return ""
+	case len(m.InstanceTypes) == 0:
+		return "it has no instance types; check its node class"
+	}
+	all := newMarket(Pool{Provisioner: &api.Provisioner{}, InstanceTypes: m.InstanceTypes}, nil)
+	left := fullBitset(len(all.offers))
+	for _, r := range m.Provisioner.Requirements {
+		if m.custom[r.Key] != nil {
+			continue
+		}
+		if left.intersect(all.match(r)); left.count() == 0 {
+			return fmt.Sprintf("its requirement %s leaves no instance type; loosen it", describe(r))
+		}
+	}
+	return "no instance type meets its requirements and labels"
+}
+
+// tooFewChoices says which minValues the offers fall short of, if any.
+func (m *market) tooFewChoices(offers []*offer) string {
+	v := newVariety(m)
+	for _, o := range offers {
+		v.add(o)
+	}
+	i := v.short()
+	if i < 0 {
+		return ""
+	}
+	r := m.minValues[i]
+	return fmt.Sprintf("minValues asks for %d values of %s, and %d would do; lower it or allow more types", *r.MinValues, r.Key, len(v.seen[i]))
+}
