@@ -31,6 +31,8 @@ const (
 	TaintUnregistered = "karpenter.sh/unregistered"
 	// TaintDisrupted marks a node that is being removed.
 	TaintDisrupted = "karpenter.sh/disrupted"
+	// TaintQueued keeps moved pods off a node whose own turn is still to come.
+	TaintQueued = "joiner.dev/queued"
 )
 
 // Annotations shared with Karpenter and the Cluster Autoscaler.
@@ -47,15 +49,34 @@ const (
 const (
 	// AnnotationSlots holds Slots until they lapse.
 	AnnotationSlots = "joiner.dev/slots"
-	// AnnotationOrder holds an Order until the machine is launched.
+	// AnnotationOrder holds an Order until the node is open.
 	AnnotationOrder = "joiner.dev/order"
-	// AnnotationLaunch holds a Launch until its outcome is known.
+	// AnnotationLaunch holds a Launch until the node is open.
 	AnnotationLaunch = "joiner.dev/launch"
 	// AnnotationPrice is the machine's hourly price at launch, in USD.
 	AnnotationPrice = "joiner.dev/price"
 	// AnnotationOpened is when TaintNotReady was first seen gone (RFC 3339).
 	AnnotationOpened = "joiner.dev/opened"
+	// AnnotationPurpose says in a sentence why the machine was bought.
+	AnnotationPurpose = "joiner.dev/purpose"
+	// AnnotationAdopted is the provider ID of a machine that was there before its claim.
+	AnnotationAdopted = "joiner.dev/adopted"
+	// AnnotationDeadline is when the machine is gone, whatever still runs on it (RFC 3339).
+	AnnotationDeadline = "joiner.dev/deadline"
 )
+
+// Annotations in which Joiner keeps its state on a Node.
+const (
+	// AnnotationMove holds the Move that removes the node. On a replacement's claim it is the move's ID.
+	AnnotationMove = "joiner.dev/move"
+	// AnnotationReceived is when pods that a move evicted last came to the node (RFC 3339).
+	AnnotationReceived = "joiner.dev/received"
+	// AnnotationDrained is when the wait for the node's volumes began (RFC 3339).
+	AnnotationDrained = "joiner.dev/drained"
+)
+
+// ClassFinalizer stays on an EC2NodeClass until what was created for it is removed.
+const ClassFinalizer = "karpenter.k8s.aws/termination"
 
 // ResourceNodes is the key of a limit on the number of nodes.
 const ResourceNodes = "nodes"

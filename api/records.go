@@ -41,9 +41,19 @@ type Launch struct {
 	Request json.RawMessage `json:"request"`
 }
 
-// Record is a value that Joiner stores in an annotation.
+// Learned is the allocatable that nodes really reported where it was below the catalog's, by
+// provisioner ("NodePool/default").
+type Learned map[string]LearnedPool
+
+// LearnedPool is what one provisioner's nodes reported, by instance type. It holds for one template.
+type LearnedPool struct {
+	TemplateHash string                         `json:"templateHash"`
+	Types        map[string]corev1.ResourceList `json:"types"`
+}
+
+// Record is a value that Joiner stores in an annotation or in its ConfigMap.
 type Record interface {
-	Slots | Order | Launch
+	Slots | Order | Launch | Move | Learned
 }
 
 const recordVersion = 1
@@ -85,3 +95,16 @@ func Stored[R Record](annotations map[string]string, key string) (R, bool) {
 	record, err := Decode[R](text)
 	return record, err == nil
 }
+
+// StoredTime returns the time in an annotation, and whether a readable one is there.
+func StoredTime(annotations map[string]string, key string) (time.Time, bool) {
+	text, ok := annotations[key]
+	if !ok {
+		return time.Time{}, false
+	}
+	at, err := time.Parse(time.RFC3339, text)
+	return at, err == nil
+}
+
+// EncodeTime renders a time as an annotation's value, to the second.
+func EncodeTime(at time.Time) string { return at.UTC().Format(time.RFC3339) }

@@ -92,3 +92,6 @@ const (
 	Initialized = "Initialized"
 	Ready       = "Ready"
 )
+
+// ConditionDrifted is true on a claim whose node is no longer what its provisioner would launch.
+const ConditionDrifted = "Drifted"

@@ -1,0 +1,152 @@
+package informers
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/scheduler"
+)
+
+// waits reports whether a pod is still to be given a node.
+func waits(pod *scheduler.Pod) bool {
+	return pod != nil && pod.NodeName == "" && pod.DeletionTimestamp == nil && !pod.Finished()
+}
+
+func (c *Cluster) podChanged(before, after *scheduler.Pod) {
+	if waits(before) {
+		c.waitingBySlot.remove(before.SlotKey(), before)
+	}
+	if before != nil && before.NodeName != "" {
+		c.podsByNode[before.NodeName] = slices.DeleteFunc(c.podsByNode[before.NodeName], func(p *scheduler.Pod) bool { return p == before })
+		if len(c.podsByNode[before.NodeName]) == 0 {
+			delete(c.podsByNode, before.NodeName)
+		}
+	}
+	if after != nil && after.NodeName != "" {
+		c.podsByNode[after.NodeName] = append(c.podsByNode[after.NodeName], after)
+	}
+	if waits(after) {
+		c.waitingBySlot.add(after.SlotKey(), after)
+		if !waits(before) || before.UID != after.UID || before.Unschedulable != after.Unschedulable ||
+			before.NominatedNodeName != after.NominatedNodeName {
+			c.listener.PodWaits(keyOf(after))
+		}
+	}
+	moved := before == nil || after == nil || before.UID != after.UID || before.NodeName != after.NodeName ||
+		before.Finished() != after.Finished()
+	if moved || before.Shape != after.Shape || !maps.Equal(before.Annotations, after.Annotations) {
+		c.revision++
+	}
+	for _, pod := range []*scheduler.Pod{before, after} {
+		if pod == nil || c.nodes.named(pod.NodeName) == nil {
+			continue
+		}
+		if moved && !pod.IsDaemon() {
+			c.podsChanged[pod.NodeName] = c.clock.Now()
+		}
+		c.touchNode(pod.NodeName)
+	}
+}
+
+func (c *Cluster) nodeChanged(before, after *corev1.Node) {
+	if before != nil {
+		c.nodesByMachine.remove(before.Spec.ProviderID, before.Name)
+		c.touchMachine(before.Spec.ProviderID)
+	}
+	if after != nil {
+		c.nodesByMachine.add(after.Spec.ProviderID, after.Name)
+		c.touchMachine(after.Spec.ProviderID)
+	}
+	name := cmp.Or(before, after).Name
+	switch {
+	case before == nil:
+		c.podsChanged[name] = c.clock.Now()
+	case after == nil:
+		delete(c.podsChanged, name)
+	}
+	if before == nil || after == nil || !reflect.DeepEqual(before.Spec, after.Spec) || !maps.Equal(before.Labels, after.Labels) {
+		c.revision++
+	}
+	c.touch(Key{Node: name})
+}
+
+func (c *Cluster) claimChanged(before, after *v1.NodeClaim) {
+	if before != nil {
+		c.claimsByMachine.remove(before.Status.ProviderID, before.Name)
+		c.touchMachine(before.Status.ProviderID)
+	}
+	if after != nil {
+		c.claimsByMachine.add(after.Status.ProviderID, after.Name)
+		c.touchMachine(after.Status.ProviderID)
+	}
+	c.revision++
+	c.touch(Key{Claim: cmp.Or(before, after).Name})
+}
+
+func (c *Cluster) csiNodeChanged(before, after *storagev1.CSINode) {
+	c.touchNode(cmp.Or(before, after).Name)
+}
+
+func (c *Cluster) attachmentChanged(before, after *storagev1.VolumeAttachment) {
+	if before != nil {
+		c.attachmentsByNode.remove(before.Spec.NodeName, before.Name)
+		c.touchNode(before.Spec.NodeName)
+	}
+	if after != nil {
+		c.attachmentsByNode.add(after.Spec.NodeName, after.Name)
+		c.touchNode(after.Spec.NodeName)
+	}
+}
+
+func (c *Cluster) daemonSetChanged(before, after *scheduler.DaemonSet) {
+	if before == nil || after == nil || before.UID != after.UID || before.Generation != after.Generation {
+		c.surroundings.DaemonSets = nil
+		c.revision++
+		for key := range c.built {
+			c.listener.NodeChanged(key)
+		}
+	}
+}
+
+func (c *Cluster) poolChanged(before, after *Pool) {
+	if before == nil || after == nil || !reflect.DeepEqual(before.Provisioner, after.Provisioner) {
+		c.revision++
+		c.listener.PoolChanged(cmp.Or(before, after).Provisioner.Ref)
+	}
+}
+
+func (c *Cluster) classChanged(before, after *Class) {
+	if before == nil || after == nil || !reflect.DeepEqual(before.Class, after.Class) {
+		c.listener.ClassChanged(cmp.Or(before, after).Class.Ref)
+	}
+}
+
+func (c *Cluster) touch(key Key) {
+	c.stale[key] = struct{}{}
+	c.listener.NodeChanged(key)
+}
+
+func (c *Cluster) touchNode(name string) {
+	if node := c.nodes.named(name); node != nil {
+		c.touch(c.keyOfNode(node))
+	}
+}
+
+// touchMachine touches all that name a machine, as a change to one may pair the others anew.
+func (c *Cluster) touchMachine(providerID string) {
+	if providerID == "" {
+		return
+	}
+	for name := range c.nodesByMachine[providerID] {
+		c.touch(Key{Node: name})
+	}
+	for name := range c.claimsByMachine[providerID] {
+		c.touch(Key{Claim: name})
+	}
+}

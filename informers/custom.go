@@ -1,0 +1,105 @@
+package informers
+
+import (
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/awsv1"
+	"joiner.dev/joiner/api/awsv1alpha1"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/api/v1alpha5"
+)
+
+// Pool is a NodePool or a Provisioner.
+type Pool struct {
+	metav1.ObjectMeta
+	Provisioner *api.Provisioner
+	// Status has the fields that the object's kind shares with a NodePool.
+	Status v1.NodePoolStatus
+}
+
+// Class is an EC2NodeClass or an AWSNodeTemplate.
+type Class struct {
+	metav1.ObjectMeta
+	Class *api.NodeClass
+	// Status has the fields that the object's kind shares with an EC2NodeClass.
+	Status awsv1.EC2NodeClassStatus
+}
+
+// readClaim keeps what ties a claim to its machine even if the rest cannot be read, so that the
+// machine does not look leaked.
+func readClaim(raw *unstructured.Unstructured) *v1.NodeClaim {
+	claim := &v1.NodeClaim{ObjectMeta: readPart[metav1.ObjectMeta](raw, "metadata")}
+	claim.Spec, claim.Status = readPart[v1.NodeClaimSpec](raw, "spec"), readPart[v1.NodeClaimStatus](raw, "status")
+	claim.Status.ProviderID, _, _ = unstructured.NestedString(raw.Object, "status", "providerID")
+	return withoutHistory(claim)
+}
+
+func readPool(raw *unstructured.Unstructured) *Pool {
+	pool := withoutHistory(&Pool{ObjectMeta: readPart[metav1.ObjectMeta](raw, "metadata"), Status: readPart[v1.NodePoolStatus](raw, "status")})
+	var problem string
+	if raw.GetKind() == api.KindProvisioner {
+		wire := v1alpha5.Provisioner{ObjectMeta: pool.ObjectMeta}
+		wire.Spec, problem = readSpec[v1alpha5.ProvisionerSpec](raw)
+		pool.Provisioner = api.FromProvisioner(&wire)
+	} else {
+		wire := v1.NodePool{ObjectMeta: pool.ObjectMeta}
+		wire.Spec, problem = readSpec[v1.NodePoolSpec](raw)
+		pool.Provisioner = api.FromNodePool(&wire)
+	}
+	if problem != "" {
+		pool.Provisioner.Problem = problem
+	}
+	return pool
+}
+
+func readClass(raw *unstructured.Unstructured) *Class {
+	class := withoutHistory(&Class{
+		ObjectMeta: readPart[metav1.ObjectMeta](raw, "metadata"), Status: readPart[awsv1.EC2NodeClassStatus](raw, "status"),
+	})
+	var problem string
+	if raw.GetKind() == api.KindAWSNodeTemplate {
+		wire := awsv1alpha1.AWSNodeTemplate{ObjectMeta: class.ObjectMeta}
+		wire.Spec, problem = readSpec[awsv1alpha1.AWSNodeTemplateSpec](raw)
+		class.Class = api.FromAWSNodeTemplate(&wire)
+	} else {
+		wire := awsv1.EC2NodeClass{ObjectMeta: class.ObjectMeta}
+		wire.Spec, problem = readSpec[awsv1.EC2NodeClassSpec](raw)
+		class.Class = api.FromEC2NodeClass(&wire)
+	}
+	if problem != "" {
+		class.Class.Problem = problem
+	}
+	return class
+}
+
+// readPart decodes as much of a top-level field as it can.
+func readPart[P any](raw *unstructured.Unstructured, field string) P {
+	var part P
+	if content, ok := raw.Object[field].(map[string]any); ok {
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &part)
+	}
+	return part
+}
+
+// readSpec decodes strictly. Someone else's CRD may let in fields that Joiner does not know, and
+// those must not be ignored in silence.
+func readSpec[S any](raw *unstructured.Unstructured) (spec S, problem string) {
+	content, _ := raw.Object["spec"].(map[string]any)
+	err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(content, &spec, true)
+	if strict, ok := runtime.AsStrictDecodingError(err); ok {
+		var faults []string
+		for _, unknown := range strict.Errors() {
+			faults = append(faults, "spec."+strings.Trim(strings.TrimPrefix(unknown.Error(), "unknown field "), `"`)+": is not supported")
+		}
+		return spec, strings.Join(faults, "; ")
+	}
+	if err != nil {
+		return spec, "spec: " + err.Error()
+	}
+	return spec, ""
+}

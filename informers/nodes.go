@@ -1,0 +1,178 @@
+package informers
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Key names a node in the wide sense: a claim with or without its Node, or a Node that has no claim.
+// Exactly one field is set.
+type Key struct {
+	Claim string
+	Node  string
+}
+
+func (k Key) String() string {
+	if k.Claim != "" {
+		return "nodeclaim/" + k.Claim
+	}
+	return "node/" + k.Node
+}
+
+// KeyOf returns the key of a node.
+func KeyOf(node *scheduler.Node) Key {
+	if node.Claim != nil {
+		return Key{Claim: node.Claim.Name}
+	}
+	return Key{Node: node.Name}
+}
+
+// first returns the oldest of the named objects. A machine pairs its first claim with its first
+// Node, so that no later Node can take a machine over by naming it.
+func first[T object](t *table[T], names map[string]struct{}) T {
+	var oldest, none T
+	for name := range names {
+		if o := t.named(name); oldest == none || compareAge(o, oldest) < 0 {
+			oldest = o
+		}
+	}
+	return oldest
+}
+
+func compareAge(a, b metav1.Object) int {
+	return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
+}
+
+func (c *Cluster) pair(providerID string) (*corev1.Node, *v1.NodeClaim) {
+	if providerID == "" {
+		return nil, nil
+	}
+	return first(c.nodes, c.nodesByMachine[providerID]), first(c.claims, c.claimsByMachine[providerID])
+}
+
+func (c *Cluster) keyOfNode(node *corev1.Node) Key {
+	if paired, claim := c.pair(node.Spec.ProviderID); paired == node && claim != nil {
+		return Key{Claim: claim.Name}
+	}
+	return Key{Node: node.Name}
+}
+
+// refresh sums a node up again if it is stale.
+func (c *Cluster) refresh(key Key) *scheduler.Node {
+	if _, stale := c.stale[key]; !stale {
+		return c.built[key]
+	}
+	delete(c.stale, key)
+	input := scheduler.NodeInput{Claim: c.claims.named(key.Claim), Node: c.nodes.named(key.Node)}
+	if input.Claim != nil {
+		if node, claim := c.pair(input.Claim.Status.ProviderID); claim == input.Claim {
+			input.Node = node
+		}
+	} else if input.Node == nil || c.keyOfNode(input.Node) != key {
+		delete(c.built, key)
+		return nil
+	}
+	if input.Node != nil {
+		name := input.Node.Name
+		input.Pods, input.CSINode = slices.Clone(c.podsByNode[name]), c.csiNodes.named(name)
+		for _, attachment := range slices.Sorted(maps.Keys(c.attachmentsByNode[name])) {
+			input.Attachments = append(input.Attachments, c.attachments.named(attachment))
+		}
+	}
+	c.built[key] = scheduler.NewNode(input)
+	return c.built[key]
+}
+
+// Node returns the node under a key, or nil.
+func (c *Cluster) Node(key Key) *scheduler.Node {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.refresh(key)
+}
+
+// NodeNamed returns the node whose Node has the name, or nil.
+func (c *Cluster) NodeNamed(name string) *scheduler.Node {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if node := c.nodes.named(name); node != nil {
+		return c.refresh(c.keyOfNode(node))
+	}
+	return nil
+}
+
+// Nodes returns all nodes, other owners' too, in no order.
+func (c *Cluster) Nodes() []*scheduler.Node {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.allNodes()
+}
+
+func (c *Cluster) allNodes() []*scheduler.Node {
+	for key := range c.stale {
+		c.refresh(key)
+	}
+	return slices.AppendSeq(make([]*scheduler.Node, 0, len(c.built)), maps.Values(c.built))
+}
+
+// Holder returns the node that a machine belongs to, or nil.
+func (c *Cluster) Holder(providerID string) *scheduler.Node {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	switch node, claim := c.pair(providerID); {
+	case claim != nil:
+		return c.refresh(Key{Claim: claim.Name})
+	case node != nil:
+		return c.refresh(Key{Node: node.Name})
+	default:
+		return nil
+	}
+}
+
+// ProviderID returns the known provider ID whose last segment is machineID, or "".
+func (c *Cluster) ProviderID(machineID string) string {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for _, known := range []index[string, string]{c.claimsByMachine, c.nodesByMachine} {
+		for providerID := range known {
+			if machineID != "" && strings.HasSuffix(providerID, "/"+machineID) {
+				return providerID
+			}
+		}
+	}
+	return ""
+}
+
+// Claim returns a claim, or nil.
+func (c *Cluster) Claim(name string) *v1.NodeClaim {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.claims.named(name)
+}
+
+// Unlaunched returns the claims that have no machine yet, oldest first.
+func (c *Cluster) Unlaunched() []*v1.NodeClaim {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	var claims []*v1.NodeClaim
+	for name := range c.claimsByMachine[""] {
+		claims = append(claims, c.claims.named(name))
+	}
+	slices.SortFunc(claims, func(a, b *v1.NodeClaim) int { return compareAge(a, b) })
+	return claims
+}
+
+// PodsChanged returns when a pod last came to the named Node or left it, as far as this process saw.
+func (c *Cluster) PodsChanged(name string) time.Time {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.podsChanged[name]
+}

@@ -1,0 +1,85 @@
+package informers
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Snapshot returns the cluster at this moment, without pools and outages. Pending holds every pod that
+// has no node. Only what changed since the last call is built anew.
+func (c *Cluster) Snapshot() *scheduler.Snapshot {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	snapshot := c.currentSurroundings()
+	snapshot.Nodes = c.allNodes()
+	for _, pods := range c.waitingBySlot {
+		for pod := range pods {
+			snapshot.Pending = append(snapshot.Pending, pod)
+		}
+	}
+	return &snapshot
+}
+
+// Surroundings returns a snapshot without nodes and pods.
+func (c *Cluster) Surroundings() *scheduler.Snapshot {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	snapshot := c.currentSurroundings()
+	return &snapshot
+}
+
+func (c *Cluster) currentSurroundings() scheduler.Snapshot {
+	s := &c.surroundings
+	if s.DaemonSets == nil {
+		s.DaemonSets = append([]*scheduler.DaemonSet{}, c.daemonSets.values()...)
+	}
+	if s.Budgets == nil {
+		s.Budgets = append([]*policyv1.PodDisruptionBudget{}, c.budgets.values()...)
+	}
+	if s.Namespaces == nil {
+		s.Namespaces = make(map[string]labels.Set, len(c.namespaces.items))
+		for key, namespace := range c.namespaces.items {
+			s.Namespaces[key.Name] = namespace.Labels
+		}
+	}
+	if s.VolumeClaims == nil {
+		s.VolumeClaims = make(map[types.NamespacedName]*corev1.PersistentVolumeClaim, len(c.volumeClaims.items))
+		maps.Copy(s.VolumeClaims, c.volumeClaims.items)
+	}
+	if s.Volumes == nil {
+		s.Volumes = byName(c.volumes)
+	}
+	if s.StorageClasses == nil {
+		s.StorageClasses = byName(c.storageClasses)
+	}
+	return *s
+}
+
+func byName[T object](t *table[T]) map[string]T {
+	named := make(map[string]T, len(t.items))
+	for key, item := range t.items {
+		named[key.Name] = item
+	}
+	return named
+}
+
+// WaitingFor returns one pod without a node for each of the slots' keys that has any.
+func (c *Cluster) WaitingFor(slots api.Slots) []*scheduler.Pod {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	var waiting []*scheduler.Pod
+	for key := range slots {
+		for pod := range c.waitingBySlot[key] {
+			waiting = append(waiting, pod)
+			break
+		}
+	}
+	return waiting
+}
