@@ -83,6 +83,9 @@ func (c *checker) value(t reflect.Type) error {
 		return c.fields(t)
 	case first == '[' && kind == reflect.Slice:
 		for i := range c.members() {
+			if i == MaxItems {
+				return c.fault("longer than the limit of %d items", MaxItems)
+			}
 			c.path = append(c.path, "["+strconv.Itoa(i)+"]")
 			if err := c.value(t.Elem()); err != nil {
 				return err

@@ -20,6 +20,8 @@ const (
 	MaxBytes = 128 << 20
 	// MaxDepth is how deeply maps and lists may nest.
 	MaxDepth = 100
+	// MaxItems is the length of the longest list within an object.
+	MaxItems = 50_000
 )
 
 // Value is a document, or a part of one, as valid JSON that keeps the line breaks of its source.
@@ -80,6 +82,11 @@ func Split(data []byte) ([]Value, error) {
 func splitJSON(text []byte) ([]Value, error) {
 	var values []Value
 	lines := lineCounter{text: text, line: 1}
+	if json.Valid(text) {
+		// One document needs no copy, which counts when it is large.
+		start := bytes.IndexByte(text, '{')
+		return []Value{{text[start:], lines.at(start)}}, nil
+	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	for {
 		var raw json.RawMessage

@@ -102,6 +102,26 @@ func TestAliasBombsAreRefused(t *testing.T) {
 	}
 }
 
+func TestLargeListIsReadInPiecesThatKeepTheirLines(t *testing.T) {
+	const count = 5000
+	item := "- metadata:\n    name: " + strings.Repeat("x", 1000) + "\n# a comment\n"
+	text := "first: 1\n---\napiVersion: v1\nitems:\n" + strings.Repeat(item, count) + "kind: List\n---\nlast: 1\n"
+	values, err := document.Split([]byte(text))
+	require.NoError(t, err)
+	var items []document.Value
+	for _, value := range values[1 : len(values)-1] {
+		items = append(items, value.Items()...)
+	}
+	require.Len(t, items, count)
+	require.Equal(t, 2+3*count, items[count-1].Line)
+	require.Equal(t, 7+3*count, values[len(values)-1].Line)
+
+	_, err = document.Split([]byte(strings.Replace(text, "kind: List", "- a: b: c\nkind: List", 1)))
+	require.ErrorContains(t, err, fmt.Sprintf("line %d: not valid YAML", 5+3*count))
+	_, err = document.Split([]byte("a: [" + strings.Repeat("b,", 3<<20) + "]"))
+	require.ErrorContains(t, err, "limit of 4 MiB")
+}
+
 func TestEndlessInputIsRefused(t *testing.T) {
 	_, err := document.Read(endless{})
 	require.ErrorContains(t, err, "limit of 128 MiB")

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"iter"
+	"reflect"
+	"slices"
 )
 
 // scanner moves through JSON that is known to be valid.
@@ -110,19 +112,41 @@ func (v Value) Field(name string) Value {
 	return Value{}
 }
 
-// Items returns the members of a list that are not null.
-func (v Value) Items() []Value {
-	if !v.IsList() {
-		return nil
-	}
-	var items []Value
-	s, lines := scanner{json: v.json}, lineCounter{text: v.json, line: v.Line}
-	for range s.members() {
-		if item := s.skip(); string(item) != "null" {
-			items = append(items, Value{item, lines.at(s.pos - len(item))})
+// All yields the members of a list that are not null.
+func (v Value) All() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		if !v.IsList() {
+			return
+		}
+		s, lines := scanner{json: v.json}, lineCounter{text: v.json, line: v.Line}
+		for range s.members() {
+			if item := s.skip(); string(item) != "null" && !yield(Value{item, lines.at(s.pos - len(item))}) {
+				return
+			}
 		}
 	}
-	return items
+}
+
+// Items collects All.
+func (v Value) Items() []Value { return slices.Collect(v.All()) }
+
+// ListItems returns the items of a Kubernetes List, after checking the fields around them.
+func (v Value) ListItems() (Value, error) {
+	var list struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		Metadata   any    `json:"metadata"`
+		Items      any    `json:"items"`
+	}
+	c := checker{scanner: scanner{json: v.json}, lines: lineCounter{text: v.json, line: v.Line}}
+	if err := c.value(reflect.TypeOf(list)); err != nil {
+		return Value{}, err
+	}
+	items := v.Field("items")
+	if items.json != nil && string(items.json) != "null" && !items.IsList() {
+		return Value{}, &Error{items.Line, Path{"items"}, "expected a list, found " + describeValue(items.json)}
+	}
+	return items, nil
 }
 
 func (v Value) lineAt(offset int) int { return v.Line + bytes.Count(v.json[:offset], []byte("\n")) }

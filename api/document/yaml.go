@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -15,34 +16,48 @@ import (
 const maxAliasBytes = 16 << 20
 
 func splitYAML(text []byte) ([]Value, error) {
+	pieces, err := cutYAML(text)
+	if err != nil {
+		return nil, err
+	}
 	var values []Value
 	writer := jsonWriter{}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return values, nil
+	for _, p := range pieces {
+		decoder := yaml.NewDecoder(bytes.NewReader(p.text))
+		for {
+			var document yaml.Node
+			if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+				break
+			} else if err != nil {
+				return nil, syntaxError(err, p.linesBefore)
+			}
+			if len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null" {
+				continue
+			}
+			root := document.Content[0]
+			shiftLines(root, p.linesBefore)
+			writer.out, writer.line = nil, root.Line
+			if err := writer.value(root, 0, false); err != nil {
+				return nil, err
+			}
+			values = append(values, Value{writer.out, root.Line})
 		}
-		if err != nil {
-			return nil, syntaxError(err)
-		}
-		if len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null" {
-			continue
-		}
-		root := document.Content[0]
-		writer.out, writer.line = nil, root.Line
-		if err := writer.value(root, 0, false); err != nil {
-			return nil, err
-		}
-		values = append(values, Value{writer.out, root.Line})
+	}
+	return values, nil
+}
+
+func shiftLines(node *yaml.Node, by int) {
+	node.Line += by
+	for _, child := range node.Content {
+		shiftLines(child, by)
 	}
 }
 
-func syntaxError(err error) error {
+func syntaxError(err error, linesBefore int) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if place, cause, ok := strings.Cut(message, ": "); ok && strings.HasPrefix(place, "line ") {
-		return fmt.Errorf("%s: not valid YAML: %s", place, cause)
+	place, cause, _ := strings.Cut(message, ": ")
+	if line, err := strconv.Atoi(strings.TrimPrefix(place, "line ")); err == nil {
+		return fmt.Errorf("line %d: not valid YAML: %s", linesBefore+line, cause)
 	}
 	return fmt.Errorf("not valid YAML: %s", message)
 }

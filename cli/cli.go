@@ -1,0 +1,59 @@
+// Package cli holds Joiner's subcommands.
+package cli
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+)
+
+// Streams are a command's standard input, output and error.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// UsageError is a fault in a command's flags or input.
+type UsageError struct{ Err error }
+
+func (e UsageError) Error() string { return e.Err.Error() }
+func (e UsageError) Unwrap() error { return e.Err }
+
+// Usagef formats a UsageError.
+func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
+
+// ErrUnschedulable means that a plan was made and written, and that it leaves pods without a place.
+var ErrUnschedulable = errors.New("some pods have no place")
+
+// ExitCode returns the exit status for a command's result.
+func ExitCode(err error) int {
+	_, usage := errors.AsType[UsageError](err)
+	switch {
+	case err == nil, errors.Is(err, flag.ErrHelp):
+		return 0
+	case usage:
+		return 2
+	case errors.Is(err, ErrUnschedulable):
+		return 3
+	}
+	return 1
+}
+
+// parse reads a command's flags. For --help it writes the usage and gives flag.ErrHelp.
+func parse(flags *flag.FlagSet, usage string, args []string, out io.Writer) error {
+	flags.SetOutput(io.Discard)
+	err := flags.Parse(args)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Fprint(out, usage)
+		flags.SetOutput(out)
+		flags.PrintDefaults()
+		return err
+	case err != nil:
+		return Usagef("%w; see %s --help", err, flags.Name())
+	case flags.NArg() > 0:
+		return Usagef("unexpected argument %q; see %s --help", flags.Arg(0), flags.Name())
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/awsv1"
+	"joiner.dev/joiner/api/awsv1alpha1"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/api/v1alpha5"
+)
+
+type kind struct {
+	version    schema.GroupVersion
+	namespaced bool
+	empty      func() metav1.Object
+}
+
+const namespaced, global = true, false
+
+var kinds = map[string]kind{
+	"Pod":                   {corev1.SchemeGroupVersion, namespaced, empty[corev1.Pod]},
+	"PersistentVolumeClaim": {corev1.SchemeGroupVersion, namespaced, empty[corev1.PersistentVolumeClaim]},
+	"PersistentVolume":      {corev1.SchemeGroupVersion, global, empty[corev1.PersistentVolume]},
+	"Node":                  {corev1.SchemeGroupVersion, global, empty[corev1.Node]},
+	"Namespace":             {corev1.SchemeGroupVersion, global, empty[corev1.Namespace]},
+	"Deployment":            {appsv1.SchemeGroupVersion, namespaced, empty[appsv1.Deployment]},
+	"ReplicaSet":            {appsv1.SchemeGroupVersion, namespaced, empty[appsv1.ReplicaSet]},
+	"StatefulSet":           {appsv1.SchemeGroupVersion, namespaced, empty[appsv1.StatefulSet]},
+	"DaemonSet":             {appsv1.SchemeGroupVersion, namespaced, empty[appsv1.DaemonSet]},
+	"Job":                   {batchv1.SchemeGroupVersion, namespaced, empty[batchv1.Job]},
+	"PodDisruptionBudget":   {policyv1.SchemeGroupVersion, namespaced, empty[policyv1.PodDisruptionBudget]},
+	"PriorityClass":         {schedulingv1.SchemeGroupVersion, global, empty[schedulingv1.PriorityClass]},
+	"StorageClass":          {storagev1.SchemeGroupVersion, global, empty[storagev1.StorageClass]},
+	"CSINode":               {storagev1.SchemeGroupVersion, global, empty[storagev1.CSINode]},
+	"VolumeAttachment":      {storagev1.SchemeGroupVersion, global, empty[storagev1.VolumeAttachment]},
+	api.KindNodePool:        {v1.GroupVersion, global, empty[v1.NodePool]},
+	api.KindNodeClaim:       {v1.GroupVersion, global, empty[v1.NodeClaim]},
+	api.KindProvisioner:     {v1alpha5.GroupVersion, global, empty[v1alpha5.Provisioner]},
+	api.KindEC2NodeClass:    {awsv1.GroupVersion, global, empty[awsv1.EC2NodeClass]},
+	api.KindAWSNodeTemplate: {awsv1alpha1.GroupVersion, global, empty[awsv1alpha1.AWSNodeTemplate]},
+}
+
+func empty[T any, P interface {
+	*T
+	metav1.Object
+}]() metav1.Object {
+	return P(new(T))
+}
+
+// lookUp tells a kind that Joiner has no use for, which gives false, from one that is mistyped.
+func lookUp(meta metav1.TypeMeta) (kind, bool, error) {
+	k, known := kinds[meta.Kind]
+	switch {
+	case meta.Kind == "":
+		return k, false, errors.New("kind: is required")
+	case meta.APIVersion == "":
+		return k, false, errors.New("apiVersion: is required")
+	case known && meta.APIVersion == k.version.String():
+		return k, true, nil
+	}
+	version, err := schema.ParseGroupVersion(meta.APIVersion)
+	karpenter := version.Group == v1.GroupVersion.Group || version.Group == awsv1.GroupVersion.Group
+	builtIn := !strings.Contains(version.Group, ".") || scheme.Scheme.IsGroupRegistered(version.Group)
+	switch {
+	case err != nil || strings.ContainsAny(meta.APIVersion+meta.Kind, "${ \n"):
+		return k, false, fmt.Errorf("apiVersion %q and kind %q are not valid", meta.APIVersion, meta.Kind)
+	case known && (builtIn || strings.HasPrefix(version.Group, "karpent")):
+		return k, false, fmt.Errorf("apiVersion: a %s must be %s, not %s", meta.Kind, k.version, meta.APIVersion)
+	case karpenter && meta.Kind != "Machine" && meta.Kind != "NodeOverlay", complete(version) && !scheme.Scheme.Recognizes(meta.GroupVersionKind()):
+		return k, false, fmt.Errorf("kind: %s has no kind %q", meta.APIVersion, meta.Kind)
+	}
+	return k, false, nil
+}
+
+// complete reports whether all kinds of a version are known, so that any other is a slip.
+func complete(version schema.GroupVersion) bool {
+	return version == corev1.SchemeGroupVersion || version == appsv1.SchemeGroupVersion || version == batchv1.SchemeGroupVersion
+}

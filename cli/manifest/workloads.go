@@ -1,0 +1,173 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+)
+
+// workload is an object that wants a number of equal pods.
+type workload struct {
+	template   *corev1.PodTemplateSpec
+	replicas   int
+	countField string
+}
+
+func workloadOf(object metav1.Object) (workload, bool) {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return workload{&o.Spec.Template, int(ptr.Deref(o.Spec.Replicas, 1)), "spec.replicas"}, true
+	case *appsv1.ReplicaSet:
+		return workload{&o.Spec.Template, int(ptr.Deref(o.Spec.Replicas, 1)), "spec.replicas"}, true
+	case *appsv1.StatefulSet:
+		return workload{&o.Spec.Template, int(ptr.Deref(o.Spec.Replicas, 1)), "spec.replicas"}, true
+	case *batchv1.Job:
+		return workload{&o.Spec.Template, parallelism(o), "spec.parallelism"}, true
+	}
+	return workload{}, false
+}
+
+// parallelism is how many pods a Job runs at once from here on.
+func parallelism(job *batchv1.Job) int {
+	over := slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
+	})
+	if over || ptr.Deref(job.Spec.Suspend, false) {
+		return 0
+	}
+	pods := int(ptr.Deref(job.Spec.Parallelism, 1))
+	if job.Spec.Completions != nil {
+		pods = min(pods, max(0, int(*job.Spec.Completions)-int(job.Status.Succeeded)))
+	}
+	return pods
+}
+
+func (in *Input) checkPodCount() error {
+	total := 0
+	for _, e := range in.entries {
+		field := "metadata.name"
+		if w, ok := workloadOf(e.object); ok && in.controllerOf(e.object) == (identity{}) {
+			total, field = total+w.replicas, w.countField
+		} else if e.kind == "Pod" && in.controllerOf(e.object) == (identity{}) {
+			total++
+		}
+		if total > MaxPods {
+			return e.errorf("%s: this makes %d pods, more than the limit of %d", field, total, MaxPods)
+		}
+	}
+	return nil
+}
+
+// controllerOf returns the topmost workload in the input that controls an object, or the zero value.
+func (in *Input) controllerOf(object metav1.Object) identity {
+	owner := metav1.GetControllerOfNoCopy(object)
+	if owner == nil {
+		return identity{}
+	}
+	candidates := []identity{{owner.Kind, object.GetNamespace(), owner.Name}}
+	if hash, ok := object.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]; ok && owner.Kind == "ReplicaSet" {
+		// The name leads to the Deployment even where the ReplicaSet was not given.
+		candidates = slices.Insert(candidates, 0, identity{"Deployment", object.GetNamespace(), strings.TrimSuffix(owner.Name, "-"+hash)})
+	}
+	for _, id := range candidates {
+		if i, ok := in.index[id]; ok {
+			if _, ok := workloadOf(in.entries[i].object); ok {
+				return id
+			}
+		}
+	}
+	return identity{}
+}
+
+// addReplicas adds the pods that a workload wants beyond those that the input lists.
+func (b *builder) addReplicas(e entry, w workload) {
+	if e.object.GetDeletionTimestamp() != nil || b.controllerOf(e.object) != (identity{}) {
+		return
+	}
+	members := b.members[e.identity]
+	pod := &corev1.Pod{Spec: w.template.Spec, ObjectMeta: metav1.ObjectMeta{
+		Name: e.name, Namespace: e.namespace, Labels: labels.Merge(controllerLabels(e, members), w.template.Labels), Annotations: w.template.Annotations,
+		OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: kinds[e.kind].version.String(), Kind: e.kind, Name: e.name, UID: e.object.GetUID(), Controller: new(true),
+		}},
+	}}
+	b.admit(e, pod)
+	if set, ok := e.object.(*appsv1.StatefulSet); ok {
+		b.addMembers(set, pod, w.replicas)
+	} else if w.replicas > len(members) {
+		b.place(b.parser.Pod(pod).Replicas(b.freePrefix(e.identity), w.replicas)[len(members):]...)
+	}
+}
+
+// controllerLabels are those that a workload's controller adds, and that scheduling rules often name.
+func controllerLabels(e entry, members []*corev1.Pod) labels.Set {
+	revision := func(key string) labels.Set {
+		if len(members) > 0 {
+			return labels.Set{key: cmp.Or(members[0].Labels[key], e.name)}
+		}
+		return labels.Set{key: e.name}
+	}
+	switch e.kind {
+	case "Deployment":
+		return revision(appsv1.DefaultDeploymentUniqueLabelKey)
+	case "StatefulSet":
+		return revision(appsv1.ControllerRevisionHashLabelKey)
+	case "Job":
+		return labels.Set{batchv1.JobNameLabel: e.name, "job-name": e.name}
+	}
+	return nil
+}
+
+// freePrefix is the workload's name, with its kind added if other pods are numbered after that name.
+func (b *builder) freePrefix(id identity) string {
+	prefix := identity{namespace: id.namespace, name: id.name}
+	for b.numbered[prefix] {
+		prefix.name += "-" + strings.ToLower(id.kind)
+	}
+	b.numbered[prefix] = true
+	return prefix.name
+}
+
+// reserveName keeps other workloads from the names of a StatefulSet's pods, or of a pod such as web-0.
+func (b *builder) reserveName(id identity) {
+	dash := strings.LastIndexByte(id.name, '-')
+	if id.kind == "StatefulSet" {
+		b.numbered[identity{namespace: id.namespace, name: id.name}] = true
+	} else if id.kind == "Pod" && dash > 0 && strings.Trim(id.name[dash+1:], "0123456789") == "" {
+		b.numbered[identity{namespace: id.namespace, name: id.name[:dash]}] = true
+	}
+}
+
+// addMembers adds a StatefulSet's missing pods, each with its own claims.
+func (b *builder) addMembers(set *appsv1.StatefulSet, template *corev1.Pod, replicas int) {
+	first := int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+	for i := range replicas {
+		pod := *template
+		pod.Name = set.Name + "-" + strconv.Itoa(first+i)
+		if listed, ok := find[*corev1.Pod](b.Input, identity{"Pod", set.Namespace, pod.Name}); ok && active(listed) {
+			continue
+		}
+		for _, claim := range set.Spec.VolumeClaimTemplates {
+			pod.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return v.Name == claim.Name })
+			source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name}
+			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}})
+			if _, listed := b.index[identity{"PersistentVolumeClaim", set.Namespace, source.ClaimName}]; !listed {
+				claim.Name, claim.Namespace = source.ClaimName, set.Namespace
+				b.addVolumeClaim(claim)
+			}
+		}
+		b.place(b.parser.Pod(&pod))
+	}
+}
+
+func active(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+}
