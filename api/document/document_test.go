@@ -69,6 +69,10 @@ func aliasBomb(format string) string {
 
 var faults = [][2]string{
 	{"a: [1\n", "not valid YAML"},
+	{"```yaml\na: b\n```\n", "line 1: not valid YAML: remove the Markdown code fence"},
+	{"a:\n\tb: c\n", "line 2: not valid YAML: indent with spaces"},
+	{"a:\u00a0b\nc: d\n", "line 1: not valid YAML: replace the non-breaking space"},
+	{"// note\n{\"a\": 1}", "line 1: not valid YAML: a comment starts with #"},
 	{"{\n\"a\": [1}", "line 2: not valid JSON"},
 	{"---\n---\nspec:\n  nodeselecter: {}\n", `line 4: spec.nodeselecter: unknown field; did you mean "nodeSelector"?`},
 	{"spec:\n  Hostname: a\n", "line 2: spec.Hostname: unknown field"},

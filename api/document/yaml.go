@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -29,7 +27,7 @@ func splitYAML(text []byte) ([]Value, error) {
 			if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 				break
 			} else if err != nil {
-				return nil, syntaxError(err, p.linesBefore)
+				return nil, p.syntaxError(err)
 			}
 			if len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null" {
 				continue
@@ -51,15 +49,6 @@ func shiftLines(node *yaml.Node, by int) {
 	for _, child := range node.Content {
 		shiftLines(child, by)
 	}
-}
-
-func syntaxError(err error, linesBefore int) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	place, cause, _ := strings.Cut(message, ": ")
-	if line, err := strconv.Atoi(strings.TrimPrefix(place, "line ")); err == nil {
-		return fmt.Errorf("line %d: not valid YAML: %s", linesBefore+line, cause)
-	}
-	return fmt.Errorf("not valid YAML: %s", message)
 }
 
 // jsonWriter writes YAML nodes as JSON, each on the line that it came from.

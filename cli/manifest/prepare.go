@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -43,14 +44,14 @@ func prepare(object metav1.Object) (problem string) {
 		if w.replicas < 0 {
 			return w.countField + ": must not be negative"
 		}
-		return preparePodSpec("spec.template.spec", &w.template.Spec)
+		return prepareTemplate(w.template)
 	}
 	switch o := object.(type) {
 	case *corev1.Pod:
 		trimStatus(&o.Status)
-		return preparePodSpec("spec", &o.Spec)
+		return cmp.Or(checkLabels("metadata.labels", o.Labels), preparePodSpec("spec", &o.Spec))
 	case *appsv1.DaemonSet:
-		return preparePodSpec("spec.template.spec", &o.Spec.Template.Spec)
+		return prepareTemplate(&o.Spec.Template)
 	case *corev1.Node:
 		return prepareNode(o)
 	case *storagev1.StorageClass:
@@ -101,11 +102,25 @@ func prepareNode(node *corev1.Node) (problem string) {
 	return problem
 }
 
+func checkLabels(field string, given map[string]string) (problem string) {
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(given[key])) > 0 {
+			return fmt.Sprintf("%s: %+q: %+q is not a valid label", field, key, given[key])
+		}
+	}
+	return ""
+}
+
+func prepareTemplate(template *corev1.PodTemplateSpec) (problem string) {
+	return cmp.Or(checkLabels("spec.template.metadata.labels", template.Labels), preparePodSpec("spec.template.spec", &template.Spec))
+}
+
 // preparePodSpec checks the words that a slip would turn into another rule without a sign.
 func preparePodSpec(field string, spec *corev1.PodSpec) (problem string) {
 	if len(spec.Containers) == 0 {
 		return field + ".containers: at least one is required"
 	}
+	problem = checkLabels(field+".nodeSelector", spec.NodeSelector)
 	for i, t := range spec.Tolerations {
 		problem = cmp.Or(problem,
 			oneOf(fmt.Sprintf("%s.tolerations[%d].effect", field, i), t.Effect, effects...),

@@ -1,0 +1,203 @@
+package manifest_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
+
+	"joiner.dev/joiner/cli/manifest"
+	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/scheduler"
+)
+
+const (
+	containers = "containers: [{name: c, resources: {limits: {cpu: 2}}}]"
+	template   = "template: {spec: {" + containers + "}}"
+)
+
+func object(version, kind, metadata, rest string) string {
+	return fmt.Sprintf("---\napiVersion: %s\nkind: %s\nmetadata: {%s}\n%s\n", version, kind, metadata, rest)
+}
+
+func pod(metadata, spec string) string {
+	return object("v1", "Pod", metadata, "spec: {"+spec+containers+"}")
+}
+
+func workload(kind, metadata, spec string) string {
+	version := "apps/v1"
+	if kind == "Job" {
+		version = "batch/v1"
+	}
+	return object(version, kind, metadata, "spec: {"+spec+template+"}")
+}
+
+func ownedBy(kind, name string) string {
+	return fmt.Sprintf(", labels: {pod-template-hash: abc}, ownerReferences: [{apiVersion: apps/v1, kind: %s, name: %s, uid: u, controller: true}]", kind, name)
+}
+
+func read(text string) (*manifest.Input, error) {
+	return manifest.Read([]string{"-"}, strings.NewReader(text))
+}
+
+func snapshotOf(t *testing.T, text string) (*scheduler.Snapshot, string) {
+	t.Helper()
+	input, err := read(text)
+	require.NoError(t, err)
+	snapshot := input.Snapshot(catalog.Builtin())
+	return snapshot, strings.Join(input.Warnings, "\n")
+}
+
+var demands = map[string][2]string{
+	"one replica by default": {workload("Deployment", "name: a", ""), "a-0"},
+	"scaled to zero":         {workload("ReplicaSet", "name: a", "replicas: 0, "), ""},
+	"ordinals":               {workload("StatefulSet", "name: a", "replicas: 2, ordinals: {start: 5}, "), "a-5 a-6"},
+	"parallelism":            {workload("Job", "name: a", "parallelism: 2, completions: 9, "), "a-0 a-1"},
+	"last completion":        {workload("Job", "name: a", "parallelism: 2, completions: 9, ") + "status: {succeeded: 8}", "a-0"},
+	"suspended":              {workload("Job", "name: a", "suspend: true, "), ""},
+	"finished pod":           {pod("name: a", "") + "status: {phase: Failed}", ""},
+	"daemon's pod":           {pod("name: a"+ownedBy("DaemonSet", "d"), ""), ""},
+	"generated names":        {pod("generateName: a-", "") + pod("generateName: a-", ""), "a-0 a-1"},
+	"later object wins":      {workload("Deployment", "name: a", "replicas: 5, ") + workload("Deployment", "name: a", ""), "a-0"},
+	"shared name":            {workload("Job", "name: a", "") + workload("StatefulSet", "name: a", ""), "a-job-0 a-0"},
+	"dump of a cluster": {
+		workload("Deployment", "name: a", "replicas: 3, ") + workload("ReplicaSet", "name: a-abc"+ownedBy("Deployment", "a"), "replicas: 2, ") +
+			pod("name: a-abc-x"+ownedBy("ReplicaSet", "a-abc"), "nodeName: node, ") + pod("name: a-abc-z"+ownedBy("ReplicaSet", "a-abc"), ""),
+		"a-2 a-abc-z",
+	},
+	"listed member": {workload("StatefulSet", "name: a", "replicas: 2, ") + pod("name: a-0"+ownedBy("StatefulSet", "a"), "nodeName: node, "), "a-1"},
+	"typed list":    {`{"apiVersion": "v1", "kind": "PodList", "items": [{"metadata": {"name": "a"}, "spec": {"containers": [{"args": ["${HOME}"]}]}}]}`, "a"},
+	"other kinds": {
+		object("v1", "Service", "name: a", "") + object("batch.volcano.sh/v1alpha1", "Job", "name: a", "odd: 1") + pod("name: a", ""), "a",
+	},
+}
+
+func TestPendingPods(t *testing.T) {
+	for name, c := range demands {
+		snapshot, _ := snapshotOf(t, c[0])
+		var names []string
+		for _, pending := range snapshot.Pending {
+			names = append(names, pending.Name)
+		}
+		require.Equal(t, c[1], strings.Join(names, " "), name)
+	}
+}
+
+func TestServerDefaultsAreFilledIn(t *testing.T) {
+	snapshot, warnings := snapshotOf(t, pod("name: a", "")+pod("name: b", "resources: {limits: {cpu: 3, memory: 1Gi}}, ")+
+		workload("StatefulSet", "name: db, namespace: data", "volumeClaimTemplates: [{metadata: {name: disk}}], ")+
+		object("scheduling.k8s.io/v1", "PriorityClass", "name: usual", "value: 7\nglobalDefault: true")+
+		object("storage.k8s.io/v1", "StorageClass", `name: gp3, annotations: {storageclass.kubernetes.io/is-default-class: "true"}`, ""))
+	require.Empty(t, warnings)
+	plain, whole := snapshot.Pending[0].Requests(), snapshot.Pending[1].Requests()
+	require.Equal(t, []int64{2, 2, 1 << 30}, []int64{plain.Cpu().Value(), whole.Cpu().Value(), whole.Memory().Value()})
+	require.Equal(t, "default", snapshot.Pending[0].Namespace)
+	require.EqualValues(t, 7, snapshot.Pending[2].Priority)
+	require.Equal(t, []string{"disk-db-0"}, snapshot.Pending[2].Claims)
+	require.Equal(t, "gp3", *snapshot.VolumeClaims[types.NamespacedName{Namespace: "data", Name: "disk-db-0"}].Spec.StorageClassName)
+	require.Equal(t, "data", snapshot.Namespaces["data"]["kubernetes.io/metadata.name"])
+}
+
+func TestNodesAreJoinedWithTheirClaimsAndPods(t *testing.T) {
+	const spec = "spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: c}}\n"
+	snapshot, _ := snapshotOf(t, pod("name: a", "nodeName: node, ")+pod("name: b", "nodeName: gone, ")+
+		object("v1", "Node", "name: node", "spec: {providerID: x}\nstatus: {capacity: {cpu: 4, pods: 10}}")+
+		object("karpenter.sh/v1", "NodeClaim", "name: joined", spec+"status: {providerID: x}")+object("karpenter.sh/v1", "NodeClaim", "name: coming", spec))
+	require.Len(t, snapshot.Nodes, 2)
+	node, room := snapshot.Nodes[0], snapshot.Nodes[0].Allocatable()
+	require.Equal(t, "joined", node.Claim.Name)
+	require.Len(t, node.Pods, 1)
+	require.EqualValues(t, 4, room.Cpu().Value())
+	require.Equal(t, "coming", snapshot.Nodes[1].Name)
+}
+
+func TestNodeClassWithAVariableStillSizesMachines(t *testing.T) {
+	snapshot, warnings := snapshotOf(t, object("karpenter.sh/v1", "NodePool", "name: p", "")+
+		object("karpenter.k8s.aws/v1", "EC2NodeClass", "name: p", `spec: {amiSelectorTerms: [{alias: "${ALIAS}"}], kubelet: {maxPods: 5}}`))
+	require.Equal(t, "standard input: line 10: spec.amiSelectorTerms[0].alias: ${ALIAS} was not expanded", warnings)
+	require.EqualValues(t, 5, snapshot.Pools[0].InstanceTypes[0].Allocatable.Pods().Value())
+}
+
+func TestWhatIsLeftOutIsSaid(t *testing.T) {
+	for text, want := range map[string]string{
+		object("batch/v1", "CronJob", "name: c", "spec: {jobTemplate: {}}"): "a CronJob is left out",
+		object("v1", "Node", "name: node", ""):                              "Node node: takes no pods",
+		pod("name: b", "priorityClassName: high, "):                         `PriorityClass "high" is not in the input`,
+		pod("name: a", ""): "line 7: Pod default/a: replaces the one in standard input, line 2",
+		object("karpenter.sh/v1", "NodePool", "name: p", "spec: {template: {spec: {nodeClassRef: {group: eks.amazonaws.com, kind: NodeClass, name: c}}}}"): "another product's",
+	} {
+		_, warnings := snapshotOf(t, pod("name: a", "")+text)
+		require.Contains(t, warnings, want)
+	}
+}
+
+var faults = [][2]string{
+	{"# nothing\n", "no provisioner, workload or node"},
+	{"just words", "line 1: expected an object"},
+	{"apiVersion: v1\nknd: Pod", "line 1: kind: is required"},
+	{"apiVersion: v1\nkind: List\nitem: []", `line 3: item: unknown field; did you mean "items"?`},
+	{"apiVersion: v1\nkind: List\nitems: {}", "line 3: items: expected a list"},
+	{"[[[[[[[[]]]]]]]]", "nested deeper"},
+	{workload("Deploymnet", "name: a", ""), `line 2: kind: apps/v1 has no kind "Deploymnet"`},
+	{object("karpenter.sh/v1", "Nodepool", "name: a", ""), `has no kind "Nodepool"`},
+	{object("karpenter.sh/v1beta1", "NodePool", "name: a", ""), "a NodePool must be karpenter.sh/v1, not karpenter.sh/v1beta1"},
+	{object("app/v1", "Deployment", "name: a", ""), "a Deployment must be apps/v1"},
+	{object("karpenter.sh/v1", "NodePool", "name: a", "spec: {disruption: {consolidateAfter: soon}}"), "line 2: NodePool a: spec.disruption.consolidateAfter"},
+	{workload("Deployment", "name: a", "replica: 2, "), `line 5: spec.replica: unknown field; did you mean "replicas"?`},
+	{workload("Deployment", "name: a", "replicas: -1, "), "spec.replicas: must not be negative"},
+	{workload("Deployment", "name: a", "replicas: 2000000000, "), "line 2: Deployment default/a: spec.replicas: this makes 2000000000 pods, more than the limit"},
+	{workload("StatefulSet", "name: a", "replicas: 200000, ") + workload("Job", "name: b", "parallelism: 200000, "), "spec.parallelism: this makes 400000 pods"},
+	{pod("name: a", "nodeSelector: {a: b\u00a0}, "), `spec.nodeSelector: "a": "b\u00a0" is not a valid label`},
+	{pod("", ""), "metadata.name: is required"},
+	{pod(`name: "${NAME}"`, ""), "line 4: metadata.name: ${NAME} was not expanded"},
+	{pod("name: a", `nodeSelector: {zone: "${ZONE}"}, `), "line 5: spec.nodeSelector.zone: ${ZONE} was not expanded"},
+	{pod("name: a", "tolerations: [{effect: NoSchedul}], "), `spec.tolerations[0].effect: "NoSchedul" is not one of`},
+	{object("v1", "Pod", "name: a", ""), "spec.containers: at least one is required"},
+}
+
+func TestFaultsAreNamed(t *testing.T) {
+	for _, fault := range faults {
+		_, err := read(fault[0])
+		require.ErrorContains(t, err, fault[1])
+	}
+}
+
+func TestDirectoryGivesItsManifests(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"a.yaml": pod("name: a", ""), "b.YML": pod("name: b", ""), "catalog.json": `{"zones": []}`, "notes.txt": "[", "._a.yaml": "\x00",
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	input, err := manifest.Read([]string{dir}, nil)
+	require.NoError(t, err)
+	require.Len(t, input.Snapshot(catalog.Builtin()).Pending, 2)
+	require.Len(t, input.Warnings, 1)
+	require.Contains(t, input.Warnings[0], "catalog.json: skipped")
+}
+
+func FuzzRead(f *testing.F) {
+	for _, c := range demands {
+		f.Add(c[0])
+	}
+	for _, fault := range faults {
+		f.Add(fault[0])
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		input, err := read(text)
+		if err != nil {
+			require.NotContains(t, err.Error(), "\n")
+			return
+		}
+		seen := map[string]bool{}
+		for _, pending := range input.Snapshot(catalog.Builtin()).Pending {
+			name := pending.Namespace + "/" + pending.Name
+			require.False(t, seen[name], "%s is pending twice", name)
+			seen[name] = true
+		}
+	})
+}
