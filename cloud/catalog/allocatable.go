@@ -63,15 +63,36 @@ func share(name corev1.ResourceName, text string, capacity int64) int64 {
 	return units(name, quantity)
 }
 
-// usualAllocatable applies the reservations of the EKS images.
-func usualAllocatable(capacity corev1.ResourceList) corev1.ResourceList {
+// Size gives a type the allocatable of an EKS node with its capacity and these kubelet settings.
+func Size(t *cloud.InstanceType, kubelet *awsv1.Kubelet) {
+	t.Allocatable = usualAllocatable(t.Capacity)
+	if resizes(kubelet) {
+		resize(t, kubelet)
+	}
+}
+
+// KubeReserved returns the kubeReserved setting that the EKS images give a node of this capacity.
+func KubeReserved(capacity corev1.ResourceList) map[string]string {
+	setting := map[string]string{}
+	for name, size := range usualReserved(capacity) {
+		setting[string(name)] = new(amount(name, size)).String()
+	}
+	return setting
+}
+
+func usualReserved(capacity corev1.ResourceList) map[corev1.ResourceName]int64 {
 	cpu := capacity.Cpu().MilliValue()
 	between := func(from, to int64) int64 { return max(0, min(cpu, to)-from) }
-	reserved := map[corev1.ResourceName]int64{
+	return map[corev1.ResourceName]int64{
 		corev1.ResourceCPU:              between(0, 1000)*6/100 + between(1000, 2000)/100 + between(2000, 4000)/200 + between(4000, cpu)/400,
 		corev1.ResourceMemory:           (255 + 11*min(capacity.Pods().Value(), 1<<20)) << 20,
 		corev1.ResourceEphemeralStorage: 1 << 30,
 	}
+}
+
+// usualAllocatable applies the reservations of the EKS images.
+func usualAllocatable(capacity corev1.ResourceList) corev1.ResourceList {
+	reserved := usualReserved(capacity)
 	allocatable := maps.Clone(capacity)
 	for _, r := range reservable {
 		size := units(r.name, capacity[r.name])
