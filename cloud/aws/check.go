@@ -1,0 +1,186 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	sdk "github.com/aws/aws-sdk-go/aws"
+	"github.com/aws/aws-sdk-go/service/ec2"
+	"github.com/aws/aws-sdk-go/service/iam"
+	"github.com/aws/aws-sdk-go/service/pricing"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/aws/client"
+	"joiner.dev/joiner/cloud/aws/template"
+)
+
+// Verdict is how a check came out.
+type Verdict string
+
+// The verdicts. Unchecked is for what cannot be tried without changing something.
+const (
+	Passed    Verdict = "Passed"
+	Failed    Verdict = "Failed"
+	Unchecked Verdict = "Unchecked"
+)
+
+// Finding is the result of one check.
+type Finding struct {
+	// Subject is an IAM action, or a provisioner's node class.
+	Subject string
+	Verdict Verdict
+	// Problem and Fix are empty for a check that passed.
+	Problem, Fix string
+}
+
+const policyFix = "allow it in the controller's IAM policy, as deploy/cloudformation.yaml does"
+
+// Check tries the caller's permissions, with reads and dry runs alone. Launch permissions are tried
+// for each provisioner with its real tags, image and role, because policies depend on those.
+func (p *Provider) Check(ctx context.Context, provisioners []*api.Provisioner) []Finding {
+	if _, err := p.clients.EC2.Config.Credentials.GetWithContext(ctx); err != nil {
+		return []Finding{{"credentials", Failed, client.Message(err), "give the service account an IAM role, through EKS Pod Identity or IRSA"}}
+	}
+	findings := p.checkReads(ctx)
+	findings = append(findings, p.checkQueue(ctx)...)
+	findings = append(findings, p.checkTerminate(ctx))
+	for _, provisioner := range provisioners {
+		findings = append(findings, p.checkLaunch(ctx, provisioner)...)
+	}
+	return findings
+}
+
+func finding(subject string, err error) Finding {
+	fault, isFault := errors.AsType[*cloud.ConfigError](err)
+	switch {
+	case err == nil, client.Code(err) == "DryRunOperation":
+		return Finding{Subject: subject, Verdict: Passed}
+	case client.Denied(err):
+		return Finding{subject, Failed, client.Message(err), policyFix}
+	case isFault && fault.Reason == "AccessDenied":
+		return Finding{subject, Failed, fault.Message, policyFix}
+	case isFault, client.Rejected(err):
+		return Finding{subject, Failed, client.Message(err), "correct the setting, or create what it names"}
+	}
+	return Finding{subject, Failed, client.Message(err), "check the region, and that this network reaches the service or has a VPC endpoint for it"}
+}
+
+// errorOf drops a reply.
+func errorOf[T any](_ T, err error) error { return err }
+
+func (p *Provider) checkReads(ctx context.Context) []Finding {
+	compute, dry := p.clients.EC2, new(true)
+	findings := []Finding{
+		finding("eks:DescribeCluster", errorOf(p.cluster(ctx))),
+		finding("ec2:DescribeInstances", errorOf(compute.DescribeInstancesWithContext(ctx, &ec2.DescribeInstancesInput{DryRun: dry}))),
+		finding("ec2:DescribeInstanceTypes", errorOf(compute.DescribeInstanceTypesWithContext(ctx, &ec2.DescribeInstanceTypesInput{DryRun: dry}))),
+		finding("ec2:DescribeInstanceTypeOfferings", errorOf(compute.DescribeInstanceTypeOfferingsWithContext(ctx, &ec2.DescribeInstanceTypeOfferingsInput{DryRun: dry}))),
+		finding("ec2:DescribeImages", errorOf(compute.DescribeImagesWithContext(ctx, &ec2.DescribeImagesInput{DryRun: dry}))),
+		finding("ec2:DescribeSubnets", errorOf(compute.DescribeSubnetsWithContext(ctx, &ec2.DescribeSubnetsInput{DryRun: dry}))),
+		finding("ec2:DescribeSecurityGroups", errorOf(compute.DescribeSecurityGroupsWithContext(ctx, &ec2.DescribeSecurityGroupsInput{DryRun: dry}))),
+		finding("ec2:DescribeLaunchTemplates", errorOf(compute.DescribeLaunchTemplatesWithContext(ctx, &ec2.DescribeLaunchTemplatesInput{DryRun: dry}))),
+		finding("ec2:DescribeSpotPriceHistory", errorOf(compute.DescribeSpotPriceHistoryWithContext(ctx, &ec2.DescribeSpotPriceHistoryInput{DryRun: dry}))),
+	}
+	if p.clients.Pricing == nil || p.config.IsolatedVPC {
+		return findings
+	}
+	prices := finding("pricing:GetProducts",
+		errorOf(p.clients.Pricing.GetProductsWithContext(ctx, &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), MaxResults: new(int64(1))})))
+	if prices.Verdict == Failed {
+		prices.Fix += "; or set --isolated-vpc to use estimated prices"
+	}
+	return append(findings, prices)
+}
+
+func (p *Provider) checkQueue(ctx context.Context) []Finding {
+	if p.queue == nil {
+		return []Finding{{"interruptions", Unchecked, "no queue is set, so spot nodes go without warning", "set --interruption-queue"}}
+	}
+	return []Finding{
+		finding("sqs:GetQueueUrl", errorOf(p.queue.URL(ctx))),
+		{"sqs:ReceiveMessage, sqs:DeleteMessage", Unchecked, "receiving would hide messages from the controller", policyFix},
+	}
+}
+
+func (p *Provider) checkTerminate(ctx context.Context) Finding {
+	const action = "ec2:TerminateInstances"
+	machines, err := p.Machines(ctx)
+	if err != nil || len(machines) == 0 {
+		return Finding{action, Unchecked, "a dry run needs a machine of this cluster", policyFix}
+	}
+	input := &ec2.TerminateInstancesInput{DryRun: new(true), InstanceIds: []*string{new(path.Base(machines[0].ProviderID))}}
+	return finding(action, errorOf(p.clients.EC2.TerminateInstancesWithContext(ctx, input)))
+}
+
+func (p *Provider) checkLaunch(ctx context.Context, provisioner *api.Provisioner) []Finding {
+	about := func(subject string) string { return fmt.Sprintf("%s for %s", subject, provisioner.Ref) }
+	d, err := p.trialDraft(ctx, provisioner)
+	findings := []Finding{finding(about("the node class"), err)}
+	if err != nil {
+		return findings
+	}
+	spec := d.specs[0]
+	create := spec.Input()
+	create.DryRun = new(true)
+	findings = append(findings, finding(about("ec2:CreateLaunchTemplate"), errorOf(p.clients.EC2.CreateLaunchTemplateWithContext(ctx, create))))
+
+	if provisioner.Class.Spec.Role != "" {
+		_, err := p.clients.IAM.GetInstanceProfileWithContext(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &spec.Profile})
+		if client.Code(err) == iam.ErrCodeNoSuchEntityException {
+			findings = append(findings, Finding{about("iam:CreateInstanceProfile, iam:PassRole"), Unchecked, "IAM has no dry run, and the profile is yet to be made", policyFix})
+			spec.Profile, err = "", nil
+		}
+		findings = append(findings, finding(about("iam:GetInstanceProfile"), err))
+	}
+	findings = append(findings, finding(about("ec2:RunInstances"), errorOf(p.clients.EC2.RunInstancesWithContext(ctx, trialRun(d, spec.Profile)))))
+	return append(findings, p.checkFleet(ctx, about("ec2:CreateFleet"), d, sdk.StringValue(create.LaunchTemplateName)))
+}
+
+// trialDraft drafts a launch of a small on-demand type. Permissions seldom depend on which.
+func (p *Provider) trialDraft(ctx context.Context, provisioner *api.Provisioner) (*draft, error) {
+	types, err := p.InstanceTypes(ctx, provisioner)
+	if err != nil {
+		return nil, err
+	}
+	if len(types) == 0 {
+		return nil, &cloud.ConfigError{Reason: "NoInstanceTypes", Message: "no instance type suits the node class's images, zones and network settings"}
+	}
+	smallest := slices.MinFunc(types, func(a, b cloud.InstanceType) int { return a.Capacity.Cpu().Cmp(*b.Capacity.Cpu()) })
+	choice := api.Choice{InstanceType: smallest.Name, CapacityType: api.OnDemand, Zones: []string{smallest.Offerings[0].Zone}}
+	return p.draft(ctx, cloud.LaunchSpec{Provisioner: provisioner, Choices: []api.Choice{choice}, Labels: provisioner.Labels, Taints: provisioner.Taints})
+}
+
+// trialRun is the launch that a fleet makes on its caller's behalf.
+func trialRun(d *draft, profile string) *ec2.RunInstancesInput {
+	t := d.request.Templates[0]
+	input := &ec2.RunInstancesInput{
+		DryRun: new(true), MinCount: new(int64(1)), MaxCount: new(int64(1)), ImageId: &t.Image, InstanceType: &t.Types[0].Name,
+		SubnetId: new(d.request.Subnets[t.Types[0].Zones[0]].ID), SecurityGroupIds: sdk.StringSlice(d.request.SecurityGroups),
+		MetadataOptions:   &ec2.InstanceMetadataOptionsRequest{HttpTokens: &d.specs[0].Class.Class.Spec.MetadataOptions.HTTPTokens},
+		TagSpecifications: client.TagEach(d.request.Tags, ec2.ResourceTypeInstance, ec2.ResourceTypeVolume, ec2.ResourceTypeNetworkInterface),
+	}
+	if profile != "" {
+		input.IamInstanceProfile = &ec2.IamInstanceProfileSpecification{Name: &profile}
+	}
+	return input
+}
+
+// checkFleet borrows a template of the provisioner's if there is one, because it may create none.
+func (p *Provider) checkFleet(ctx context.Context, subject string, d *draft, absent string) Finding {
+	owner, _ := api.Owner(d.request.Tags)
+	d.request.Templates[0].Name = absent
+	if names, err := p.templates.List(ctx, client.Filter("tag:"+owner.Label(), owner.Name)); err == nil && len(names) > 0 {
+		d.request.Templates[0].Name = names[0]
+	}
+	input := d.request.Input("check", 1)
+	input.DryRun, input.ClientToken = new(true), nil
+	_, err := p.clients.EC2.CreateFleetWithContext(ctx, input)
+	if template.Missing(client.Code(err)) {
+		return Finding{subject, Unchecked, "a dry run needs a launch template, and none is made yet", policyFix}
+	}
+	return finding(subject, err)
+}

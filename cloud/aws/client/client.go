@@ -1,0 +1,128 @@
+// Package client builds the SDK's clients, with the timeouts, pacing and guards that the SDK lacks.
+package client
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go/aws"
+	"github.com/aws/aws-sdk-go/aws/endpoints"
+	"github.com/aws/aws-sdk-go/aws/request"
+	"github.com/aws/aws-sdk-go/aws/session"
+	"github.com/aws/aws-sdk-go/service/ec2"
+	"github.com/aws/aws-sdk-go/service/eks"
+	"github.com/aws/aws-sdk-go/service/iam"
+	"github.com/aws/aws-sdk-go/service/pricing"
+	"github.com/aws/aws-sdk-go/service/sqs"
+	"github.com/aws/aws-sdk-go/service/ssm"
+)
+
+// LongPoll is the longest that SQS holds a receive open.
+const LongPoll = 20 * time.Second
+
+// Options are what all clients share.
+type Options struct {
+	Region string
+	// Endpoint replaces the address of every service.
+	Endpoint string
+	Timeout  time.Duration
+	Retries  int
+	// RateShare is the part of EC2's default buckets that may be used.
+	RateShare float64
+	ReadOnly  bool
+	// Observe may be nil.
+	Observe func(service, operation, code string, took time.Duration)
+}
+
+// Set holds a client for each service. Users narrow them to interfaces of their own.
+type Set struct {
+	Region string
+	EC2    *ec2.EC2
+	EKS    *eks.EKS
+	IAM    *iam.IAM
+	SQS    *sqs.SQS
+	SSM    *ssm.SSM
+	// Pricing is nil in a partition that has no such service.
+	Pricing *pricing.Pricing
+}
+
+// New finds the region and the source of credentials. It makes no call.
+func New(options Options) (*Set, error) {
+	config := aws.Config{
+		HTTPClient:          &http.Client{Timeout: options.Timeout},
+		MaxRetries:          &options.Retries,
+		STSRegionalEndpoint: endpoints.RegionalSTSEndpoint,
+		EndpointResolver:    resolver(options.Endpoint),
+	}
+	if options.Region != "" {
+		config.Region = &options.Region
+	}
+	shared, err := session.NewSessionWithOptions(session.Options{
+		Config: config, SharedConfigState: session.SharedConfigEnable,
+		CredentialsProviderOptions: &session.CredentialsProviderOptions{WebIdentityRoleProviderOptions: renewEarly},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading the AWS configuration: %s", Message(err))
+	}
+	region := aws.StringValue(shared.Config.Region)
+	if region == "" {
+		return nil, errors.New("no AWS region: set --aws-region or AWS_REGION")
+	}
+	install(&shared.Handlers, options)
+
+	patient := *shared.Config.HTTPClient
+	patient.Timeout += LongPoll
+	set := &Set{
+		Region: region, EC2: ec2.New(shared), EKS: eks.New(shared), IAM: iam.New(shared), SSM: ssm.New(shared),
+		SQS: sqs.New(shared, &aws.Config{HTTPClient: &patient}),
+	}
+	// Signing happens once per attempt, so retries are paced too.
+	set.EC2.Handlers.Sign.PushFront(newPacer(options.RateShare).wait)
+	if home := pricingRegion(region); home != "" {
+		set.Pricing = pricing.New(shared, &aws.Config{Region: &home})
+	}
+	return set, nil
+}
+
+func install(handlers *request.Handlers, options Options) {
+	handlers.Build.PushBack(request.MakeAddToUserAgentFreeFormHandler("joiner"))
+	if options.ReadOnly {
+		handlers.Validate.PushFront(refuseWrites)
+	}
+	if options.Observe != nil {
+		handlers.Complete.PushBack(func(r *request.Request) {
+			options.Observe(strings.ToLower(r.ClientInfo.ServiceID), r.Operation.Name, Code(r.Error), time.Since(r.Time))
+		})
+	}
+}
+
+func resolver(override string) endpoints.ResolverFunc {
+	return func(service, region string, options ...func(*endpoints.Options)) (endpoints.ResolvedEndpoint, error) {
+		if override != "" && service != endpoints.Ec2metadataServiceID {
+			return endpoints.ResolvedEndpoint{URL: override, SigningRegion: region, SigningNameDerived: true}, nil
+		}
+		resolved, err := endpoints.DefaultResolver().EndpointFor(service, region, options...)
+		// The SDK predates the European Sovereign Cloud.
+		if strings.HasPrefix(region, "eusc-") {
+			resolved.URL = strings.Replace(resolved.URL, ".amazonaws.com", ".amazonaws.eu", 1)
+		}
+		return resolved, err
+	}
+}
+
+func pricingRegion(region string) string {
+	switch area, _, _ := strings.Cut(region, "-"); {
+	case strings.Contains(region, "-gov-"), strings.Contains(region, "-iso"), area == "eusc":
+		return ""
+	case area == "cn":
+		return "cn-northwest-1"
+	case area == "eu":
+		return "eu-central-1"
+	case area == "ap":
+		return "ap-south-1"
+	}
+	return "us-east-1"
+}

@@ -1,0 +1,102 @@
+package aws
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"net/url"
+	"regexp"
+	"time"
+
+	"joiner.dev/joiner/cloud/aws/userdata"
+)
+
+// Config holds the provider's settings. Start from DefaultConfig or AddFlags.
+type Config struct {
+	ClusterName string
+	// These four are asked of EKS unless all are given.
+	ClusterEndpoint, ClusterCABundle, ClusterCIDR, KubernetesVersion string
+
+	Region string
+	// Endpoint replaces the address of every AWS service.
+	Endpoint       string
+	RequestTimeout time.Duration
+	Retries        int
+	RateShare      float64
+	ReadLag        time.Duration
+
+	InterruptionQueue      string
+	DrainOnRebalance       bool
+	IsolatedVPC            bool
+	MemoryOverhead         float64
+	ReservedENIs           int
+	DefaultInstanceProfile string
+
+	// ReadOnly keeps the provider from changing anything, and from receiving from the queue.
+	ReadOnly bool
+	// Observe, if set, hears of each finished call, its retries included. The code is empty on success.
+	Observe func(service, operation, code string, took time.Duration)
+}
+
+// DefaultConfig lacks only the cluster's name.
+func DefaultConfig() Config {
+	return Config{RequestTimeout: time.Minute, Retries: 3, RateShare: 0.8, ReadLag: 5 * time.Minute, MemoryOverhead: 0.075}
+}
+
+// AddFlags declares the flags, and sets their fields to the defaults.
+func (c *Config) AddFlags(flags *flag.FlagSet) {
+	usual := DefaultConfig()
+	flags.StringVar(&c.ClusterName, "cluster-name", "", "the cluster's `name`, which tags its machines (required on AWS)")
+	flags.StringVar(&c.ClusterEndpoint, "cluster-endpoint", "", "the API server's `URL` as nodes reach it (default: ask EKS)")
+	flags.StringVar(&c.ClusterCABundle, "cluster-ca-bundle", "", "the API server's CA certificate in `base64` (default: ask EKS)")
+	flags.StringVar(&c.ClusterCIDR, "cluster-cidr", "", "the address `range` of the cluster's services (default: ask EKS)")
+	flags.StringVar(&c.KubernetesVersion, "cluster-version", "", "the Kubernetes `version` for which image aliases are resolved (default: ask EKS)")
+	flags.StringVar(&c.Region, "aws-region", "", "the AWS `region` (default: that of the AWS configuration)")
+	flags.StringVar(&c.Endpoint, "aws-endpoint", "", "one `URL` in place of every AWS service, for fakes")
+	flags.DurationVar(&c.RequestTimeout, "aws-request-timeout", usual.RequestTimeout, "how long one request to AWS may take")
+	flags.IntVar(&c.Retries, "aws-retries", usual.Retries, "how often a throttled or failed request to AWS is repeated")
+	flags.Float64Var(&c.RateShare, "aws-rate-share", usual.RateShare, "the part of EC2's default rate limits that Joiner may use; above 1 if yours were raised")
+	flags.DurationVar(&c.ReadLag, "aws-read-lag", usual.ReadLag, "how long a new machine may be missing from EC2's listings")
+	flags.StringVar(&c.InterruptionQueue, "interruption-queue", "", "the `name` or URL of the SQS queue with interruption events (default: none)")
+	flags.BoolVar(&c.DrainOnRebalance, "drain-on-rebalance", false, "replace a spot node when EC2 recommends it, ahead of any interruption")
+	flags.BoolVar(&c.IsolatedVPC, "isolated-vpc", false, "estimate on-demand prices, and do not call the Pricing API")
+	flags.Float64Var(&c.MemoryOverhead, "vm-memory-overhead-percent", usual.MemoryOverhead, "the part of a machine's memory that its kubelet never sees, from 0 to 1")
+	flags.IntVar(&c.ReservedENIs, "reserved-enis", 0, "network interfaces that hold no pods: 1 with the VPC CNI's custom networking")
+	flags.StringVar(&c.DefaultInstanceProfile, "default-instance-profile", "", "the instance `profile` for an AWSNodeTemplate or inline provider that names none")
+}
+
+var minorVersion = regexp.MustCompile(`^[0-9]+\.[0-9]+$`)
+
+// Validate names the first flag that is wrong.
+func (c *Config) Validate() error {
+	if c.ClusterName == "" {
+		return errors.New("--cluster-name: is required on AWS")
+	}
+	if err := c.cluster().Validate(); err != nil {
+		return fmt.Errorf("--%w", err)
+	}
+	endpoint, badEndpoint := url.Parse(c.Endpoint)
+	switch {
+	case c.KubernetesVersion != "" && !minorVersion.MatchString(c.KubernetesVersion):
+		return fmt.Errorf("--cluster-version: %q is not a version such as 1.33", c.KubernetesVersion)
+	case c.Endpoint != "" && (badEndpoint != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https"):
+		return fmt.Errorf("--aws-endpoint: %q is not an http:// or https:// address", c.Endpoint)
+	case c.RequestTimeout <= 0:
+		return errors.New("--aws-request-timeout: must be above 0")
+	case c.Retries < 0:
+		return errors.New("--aws-retries: must not be negative")
+	case !(c.RateShare > 0 && c.RateShare <= 1000):
+		return errors.New("--aws-rate-share: must be above 0 and at most 1000")
+	case c.ReadLag <= 0:
+		return errors.New("--aws-read-lag: must be above 0")
+	case !(c.MemoryOverhead >= 0 && c.MemoryOverhead < 1):
+		return fmt.Errorf("--vm-memory-overhead-percent: %v is not from 0 to below 1; write 0.075 for 7.5%%", c.MemoryOverhead)
+	case c.ReservedENIs < 0:
+		return errors.New("--reserved-enis: must not be negative")
+	}
+	return nil
+}
+
+func (c *Config) cluster() userdata.Cluster {
+	return userdata.Cluster{Name: c.ClusterName, Endpoint: c.ClusterEndpoint, CABundle: c.ClusterCABundle, ServiceCIDR: c.ClusterCIDR}
+}

@@ -1,0 +1,74 @@
+package fleet
+
+import (
+	"slices"
+	"strings"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/aws/template"
+)
+
+// refusal is one of EC2's reasons, about a pool or about the whole call.
+type refusal struct {
+	code, message string
+	pool          pool
+}
+
+// failures says what each refusal rules out, and mends what the next attempt would trip over too.
+func (l *Launcher) failures(request *Request, refusals []refusal) []cloud.Failure {
+	var failures []cloud.Failure
+	seen := map[cloud.Failure]bool{}
+	for _, r := range refusals {
+		for _, failure := range l.judge(request, r) {
+			if !seen[failure] {
+				seen[failure] = true
+				failure.Message = r.code + ": " + r.message
+				failures = append(failures, failure)
+			}
+		}
+	}
+	return failures
+}
+
+func (l *Launcher) judge(request *Request, r refusal) []cloud.Failure {
+	each := func(kind cloud.FailureKind) (failures []cloud.Failure) {
+		for _, p := range request.pools(r.pool) {
+			failures = append(failures, cloud.Failure{Kind: kind, InstanceType: p.instanceType, Zone: p.zone, CapacityType: request.CapacityType})
+		}
+		return failures
+	}
+	among := func(codes ...string) bool { return slices.Contains(codes, r.code) }
+	switch {
+	case among("InsufficientInstanceCapacity", "InsufficientCapacity", "UnfulfillableCapacity", "Unsupported",
+		"ReservationCapacityExceeded", "InsufficientReservedInstanceCapacity", "InsufficientVolumeCapacity", "SpotMaxPriceTooLow"):
+		return each(cloud.OutOfStock)
+	case among("VcpuLimitExceeded", "InstanceLimitExceeded"):
+		// These quotas are by family, and hold in every zone.
+		failures := each(cloud.Quota)
+		for i := range failures {
+			failures[i].Zone = ""
+		}
+		return failures
+	case among("MaxSpotInstanceCountExceeded", "AuthFailure.ServiceLinkedRoleCreationNotPermitted"):
+		return []cloud.Failure{{Kind: cloud.Quota, CapacityType: api.Spot}}
+	case among("MaxFleetCountExceeded"):
+		return []cloud.Failure{{Kind: cloud.Quota, CapacityType: request.CapacityType}}
+	case among("InsufficientFreeAddressesInSubnet") && r.pool.zone != "":
+		subnet := request.Subnets[r.pool.zone]
+		l.subnets.note(subnetEvent{subnet: subnet.ID, full: true})
+		if !subnet.Spare {
+			return []cloud.Failure{{Kind: cloud.OutOfStock, Zone: r.pool.zone}}
+		}
+	case template.Missing(r.code):
+		for _, t := range request.Templates {
+			l.repairs.ForgetTemplate(t.Name)
+		}
+	case among("InvalidParameterValue") && strings.Contains(r.message, "Invalid IAM Instance Profile"):
+		l.repairs.ForgetProfiles()
+	case among("RequestLimitExceeded", "InternalError", "Unavailable", "ServiceUnavailable"):
+	default:
+		return []cloud.Failure{{Kind: cloud.Refused}}
+	}
+	return []cloud.Failure{{Kind: cloud.Transient}}
+}

@@ -1,0 +1,206 @@
+// Package instancetype reads EC2's instance types, and works out their labels and capacity.
+package instancetype
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go/aws"
+	"github.com/aws/aws-sdk-go/aws/request"
+	"github.com/aws/aws-sdk-go/service/ec2"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
+
+	"joiner.dev/joiner/cloud/aws/client"
+	"joiner.dev/joiner/cloud/aws/memo"
+)
+
+// Info is what EC2 says about an instance type, whatever node class it is used with.
+type Info struct {
+	Name   string
+	Labels map[string]string
+	// Zones offer the type, and are sorted.
+	Zones []string
+	// CapacityTypes and PlacementStrategies are those that the type supports.
+	CapacityTypes       []string
+	PlacementStrategies []string
+
+	Family, Size, Category string
+	Generation             int
+	Arch, Manufacturer     string
+	Xen, Metal, Burstable  bool
+	CPUs, MemoryMiB        int64
+	// LocalGB is on LocalDisks disks.
+	LocalGB, LocalDisks int64
+	NVMe                bool
+
+	GPU, Accelerator Device
+	// OtherDevices counts FPGAs and media accelerators.
+	OtherDevices int64
+
+	// Cards holds how many interfaces each network card takes. Pods use those of the default card.
+	Cards                           []int64
+	Interfaces, Addresses, EFACards int64
+	IPv6                            bool
+}
+
+// Device is one kind of GPU or accelerator.
+type Device struct {
+	Name, Manufacturer string
+	Count              int64
+	// MemoryMiB and Cores are those of one device.
+	MemoryMiB, Cores int64
+}
+
+// API is the part of EC2 that describes instance types.
+type API interface {
+	DescribeInstanceTypesPagesWithContext(aws.Context, *ec2.DescribeInstanceTypesInput, func(*ec2.DescribeInstanceTypesOutput, bool) bool, ...request.Option) error
+	DescribeInstanceTypeOfferingsPagesWithContext(aws.Context, *ec2.DescribeInstanceTypeOfferingsInput, func(*ec2.DescribeInstanceTypeOfferingsOutput, bool) bool, ...request.Option) error
+}
+
+// Source lists the region's instance types.
+type Source struct {
+	api   API
+	cache *memo.Cache[[]*Info]
+}
+
+// NewSource returns a source that asks EC2 once in six hours.
+func NewSource(api API, clock clock.PassiveClock) *Source {
+	return &Source{api, memo.New[[]*Info](clock, 6*time.Hour)}
+}
+
+// List returns the types that can run Linux in some zone, sorted by name. The result is shared.
+func (s *Source) List(ctx context.Context) ([]*Info, error) {
+	return s.cache.Get(ctx, "", func() ([]*Info, error) { return s.load(ctx) })
+}
+
+func (s *Source) load(ctx context.Context) ([]*Info, error) {
+	zones := map[string][]string{}
+	err := s.api.DescribeInstanceTypeOfferingsPagesWithContext(ctx,
+		&ec2.DescribeInstanceTypeOfferingsInput{LocationType: new(ec2.LocationTypeAvailabilityZone), MaxResults: new(int64(1000))},
+		func(page *ec2.DescribeInstanceTypeOfferingsOutput, _ bool) bool {
+			for _, offering := range page.InstanceTypeOfferings {
+				name := aws.StringValue(offering.InstanceType)
+				zones[name] = append(zones[name], aws.StringValue(offering.Location))
+			}
+			return true
+		})
+	if err != nil {
+		return nil, client.Wrap("ec2:DescribeInstanceTypeOfferings", err)
+	}
+	var infos []*Info
+	err = s.api.DescribeInstanceTypesPagesWithContext(ctx, &ec2.DescribeInstanceTypesInput{MaxResults: new(int64(100))},
+		func(page *ec2.DescribeInstanceTypesOutput, _ bool) bool {
+			for _, raw := range page.InstanceTypes {
+				if info := Parse(raw); info != nil && len(zones[info.Name]) > 0 {
+					info.Zones = slices.Compact(slices.Sorted(slices.Values(zones[info.Name])))
+					infos = append(infos, info)
+				}
+			}
+			return true
+		})
+	if err != nil {
+		return nil, client.Wrap("ec2:DescribeInstanceTypes", err)
+	}
+	if len(infos) == 0 {
+		return nil, errors.New("EC2 lists no instance type for this region")
+	}
+	slices.SortFunc(infos, func(a, b *Info) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(infos, func(a, b *Info) bool { return a.Name == b.Name }), nil
+}
+
+// Parse returns nil for a type that cannot be a Linux node.
+func Parse(raw *ec2.InstanceTypeInfo) *Info {
+	if raw.ProcessorInfo == nil || raw.VCpuInfo == nil || raw.MemoryInfo == nil || raw.NetworkInfo == nil {
+		return nil
+	}
+	info := &Info{
+		Name:                aws.StringValue(raw.InstanceType),
+		CapacityTypes:       aws.StringValueSlice(raw.SupportedUsageClasses),
+		PlacementStrategies: aws.StringValueSlice(ptr.Deref(raw.PlacementGroupInfo, ec2.PlacementGroupInfo{}).SupportedStrategies),
+		Manufacturer:        labelText(raw.ProcessorInfo.Manufacturer),
+		Xen:                 aws.StringValue(raw.Hypervisor) == ec2.InstanceTypeHypervisorXen,
+		Metal:               aws.BoolValue(raw.BareMetal),
+		Burstable:           aws.BoolValue(raw.BurstablePerformanceSupported),
+		CPUs:                aws.Int64Value(raw.VCpuInfo.DefaultVCpus),
+		MemoryMiB:           aws.Int64Value(raw.MemoryInfo.SizeInMiB),
+	}
+	for _, architecture := range raw.ProcessorInfo.SupportedArchitectures {
+		info.Arch = cmp.Or(info.Arch, Arch(aws.StringValue(architecture)))
+	}
+	if info.Arch == "" || info.CPUs <= 0 || info.MemoryMiB <= 0 {
+		return nil
+	}
+	info.readName()
+	info.readNetwork(raw.NetworkInfo)
+	info.readDisks(raw.InstanceStorageInfo)
+	info.readDevices(raw)
+	info.Labels = info.labels(raw)
+	return info
+}
+
+// Arch turns EC2's name for an architecture into Kubernetes', or into nothing if Linux nodes have none such.
+func Arch(architecture string) string {
+	switch architecture {
+	case ec2.ArchitectureTypeX8664:
+		return "amd64"
+	case ec2.ArchitectureTypeArm64:
+		return "arm64"
+	}
+	return ""
+}
+
+func (i *Info) readNetwork(network *ec2.NetworkInfo) {
+	i.Interfaces, i.Addresses = aws.Int64Value(network.MaximumNetworkInterfaces), aws.Int64Value(network.Ipv4AddressesPerInterface)
+	i.IPv6 = aws.BoolValue(network.Ipv6Supported)
+	i.EFACards = aws.Int64Value(ptr.Deref(network.EfaInfo, ec2.EfaInfo{}).MaximumEfaInterfaces)
+	for _, card := range network.NetworkCards {
+		i.Cards = append(i.Cards, aws.Int64Value(card.MaximumNetworkInterfaces))
+		if aws.Int64Value(card.NetworkCardIndex) == aws.Int64Value(network.DefaultNetworkCardIndex) {
+			i.Interfaces = aws.Int64Value(card.MaximumNetworkInterfaces)
+		}
+	}
+}
+
+func (i *Info) readDisks(storage *ec2.InstanceStorageInfo) {
+	if storage == nil {
+		return
+	}
+	i.LocalGB = aws.Int64Value(storage.TotalSizeInGB)
+	i.NVMe = aws.StringValue(storage.NvmeSupport) != ec2.EphemeralNvmeSupportUnsupported
+	for _, disk := range storage.Disks {
+		i.LocalDisks += aws.Int64Value(disk.Count)
+	}
+}
+
+func (i *Info) readDevices(raw *ec2.InstanceTypeInfo) {
+	if raw.GpuInfo != nil && len(raw.GpuInfo.Gpus) == 1 {
+		gpu := raw.GpuInfo.Gpus[0]
+		i.GPU = Device{
+			Name: labelText(gpu.Name), Manufacturer: labelText(gpu.Manufacturer),
+			// A fraction of a GPU is counted as 0, and appears to the node as one device.
+			Count:     max(1, aws.Int64Value(gpu.Count)),
+			MemoryMiB: aws.Int64Value(ptr.Deref(gpu.MemoryInfo, ec2.GpuDeviceMemoryInfo{}).SizeInMiB),
+		}
+	}
+	switch {
+	case raw.NeuronInfo != nil && len(raw.NeuronInfo.NeuronDevices) == 1:
+		neuron := raw.NeuronInfo.NeuronDevices[0]
+		i.Accelerator = Device{
+			Name: labelText(neuron.Name), Manufacturer: "aws", Count: aws.Int64Value(neuron.Count),
+			Cores: aws.Int64Value(ptr.Deref(neuron.CoreInfo, ec2.NeuronDeviceCoreInfo{}).Count),
+		}
+	case raw.InferenceAcceleratorInfo != nil && len(raw.InferenceAcceleratorInfo.Accelerators) == 1:
+		other := raw.InferenceAcceleratorInfo.Accelerators[0]
+		i.Accelerator = Device{Name: labelText(other.Name), Manufacturer: labelText(other.Manufacturer), Count: aws.Int64Value(other.Count)}
+	}
+	for _, fpga := range ptr.Deref(raw.FpgaInfo, ec2.FpgaInfo{}).Fpgas {
+		i.OtherDevices += aws.Int64Value(fpga.Count)
+	}
+	for _, media := range ptr.Deref(raw.MediaAcceleratorInfo, ec2.MediaAcceleratorInfo{}).Accelerators {
+		i.OtherDevices += aws.Int64Value(media.Count)
+	}
+}

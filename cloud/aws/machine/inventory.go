@@ -1,0 +1,206 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/aws/aws-sdk-go/aws"
+	"github.com/aws/aws-sdk-go/aws/request"
+	"github.com/aws/aws-sdk-go/service/ec2"
+	"golang.org/x/time/rate"
+	"k8s.io/utils/ptr"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/aws/client"
+)
+
+// API is the part of EC2 that lists and ends instances.
+type API interface {
+	DescribeInstancesPagesWithContext(aws.Context, *ec2.DescribeInstancesInput, func(*ec2.DescribeInstancesOutput, bool) bool, ...request.Option) error
+	TerminateInstancesWithContext(aws.Context, *ec2.TerminateInstancesInput, ...request.Option) (*ec2.TerminateInstancesOutput, error)
+}
+
+// Inventory is one cluster's view of EC2's instances.
+type Inventory struct {
+	api        API
+	cluster    string
+	ended      *rate.Limiter
+	describes  *batcher[*ec2.Instance]
+	terminates *batcher[struct{}]
+}
+
+// NewInventory takes the share of EC2's bucket of terminated instances that it may use.
+func NewInventory(api API, cluster string, rateShare float64) *Inventory {
+	inventory := &Inventory{api: api, cluster: cluster, ended: client.Bucket(1000, 20, rateShare)}
+	inventory.describes, inventory.terminates = newBatcher(inventory.describeBatch), newBatcher(inventory.terminateBatch)
+	return inventory
+}
+
+// List returns the cluster's machines. One that is shutting down still counts: it may yet write to its disks.
+func (v *Inventory) List(ctx context.Context) ([]cloud.Machine, error) {
+	return v.search(ctx, client.Filter("tag-key", api.LabelNodePool, api.LabelProvisioner),
+		client.Filter("instance-state-name", "pending", "running", "stopping", "stopped", "shutting-down"))
+}
+
+// OfLaunch returns the machines that a launch started, ended ones included.
+func (v *Inventory) OfLaunch(ctx context.Context, launchID string) ([]cloud.Machine, error) {
+	return v.search(ctx, client.Filter("tag:"+TagLaunchID, launchID))
+}
+
+// Get returns one machine, with the errors of cloud.Provider's Machine.
+func (v *Inventory) Get(ctx context.Context, providerID string) (cloud.Machine, error) {
+	instance, err := v.own(ctx, providerID)
+	if err != nil {
+		return cloud.Machine{}, err
+	}
+	return convert(instance), nil
+}
+
+// Terminate ends a machine, after checking that it is this cluster's.
+func (v *Inventory) Terminate(ctx context.Context, providerID string) error {
+	instance, err := v.own(ctx, providerID)
+	switch {
+	case errors.Is(err, cloud.ErrTerminated):
+		return nil
+	case err != nil:
+		return err
+	case state(instance) == ec2.InstanceStateNameShuttingDown:
+		return nil
+	}
+	if err := v.ended.Wait(ctx); err != nil {
+		return err
+	}
+	_, err = v.terminates.do(ctx, zone(instance), aws.StringValue(instance.InstanceId))
+	return err
+}
+
+var providerIDForm = regexp.MustCompile(`^aws://[^/]*/([^/]*)/(i-[0-9a-f]+)$`)
+
+// ProviderID is what a kubelet on the instance registers with.
+func ProviderID(zone, instanceID string) string { return "aws:///" + zone + "/" + instanceID }
+
+func (v *Inventory) own(ctx context.Context, providerID string) (*ec2.Instance, error) {
+	match := providerIDForm.FindStringSubmatch(providerID)
+	if match == nil {
+		return nil, fmt.Errorf("%q is not an EC2 instance: %w", providerID, cloud.ErrForeign)
+	}
+	instance, err := v.describes.do(ctx, match[1], match[2])
+	switch {
+	case err != nil:
+		return nil, err
+	case instance == nil:
+		return nil, cloud.ErrNotFound
+	case state(instance) == ec2.InstanceStateNameTerminated:
+		return nil, cloud.ErrTerminated
+	}
+	if _, ours := owner(v.cluster, client.TagMap(instance.Tags)); !ours {
+		return nil, cloud.ErrForeign
+	}
+	return instance, nil
+}
+
+func (v *Inventory) search(ctx context.Context, filters ...*ec2.Filter) ([]cloud.Machine, error) {
+	instances, err := v.describe(ctx, append(filters, client.Filter("tag:"+ClusterTag(v.cluster), Owned))...)
+	if err != nil {
+		return nil, err
+	}
+	var machines []cloud.Machine
+	for _, instance := range instances {
+		if _, ours := owner(v.cluster, client.TagMap(instance.Tags)); ours {
+			machines = append(machines, convert(instance))
+		}
+	}
+	Sort(machines)
+	return machines, nil
+}
+
+// Sort orders machines by provider ID.
+func Sort(machines []cloud.Machine) {
+	slices.SortFunc(machines, func(a, b cloud.Machine) int { return cmp.Compare(a.ProviderID, b.ProviderID) })
+}
+
+func (v *Inventory) describe(ctx context.Context, filters ...*ec2.Filter) (map[string]*ec2.Instance, error) {
+	instances := map[string]*ec2.Instance{}
+	err := v.api.DescribeInstancesPagesWithContext(ctx, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(int64(1000))},
+		func(page *ec2.DescribeInstancesOutput, _ bool) bool {
+			for _, reservation := range page.Reservations {
+				for _, instance := range reservation.Instances {
+					instances[aws.StringValue(instance.InstanceId)] = instance
+				}
+			}
+			return true
+		})
+	return instances, client.Wrap("ec2:DescribeInstances", err)
+}
+
+// describeBatch uses a filter, because one unknown ID in InstanceIds would fail the whole call.
+func (v *Inventory) describeBatch(ctx context.Context, ids []string) map[string]result[*ec2.Instance] {
+	instances, err := v.describe(ctx, client.Filter("instance-id", ids...))
+	results := map[string]result[*ec2.Instance]{}
+	for _, id := range ids {
+		results[id] = result[*ec2.Instance]{instances[id], err}
+	}
+	return results
+}
+
+// terminateBatch halves a rejected batch, because one unknown or protected instance saves all the others.
+func (v *Inventory) terminateBatch(ctx context.Context, ids []string) map[string]result[struct{}] {
+	_, err := v.api.TerminateInstancesWithContext(ctx, &ec2.TerminateInstancesInput{InstanceIds: aws.StringSlice(ids)})
+	if client.Rejected(err) && len(ids) > 1 {
+		results := v.terminateBatch(ctx, ids[:len(ids)/2])
+		maps.Copy(results, v.terminateBatch(ctx, ids[len(ids)/2:]))
+		return results
+	}
+	if client.Code(err) == "InvalidInstanceID.NotFound" {
+		err = cloud.ErrNotFound
+	}
+	results := map[string]result[struct{}]{}
+	for _, id := range ids {
+		results[id] = result[struct{}]{err: client.Wrap("ec2:TerminateInstances", err)}
+	}
+	return results
+}
+
+func state(instance *ec2.Instance) string {
+	return aws.StringValue(ptr.Deref(instance.State, ec2.InstanceState{}).Name)
+}
+
+func zone(instance *ec2.Instance) string {
+	return aws.StringValue(ptr.Deref(instance.Placement, ec2.Placement{}).AvailabilityZone)
+}
+
+// ReservationLabels are the labels of a node that runs in a capacity reservation.
+func ReservationLabels(id string) map[string]string {
+	return map[string]string{"karpenter.k8s.aws/capacity-reservation-id": id, "karpenter.k8s.aws/capacity-reservation-type": "default"}
+}
+
+func convert(instance *ec2.Instance) cloud.Machine {
+	tags := client.TagMap(instance.Tags)
+	provisioner, _ := api.Owner(tags)
+	machine := cloud.Machine{
+		ProviderID: ProviderID(zone(instance), aws.StringValue(instance.InstanceId)), Provisioner: provisioner,
+		LaunchID: tags[TagLaunchID], LaunchedAt: aws.TimeValue(instance.LaunchTime),
+		InstanceType: aws.StringValue(instance.InstanceType), Zone: zone(instance), CapacityType: api.OnDemand,
+		ImageID: aws.StringValue(instance.ImageId), SubnetID: aws.StringValue(instance.SubnetId),
+	}
+	for _, group := range instance.SecurityGroups {
+		machine.SecurityGroupIDs = append(machine.SecurityGroupIDs, aws.StringValue(group.GroupId))
+	}
+	slices.Sort(machine.SecurityGroupIDs)
+	// An on-demand instance may happen into an open reservation. Only one that asked for it is reserved.
+	wish := ptr.Deref(instance.CapacityReservationSpecification, ec2.CapacityReservationSpecificationResponse{})
+	asked := wish.CapacityReservationTarget != nil || aws.StringValue(wish.CapacityReservationPreference) == "capacity-reservations-only"
+	switch reservation := aws.StringValue(instance.CapacityReservationId); {
+	case aws.StringValue(instance.InstanceLifecycle) == ec2.InstanceLifecycleTypeSpot:
+		machine.CapacityType = api.Spot
+	case reservation != "" && asked:
+		machine.CapacityType, machine.Labels = api.Reserved, ReservationLabels(reservation)
+	}
+	return machine
+}

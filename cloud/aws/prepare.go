@@ -1,0 +1,169 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/aws/fleet"
+	"joiner.dev/joiner/cloud/aws/instancetype"
+	"joiner.dev/joiner/cloud/aws/machine"
+	"joiner.dev/joiner/cloud/aws/memo"
+	"joiner.dev/joiner/cloud/aws/nodeclass"
+	"joiner.dev/joiner/cloud/aws/template"
+	"joiner.dev/joiner/cloud/aws/userdata"
+)
+
+// These keep a call within what CreateFleet takes.
+const (
+	maxTypes     = 60
+	maxTemplates = 50
+)
+
+// draft is a request whose templates are yet to be created. Its specs go with the request's templates.
+type draft struct {
+	request *fleet.Request
+	specs   []template.Spec
+}
+
+// variety is what types must have in common in order to share a template.
+type variety struct {
+	image, kubelet, reservation string
+	efas                        int64
+}
+
+// Prepare implements cloud.Provider. A fleet has one capacity type: that of the first choice on offer.
+func (p *Provider) Prepare(ctx context.Context, spec cloud.LaunchSpec) (json.RawMessage, error) {
+	if p.config.ReadOnly {
+		return nil, ErrReadOnly
+	}
+	d, err := p.draft(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.ensureProfile(ctx, spec.Provisioner.Class); err != nil {
+		return nil, err
+	}
+	errs := make([]error, len(d.specs))
+	var creations sync.WaitGroup
+	for i := range d.specs {
+		creations.Go(func() { d.request.Templates[i].Name, errs[i] = p.templates.Ensure(ctx, d.specs[i]) })
+	}
+	creations.Wait()
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err
+	}
+	return json.Marshal(d.request)
+}
+
+func (p *Provider) draft(ctx context.Context, spec cloud.LaunchSpec) (*draft, error) {
+	s, err := p.resolve(ctx, spec.Provisioner.Class)
+	if err != nil {
+		return nil, err
+	}
+	infos, err := p.types.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	candidates := offered(s, infos, p.sizing(spec.Provisioner, s.cluster.IPv6()), spec.Choices)
+	if len(candidates) == 0 {
+		return nil, errors.New("the node class no longer offers any of the planned instance types in their zones")
+	}
+	d := &draft{request: p.launcher.NewRequest(s.Resolved, candidates[0].capacityType, machine.Tags(p.config.ClusterName, spec.Provisioner))}
+	adapters := spec.Requests[instancetype.ResourceEFA]
+	index := map[variety]int{}
+	for _, c := range candidates {
+		v := variety{image: c.fit.Image, kubelet: memo.Key(c.fit.Kubelet), reservation: c.reservation}
+		if !adapters.IsZero() {
+			v.efas = c.info.EFACards
+		}
+		if _, known := index[v]; !known {
+			if len(index) == maxTemplates {
+				continue
+			}
+			index[v] = len(index)
+			if err := d.addTemplate(s, spec, c.fit, v); err != nil {
+				return nil, err
+			}
+		}
+		t := &d.request.Templates[index[v]]
+		t.Types = append(t.Types, fleet.Type{Name: c.info.Name, Rank: c.rank, Zones: c.zones})
+	}
+	return d, nil
+}
+
+func (d *draft) addTemplate(s setting, spec cloud.LaunchSpec, fit nodeclass.Fit, v variety) error {
+	// A template serves several types and zones, so it must not state what EC2 is yet to choose.
+	labels := map[string]string{}
+	maps.Copy(labels, spec.Labels)
+	maps.DeleteFunc(labels, func(key, _ string) bool { return api.IsCloudLabel(key) })
+	labels[api.LabelCapacityType] = d.request.CapacityType
+	data, err := s.userData(userdata.Node{Labels: labels, Taints: spec.Taints, Kubelet: fit.Kubelet})
+	if err != nil {
+		return err
+	}
+	d.request.Templates = append(d.request.Templates, fleet.Template{Image: v.image, Reservation: v.reservation})
+	d.specs = append(d.specs, template.Spec{
+		Class: s.Resolved, Image: v.image, Profile: s.profile, UserData: data, Tags: d.request.Tags,
+		CapacityType: d.request.CapacityType, Reservation: v.reservation, EFAs: v.efas, IPv6: s.cluster.IPv6(),
+	})
+	return nil
+}
+
+// candidate is a choice, narrowed to the zones where the class can launch it.
+type candidate struct {
+	info                      *instancetype.Info
+	fit                       nodeclass.Fit
+	capacityType, reservation string
+	rank                      int
+	zones                     []string
+}
+
+// offered returns candidates of one capacity type that name no pool twice, which EC2 would refuse.
+func offered(s setting, infos []*instancetype.Info, sizing nodeclass.Sizing, choices []api.Choice) (candidates []candidate) {
+	usable, seen := s.Zones(), map[[2]string]bool{}
+	for rank, choice := range choices {
+		at, known := slices.BinarySearchFunc(infos, choice.InstanceType, func(info *instancetype.Info, name string) int { return cmp.Compare(info.Name, name) })
+		if !known || len(candidates) >= maxTypes || len(candidates) > 0 && choice.CapacityType != candidates[0].capacityType {
+			continue
+		}
+		c := candidate{info: infos[at], capacityType: choice.CapacityType, rank: rank}
+		if c.fit, known = s.Fit(c.info, sizing); !known {
+			continue
+		}
+		for _, zone := range c.info.Zones {
+			pool := [2]string{c.info.Name, zone}
+			if _, ok := usable[zone]; ok && slices.Contains(choice.Zones, zone) && !seen[pool] {
+				c.zones = append(c.zones, zone)
+			}
+		}
+		for _, part := range c.byReservation(s) {
+			candidates = append(candidates, part)
+			for _, zone := range part.zones {
+				seen[[2]string{c.info.Name, zone}] = true
+			}
+		}
+	}
+	return candidates
+}
+
+// byReservation splits a reserved candidate by zone, because a template targets one reservation.
+func (c candidate) byReservation(s setting) (parts []candidate) {
+	if c.capacityType != api.Reserved && len(c.zones) > 0 {
+		return []candidate{c}
+	}
+	for _, zone := range c.zones {
+		if reservation, found := s.Reservation(c.info.Name, zone); found {
+			part := c
+			part.zones, part.reservation = []string{zone}, reservation.ID
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}

@@ -1,0 +1,151 @@
+// Package aws is the cloud.Provider for EC2. It and its sub-packages are the only users of the AWS
+// SDK, whose first major version is out of support.
+package aws
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/aws/client"
+	"joiner.dev/joiner/cloud/aws/fleet"
+	"joiner.dev/joiner/cloud/aws/instancetype"
+	"joiner.dev/joiner/cloud/aws/interruption"
+	"joiner.dev/joiner/cloud/aws/machine"
+	"joiner.dev/joiner/cloud/aws/memo"
+	"joiner.dev/joiner/cloud/aws/nodeclass"
+	"joiner.dev/joiner/cloud/aws/price"
+	"joiner.dev/joiner/cloud/aws/profile"
+	"joiner.dev/joiner/cloud/aws/template"
+)
+
+// upkeepPeriod is how often prices and idle templates are looked at.
+const upkeepPeriod = 5 * time.Minute
+
+// ErrReadOnly is what Prepare, Launch and Terminate give under Config.ReadOnly.
+var ErrReadOnly = errors.New("the AWS provider is read-only")
+
+// Provider is one AWS account and region, seen from one cluster.
+type Provider struct {
+	config  Config
+	clock   clock.Clock
+	log     *slog.Logger
+	clients *client.Set
+
+	clusters  *memo.Cache[cluster]
+	types     *instancetype.Source
+	prices    *price.Book
+	classes   *nodeclass.Resolver
+	profiles  *profile.Keeper
+	templates *template.Store
+	machines  *machine.Inventory
+	launcher  *fleet.Launcher
+	// queue is nil without an interruption queue.
+	queue *interruption.Queue
+}
+
+var _ cloud.Provider = (*Provider)(nil)
+
+// New makes no call to AWS, so its errors are all faults of the configuration.
+func New(_ context.Context, config Config, clock clock.Clock, log *slog.Logger) (*Provider, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	return connect(config, clock, log)
+}
+
+func connect(config Config, clock clock.Clock, log *slog.Logger) (*Provider, error) {
+	clients, err := client.New(client.Options{
+		Region: config.Region, Endpoint: config.Endpoint, Timeout: config.RequestTimeout, Retries: config.Retries,
+		RateShare: config.RateShare, ReadOnly: config.ReadOnly, Observe: config.Observe,
+	})
+	if err != nil {
+		return nil, err
+	}
+	var priceList price.ListAPI
+	if clients.Pricing != nil && !config.IsolatedVPC {
+		priceList = clients.Pricing
+	}
+	p := &Provider{
+		config: config, clock: clock, log: log, clients: clients,
+		clusters:  memo.New[cluster](clock, 5*time.Minute),
+		types:     instancetype.NewSource(clients.EC2, clock),
+		prices:    price.NewBook(clients.EC2, priceList, clients.Region, clock, log),
+		classes:   nodeclass.NewResolver(clients.EC2, clients.SSM, clock),
+		profiles:  profile.NewKeeper(clients.IAM, config.ClusterName, clients.Region, clock),
+		templates: template.NewStore(clients.EC2, config.ClusterName, clock),
+		machines:  machine.NewInventory(clients.EC2, config.ClusterName, config.RateShare),
+	}
+	p.launcher = fleet.NewLauncher(clients.EC2, p.machines, clock, fleet.Options{
+		ReadLag: config.ReadLag, RateShare: config.RateShare,
+		Repairs: fleet.Repairs{ForgetTemplate: p.templates.Forget, ForgetProfiles: p.profiles.Forget, ForgetReservations: p.classes.Forget},
+	})
+	if config.InterruptionQueue != "" {
+		p.queue = &interruption.Queue{API: clients.SQS, Name: config.InterruptionQueue, Rebalance: config.DrainOnRebalance, Clock: clock, Log: log}
+	}
+	return p, nil
+}
+
+// Traits implements cloud.Provider.
+func (p *Provider) Traits() cloud.Traits {
+	return cloud.Traits{Scheme: "aws", ReadLag: p.config.ReadLag, NeedsClass: true}
+}
+
+// Run refreshes prices, deletes idle launch templates and reads the interruption queue.
+func (p *Provider) Run(ctx context.Context, handle func(context.Context, cloud.Notice) error) error {
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	if p.queue != nil && !p.config.ReadOnly {
+		reader.Go(func() { p.queue.Run(ctx, handle) })
+	}
+	for {
+		p.upkeep(ctx)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-p.clock.After(upkeepPeriod):
+		}
+	}
+}
+
+func (p *Provider) upkeep(ctx context.Context) {
+	p.prices.Refresh(ctx)
+	if p.config.ReadOnly {
+		return
+	}
+	if err := p.templates.Sweep(ctx); err != nil && ctx.Err() == nil {
+		p.log.Warn("cannot delete idle launch templates", "error", err)
+	}
+}
+
+// Launch implements cloud.Provider. The launch's ID must be at most 64 ASCII characters.
+func (p *Provider) Launch(ctx context.Context, launch api.Launch) (cloud.Outcome, error) {
+	if p.config.ReadOnly {
+		return cloud.Outcome{}, ErrReadOnly
+	}
+	return p.launcher.Launch(ctx, launch)
+}
+
+// Machines implements cloud.Provider.
+func (p *Provider) Machines(ctx context.Context) ([]cloud.Machine, error) {
+	return p.machines.List(ctx)
+}
+
+// Machine implements cloud.Provider.
+func (p *Provider) Machine(ctx context.Context, providerID string) (cloud.Machine, error) {
+	return p.machines.Get(ctx, providerID)
+}
+
+// Terminate implements cloud.Provider. It gives cloud.ErrForeign for someone else's machine.
+func (p *Provider) Terminate(ctx context.Context, providerID string) error {
+	if p.config.ReadOnly {
+		return ErrReadOnly
+	}
+	return p.machines.Terminate(ctx, providerID)
+}
