@@ -82,8 +82,9 @@ alive() {
 }
 
 down() {
-  local pid
+  local pid deadline=$((SECONDS + 10))
   for pid in $(alive); do kill -KILL "$pid" || true; done
+  while [[ -n $(alive) ]] && ((SECONDS < deadline)); do sleep 0.2; done
   rm -rf "$state/processes" "$state/data"
 }
 

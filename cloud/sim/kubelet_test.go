@@ -190,6 +190,32 @@ func TestNodeComesBack(t *testing.T) {
 	}
 }
 
+func TestKubeletsCarryOnAfterARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := sandbox.New(sandbox.Options{})
+		go cluster.Run(t.Context())
+		options := sim.Options{Client: cluster.Client("cloud").Clientset(), Namespace: "kube-system"}
+		first, second := sim.New(options), sim.New(options)
+		_, err := second.Machines(t.Context())
+		require.NoError(t, err)
+		ctx, crash := context.WithCancel(t.Context())
+		go func() { _ = first.RunKubelets(ctx) }()
+		_, err = launch(ctx, first, spec, "a", 1)
+		require.NoError(t, err)
+		node := first.Instances()[0].NodeName()
+		require.NoError(t, cluster.Create(boundPod("running", node, "1")))
+		pass(200 * time.Millisecond)
+		crash()
+		pass(200 * time.Millisecond)
+
+		require.NoError(t, cluster.Create(boundPod("late", node, "1")))
+		go func() { _ = second.RunKubelets(t.Context()) }()
+		pass(time.Hour)
+		require.True(t, store.Ready(sandbox.Get[*corev1.Pod](cluster, "default", "running")))
+		require.Equal(t, "OutOfcpu", sandbox.Get[*corev1.Pod](cluster, "default", "late").Status.Reason)
+	})
+}
+
 func TestKubeletsServeARealControlPlane(t *testing.T) {
 	cluster := controlplane.Start(t, controlplane.Options{NoCRDs: true})
 	provider := sim.New(sim.Options{Client: cluster.Client, Namespace: "kube-system", ReadyTime: time.Second})

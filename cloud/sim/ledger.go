@@ -65,6 +65,11 @@ func (l *ledger) load(ctx context.Context) error {
 	})
 }
 
+// reload takes in what an earlier leader has stored meanwhile.
+func (l *ledger) reload(ctx context.Context) error {
+	return l.inTurn(ctx, func() error { return l.read(ctx) })
+}
+
 // save returns once the fleet is stored as it was at the call, or later. It must follow a load.
 func (l *ledger) save(ctx context.Context) error {
 	l.fleet.mutex.Lock()

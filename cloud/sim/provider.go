@@ -57,7 +57,7 @@ func (p *Provider) Run(ctx context.Context, handle func(context.Context, cloud.N
 // RunKubelets loads the stored machines and runs the fleet's kubelets until ctx ends. Of several
 // replicas, only the leader should call it.
 func (p *Provider) RunKubelets(ctx context.Context) error {
-	for err := p.ledger.load(ctx); err != nil; err = p.ledger.load(ctx) {
+	for err := p.ledger.reload(ctx); err != nil; err = p.ledger.reload(ctx) {
 		p.options.Log.Warn("the simulated machines cannot be read", "error", err)
 		select {
 		case <-ctx.Done():

@@ -18,9 +18,11 @@ import (
 // host is a node with the pods that hold a share of it.
 type host struct {
 	*corev1.Node
-	pods  []*corev1.Pod
-	used  map[corev1.ResourceName]int64
-	ports []corev1.ContainerPort
+	pods []*corev1.Pod
+	// repellers are the pods with anti-affinity.
+	repellers []*corev1.Pod
+	used      map[corev1.ResourceName]int64
+	ports     []corev1.ContainerPort
 }
 
 // cycle is the cluster during one round of scheduling.
@@ -46,6 +48,9 @@ func (s *Set) newCycle(without types.UID) *cycle {
 
 func (h *host) add(pod *corev1.Pod, n *needs) {
 	h.pods, h.ports = append(h.pods, pod), append(h.ports, n.ports...)
+	if len(n.antiAffinity) > 0 {
+		h.repellers = append(h.repellers, pod)
+	}
 	for name, amount := range n.requests {
 		h.used[name] += amount
 	}

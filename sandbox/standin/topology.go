@@ -74,21 +74,21 @@ type topology struct {
 func (t *trial) countTopology() *topology {
 	top := &topology{affinity: t.affinity, attracts: domains{}, repels: domains{}}
 	for _, h := range t.hosts {
-		for _, other := range h.pods {
-			for _, own := range t.antiAffinity {
-				if t.covers(own, other) {
-					top.repels.add(own.key, h)
-				}
+		for _, own := range t.antiAffinity {
+			if slices.ContainsFunc(h.pods, func(other *corev1.Pod) bool { return t.covers(own, other) }) {
+				top.repels.add(own.key, h)
 			}
+		}
+		for _, other := range h.repellers {
 			for _, theirs := range t.needsOf(other).antiAffinity {
 				if t.covers(theirs, t.pod) {
 					top.repels.add(theirs.key, h)
 				}
 			}
-			if t.allCover(t.affinity, other) {
-				for _, own := range t.affinity {
-					top.attracts.add(own.key, h)
-				}
+		}
+		for _, own := range t.affinity {
+			if slices.ContainsFunc(h.pods, func(other *corev1.Pod) bool { return t.allCover(t.affinity, other) }) {
+				top.attracts.add(own.key, h)
 			}
 		}
 	}
