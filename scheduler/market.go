@@ -36,6 +36,7 @@ type machine struct {
 	*cloud.InstanceType
 	index                 int
 	allocatable, capacity amounts
+	offers                []*offer
 }
 
 // offer is one machine in one zone at one price.
@@ -165,7 +166,7 @@ func (m *market) addOffers(t *cloud.InstanceType, required nodeTerm, outages []c
 			continue
 		}
 		if kind == nil {
-			kind = &machine{t, len(m.machines), toAmounts(t.Allocatable, maxRoom), toAmounts(t.Capacity, maxRoom)}
+			kind = &machine{t, len(m.machines), toAmounts(t.Allocatable, maxRoom), toAmounts(t.Capacity, maxRoom), nil}
 			m.machines = append(m.machines, kind)
 			offers = make([]offer, 0, len(t.Offerings)-i)
 		}
@@ -174,7 +175,7 @@ func (m *market) addOffers(t *cloud.InstanceType, required nodeTerm, outages []c
 		if j := slices.IndexFunc(outages, func(f cloud.Failure) bool { return f.Covers(t.Name, *o) }); j >= 0 {
 			added.outage = &outages[j]
 		}
-		m.offers = append(m.offers, added)
+		m.offers, kind.offers = append(m.offers, added), append(kind.offers, added)
 	}
 }
 

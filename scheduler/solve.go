@@ -92,6 +92,8 @@ func (e *engine) outranked(pods []*entry) bool {
 
 // provision places pods together, whatever their priorities.
 func (e *engine) provision(pods []*entry) {
+	e.placeSingly(slices.DeleteFunc(slices.Clone(pods), func(p *entry) bool { return !p.kind.sharesNode }))
+	e.placeInBulk(pods)
 	e.placeSingly(pods)
 	for _, h := range e.planned() {
 		e.resize(h)

@@ -1,0 +1,324 @@
+package pack
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+// model is a part of a problem that shares no bin with the rest, with equal items made one class.
+type model struct {
+	// bins come cheapest first.
+	bins    []*bin
+	classes []*class
+	dims    int
+	nearTie float64
+	// share is the model's part of the problem's items, and so of the work.
+	share  float64
+	random *rand.Rand
+	// work counts the steps of inner loops.
+	work   int
+	filler filler
+}
+
+type bin struct {
+	Bin
+	// source indexes the problem's bins.
+	source int
+	// admits is indexed by audience.
+	admits []bool
+}
+
+// class is items that patterns need not tell apart.
+type class struct {
+	size     []float64
+	audience int
+	// most is how many one bin may hold.
+	most   int
+	rules  []Rule
+	demand int
+	// apart is set if a bin holds at most one of each member.
+	apart   bool
+	members []Part
+}
+
+// models prunes the bins, and splits the problem where audiences do not overlap.
+func models(problem Problem) []*model {
+	if len(problem.Items) == 0 {
+		return nil
+	}
+	bins := usefulBins(problem)
+	alias, overlap := compareAudiences(bins, len(problem.Audiences))
+	var fitting []int
+	total := 0
+	for i, item := range problem.Items {
+		if item.Count > 0 && slices.ContainsFunc(bins, func(b *bin) bool { return b.admits[item.Audience] && covers(b.Room, item.Size) }) {
+			fitting, total = append(fitting, i), total+item.Count
+		}
+	}
+	shared := sharedTokens(problem.Items, overlap)
+	var all []*model
+	for _, items := range components(problem.Items, fitting, bins) {
+		m := &model{dims: len(problem.Items[0].Size), nearTie: problem.NearTie, random: rand.New(rand.NewPCG(1, 1))}
+		var classes []*class
+		audiences := map[int]bool{}
+		for _, i := range items {
+			c := newClass(problem.Items[i], i, shared)
+			c.audience = alias[c.audience]
+			classes, audiences[c.audience] = append(classes, c), true
+			m.share += float64(c.demand) / float64(total)
+		}
+		for _, b := range bins {
+			for audience := range audiences {
+				if b.admits[audience] {
+					m.bins = append(m.bins, b)
+					break
+				}
+			}
+		}
+		m.classes = m.join(classes)
+		all = append(all, m)
+	}
+	return all
+}
+
+// usefulBins drops each bin that a cheaper one can stand in for. Room beyond all demand is no use.
+func usefulBins(problem Problem) []*bin {
+	total := make([]float64, len(problem.Items[0].Size))
+	for _, item := range problem.Items {
+		addTo(total, item.Size, float64(item.Count))
+	}
+	all := make([]*bin, len(problem.Bins))
+	for i, b := range problem.Bins {
+		// A bin that costs nothing still has to be worth filling.
+		all[i] = &bin{Bin{max(b.Price, 1e-6), slices.Clone(b.Room)}, i, make([]bool, len(problem.Audiences))}
+		for d := range total {
+			all[i].Room[d] = max(0, min(b.Room[d], total[d]))
+		}
+		for a, audience := range problem.Audiences {
+			all[i].admits[a] = audience[i]
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *bin) int { return cmp.Or(cmp.Compare(a.Price, b.Price), slices.Compare(b.Room, a.Room)) })
+	var kept []*bin
+	for _, b := range all {
+		dominated := false
+		for i := len(kept) - 1; i >= 0 && !dominated; i-- {
+			dominated = kept[i].standsInFor(b)
+		}
+		if !dominated {
+			kept = append(kept, b)
+		}
+	}
+	return kept
+}
+
+func (b *bin) standsInFor(other *bin) bool {
+	if !covers(b.Room, other.Room) {
+		return false
+	}
+	for a, admitted := range other.admits {
+		if admitted && !b.admits[a] {
+			return false
+		}
+	}
+	return true
+}
+
+// compareAudiences returns the first audience that is equal to each, and a test of whether two share a bin.
+func compareAudiences(bins []*bin, count int) (alias []int, overlap func(a, b int) bool) {
+	first := map[string]int{}
+	for a := range count {
+		id := make([]byte, len(bins))
+		for i, b := range bins {
+			if b.admits[a] {
+				id[i] = 1
+			}
+		}
+		if _, known := first[string(id)]; !known {
+			first[string(id)] = a
+		}
+		alias = append(alias, first[string(id)])
+	}
+	return alias, func(x, y int) bool {
+		return slices.ContainsFunc(bins, func(b *bin) bool { return b.admits[x] && b.admits[y] })
+	}
+}
+
+// sharedTokens finds the tokens by which different items can limit each other.
+func sharedTokens(items []Item, overlap func(a, b int) bool) map[int]bool {
+	audiences, shared := map[int][]int{}, map[int]bool{}
+	for _, item := range items {
+		for _, r := range item.Rules {
+			if !shared[r.Token] {
+				shared[r.Token] = slices.ContainsFunc(audiences[r.Token], func(a int) bool { return overlap(a, item.Audience) })
+				audiences[r.Token] = append(audiences[r.Token], item.Audience)
+			}
+		}
+	}
+	return shared
+}
+
+// components groups items that are linked through bins.
+func components(items []Item, fitting []int, bins []*bin) [][]int {
+	if len(bins) == 0 {
+		return nil
+	}
+	parent := make([]int, len(bins[0].admits))
+	for a := range parent {
+		parent[a] = a
+	}
+	root := func(a int) int {
+		for parent[a] != a {
+			parent[a] = parent[parent[a]]
+			a = parent[a]
+		}
+		return a
+	}
+	for _, b := range bins {
+		first := slices.Index(b.admits, true)
+		for a, admitted := range b.admits {
+			if admitted {
+				parent[root(a)] = root(first)
+			}
+		}
+	}
+	var groups [][]int
+	byRoot := map[int]int{}
+	for _, i := range fitting {
+		r := root(items[i].Audience)
+		if _, known := byRoot[r]; !known {
+			byRoot[r], groups = len(groups), append(groups, nil)
+		}
+		groups[byRoot[r]] = append(groups[byRoot[r]], i)
+	}
+	return groups
+}
+
+func newClass(item Item, index int, shared map[int]bool) *class {
+	c := &class{size: item.Size, audience: item.Audience, most: Unbounded, demand: item.Count, members: []Part{{index, item.Count}}}
+	for _, r := range item.Rules {
+		if shared[r.Token] {
+			c.rules = append(c.rules, r)
+		}
+		if r.Adds > 0 && r.Max/r.Adds < item.Count {
+			c.most = min(c.most, max(1, r.Max/r.Adds))
+		}
+	}
+	return c
+}
+
+// fewRows is how many classes are cheap enough to leave as they are.
+const fewRows = 100
+
+// join makes one class of equal items. Where classes are many, it also joins equal items that each
+// keep apart from themselves, if they need few of the bins that will be there anyway.
+func (m *model) join(classes []*class) []*class {
+	joined := joinBy(classes, func(c *class) bool { return c.most == Unbounded || c.most == 1 && c.boundByRules() })
+	if len(joined) <= fewRows {
+		return joined
+	}
+	bins := m.fewestBins(joined)
+	joined = joinBy(joined, func(c *class) bool {
+		if c.most == Unbounded || len(c.rules) > 0 || len(joined) <= maxRows && 4*c.demand > bins*c.most {
+			return false
+		}
+		c.apart, c.members, c.most = true, split(c.members[0], c.most), 1
+		return true
+	})
+	for _, c := range joined {
+		if c.apart {
+			// With no more than this in any bin, the members can always be dealt out.
+			c.most = c.demand / slices.MaxFunc(c.members, func(a, b Part) int { return a.Count - b.Count }).Count
+		}
+	}
+	return joined
+}
+
+// boundByRules reports whether the class's shared rules alone keep it to one in a bin.
+func (c *class) boundByRules() bool {
+	return slices.ContainsFunc(c.rules, func(r Rule) bool { return r.Adds > 0 && r.Max < 2*r.Adds })
+}
+
+// split turns an item of which a bin holds several into as many of which it holds one.
+func split(member Part, ways int) []Part {
+	parts := make([]Part, ways)
+	for i := range parts {
+		parts[i] = Part{member.Item, (member.Count + i) / ways}
+	}
+	return parts
+}
+
+func joinBy(classes []*class, joinable func(*class) bool) []*class {
+	var joined []*class
+	byID := map[string]*class{}
+	var id []byte
+	for _, c := range classes {
+		if !joinable(c) {
+			joined = append(joined, c)
+			continue
+		}
+		id = binary.AppendVarint(binary.AppendVarint(id[:0], int64(c.audience)), int64(c.most))
+		for _, size := range c.size {
+			id = binary.AppendVarint(id, int64(size))
+		}
+		for _, r := range c.rules {
+			id = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(id, int64(r.Token)), int64(r.Adds)), int64(r.Max))
+		}
+		if same := byID[string(id)]; same != nil {
+			same.demand, same.members = same.demand+c.demand, append(same.members, c.members...)
+		} else {
+			byID[string(id)], joined = c, append(joined, c)
+		}
+	}
+	return joined
+}
+
+// fewestBins is a lower bound on the number of bins.
+func (m *model) fewestBins(classes []*class) int {
+	total, fewest := make([]float64, m.dims), 1
+	for _, c := range classes {
+		addTo(total, c.size, float64(c.demand))
+		fewest = max(fewest, c.demand/c.most)
+	}
+	for d, need := range total {
+		if largest := slices.MaxFunc(m.bins, func(a, b *bin) int { return cmp.Compare(a.Room[d], b.Room[d]) }).Room[d]; largest > 0 {
+			fewest = max(fewest, int(math.Ceil(need/largest)))
+		}
+	}
+	return fewest
+}
+
+// loads deals the members of each class out to the patterns.
+func (m *model) loads(patterns []*pattern) []Load {
+	loads := make([]Load, len(patterns))
+	for i, p := range patterns {
+		loads[i].Bin = p.bin.source
+		for _, part := range p.parts {
+			loads[i].Parts = m.classes[part.class].deal(loads[i].Parts, part.count)
+		}
+	}
+	return loads
+}
+
+func (c *class) deal(parts []Part, count int) []Part {
+	if c.apart {
+		slices.SortStableFunc(c.members, func(a, b Part) int { return b.Count - a.Count })
+		for i := range count {
+			c.members[i].Count--
+			parts = append(parts, Part{c.members[i].Item, 1})
+		}
+		return parts
+	}
+	for count > 0 {
+		member := &c.members[0]
+		taken := min(count, member.Count)
+		parts, count = append(parts, Part{member.Item, taken}), count-taken
+		if member.Count -= taken; member.Count == 0 {
+			c.members = c.members[1:]
+		}
+	}
+	return parts
+}

@@ -1,0 +1,74 @@
+// Package pack fills priced bins with items at a low total price. It knows nothing of Kubernetes.
+// Every search is bounded by work done, so the same problem always gives the same loads.
+package pack
+
+import "math"
+
+// Problem is what to pack, and into what. Any number of each bin can be had.
+type Problem struct {
+	Bins  []Bin
+	Items []Item
+	// Audiences each say, by bin, whether some items may go there.
+	Audiences [][]bool
+	// NearTie is the largest share of the price that is paid to get fewer bins.
+	NearTie float64
+}
+
+// Bin is a kind of container. Its room has as many dimensions as each item's size.
+type Bin struct {
+	Price float64
+	Room  []float64
+}
+
+// Item is a number of equal things. Sizes are whole numbers, and at least one is positive.
+type Item struct {
+	Size     []float64
+	Count    int
+	Audience int
+	Rules    []Rule
+}
+
+// Rule keeps items apart. Each item adds tokens to its bin, and bears at most Max of them there,
+// its own included.
+type Rule struct {
+	Token, Adds, Max int
+}
+
+// Unbounded is the Max of an item that only adds tokens.
+const Unbounded = math.MaxInt32
+
+// Load is one filled bin.
+type Load struct {
+	Bin   int
+	Parts []Part
+}
+
+// Part is how many of an item a load holds.
+type Part struct {
+	Item, Count int
+}
+
+// Solve packs every item that fits a bin.
+func Solve(problem Problem) []Load {
+	var loads []Load
+	for _, m := range models(problem) {
+		loads = append(loads, m.loads(m.solve())...)
+	}
+	return loads
+}
+
+// maxRows is the most classes that the linear program takes on.
+const maxRows = 320
+
+func (m *model) solve() []*pattern {
+	demand := make([]int, len(m.classes))
+	for i, c := range m.classes {
+		demand[i] = c.demand
+	}
+	var patterns []*pattern
+	if len(m.classes) > maxRows {
+		patterns = m.fillGreedily(demand)
+	}
+	rest, values := m.dive(demand)
+	return m.merge(append(patterns, m.improve(rest, values)...))
+}

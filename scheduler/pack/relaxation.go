@@ -1,0 +1,157 @@
+package pack
+
+import "slices"
+
+const (
+	// worthwhile is the least ratio of worth to price at which a pattern enters the basis.
+	worthwhile = 1.002
+	// fillsPerPivot is how many bins are filled before the best new pattern enters.
+	fillsPerPivot = 4
+)
+
+// relaxation covers a demand with fractions of patterns. It generates the patterns as it goes.
+type relaxation struct {
+	*model
+	demand []int
+	// rows lists the classes with demand, and rowOf is the reverse.
+	rows  []int
+	rowOf map[int]int
+	lp    *simplex
+	// spare are known columns outside the basis.
+	spare []*column
+}
+
+func (m *model) relax(demand []int, known []*pattern) *relaxation {
+	r := &relaxation{model: m, demand: demand, rowOf: map[int]int{}}
+	for class, count := range demand {
+		if count > 0 {
+			r.rowOf[class], r.rows = len(r.rows), append(r.rows, class)
+		}
+	}
+	start, needs := make([]*column, len(r.rows)), make([]float64, len(r.rows))
+	for row, class := range r.rows {
+		start[row], needs[row] = r.column(m.alone(class, demand[class])), float64(demand[class])
+	}
+	r.lp = newSimplex(start, needs)
+	for _, p := range known {
+		if p = m.trim(p, demand); p != nil {
+			r.spare = append(r.spare, r.column(p))
+		}
+	}
+	return r
+}
+
+// alone returns the pattern of one class that costs the least for each item.
+func (m *model) alone(class, demand int) *pattern {
+	c := m.classes[class]
+	most := min(demand, c.most, max(1, tokens(nil).room(c.rules)))
+	var best *bin
+	var bestCount int
+	for _, b := range m.bins {
+		if !b.admits[c.audience] {
+			continue
+		}
+		count := fits(b.Room, c.size, most)
+		if count > 0 && (best == nil || b.Price*float64(bestCount) < best.Price*float64(count)) {
+			best, bestCount = b, count
+		}
+		if m.work++; count == most {
+			break
+		}
+	}
+	return &pattern{best, []part{{class, bestCount}}}
+}
+
+func (r *relaxation) column(p *pattern) *column {
+	c := &column{price: p.bin.Price, pattern: p, entries: make([]coefficient, len(p.parts))}
+	for i, part := range p.parts {
+		c.entries[i] = coefficient{r.rowOf[part.class], float64(part.count)}
+	}
+	return c
+}
+
+// rota decides which bin is filled next. A bin whose fill was far from paying sits out some rounds.
+type rota struct {
+	next, round int
+	due         []int
+}
+
+func (t *rota) pick() int {
+	for {
+		if t.next++; t.next >= len(t.due) {
+			t.next, t.round = 0, t.round+1
+		}
+		if t.due[t.next] <= t.round {
+			return t.next
+		}
+	}
+}
+
+func (t *rota) report(bin int, ratio float64) {
+	t.due[bin] = t.round + 1 + int(max(0, 1-ratio)*restRounds)
+}
+
+const restRounds = 60
+
+// optimise adds patterns until patience fills in a row bring nothing, or the work is spent.
+func (r *relaxation) optimise(turns *rota, patience, work int) {
+	r.reuse()
+	limit := r.work + work
+	for failed := 0; failed < patience && r.work < limit; {
+		for range fillsPerPivot {
+			i := turns.pick()
+			parts, worth := r.fill(r.bins[i], r.rows, r.demand, r.lp.duals)
+			turns.report(i, worth/r.bins[i].Price)
+			if failed++; worth > worthwhile*r.bins[i].Price {
+				r.spare, failed = append(r.spare, r.column(r.cheapest(slices.Clone(parts)))), 0
+			}
+		}
+		if failed < fillsPerPivot {
+			r.reuse()
+		}
+	}
+}
+
+// reuse brings in spare columns, the best first, for as long as one pays.
+func (r *relaxation) reuse() {
+	for range 4*len(r.rows) + 8 {
+		r.lp.dropSurplus()
+		best, bestRatio := -1, worthwhile
+		for i, c := range r.spare {
+			if ratio := r.lp.worth(c) / c.price; ratio > bestRatio {
+				best, bestRatio = i, ratio
+			}
+		}
+		r.work += len(r.spare)
+		if best < 0 {
+			break
+		}
+		if left := r.lp.enter(r.spare[best]); left != nil && left.pattern != nil {
+			r.spare[best] = left
+		} else {
+			r.spare = slices.Delete(r.spare, best, best+1)
+		}
+	}
+	if keep := len(r.rows) + 16; len(r.spare) > 2*keep {
+		r.spare = slices.Delete(r.spare, 0, len(r.spare)-keep)
+	}
+	r.work, r.lp.work = r.work+r.lp.work, 0
+}
+
+// values returns the dual price of each class.
+func (r *relaxation) values() []float64 {
+	values := make([]float64, len(r.classes))
+	for row, class := range r.rows {
+		values[class] = r.lp.duals[row]
+	}
+	return values
+}
+
+// cost is the price of the fractional solution.
+func (r *relaxation) cost() float64 {
+	var sum float64
+	for i, c := range r.lp.basis {
+		sum += c.price * r.lp.amounts[i]
+	}
+	return sum
+}
