@@ -6,28 +6,23 @@ import (
 	"slices"
 )
 
-// The work that each search may do, in steps of an inner loop for each row of its linear program.
-var (
-	rootWork    = 30000
-	diveWork    = 1500
-	ImproveWork = 1000
-)
-
 // dive covers a demand with whole patterns: it solves the relaxation, keeps what that nearly uses in
 // whole, and solves again for the rest. It uses up demand, and also returns each class's first dual price.
-func (m *model) dive(demand []int) (patterns []*pattern, values []float64) {
+func (m *model) dive(demand []int, effort int) (patterns []*pattern, values []float64) {
 	var known, finished []*pattern
-	turns := &rota{due: make([]int, len(m.bins))}
+	var firstRows int
+	g := m.newGuide(demand)
 	for {
 		r := m.relax(demand, known)
 		if len(r.rows) == 0 {
 			break
 		}
 		if values == nil {
-			r.optimise(turns, len(m.bins)+len(r.rows), rootWork*len(r.rows))
+			r.optimise(g, len(m.bins)+len(r.rows), effort/2)
+			firstRows = len(r.rows)
 			values = r.values()
 		} else {
-			r.optimise(turns, 16+len(r.rows)/2, diveWork*len(r.rows))
+			r.optimise(g, 16+len(r.rows)/2, effort/30*len(r.rows)/firstRows)
 		}
 		if last := r.allInOne(); last != nil {
 			if all := append(slices.Clone(patterns), last); finished == nil || priceOf(all) < priceOf(finished) {

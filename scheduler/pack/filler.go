@@ -1,6 +1,9 @@
 package pack
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // filler is the scratch space of fill.
 type filler struct {
@@ -17,27 +20,21 @@ type candidate struct {
 	class int
 	// left is how many more the bin may take.
 	left int
-	// appeal is value with some noise, so that repeated fills differ.
+	// appeal is value with some noise and some favour for large items.
 	value, appeal float64
 }
 
-// fill looks for the contents of a bin that are worth the most. It picks, again and again, the class
-// with the most value for its share of the room that is left. The parts are good until the next call.
-func (m *model) fill(b *bin, rows []int, demand []int, duals []float64) (parts []part, worth float64) {
-	f := &m.filler
-	f.candidates, f.parts, f.held = f.candidates[:0], f.parts[:0], f.held[:0]
-	f.free = append(f.free[:0], b.Room...)
-	noise := 0.3 * m.random.Float64() * m.random.Float64()
-	for row, i := range rows {
-		if c := m.classes[i]; duals[row] > tolerance && b.admits[c.audience] && covers(b.Room, c.size) {
-			f.candidates = append(f.candidates, candidate{c.size, i, min(c.most, demand[i]), duals[row], duals[row] * (1 + noise*m.random.Float64())})
-		}
-	}
-	m.work += len(rows)
+// fill looks for the contents of a bin that are worth the most, given values by row. It picks, again
+// and again, the class with the most value for its share of the room that is left. Each fill is
+// perturbed in its own way. The parts are good until the next call.
+func (r *relaxation) fill(b *bin, values, prices []float64) (parts []part, worth float64) {
+	m, f := r.model, &r.filler
+	f.parts, f.held, f.free = f.parts[:0], f.held[:0], append(f.free[:0], b.Room...)
+	r.findCandidates(b, values)
 	f.weights, f.scarcity = f.weights[:0], slices.Grow(f.scarcity[:0], m.dims)[:m.dims]
-	for range m.dims {
-		u := m.random.Float64()
-		f.weights = append(f.weights, 0.01+u*u)
+	stray := 0.5 * m.smallShare(2)
+	for d, room := range b.Room {
+		f.weights = append(f.weights, prices[d]*room/b.Price+stray*m.smallShare(2))
 	}
 	f.open = append(f.open[:0], f.candidates...)
 	for best := m.pick(); best != nil; best = m.pick() {
@@ -57,6 +54,36 @@ func (m *model) fill(b *bin, rows []int, demand []int, duals []float64) (parts [
 	}
 	worth += m.exchange()
 	return f.parts, worth
+}
+
+func (r *relaxation) findCandidates(b *bin, values []float64) {
+	var total float64
+	for row, class := range r.rows {
+		total += values[row] * float64(r.demand[class])
+	}
+	// A pattern with a rare class in it can be used only a few times, and so moves the solution little.
+	// Some fills therefore take only what there is enough of to repeat them.
+	repeats := max(1, int(0.3*math.Pow(max(1, total/b.Price), r.random.Float64())))
+	noise, bulk := 0.6*r.smallShare(2), 0.5*r.smallShare(1)
+	f := &r.filler
+	f.candidates = f.candidates[:0]
+	for row, i := range r.rows {
+		c, value := r.classes[i], values[row]
+		if r.demand[i] >= repeats && value > tolerance && b.admits[c.audience] && covers(b.Room, c.size) {
+			appeal := value * (1 + noise*r.random.Float64() + bulk*math.Sqrt(value/b.Price))
+			f.candidates = append(f.candidates, candidate{c.size, i, min(c.most, r.demand[i]/repeats), value, appeal})
+		}
+	}
+	r.work += len(r.rows)
+}
+
+// smallShare draws a number between 0 and 1, the nearer to 0 the more factors it has.
+func (m *model) smallShare(factors int) float64 {
+	share := 1.0
+	for range factors {
+		share *= m.random.Float64()
+	}
+	return share
 }
 
 // pick returns the best candidate that fits, and forgets those that do not.

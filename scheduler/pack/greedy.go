@@ -62,43 +62,8 @@ func (m *model) fillGreedily(demand []int) []*pattern {
 
 func (g *greedy) value(class int) float64 { return dot(g.classes[class].size, g.prices) }
 
-// reprice solves the linear program that has one row for each dimension.
 func (g *greedy) reprice() {
-	total := make([]float64, g.dims)
-	for i, c := range g.classes {
-		addTo(total, c.size, float64(g.demand[i]))
-	}
-	start, ones := make([]*column, g.dims), slices.Repeat([]float64{1}, g.dims)
-	columns := make([]*column, len(g.bins))
-	for i, b := range g.bins {
-		columns[i] = &column{price: b.Price}
-	}
-	for d := range total {
-		start[d] = &column{entries: []coefficient{{d, 1}}}
-		for i, b := range g.bins {
-			if total[d] == 0 || b.Room[d] == 0 {
-				continue
-			}
-			// Each column is scaled to cover all of the first row that it has room for.
-			share := b.Room[d] / total[d]
-			columns[i].entries = append(columns[i].entries, coefficient{d, share})
-			start[d].price = max(start[d].price, b.Price/share)
-		}
-	}
-	lp := newSimplex(start, ones)
-	for range 20 * g.dims {
-		lp.dropSurplus()
-		best := slices.MaxFunc(columns, func(a, b *column) int { return cmp.Compare(lp.worth(a)/a.price, lp.worth(b)/b.price) })
-		if lp.worth(best) < best.price*(1+1e-6) || lp.enter(best) == nil {
-			break
-		}
-	}
-	// A dimension that is free still tells items apart a little.
-	floor := dot(lp.duals, ones) / 1000
-	g.prices = make([]float64, g.dims)
-	for d := range total {
-		g.prices[d] = max(lp.duals[d], floor) / max(total[d], 1)
-	}
+	g.prices = g.fluidPrices(g.demand)
 	slices.SortStableFunc(g.ranked, func(a, b *bin) int {
 		return cmp.Compare(dot(b.Room, g.prices)/b.Price, dot(a.Room, g.prices)/a.Price)
 	})
@@ -210,10 +175,7 @@ func (l *loading) score(b *bin, class int) float64 {
 		value += size * l.prices[d]
 	}
 	aligned := both * both / (item * free)
-	for range Power {
-		aligned *= aligned
-	}
-	return value * aligned
+	aligned *= aligned
+	aligned *= aligned
+	return value * aligned * aligned
 }
-
-var Power = 3

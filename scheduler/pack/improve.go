@@ -2,18 +2,13 @@ package pack
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
 // improve packs a few patterns again at a time, the wasteful ones most often, and keeps what is cheaper.
-func (m *model) improve(patterns []*pattern, values []float64) []*pattern {
-	items := 0
-	for _, p := range patterns {
-		for _, part := range p.parts {
-			items += part.count
-		}
-	}
-	limit := m.work + int(m.share*600000) + ImproveWork*min(items, 5000)
+func (m *model) improve(patterns []*pattern, values []float64, work int) []*pattern {
+	limit := m.work + work
 	demand := make([]int, len(m.classes))
 	waste := func(p *pattern) float64 { return p.bin.Price - p.worth(values) }
 	for failed, sorted := 0, false; m.work < limit && len(patterns) > 1 && failed < 10*len(patterns); failed++ {
@@ -36,7 +31,7 @@ func (m *model) improve(patterns []*pattern, values []float64) []*pattern {
 			price += patterns[i].bin.Price
 		}
 		m.work += len(demand)
-		if fresh, _ := m.dive(demand); priceOf(fresh) < price-tolerance {
+		if fresh, _ := m.dive(demand, min(work/4, 300000)); priceOf(fresh) < price-tolerance {
 			for _, i := range slices.Backward(chosen) {
 				patterns = slices.Delete(patterns, i, i+1)
 			}
@@ -50,8 +45,7 @@ func (m *model) improve(patterns []*pattern, values []float64) []*pattern {
 func (m *model) choose(count int) []int {
 	var chosen []int
 	for size := min(count, 2+m.random.IntN(3)); len(chosen) < size; {
-		u := m.random.Float64()
-		if i := int(u * u * u * float64(count)); !slices.Contains(chosen, i) {
+		if i := int(math.Pow(m.random.Float64(), 3) * float64(count)); !slices.Contains(chosen, i) {
 			chosen = append(chosen, i)
 		}
 	}

@@ -69,6 +69,18 @@ func (m *model) solve() []*pattern {
 	if len(m.classes) > maxRows {
 		patterns = m.fillGreedily(demand)
 	}
-	rest, values := m.dive(demand)
-	return m.merge(append(patterns, m.improve(rest, values)...))
+	effort := m.effort(demand)
+	rest, values := m.dive(demand, effort)
+	return m.merge(append(patterns, m.improve(rest, values, effort/4)...))
+}
+
+// effort is the work, in steps of an inner loop, that a demand deserves. It grows a little slower
+// than the number of items, since a better packing of more items saves more.
+func (m *model) effort(demand []int) int {
+	const least, perItem, most = 200e3, 16e3, 150e6
+	items := 0
+	for _, count := range demand {
+		items += count
+	}
+	return int(m.share * min(most, least+perItem*math.Pow(float64(items)/m.share, 0.85)))
 }

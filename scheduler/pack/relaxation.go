@@ -70,44 +70,66 @@ func (r *relaxation) column(p *pattern) *column {
 	return c
 }
 
-// rota decides which bin is filled next. A bin whose fill was far from paying sits out some rounds.
-type rota struct {
-	next, round int
-	due         []int
+// guide steers the search for patterns, and carries over from one relaxation to the next.
+type guide struct {
+	// centre is, by class, a steady estimate of the final duals. The duals themselves swing widely.
+	centre []float64
+	// promise is, by bin, the ratio of worth to price that a fill is expected to reach.
+	promise []float64
+	// prices are by dimension.
+	prices []float64
 }
 
-func (t *rota) pick() int {
-	for {
-		if t.next++; t.next >= len(t.due) {
-			t.next, t.round = 0, t.round+1
-		}
-		if t.due[t.next] <= t.round {
-			return t.next
+func (m *model) newGuide(demand []int) *guide {
+	prices := m.fluidPrices(demand)
+	g := &guide{make([]float64, len(m.classes)), make([]float64, len(m.bins)), prices}
+	for i, c := range m.classes {
+		g.centre[i] = dot(c.size, prices)
+	}
+	for i, b := range m.bins {
+		g.promise[i] = dot(b.Room, prices) / b.Price
+	}
+	return g
+}
+
+// nextBin returns the most promising of a few bins drawn at random.
+func (r *relaxation) nextBin(g *guide) int {
+	best := r.random.IntN(len(r.bins))
+	for range int(r.smallShare(2) * float64(len(r.bins)) * 0.6) {
+		if i := r.random.IntN(len(r.bins)); g.promise[i] > g.promise[best] {
+			best = i
 		}
 	}
+	return best
 }
-
-func (t *rota) report(bin int, ratio float64) {
-	t.due[bin] = t.round + 1 + int(max(0, 1-ratio)*restRounds)
-}
-
-const restRounds = 60
 
 // optimise adds patterns until patience fills in a row bring nothing, or the work is spent.
-func (r *relaxation) optimise(turns *rota, patience, work int) {
+func (r *relaxation) optimise(g *guide, patience, work int) {
 	r.reuse()
 	limit := r.work + work
+	values := make([]float64, len(r.rows))
 	for failed := 0; failed < patience && r.work < limit; {
 		for range fillsPerPivot {
-			i := turns.pick()
-			parts, worth := r.fill(r.bins[i], r.rows, r.demand, r.lp.duals)
-			turns.report(i, worth/r.bins[i].Price)
-			if failed++; worth > worthwhile*r.bins[i].Price {
-				r.spare, failed = append(r.spare, r.column(r.cheapest(slices.Clone(parts)))), 0
+			// The longer nothing is found, the more the true duals count.
+			trust := min(1, r.smallShare(3)*float64(max(1, failed-3)))
+			for row, class := range r.rows {
+				values[row] = trust*r.lp.duals[row] + (1-trust)*g.centre[class]
+			}
+			i := r.nextBin(g)
+			parts, worth := r.fill(r.bins[i], values, g.prices)
+			g.promise[i] = (g.promise[i] + worth/r.bins[i].Price) / 2
+			if failed++; len(parts) == 0 {
+				continue
+			}
+			if c := r.column(r.cheapest(slices.Clone(parts))); r.lp.worth(c) > worthwhile*c.price {
+				r.spare, failed = append(r.spare, c), 0
 			}
 		}
 		if failed < fillsPerPivot {
 			r.reuse()
+		}
+		for row, class := range r.rows {
+			g.centre[class] += (r.lp.duals[row] - g.centre[class]) / float64(len(r.rows)+4)
 		}
 	}
 }

@@ -20,7 +20,7 @@ type shelf struct {
 	audience int
 	classes  []int
 	values   []float64
-	// least is the least of each dimension that one unit of value takes, and mean the usual amount.
+	// mean is how much of each dimension one unit of value takes.
 	mean []float64
 	// skip jumps over classes that are used up.
 	skip []int
