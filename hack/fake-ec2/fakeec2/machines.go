@@ -1,0 +1,152 @@
+package fakeec2
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud/sim"
+)
+
+// Machine is an instance as it really is, whatever reads show.
+type Machine struct {
+	ID           string            `json:"id"`
+	ProviderID   string            `json:"providerID"`
+	State        string            `json:"state"`
+	InstanceType string            `json:"instanceType"`
+	Zone         string            `json:"zone"`
+	CapacityType string            `json:"capacityType"`
+	SubnetID     string            `json:"subnetID"`
+	Reservation  string            `json:"reservation,omitempty"`
+	Tags         map[string]string `json:"tags"`
+	LaunchedAt   time.Time         `json:"launchedAt"`
+	// JoinError is why the machine's user data does not let it join.
+	JoinError string    `json:"joinError,omitempty"`
+	Protected bool      `json:"protected,omitempty"`
+	Template  *Template `json:"-"`
+}
+
+// Machines returns those that are not terminated, oldest first.
+func (s *Server) Machines() []Machine {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	machines := []Machine{}
+	for _, m := range s.machines {
+		if m.State = s.state(m); m.State != "terminated" {
+			machines = append(machines, *m)
+		}
+	}
+	return machines
+}
+
+// Plant starts a machine that no fleet asked for, as another tool might have. Its kubelet registers
+// with the labels, or never if they are nil. An empty type, zone or capacity type takes a default.
+func (s *Server) Plant(m Machine, labels map[string]string) (Machine, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if labels == nil {
+		labels = map[string]string{sim.LabelFault: "never-join"}
+	}
+	zone := cmp.Or(m.Zone, s.account.Subnets[0].Zone)
+	choice := api.Choice{InstanceType: cmp.Or(m.InstanceType, "c6a.large"), CapacityType: cmp.Or(m.CapacityType, api.OnDemand), Zones: []string{zone}}
+	started, failures := s.Fleet.Start(fmt.Sprintf("planted/%d", len(s.machines)), 1, sim.Request{Choices: []api.Choice{choice}, Labels: labels})
+	if len(started) == 0 {
+		return m, fmt.Errorf("cannot start %s in %s: %s", choice.InstanceType, zone, failures[0].Message)
+	}
+	if subnet := find(s.account.Subnets, func(subnet Subnet) bool { return subnet.Zone == zone }); subnet != nil {
+		m.SubnetID = subnet.ID
+	}
+	m.Tags, m.Template = maps.Clone(m.Tags), &Template{Data: &Form{}}
+	return s.record(started[0], m), nil
+}
+
+func (s *Server) record(instance sim.Instance, m Machine) Machine {
+	m.ID, m.ProviderID, m.LaunchedAt, m.State = instance.ID, instance.ProviderID, instance.LaunchedAt, "running"
+	m.InstanceType, m.Zone, m.CapacityType = instance.InstanceType, instance.Zone, instance.CapacityType
+	s.machines = append(s.machines, &m)
+	return m
+}
+
+// machine takes an instance's ID or its provider ID.
+func (s *Server) machine(id string) *Machine {
+	if found := find(s.machines, func(m *Machine) bool { return m.ID == path.Base(id) }); found != nil {
+		return *found
+	}
+	return nil
+}
+
+func (s *Server) state(m *Machine) string {
+	switch instance, known := s.Fleet.Instance(m.ID); {
+	case known && instance.Live(s.clock.Now()):
+		return "running"
+	case known && s.clock.Since(instance.EndsAt) < s.options.ShutdownTime:
+		return "shutting-down"
+	}
+	return "terminated"
+}
+
+func (s *Server) countLive(matches func(*Machine) bool) (count int) {
+	for _, m := range s.machines {
+		if matches(m) && s.state(m) != "terminated" {
+			count++
+		}
+	}
+	return count
+}
+
+func (s *Server) visible(m *Machine) bool {
+	return m != nil && s.clock.Since(m.LaunchedAt) >= s.options.Sim.ReadLag
+}
+
+func (s *Server) describeInstances(f *Form) (markup, *apiError) {
+	if len(f.List("InstanceId")) > 0 {
+		return "", reject("UnsupportedOperation", "This fake takes instance IDs only as a filter.")
+	}
+	var rows []row
+	for _, m := range s.machines {
+		group := cmp.Or(find(s.account.PlacementGroups, func(g PlacementGroup) bool { return g.ID == m.Template.Data.Get("Placement.GroupId") }), &PlacementGroup{})
+		rows = append(rows, row{
+			fields: map[string]string{"instance-id": m.ID, "instance-state-name": s.state(m), "placement-group-name": group.Name},
+			tags:   m.Tags, hidden: !s.visible(m), render: func() markup { return element("instancesSet/item", s.renderMachine(m)) },
+		})
+	}
+	return s.listing(f, "reservationSet", 1000, rows)
+}
+
+func (s *Server) renderMachine(m *Machine) markup {
+	var groups []markup
+	for _, id := range m.Template.Data.texts("NetworkInterface.1.SecurityGroupId") {
+		groups = append(groups, item(leaf("groupId", id)))
+	}
+	rendered := leaf("instanceId", m.ID) + leaf("instanceState/name", s.state(m)) + leaf("instanceType", m.InstanceType) +
+		leaf("placement/availabilityZone", m.Zone) + leaf("subnetId", m.SubnetID) + leaf("imageId", m.Template.Data.Get("ImageId")) +
+		leaf("launchTime", stamp(m.LaunchedAt)) + element("groupSet", groups...) + tagSet(m.Tags) + leaf("capacityReservationId", m.Reservation) +
+		leaf("capacityReservationSpecification/capacityReservationTarget/capacityReservationId", m.Reservation)
+	if m.CapacityType == api.Spot {
+		rendered += leaf("instanceLifecycle", api.Spot)
+	}
+	return rendered
+}
+
+func (s *Server) terminateInstances(f *Form) (markup, *apiError) {
+	ids := f.texts("InstanceId")
+	if at := slices.IndexFunc(ids, func(id string) bool { return !s.visible(s.machine(id)) }); at >= 0 {
+		return "", reject("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", ids[at])
+	}
+	if at := slices.IndexFunc(ids, func(id string) bool { return s.machine(id).Protected }); at >= 0 {
+		return "", reject("OperationNotPermitted", "The instance '%s' may not be terminated. Modify its 'disableApiTermination' attribute.", ids[at])
+	}
+	if err := s.take("terminated", len(ids)); err != nil {
+		return "", err
+	}
+	var changes []markup
+	for _, id := range ids {
+		s.Fleet.Stop(id)
+		changes = append(changes, item(leaf("instanceId", id), leaf("currentState/name", s.state(s.machine(id)))))
+	}
+	return element("instancesSet", changes...), nil
+}
