@@ -180,5 +180,5 @@ func (c *checker) seconds(field string, seconds *int64) *time.Duration {
 	if *seconds > int64(math.MaxInt64/time.Second) {
 		return nil // Centuries: a way to write "never".
 	}
-	return ptr.To(time.Duration(*seconds) * time.Second)
+	return new(time.Duration(*seconds) * time.Second)
 }

@@ -26,7 +26,7 @@ func runPlan(t *testing.T, input string, args ...string) (out, warnings string, 
 // planned returns the JSON plan for the example pool and an input, and the exit status.
 func planned(t *testing.T, input string, args ...string) (plan report.Document, status int) {
 	out, warnings, err := runPlan(t, input, append(args, "-f", examplePool, "-f", "-", "-o", "json")...)
-	require.NoError(t, json.Unmarshal([]byte(out), &plan), err)
+	require.NoError(t, json.Unmarshal([]byte(out), &plan), "the command gave: %v", err)
 	require.Empty(t, warnings)
 	plan.SolveSeconds = 0
 	return plan, cli.ExitCode(err)
@@ -60,14 +60,14 @@ func TestSavedFormsGiveTheCleanPlan(t *testing.T) {
 	clean := example(t, "web.yaml")
 	want, _ := planned(t, clean)
 	require.NotEmpty(t, want.Nodes)
-	list := "apiVersion: v1\nitems:\n"
+	var items strings.Builder
 	for document := range strings.SplitSeq(clean, "---\n") {
-		list += "- " + strings.ReplaceAll(strings.TrimSpace(document), "\n", "\n  ") + "\n  status: {newerField: 1}\n"
+		items.WriteString("- " + strings.ReplaceAll(strings.TrimSpace(document), "\n", "\n  ") + "\n  status: {newerField: 1}\n")
 	}
 	for name, text := range map[string]string{
 		"PowerShell":  "\xff\xfe" + strings.Join(strings.Split(strings.ReplaceAll(clean, "\n", "\r\n"), ""), "\x00") + "\x00",
 		"helm":        "---\n# Source: a/empty.yaml\n---\napiVersion: v1\nkind: Secret\nstringData: {a: '${B}'}\n---\n" + clean,
-		"kubectl get": list + "kind: List\nmetadata:\n  resourceVersion: \"\"\n",
+		"kubectl get": "apiVersion: v1\nitems:\n" + items.String() + "kind: List\nmetadata:\n  resourceVersion: \"\"\n",
 		"anchors":     strings.Replace(strings.Replace(clean, "matchLabels: {app: web}", "matchLabels: &web {app: web}", 1), "labels: {app: web}", "labels: *web", 1),
 	} {
 		got, _ := planned(t, text)
