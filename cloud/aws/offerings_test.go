@@ -1,0 +1,128 @@
+package aws_test
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud/aws"
+	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/hack/fake-ec2/fakeec2"
+)
+
+func TestAllocatableMatchesRealNodes(t *testing.T) {
+	types := usualAccount(t).types(pool(t, ""))
+	require.Equal(t, []string{"1930m", "3114Mi", "29", "17Gi"}, sizes(named(t, types, "c6a.large").Allocatable))
+	require.Equal(t, []string{"3920m", "6584Mi", "58", "17Gi"}, sizes(named(t, types, "c6a.xlarge").Allocatable))
+}
+
+func TestEveryPageOfTypesAndPricesIsRead(t *testing.T) {
+	a := newAccount(t, fakeec2.Options{PageSize: 40})
+	types, want := a.types(pool(t, "")), catalog.Builtin().InstanceTypes(nil)
+	require.Len(t, types, len(want))
+	for i, got := range types {
+		require.Equal(t, want[i].Labels, got.Labels, got.Name)
+		require.Equal(t, want[i].Offerings, got.Offerings, got.Name)
+		require.Equal(t, sizes(want[i].Allocatable), sizes(got.Allocatable), got.Name)
+	}
+	calls := a.fake.Calls()
+	a.types(pool(t, ""))
+	require.Equal(t, calls, a.fake.Calls(), "a second look costs no call")
+}
+
+func TestSettingsChangeTheRoomForPods(t *testing.T) {
+	const bottlerocket = "amiSelectorTerms: [{alias: bottlerocket@latest}]\n"
+	a := usualAccount(t)
+	for _, c := range []struct {
+		class, instanceType string
+		want                []string
+	}{
+		{"kubelet: {maxPods: 110}", "c6a.large", []string{"1930m", "3114Mi", "110", "17Gi"}},
+		{bottlerocket + "kubelet: {maxPods: 110}", "c6a.large", []string{"1930m", "2223Mi", "110", "17Gi"}},
+		{"kubelet: {podsPerCore: 4, systemReserved: {cpu: 30m}, evictionHard: {memory.available: 200Mi}}", "c6a.large", []string{"1900m", "3014Mi", "8", "17Gi"}},
+		{"blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100Gi}}]", "c6a.large", []string{"1930m", "3114Mi", "29", "89Gi"}},
+		{"blockDeviceMappings: [{deviceName: /dev/xvdf, rootVolume: true, ebs: {volumeSize: 53G}}]", "c6a.large", []string{"1930m", "3114Mi", "29", "44Gi"}},
+		{bottlerocket + "blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100Gi}}]", "c6a.large", []string{"1930m", "3114Mi", "29", "17Gi"}},
+		{"instanceStorePolicy: RAID0", "c6id.large", []string{"1930m", "3114Mi", "29", "105126258176"}},
+		{"instanceStorePolicy: RAID0", "c6a.large", []string{"1930m", "3114Mi", "29", "17Gi"}},
+	} {
+		got := sizes(named(t, a.types(pool(t, c.class)), c.instanceType).Allocatable)
+		require.Equal(t, c.want[:3], got[:3], c.class)
+		require.Zero(t, new(resource.MustParse(c.want[3])).Cmp(resource.MustParse(got[3])), "%s: %s", c.class, got[3])
+	}
+	custom := usualAccount(t, func(c *aws.Config) { c.ReservedENIs, c.MemoryOverhead = 1, 0.05 })
+	require.Equal(t, []string{"1930m", "3217Mi", "20", "17Gi"}, sizes(named(t, custom.types(pool(t, "")), "c6a.large").Allocatable))
+}
+
+func TestNodesComeOutAsPredicted(t *testing.T) {
+	for _, family := range []string{"al2023", "al2"} {
+		a := usualAccount(t)
+		provisioner := pool(t, "amiSelectorTerms: [{alias: "+family+"@latest}]\nkubelet: {podsPerCore: 5, kubeReserved: {cpu: 200m}, evictionHard: {memory.available: 5%}}")
+		instance, _ := a.fake.Fleet.Instance(a.launchOne(specOf(provisioner)).ID)
+		require.True(t, equality.Semantic.DeepEqual(named(t, a.types(provisioner), "c6a.large").Allocatable, instance.Type.Allocatable), family)
+	}
+}
+
+func TestDevicesAndVolumeLimits(t *testing.T) {
+	types := usualAccount(t).types(pool(t, ""))
+	for _, c := range []struct {
+		instanceType string
+		resource     corev1.ResourceName
+		count        int64
+	}{
+		{"g5.12xlarge", "nvidia.com/gpu", 4}, {"g4ad.xlarge", "amd.com/gpu", 1}, {"inf2.24xlarge", "aws.amazon.com/neuron", 6},
+		{"inf2.24xlarge", "aws.amazon.com/neuroncore", 12}, {"p4d.24xlarge", "vpc.amazonaws.com/efa", 4},
+		{"m5.xlarge", "vpc.amazonaws.com/pod-eni", 18}, {"t3.large", "vpc.amazonaws.com/pod-eni", 0},
+	} {
+		got := named(t, types, c.instanceType).Allocatable[c.resource]
+		require.Equal(t, c.count, got.Value(), c)
+	}
+	for name, limit := range map[string]int32{"m5.large": 26, "m6id.large": 25, "m7i.large": 31, "m7i.16xlarge": 47, "g5.48xlarge": 8} {
+		require.Equal(t, limit, named(t, types, name).VolumeLimits["ebs.csi.aws.com"], name)
+	}
+}
+
+func TestEstimatesKeepTypesInOrder(t *testing.T) {
+	a := usualAccount(t, func(c *aws.Config) { c.IsolatedVPC = true })
+	types, listed := a.types(pool(t, "")), catalog.Builtin().InstanceTypes(nil)
+	require.Zero(t, a.fake.Calls()["GetProducts"])
+	var ordered, pairs, worst float64
+	for i := range types {
+		worst = max(worst, math.Abs(math.Log2(types[i].Offerings[0].Price/listed[i].Offerings[0].Price)))
+		for j := range types {
+			if listed[i].Offerings[0].Price < listed[j].Offerings[0].Price {
+				if pairs++; types[i].Offerings[0].Price < types[j].Offerings[0].Price {
+					ordered++
+				}
+			}
+		}
+	}
+	t.Logf("%d types: %.1f%% of pairs in order; the worst estimate is off by a factor of %.2f", len(types), 100*ordered/pairs, math.Exp2(worst))
+	require.Greater(t, ordered/pairs, 0.95)
+	require.Less(t, worst, 1.0)
+}
+
+func TestPricesArriveOnceTheirServiceRecovers(t *testing.T) {
+	a := usualAccount(t)
+	a.fake.SetFaults(fakeec2.Fault{Action: "GetProducts", Code: "InternalErrorException", Status: 500})
+	price := func() float64 {
+		offering, _ := named(t, a.types(pool(t, "")), "c6a.large").Offering(zoneA, api.OnDemand)
+		return offering.Price
+	}
+	require.InDelta(t, 0.0756, price(), 1e-9, "an estimate")
+	a.fake.SetFaults()
+	a.clock.Step(5 * time.Minute)
+	a.Upkeep(t.Context())
+	require.InDelta(t, 0.0765, price(), 1e-9)
+
+	a.fake.SetFaults(fakeec2.Fault{Action: "GetProducts", Code: "InternalErrorException", Status: 500})
+	a.clock.Step(13 * time.Hour)
+	a.Upkeep(t.Context())
+	require.InDelta(t, 0.0765, price(), 1e-9, "the last known price")
+}
