@@ -75,10 +75,16 @@ func (c *Config) Validate() error {
 	if err := c.cluster().Validate(); err != nil {
 		return fmt.Errorf("--%w", err)
 	}
+	if c.KubernetesVersion != "" && !minorVersion.MatchString(c.KubernetesVersion) {
+		return fmt.Errorf("--cluster-version: %q is not a version such as 1.33", c.KubernetesVersion)
+	}
+	return c.validateAccount()
+}
+
+// validateAccount checks what does not concern the cluster.
+func (c *Config) validateAccount() error {
 	endpoint, badEndpoint := url.Parse(c.Endpoint)
 	switch {
-	case c.KubernetesVersion != "" && !minorVersion.MatchString(c.KubernetesVersion):
-		return fmt.Errorf("--cluster-version: %q is not a version such as 1.33", c.KubernetesVersion)
 	case c.Endpoint != "" && (badEndpoint != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https"):
 		return fmt.Errorf("--aws-endpoint: %q is not an http:// or https:// address", c.Endpoint)
 	case c.RequestTimeout <= 0:

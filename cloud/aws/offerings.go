@@ -2,12 +2,10 @@ package aws
 
 import (
 	"context"
-	"log/slog"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cloud"
@@ -27,32 +25,6 @@ func (p *Provider) InstanceTypes(ctx context.Context, provisioner *api.Provision
 		return nil, err
 	}
 	return p.instanceTypes(ctx, s.Resolved, p.sizing(provisioner, s.cluster.IPv6()))
-}
-
-// Catalog is what a region sells, as the AL2023 images would run it.
-type Catalog struct {
-	Types []cloud.InstanceType
-	// Estimated is whether the on-demand prices are guesses.
-	Estimated bool
-}
-
-// ReadCatalog lists what the account can launch in the zones where it has a subnet. It needs no cluster.
-func ReadCatalog(ctx context.Context, config Config, clock clock.Clock, log *slog.Logger) (Catalog, error) {
-	config.ReadOnly = true
-	p, err := connect(config, clock, log)
-	if err != nil {
-		return Catalog{}, err
-	}
-	class, err := p.classes.Everywhere(ctx)
-	if err != nil {
-		return Catalog{}, err
-	}
-	types, err := p.instanceTypes(ctx, class, p.sizing(&api.Provisioner{}, false))
-	if err != nil {
-		return Catalog{}, err
-	}
-	sheet, err := p.prices.Current(ctx)
-	return Catalog{types, err == nil && sheet.Estimated()}, err
 }
 
 func (p *Provider) sizing(provisioner *api.Provisioner, ipv6 bool) nodeclass.Sizing {

@@ -72,7 +72,7 @@ func Wrap(action string, err error) error {
 	case err == nil:
 		return nil
 	case Denied(err):
-		return &cloud.ConfigError{Reason: "AccessDenied", Message: fmt.Sprintf("the controller's IAM role is not allowed %s: %s", action, Message(err))}
+		return &cloud.ConfigError{Reason: "AccessDenied", Message: fmt.Sprintf("the IAM role is not allowed %s: %s", action, Message(err))}
 	}
 	return &callError{action, err}
 }

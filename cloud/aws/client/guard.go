@@ -12,8 +12,8 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// CodeReadOnly is the error code of a write that was stopped before it was sent.
-const CodeReadOnly = "ReadOnly"
+// codeReadOnly is the error code of a write that was stopped before it was sent.
+const codeReadOnly = "ReadOnly"
 
 func renewEarly(provider *stscreds.WebIdentityRoleProvider) { provider.ExpiryWindow = 5 * time.Minute }
 
@@ -29,7 +29,7 @@ func isDryRun(r *request.Request) bool {
 // refuseWrites is the last line of defence: callers in read-only mode do not try to write.
 func refuseWrites(r *request.Request) {
 	if !reads(r.Operation.Name) && !isDryRun(r) {
-		r.Error = awserr.New(CodeReadOnly, r.Operation.Name+" is not sent in read-only mode", nil)
+		r.Error = awserr.New(codeReadOnly, r.Operation.Name+" is not sent in read-only mode", nil)
 	}
 }
 
