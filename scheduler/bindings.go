@@ -30,7 +30,7 @@ func Bindings(snapshot *Snapshot, nodeNames []string) BindRound {
 	for key, hosts := range e.bySlot {
 		e.bySlot[key] = slices.DeleteFunc(hosts, func(h *host) bool { return !named[h.node.Name] })
 	}
-	sweep(e.queues(entries, true), e.placeInSlot)
+	e.placeInSlots(entries)
 	placements := e.placements(0)
 	for i, group := range groups(placements) {
 		round.Binds = append(round.Binds, Binding{placements[i].Pod, placements[i].host.node, group})

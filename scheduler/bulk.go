@@ -101,6 +101,13 @@ func (e *engine) stageOf(s *site) *host {
 	return s.stage
 }
 
+func (s *site) staged() int {
+	if s.stage == nil {
+		return 0
+	}
+	return len(s.stage.placed)
+}
+
 func (q *queue) bestStage() *site {
 	var best *opening
 	for i := range q.openings {

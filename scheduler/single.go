@@ -12,12 +12,16 @@ func (e *engine) placeSingly(pods []*entry) {
 	for _, h := range e.planned() {
 		h.ceiling = nil
 	}
-	sweep(e.queues(pods, false), func(q *queue, p *entry) bool {
+	queues := e.queues(pods, false)
+	for _, q := range queues {
+		q.inTurns = q.kind.sharesNode
+	}
+	sweep(queues, func(q *queue, p *entry) bool {
 		if e.placeOn(e.hosts, q, p) {
 			return true
 		}
 		openings := e.openings(q.kind)
-		slices.SortStableFunc(openings, func(a, b opening) int { return q.kind.compareOpenings(a, b) })
+		slices.SortStableFunc(openings, q.kind.compareOpenings)
 		if len(openings) > 0 && (e.grow(q, p, openings[0].offer.Price) || e.buy(openings, p, q.kind)) {
 			return true
 		}
@@ -26,11 +30,13 @@ func (e *engine) placeSingly(pods []*entry) {
 	})
 }
 
-// compareOpenings goes by the provisioners' weights, then by an even spread, then by price.
+// compareOpenings goes by the provisioners' weights, then by an even spread, then by company to
+// share a node with, then by price.
 func (k *kind) compareOpenings(a, b opening) int {
 	return cmp.Or(
 		cmp.Compare(b.Provisioner.Weight, a.Provisioner.Weight),
 		cmp.Compare(k.crowding(&a.location), k.crowding(&b.location)),
+		cmp.Compare(min(1, b.staged()), min(1, a.staged())),
 		cmp.Compare(a.offer.Price, b.offer.Price),
 	)
 }

@@ -10,6 +10,9 @@ type queue struct {
 	kind *kind
 	pods []*entry
 
+	// inTurns places one pod at a time, so that others can join it before its node is full.
+	inTurns bool
+
 	slots, hosts finder
 	// openings is known once searched is set.
 	openings []opening
@@ -82,14 +85,13 @@ func sweep(queues []*queue, place func(*queue, *entry) bool) {
 	}
 }
 
-// drain places pods until one has to wait, and reports whether any was placed. Pods that others must
-// share a node with go one at a time, so that the others get their turn before the node is full.
+// drain places pods until one has to wait, and reports whether any was placed.
 func (q *queue) drain(place func(*queue, *entry) bool) bool {
 	moved := false
 	for len(q.pods) > 0 {
 		if place(q, q.pods[0]) {
 			q.pods, moved = q.pods[1:], true
-			if q.kind.sharesNode {
+			if q.inTurns {
 				break
 			}
 		} else if q.kind.waits() {
@@ -105,7 +107,7 @@ func (q *queue) relax() bool {
 	if q.kind.relaxed == nil {
 		return false
 	}
-	*q = queue{kind: q.kind.relaxed, pods: q.pods}
+	*q = queue{kind: q.kind.relaxed, pods: q.pods, inTurns: q.inTurns}
 	return true
 }
 
@@ -136,25 +138,4 @@ func (e *engine) placeKeepingChoices(h *host, p *entry, k *kind) bool {
 		return false
 	}
 	return true
-}
-
-// fillSlots places the pods that have a slot, and keeps the room of those that a rule blocks for now.
-func (e *engine) fillSlots(pods []*entry) {
-	if len(e.bySlot) == 0 {
-		return
-	}
-	pods = slices.DeleteFunc(slices.Clone(pods), func(p *entry) bool { return len(e.bySlot[p.slot]) == 0 })
-	sweep(e.queues(pods, true), e.placeInSlot)
-	for _, q := range e.queues(pods, true) {
-		for _, h := range e.bySlot[q.pods[0].slot] {
-			for len(q.pods) > 0 {
-				p := q.pods[0]
-				if h.held[p.slot] >= h.slots[p.slot] || !e.takes(h, p, q.kind) || !h.allocatable().holds(&h.used, &p.Shape.requests) {
-					break
-				}
-				e.hold(h, p, 1)
-				q.pods = q.pods[1:]
-			}
-		}
-	}
 }

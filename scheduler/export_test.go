@@ -1,0 +1,48 @@
+package scheduler
+
+import "fmt"
+
+// StatesAroundATrial removes every bound pod, places the pending ones and takes it all back. It
+// returns the engine's state before, in between and after.
+func StatesAroundATrial(snapshot *Snapshot, options Options) (before, during, after []string) {
+	e := newEngine(snapshot, snapshot.Pending, options, true)
+	before, start := e.state(), e.checkpoint()
+	for _, h := range e.hosts {
+		for _, pod := range h.node.Pods {
+			e.remove(h, pod)
+		}
+	}
+	e.placeAll(e.entries)
+	during = e.state()
+	e.undo(start)
+	return before, during, e.state()
+}
+
+func (e *engine) state() []string {
+	lines := []string{fmt.Sprint(e.ledger, len(e.journal))}
+	for _, m := range e.markets {
+		lines = append(lines, fmt.Sprint(m.nodes, m.used.list()))
+	}
+	for _, h := range e.hosts {
+		ports, volumes := map[hostPort]int{}, map[string]int32{}
+		for _, port := range h.ports {
+			ports[port]++
+		}
+		for _, ids := range e.attachments(h) {
+			for id, users := range ids {
+				volumes[id] = users
+			}
+		}
+		lines = append(lines, fmt.Sprint(h.used.list(), ports, volumes, h.slots, h.held, len(h.placed)))
+	}
+	for _, c := range e.topology.counters {
+		lines = append(lines, fmt.Sprint(c.counts, c.minimum(1)))
+	}
+	for _, set := range e.topology.sets {
+		lines = append(lines, fmt.Sprint(set.support))
+	}
+	for _, p := range e.entries {
+		lines = append(lines, fmt.Sprint(p.Name, p.host != nil))
+	}
+	return lines
+}
