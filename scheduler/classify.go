@@ -12,6 +12,8 @@ type classifier struct {
 	preferences bool
 	// softTaints is whether anything has a PreferNoSchedule taint.
 	softTaints bool
+	// possible reports whether a node that passes a filter is there or on offer.
+	possible func(nodeFilter) bool
 
 	compiled map[*Shape]*compiled
 	// claimUsers counts the pods of each claim whose volume is yet to be made.
@@ -46,6 +48,7 @@ func (e *engine) classify() {
 		compiled: map[*Shape]*compiled{}, claimUsers: map[string]int{}, profiles: map[*identity]*profile{},
 		profileIDs: map[string]*profile{}, kindIDs: map[kindID]*kind{}, reachIDs: map[reachID]*reach{},
 	}
+	c.possible = e.possibility()
 	c.softTaints = c.preferences && hasSoftTaints(e.snapshot)
 	for _, p := range e.entries {
 		if c.compiled[p.Shape] == nil {
@@ -61,6 +64,18 @@ func (e *engine) classify() {
 		p.kind = c.kindOf(p)
 	}
 	e.kinds, e.reaches = c.kinds, c.reaches
+}
+
+func (e *engine) possibility() func(nodeFilter) bool {
+	known := map[string]bool{}
+	return func(filter nodeFilter) bool {
+		id := filter.String()
+		if _, ok := known[id]; !ok {
+			known[id] = slices.ContainsFunc(e.markets, func(m *market) bool { return m.closed() == "" && m.mayOffer(filter) }) ||
+				slices.ContainsFunc(e.snapshot.Nodes, func(n *Node) bool { return filter.matches(&n.expected) })
+		}
+		return known[id]
+	}
 }
 
 func hasSoftTaints(s *Snapshot) bool {
@@ -116,7 +131,8 @@ func (c *classifier) kindOf(p *entry) *kind {
 	return k
 }
 
-// withPreferences stacks a kind for each preference on the hard one, the weightiest first.
+// withPreferences stacks a kind for each preference on the hard one, the weightiest first. It
+// leaves out a wish for nodes that cannot be had, which would cost the pod all its lighter wishes.
 func (c *classifier) withPreferences(k *kind, filter nodeFilter) *kind {
 	stack := func(more rules, soft bool) {
 		stricter := *k
@@ -128,6 +144,9 @@ func (c *classifier) withPreferences(k *kind, filter nodeFilter) *kind {
 	}
 	for i, more := range slices.Backward(c.compiled[k.shape].soft) {
 		if nodes := k.shape.preferences[i].nodes; nodes != nil {
+			if !c.possible(slices.Concat(k.reach.filter, nodeFilter{*nodes})) {
+				continue
+			}
 			filter = append(slices.Clip(filter), *nodes)
 		}
 		stack(more, c.softTaints)

@@ -51,11 +51,12 @@ func newEngine(snapshot *Snapshot, pods []*Pod, options Options, planning bool) 
 	})
 	e.admit(pods)
 	e.registerResidents(nodes)
-	e.classify()
 	if planning {
 		e.openMarkets()
 		e.openLedger()
 	}
+	e.classify()
+	e.divideMarkets()
 	for _, node := range nodes {
 		if planning || node.Node != nil {
 			e.addExisting(node)
@@ -126,6 +127,10 @@ func (e *engine) openMarkets() {
 		p, q := a.Provisioner, b.Provisioner
 		return cmp.Or(cmp.Compare(q.Weight, p.Weight), cmp.Compare(p.Name, q.Name), cmp.Compare(p.Kind, q.Kind))
 	})
+}
+
+// divideMarkets makes the templates and sites that the pods' rules call for.
+func (e *engine) divideMarkets() {
 	filters := make([]nodeFilter, len(e.reaches))
 	for i, r := range e.reaches {
 		filters[i] = r.filter

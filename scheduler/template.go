@@ -71,6 +71,13 @@ func (t *template) matchingTerm(term nodeTerm) bitset {
 	return set
 }
 
+// mayOffer reports whether the market has a node that passes the filter, before it has templates.
+func (m *market) mayOffer(filter nodeFilter) bool {
+	return slices.ContainsFunc(m.labelings([]nodeFilter{filter}, func(string) bool { return false }), func(labels map[string]string) bool {
+		return (&template{market: m, labels: labels}).matching(filter).count() > 0
+	})
+}
+
 // labelValue is a custom label's value, or its absence.
 type labelValue struct {
 	value   string
