@@ -1,0 +1,104 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Budgets answers which PodDisruptionBudgets cover a pod.
+type Budgets struct {
+	byNamespace map[string][]budget
+}
+
+type budget struct {
+	*policyv1.PodDisruptionBudget
+	selector labels.Selector
+}
+
+// NewBudgets compiles PodDisruptionBudgets.
+func NewBudgets(all []*policyv1.PodDisruptionBudget) *Budgets {
+	budgets := &Budgets{byNamespace: map[string][]budget{}}
+	for _, pdb := range all {
+		if selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err == nil {
+			budgets.byNamespace[pdb.Namespace] = append(budgets.byNamespace[pdb.Namespace], budget{pdb, selector})
+		}
+	}
+	return budgets
+}
+
+// blocker says why the eviction API would refuse the pod, or returns "".
+func (b *Budgets) blocker(pod *scheduler.Pod) string {
+	var names []string
+	var only budget
+	for _, candidate := range b.byNamespace[pod.Namespace] {
+		if candidate.selector.Matches(labels.Set(pod.Labels)) {
+			names, only = append(names, candidate.Name), candidate
+		}
+	}
+	switch {
+	case len(names) > 1:
+		slices.Sort(names)
+		return fmt.Sprintf("the pod %s/%s cannot be evicted, as more than one PodDisruptionBudget matches it: %s",
+			pod.Namespace, pod.Name, strings.Join(names, " and "))
+	case len(names) == 0 || only.Status.DisruptionsAllowed > 0 || !pod.Ready && only.releasesUnready():
+		return ""
+	default:
+		return fmt.Sprintf("the PodDisruptionBudget %s/%s allows no eviction of the pod %s", pod.Namespace, only.Name, pod.Name)
+	}
+}
+
+func (b budget) releasesUnready() bool {
+	policy := b.Spec.UnhealthyPodEvictionPolicy
+	return policy != nil && *policy == policyv1.AlwaysAllow || b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
+}
+
+// NodeBlocker says which annotation on the node itself rules out a voluntary removal, or returns "".
+func NodeBlocker(node scheduler.NodeInput, cause api.Cause, now time.Time) string {
+	annotations := []map[string]string{node.Node.Annotations}
+	if node.Claim != nil {
+		annotations = append(annotations, node.Claim.Annotations)
+	}
+	for _, on := range annotations {
+		if protection := api.ProtectionOf(on, Born(node), now); protection.Holds() {
+			return "the node has the annotation " + protection.String()
+		}
+	}
+	if cause == api.Underutilized && node.Node.Spec.Unschedulable {
+		return "the node is cordoned"
+	}
+	return ""
+}
+
+// PodBlocker says which of the pods rules out a voluntary drain, or returns "". Budgets may be nil.
+func PodBlocker(pods []*scheduler.Pod, cause api.Cause, budgets *Budgets, now time.Time) string {
+	for _, pod := range pods {
+		if pod.Finished() || pod.IsStatic() || pod.DeletionTimestamp != nil {
+			continue
+		}
+		if protection := api.ProtectionOf(pod.Annotations, pod.CreationTimestamp.Time, now); protection.Holds() {
+			return fmt.Sprintf("the pod %s/%s has the annotation %s", pod.Namespace, pod.Name, protection)
+		}
+		if cause == api.Underutilized && isWorkload(pod) && len(pod.OwnerReferences) == 0 {
+			return fmt.Sprintf("the pod %s/%s has no controller to bring it back", pod.Namespace, pod.Name)
+		}
+		if cause == api.Underutilized && isWorkload(pod) && !evictable(pod) {
+			return fmt.Sprintf("the pod %s/%s tolerates the taint %s, so it cannot be moved", pod.Namespace, pod.Name, api.TaintDisrupted)
+		}
+		if budgets != nil && evictable(pod) && pod.Phase != corev1.PodPending {
+			if blocker := budgets.blocker(pod); blocker != "" {
+				return blocker
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,143 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/awsv1"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/scheduler"
+)
+
+const (
+	reasonDaemonSet = "DaemonSetDoesNotFit"
+	// preemptionGrace is the time that a DaemonSet's pod gets to make room for itself.
+	preemptionGrace = 2 * time.Minute
+)
+
+// drift keeps the claim's Drifted condition true for as long as the node is not what its provisioner
+// would launch.
+func drift(f *Facts) Changes {
+	if f.Claim == nil || f.Template == nil || !f.governed() || !f.Claim.Is(v1.Initialized) || f.Node == nil {
+		return Changes{}
+	}
+	current := v1.FindCondition(f.Claim.Status.Conditions, v1.ConditionDrifted)
+	var changes Changes
+	templateDrift := f.templateDrift()
+	if templateDrift == nil && !f.storedHash().Comparable(f.Template.Hash) {
+		changes.Claim.Annotations = map[string]string{api.AnnotationTemplateHash: f.Template.Hash.String()}
+	}
+	found := cmp.Or(templateDrift, f.requirementDrift(), f.machineDrift(), f.daemonDrift())
+	if found == nil {
+		// Without the machine, a drift of its subnet or security groups can be neither seen nor ruled out.
+		if current != nil && (f.Machine != nil || current.Reason != "SubnetDrift" && current.Reason != "SecurityGroupDrift") {
+			changes.DropConditions = []string{v1.ConditionDrifted}
+		}
+		return changes
+	}
+	condition := v1.Condition{Type: v1.ConditionDrifted, Status: metav1.ConditionTrue, Reason: found.Reason, Message: found.Message}
+	if found.Reason == reasonDaemonSet && !f.Claim.Is(v1.ConditionDrifted) {
+		seen := f.Now
+		if current != nil && current.Status == metav1.ConditionUnknown {
+			seen = current.LastTransitionTime.Time
+		}
+		if sure := seen.Add(preemptionGrace); f.Now.Before(sure) {
+			condition.Status, changes.Next = metav1.ConditionUnknown, sure
+		}
+	}
+	changes.Conditions = []v1.Condition{condition}
+	return changes
+}
+
+func (f *Facts) storedHash() api.StoredHash {
+	return api.ParseHash(f.Claim.Annotations[api.AnnotationTemplateHash])
+}
+
+// templateDrift falls back on Karpenter's hashes, which can be compared only with each other.
+func (f *Facts) templateDrift() *Warning {
+	changed := f.storedHash().Differs(f.Template.Hash)
+	if f.storedHash().Sum == "" {
+		class := f.Provisioner.Class
+		changed = api.KarpenterHash(f.Claim.Annotations, api.KindNodePool).Differs(f.Provisioner.KarpenterHash) ||
+			class != nil && api.KarpenterHash(f.Claim.Annotations, api.KindEC2NodeClass).Differs(class.KarpenterHash)
+	}
+	if !changed {
+		return nil
+	}
+	return &Warning{"TemplateDrift", fmt.Sprintf("%s or its node class changed", f.Provisioner.Ref)}
+}
+
+func (f *Facts) requirementDrift() *Warning {
+	labels := f.labels()
+	instanceType := f.Template.Types[labels[corev1.LabelInstanceTypeStable]]
+	for _, requirement := range f.Provisioner.Requirements {
+		value, present := labels[requirement.Key]
+		if !present && api.IsCloudLabel(requirement.Key) {
+			if instanceType == nil {
+				continue
+			}
+			value, present = instanceType.Labels[requirement.Key]
+		}
+		if !requirement.Allows(value, present) {
+			return &Warning{"RequirementsDrift", fmt.Sprintf("%s no longer allows %s=%s", f.Provisioner.Ref, requirement.Key, value)}
+		}
+	}
+	return nil
+}
+
+func (f *Facts) machineDrift() *Warning {
+	class, image := f.Template.Class, f.Claim.Status.ImageID
+	if image != "" && len(class.AMIs) > 0 && !slices.ContainsFunc(class.AMIs, func(a awsv1.AMI) bool { return a.ID == image }) {
+		return &Warning{"AMIDrift", fmt.Sprintf("the node class no longer selects the image %s", image)}
+	}
+	if f.Machine == nil {
+		return nil
+	}
+	subnet := f.Machine.SubnetID
+	if subnet != "" && len(class.Subnets) > 0 && !slices.ContainsFunc(class.Subnets, func(s awsv1.Subnet) bool { return s.ID == subnet }) {
+		return &Warning{"SubnetDrift", fmt.Sprintf("the node class no longer selects the subnet %s", subnet)}
+	}
+	var wanted []string
+	for _, group := range class.SecurityGroups {
+		wanted = append(wanted, group.ID)
+	}
+	slices.Sort(wanted)
+	have := slices.Sorted(slices.Values(f.Machine.SecurityGroupIDs))
+	if len(wanted) > 0 && len(have) > 0 && !slices.Equal(wanted, have) {
+		return &Warning{"SecurityGroupDrift", fmt.Sprintf("the node class selects the security groups %v, and the machine has %v", wanted, have)}
+	}
+	return nil
+}
+
+func (f *Facts) daemonDrift() *Warning {
+	var used corev1.ResourceList
+	var unfit []string
+	for _, set := range f.Surroundings.DaemonSets {
+		runs := func(pod *scheduler.Pod) bool {
+			return pod.IsDaemon() && pod.Namespace == set.Namespace && pod.OwnerReferences[0].Name == set.Name
+		}
+		if slices.ContainsFunc(f.Pods, runs) || !f.wants(set) {
+			continue
+		}
+		if used == nil {
+			used = scheduler.NewNode(f.NodeInput).Requests()
+		}
+		for name, request := range set.Requests() {
+			request.Add(used[name])
+			// A node that lacks a device altogether is not one that the DaemonSet has outgrown.
+			if room := f.Node.Status.Allocatable[name]; !room.IsZero() && request.Cmp(room) > 0 {
+				unfit = append(unfit, set.Namespace+"/"+set.Name)
+			}
+		}
+	}
+	if unfit == nil {
+		return nil
+	}
+	return &Warning{reasonDaemonSet, fmt.Sprintf("the DaemonSet %s has no room on the node", slices.Min(unfit))}
+}

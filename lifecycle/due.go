@@ -1,0 +1,118 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+)
+
+// emptiness stamps a node that runs nothing of its own, and makes it due when its TTL has passed.
+func emptiness(f *Facts) Changes {
+	if f.Node == nil {
+		return Changes{}
+	}
+	occupied, recheck := Occupied(f.Pods, f.Now)
+	if occupied || f.Awaited || !IsReady(f.Node) || !InService(f.NodeInput) || replacing(f.Claim) ||
+		!f.governed() || f.Provisioner.EmptyAfter == nil || f.Provisioner.Replicas != nil {
+		if _, stamped := f.Node.Annotations[api.AnnotationEmptySince]; !stamped {
+			return Changes{Next: recheck}
+		}
+		return Changes{Node: Edit{DropAnnotations: []string{api.AnnotationEmptySince}}, Next: recheck}
+	}
+	var changes Changes
+	since, stamped := api.StoredTime(f.Node.Annotations, api.AnnotationEmptySince)
+	if !stamped {
+		since = f.Now
+		changes.Node.Annotations = map[string]string{api.AnnotationEmptySince: api.EncodeTime(since)}
+	}
+	changes.merge(f.dueAt(since.Add(*f.Provisioner.EmptyAfter), api.Empty))
+	return changes
+}
+
+func replacing(claim *v1.NodeClaim) bool {
+	return claim != nil && claim.Annotations[api.AnnotationMove] != ""
+}
+
+func (f *Facts) dueAt(at time.Time, cause api.Cause) Changes {
+	if f.Now.Before(at) {
+		return Changes{Next: at}
+	}
+	return Changes{Due: cause}
+}
+
+// Expires returns when the node's TTL ends, and whether it has one.
+func (f *Facts) Expires() (time.Time, bool) {
+	if !f.governed() {
+		return time.Time{}, false
+	}
+	ttl := f.Provisioner.ExpireAfter
+	if f.Claim != nil && f.Provisioner.Kind == api.KindNodePool {
+		ttl, _ = api.ParseDuration(f.Claim.Spec.ExpireAfter)
+	}
+	if ttl == nil {
+		return time.Time{}, false
+	}
+	return Born(f.NodeInput).Add(*ttl), true
+}
+
+// expiry makes a node due at its TTL, and removes it if it is still there a deadline later.
+func expiry(f *Facts) Changes {
+	expires, ok := f.Expires()
+	if !ok || f.Node == nil {
+		return Changes{}
+	}
+	changes := f.dueAt(expires, api.Expired)
+	if last := expires.Add(f.ExpiryDeadline); f.Now.Before(last) {
+		changes.Next = Sooner(changes.Next, last)
+	} else if last = f.SteadySince.Add(f.ExpiryDeadline); f.Now.Before(last) && expires.Before(f.SteadySince.Add(-f.ExpiryDeadline)) {
+		// Nodes that were long overdue when Joiner came get their turns too, in place of going all at once.
+		changes.Next = last
+	} else {
+		changes.Removal = &Removal{Warning: Warning{string(api.Expired), fmt.Sprintf("it expired more than %s ago", f.ExpiryDeadline)}}
+	}
+	return changes
+}
+
+// healthConditions are those that EKS's node monitoring agent keeps true on a sound node.
+var healthConditions = []corev1.NodeConditionType{
+	"AcceleratedHardwareReady", "ContainerRuntimeReady", "KernelReady", "NetworkingReady", "StorageReady",
+}
+
+// UnhealthySince returns since when a Node has been unhealthy, and whether it is.
+func UnhealthySince(node *corev1.Node) (since time.Time, unhealthy bool) {
+	for _, c := range node.Status.Conditions {
+		if c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue ||
+			c.Status == corev1.ConditionFalse && slices.Contains(healthConditions, c.Type) {
+			since, unhealthy = Sooner(since, c.LastTransitionTime.Time), true
+		}
+	}
+	return since, unhealthy
+}
+
+// repair makes a node due that has served and then stayed unhealthy.
+func repair(f *Facts) Changes {
+	if f.RepairAfter == 0 || f.Node == nil || !f.governed() || !f.servedBefore() {
+		return Changes{}
+	}
+	since, unhealthy := UnhealthySince(f.Node)
+	if !unhealthy {
+		return Changes{}
+	}
+	at := since.Add(f.RepairAfter)
+	if settled := f.SteadySince.Add(min(outageGrace, f.RepairAfter)); settled.After(at) {
+		at = settled
+	}
+	return f.dueAt(at, api.Unhealthy)
+}
+
+func driftDue(f *Facts) Changes {
+	if f.Claim != nil && f.Claim.Is(v1.ConditionDrifted) && f.governed() {
+		return Changes{Due: api.Drifted}
+	}
+	return Changes{}
+}

@@ -1,0 +1,155 @@
+// Package lifecycle holds the rules for one node. Each is a pure function of Facts that returns Changes.
+package lifecycle
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/awsv1"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Facts is all that the rules know. Node or Claim may be nil, but not both.
+type Facts struct {
+	scheduler.NodeInput
+	// Provisioner is nil if the node's is gone.
+	Provisioner *api.Provisioner
+	// Template is nil while the provisioner cannot be resolved.
+	Template *Template
+	// Machine is nil until a listing has shown it.
+	Machine      *cloud.Machine
+	Surroundings *scheduler.Snapshot
+
+	// Waiting has a pod without a node for each of the claim's slots that has any.
+	Waiting []*scheduler.Pod
+	// Awaited is whether the latest plan counts on the node for a pod that is not there yet.
+	Awaited bool
+	// Slots replaces the claim's slots, unless it is nil.
+	Slots api.Slots
+	// Released is whether the binder is done with the node.
+	Released bool
+
+	// SteadySince is when the API server was last out of reach.
+	SteadySince time.Time
+	Now         time.Time
+	Timing
+}
+
+// Template is what a provisioner would launch today.
+type Template struct {
+	Hash  api.StoredHash
+	Class awsv1.EC2NodeClassStatus
+	Types map[string]*cloud.InstanceType
+}
+
+// Timing holds the rules' settings.
+type Timing struct {
+	BindHold              time.Duration
+	SlotLapse             time.Duration
+	LivenessTimeout       time.Duration
+	MetalLivenessTimeout  time.Duration
+	InitializationTimeout time.Duration
+	ExpiryDeadline        time.Duration
+	VolumeDetachTimeout   time.Duration
+	// RepairAfter is zero if unhealthy nodes stay.
+	RepairAfter time.Duration
+}
+
+// Owner returns the provisioner that the node's claim, or else its Node, names.
+func Owner(node scheduler.NodeInput) (api.Ref, bool) {
+	if node.Claim != nil {
+		return api.Owner(node.Claim.Labels)
+	}
+	return api.Owner(node.Node.Labels)
+}
+
+// ProviderID returns the ID of the node's machine, or "".
+func ProviderID(node scheduler.NodeInput) string {
+	if node.Claim != nil {
+		return node.Claim.Status.ProviderID
+	}
+	return node.Node.Spec.ProviderID
+}
+
+// Ours reports whether Joiner, on a cloud with the given scheme, may touch a node. The provisioner
+// may be nil.
+func Ours(node scheduler.NodeInput, provisioner *api.Provisioner, scheme string) bool {
+	if _, labelled := Owner(node); !labelled {
+		return false
+	}
+	if id := ProviderID(node); id != "" && !strings.HasPrefix(id, scheme+"://") {
+		return false
+	}
+	if node.Claim != nil {
+		return !api.IsForeign(node.Claim.Spec.NodeClassRef)
+	}
+	return node.Node.Labels["eks.amazonaws.com/compute-type"] != "auto" && (provisioner == nil || !api.IsForeign(provisioner.ClassRef))
+}
+
+// Disowned reports whether someone took the provisioner's label off a registered Node. Such a node is
+// left alone until it is deleted.
+func Disowned(node scheduler.NodeInput) bool {
+	if node.Node == nil || node.Node.Labels[api.LabelRegistered] != "true" {
+		return false
+	}
+	_, labelled := api.Owner(node.Node.Labels)
+	return !labelled
+}
+
+// Deleting reports whether the Node or the claim is being deleted.
+func Deleting(node scheduler.NodeInput) bool {
+	return node.Node != nil && node.Node.DeletionTimestamp != nil || node.Claim != nil && node.Claim.DeletionTimestamp != nil
+}
+
+// Born returns when the node was first recorded. An adopted Node is older than its claim.
+func Born(node scheduler.NodeInput) time.Time {
+	if node.Claim == nil || node.Node != nil && node.Node.CreationTimestamp.Before(&node.Claim.CreationTimestamp) {
+		return node.Node.CreationTimestamp.Time
+	}
+	return node.Claim.CreationTimestamp.Time
+}
+
+// HasTaint reports whether there is a Node with a taint of that key.
+func HasTaint(node *corev1.Node, key string) bool {
+	return node != nil && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
+// IsReady reports whether there is a Node whose Ready condition is true.
+func IsReady(node *corev1.Node) bool {
+	ready := readyCondition(node)
+	return ready != nil && ready.Status == corev1.ConditionTrue
+}
+
+func readyCondition(node *corev1.Node) *corev1.NodeCondition {
+	if node == nil {
+		return nil
+	}
+	for i := range node.Status.Conditions {
+		if node.Status.Conditions[i].Type == corev1.NodeReady {
+			return &node.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+// InService reports whether the node has a Node that is through its start.
+func InService(node scheduler.NodeInput) bool {
+	return node.Node != nil && (node.Claim == nil || node.Claim.Is(v1.Initialized)) && !HasTaint(node.Node, api.TaintNotReady)
+}
+
+// governed reports whether a valid provisioner has a say over the node.
+func (f *Facts) governed() bool { return f.Provisioner != nil && f.Provisioner.Problem == "" }
+
+// since returns when a condition of the claim became true, or now if that is still to be written.
+func (f *Facts) since(condition string) time.Time {
+	if at, ok := f.Claim.Since(condition); ok {
+		return at
+	}
+	return f.Now
+}

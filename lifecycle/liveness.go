@@ -1,0 +1,93 @@
+package lifecycle
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+)
+
+const (
+	reasonNeverUpdated = "NodeStatusNeverUpdated"
+	// outageGrace is the time that kubelets get to report once the API server can be reached again.
+	outageGrace = time.Minute
+)
+
+// liveness removes a node that never came up, or whose Node is gone.
+func liveness(f *Facts) Changes {
+	if f.Node == nil && f.Claim.Is(v1.Registered) {
+		return Changes{Removal: &Removal{Warning: Warning{"NodeDeleted", "its Node is gone"}}}
+	}
+	if f.servedBefore() || f.Claim == nil && IsReady(f.Node) || f.Claim != nil && f.Node != nil && f.obstacle() == nil {
+		return Changes{}
+	}
+	timeout, failure := f.joinTimeout(), Warning{"NeverJoined", "the machine did not join the cluster"}
+	switch {
+	case ProviderID(f.NodeInput) == "" && f.Claim != nil:
+		failure = Warning{"NeverLaunched", "no machine was launched"}
+	case joined(f.Node):
+		timeout, failure = max(timeout, f.InitializationTimeout), Warning{"NeverInitialized", "the node did not become Ready"}
+		if f.Claim != nil {
+			failure.Message = f.obstacle().Message
+		}
+	}
+	deadline := f.started().Add(timeout)
+	if settled := f.SteadySince.Add(min(outageGrace, f.LivenessTimeout)); settled.After(deadline) {
+		deadline = settled
+	}
+	if f.Now.Before(deadline) {
+		return Changes{Next: deadline}
+	}
+	failure.Message = fmt.Sprintf("after %s, %s", timeout, failure.Message)
+	return Changes{Removal: &Removal{Warning: failure, Failed: true}}
+}
+
+func joined(node *corev1.Node) bool {
+	ready := readyCondition(node)
+	return ready != nil && ready.Reason != reasonNeverUpdated
+}
+
+func (f *Facts) started() time.Time {
+	if f.Claim != nil && !f.adopted() {
+		if launched, ok := f.Claim.Since(v1.Launched); ok {
+			return launched
+		}
+	}
+	return Born(f.NodeInput)
+}
+
+func (f *Facts) adopted() bool { return f.Claim.Annotations[api.AnnotationAdopted] != "" }
+
+func (f *Facts) joinTimeout() time.Duration {
+	if strings.Contains(f.labels()[corev1.LabelInstanceTypeStable], "metal") {
+		return max(f.LivenessTimeout, f.MetalLivenessTimeout)
+	}
+	return f.LivenessTimeout
+}
+
+func (f *Facts) labels() map[string]string {
+	if f.Node == nil {
+		return f.Claim.Labels
+	}
+	if f.Claim == nil {
+		return f.Node.Labels
+	}
+	return united(f.Claim.Labels, f.Node.Labels)
+}
+
+// servedBefore reports whether the node once took pods, whatever has become of it since.
+func (f *Facts) servedBefore() bool {
+	if f.Claim != nil && f.Claim.Is(v1.Initialized) || f.Node != nil && f.Node.Labels[api.LabelInitialized] == "true" {
+		return true
+	}
+	if f.Claim != nil && !f.adopted() || !joined(f.Node) || HasTaint(f.Node, api.TaintNotReady) || HasTaint(f.Node, api.TaintUnregistered) {
+		return false
+	}
+	// We did not see this node start. A kubelet that has never been Ready has said False from the first.
+	ready := readyCondition(f.Node)
+	return ready.Status != corev1.ConditionFalse || ready.LastTransitionTime.After(f.Node.CreationTimestamp.Add(time.Minute))
+}
