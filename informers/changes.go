@@ -118,6 +118,8 @@ func (c *Cluster) poolChanged(before, after *Pool) {
 	if before == nil || after == nil || !reflect.DeepEqual(before.Provisioner, after.Provisioner) {
 		c.revision++
 		c.listener.PoolChanged(cmp.Or(before, after).Provisioner.Ref)
+	} else {
+		after.Provisioner = before.Provisioner
 	}
 }
 

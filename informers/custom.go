@@ -17,6 +17,7 @@ import (
 // Pool is a NodePool or a Provisioner.
 type Pool struct {
 	metav1.ObjectMeta
+	// Provisioner stays the same pointer for as long as the settings stay the same.
 	Provisioner *api.Provisioner
 	// Status has the fields that the object's kind shares with a NodePool.
 	Status v1.NodePoolStatus

@@ -55,6 +55,13 @@ func drift(f *Facts) Changes {
 	return changes
 }
 
+// Current reports whether the node is up and is what its provisioner would launch today, which proves
+// that such nodes come up.
+func (f *Facts) Current() bool {
+	return f.Claim != nil && f.Template != nil && f.governed() && f.Claim.Is(v1.Initialized) && IsReady(f.Node) &&
+		!f.Claim.Is(v1.ConditionDrifted) && cmp.Or(f.templateDrift(), f.requirementDrift(), f.machineDrift()) == nil
+}
+
 func (f *Facts) storedHash() api.StoredHash {
 	return api.ParseHash(f.Claim.Annotations[api.AnnotationTemplateHash])
 }

@@ -51,6 +51,9 @@ func joined(node *corev1.Node) bool {
 	return ready != nil && ready.Reason != reasonNeverUpdated
 }
 
+// NeverRan reports whether no kubelet has ever reported for the node, so that no pod runs there.
+func (f *Facts) NeverRan() bool { return !joined(f.Node) && !f.servedBefore() }
+
 func (f *Facts) started() time.Time {
 	if f.Claim != nil && !f.adopted() {
 		if launched, ok := f.Claim.Since(v1.Launched); ok {

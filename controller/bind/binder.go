@@ -1,0 +1,140 @@
+// Package bind puts pending pods on the nodes that were bought for them, and says when those may open.
+package bind
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Binder binds in rounds, one at a time. It alone decides when an initialised node's taint may go, so
+// no bind is ever on its way to a node that is open.
+type Binder struct {
+	*core.Env
+
+	mutex sync.Mutex
+	holds map[informers.Key]*hold
+	// unsure are binds that got no answer. They count as made, and are repeated until they get one.
+	unsure []scheduler.Binding
+	// refused are pods whose bind the API server will not take.
+	refused map[types.UID]bool
+}
+
+type hold struct {
+	since, lastBind time.Time
+	released        bool
+}
+
+// New returns a binder.
+func New(env *core.Env) *Binder {
+	return &Binder{Env: env, holds: map[informers.Key]*hold{}, refused: map[types.UID]bool{}}
+}
+
+func held(node *scheduler.Node) bool {
+	return node != nil && node.Claim != nil && node.Claim.Is(v1.Initialized) &&
+		lifecycle.HasTaint(node.Node, api.TaintNotReady) && !lifecycle.Deleting(node.NodeInput)
+}
+
+// Offer shows the binder one of our nodes, and reports whether it is done with it.
+func (b *Binder) Offer(key informers.Key, node *scheduler.Node) (released bool) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if !held(node) {
+		delete(b.holds, key)
+		return false
+	}
+	if !b.Options.Bind {
+		return true
+	}
+	if b.holds[key] == nil {
+		b.holds[key] = &hold{since: b.Clock.Now()}
+	}
+	b.Queues.Bind.Kick()
+	return b.holds[key].released
+}
+
+// Round binds what can be bound now, and releases the nodes that have nothing more to wait for.
+func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
+	unsure := b.repeatUnsure(ctx)
+	nodes := b.heldNodes()
+	if len(nodes) == 0 {
+		return time.Time{}, unsure
+	}
+	started := b.Clock.Now()
+	snapshot := b.Cluster.Snapshot()
+	snapshot.Pending = slices.DeleteFunc(snapshot.Pending, func(pod *scheduler.Pod) bool { return b.refused[pod.UID] })
+	var ready []string
+	for _, node := range nodes {
+		if lifecycle.IsReady(node.Node) {
+			ready = append(ready, node.Name)
+		}
+	}
+	round := scheduler.Bindings(snapshot, ready)
+	b.Metrics.SolveSeconds.WithLabelValues("bind").Observe(b.Clock.Since(started).Seconds())
+	if len(round.Binds) > 0 {
+		// These binds may unblock others, so the round after decides about the nodes that took any.
+		b.Queues.Bind.KickAfter(betweenRounds)
+	}
+	busy := map[string]bool{}
+	for _, binding := range slices.Concat(round.Binds, b.unsure) {
+		busy[binding.Node.Name] = true
+	}
+	for _, node := range nodes {
+		next = lifecycle.Sooner(next, b.release(node, busy[node.Name], round.Waiting[node.Name] > 0 || !lifecycle.IsReady(node.Node)))
+	}
+	return next, errors.Join(unsure, b.bindAll(ctx, round.Binds))
+}
+
+// betweenRounds keeps a failing API server from being asked without a pause.
+const betweenRounds = 20 * time.Millisecond
+
+func (b *Binder) heldNodes() []*scheduler.Node {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if len(b.holds) == 0 {
+		clear(b.refused)
+	}
+	var nodes []*scheduler.Node
+	for _, key := range slices.Collect(maps.Keys(b.holds)) {
+		if node := b.Cluster.Node(key); !held(node) {
+			delete(b.holds, key)
+		} else if !b.holds[key].released {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+// release lets a node open if its time has come, and otherwise returns when that may be. Binds that can
+// be made are not cut off by the hold's end: opening then would throw the packing away.
+func (b *Binder) release(node *scheduler.Node, busy, waiting bool) time.Time {
+	key := informers.KeyOf(node)
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	h := b.holds[key]
+	if h == nil || busy || node.Claim.Annotations[api.AnnotationMove] != "" {
+		return time.Time{}
+	}
+	at := h.lastBind.Add(b.Options.BindPause)
+	if initialized, _ := node.Claim.Since(v1.Initialized); waiting && initialized.Add(b.Options.BindHold).After(at) {
+		at = initialized.Add(b.Options.BindHold)
+	}
+	if b.Clock.Now().Before(at) {
+		return at
+	}
+	h.released = true
+	b.Queues.Nodes.Add(key)
+	return time.Time{}
+}

@@ -1,0 +1,148 @@
+// Package collect compares the cloud's machines with the cluster's claims, and acts on the cloud's notices.
+package collect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync/atomic"
+	"time"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/launch"
+	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/controller/queue"
+	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Collector removes machines that nothing holds, and claims whose machine is gone.
+type Collector struct {
+	*core.Env
+	pools  *pools.Registry
+	listed atomic.Pointer[map[string]*cloud.Machine]
+}
+
+// New returns a collector.
+func New(env *core.Env, registry *pools.Registry) *Collector {
+	c := &Collector{Env: env, pools: registry}
+	c.listed.Store(&map[string]*cloud.Machine{})
+	return c
+}
+
+// Machine returns a machine as the latest listing showed it, or nil.
+func (c *Collector) Machine(providerID string) *cloud.Machine { return (*c.listed.Load())[providerID] }
+
+// Pass compares once.
+func (c *Collector) Pass(ctx context.Context) (time.Time, error) {
+	// Only what was old enough before the listing began can be judged by it.
+	settled := c.Clock.Now().Add(-c.Cloud.Traits().ReadLag - c.Options.CollectGrace)
+	next := c.Clock.Now().Add(c.Options.CollectInterval)
+	machines, err := c.Cloud.Machines(ctx)
+	if err != nil {
+		return next, fmt.Errorf("listing machines: %w", err)
+	}
+	c.remember(machines)
+	failures := []error{c.collectMachines(ctx, machines, settled)}
+	for _, node := range c.Cluster.Nodes() {
+		if node.Claim != nil && node.Claim.Status.ProviderID != "" && c.Machine(node.Claim.Status.ProviderID) == nil && c.Ours(node.NodeInput) {
+			if err := c.collectClaim(ctx, node, settled); !errors.Is(err, queue.ErrDone) {
+				failures = append(failures, err)
+			}
+		}
+	}
+	return next, errors.Join(failures...)
+}
+
+// remember keeps the listing for the drift rule, and requeues the nodes for which it is news.
+func (c *Collector) remember(machines []cloud.Machine) {
+	listed := make(map[string]*cloud.Machine, len(machines))
+	for i := range machines {
+		listed[machines[i].ProviderID] = &machines[i]
+	}
+	last := *c.listed.Swap(&listed)
+	for providerID, machine := range listed {
+		if before := last[providerID]; before == nil || !reflect.DeepEqual(before.SecurityGroupIDs, machine.SecurityGroupIDs) {
+			if node := c.Cluster.Holder(providerID); node != nil {
+				c.Queues.Nodes.Add(informers.KeyOf(node))
+			}
+		}
+	}
+}
+
+func (c *Collector) collectMachines(ctx context.Context, machines []cloud.Machine, settled time.Time) error {
+	inFlight := launch.InFlight(c.Cluster)
+	var leaked []cloud.Machine
+	for _, machine := range machines {
+		if machine.LaunchedAt.Before(settled) && !inFlight[machine.LaunchID] && c.Cluster.Holder(machine.ProviderID) == nil {
+			leaked = append(leaked, machine)
+		}
+	}
+	if len(leaked) == 0 {
+		return nil
+	}
+	// A watch may be late, and a termination cannot be taken back.
+	held, err := c.Clients.LiveProviderIDs(ctx)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, machine := range leaked {
+		if held[machine.ProviderID] {
+			continue
+		}
+		if err := c.Cloud.Terminate(ctx, machine.ProviderID); err == nil {
+			c.Log.Info("terminated a machine that no claim or Node held", "machine", machine.ProviderID, "pool", machine.Provisioner.String())
+			c.Metrics.Collected.WithLabelValues().Inc()
+		} else if !errors.Is(err, cloud.ErrNotFound) && !errors.Is(err, queue.ErrDone) {
+			failures = append(failures, fmt.Errorf("terminating %s: %w", machine.ProviderID, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// collectClaim looks at a claim whose machine the listing did not show.
+func (c *Collector) collectClaim(ctx context.Context, node *scheduler.Node, settled time.Time) error {
+	_, err := c.Cloud.Machine(ctx, node.Claim.Status.ProviderID)
+	launched, _ := node.Claim.Since(v1.Launched)
+	switch {
+	case errors.Is(err, cloud.ErrTerminated):
+	case errors.Is(err, cloud.ErrNotFound):
+		// A Ready node proves that its machine lives, perhaps in another account or region than we ask.
+		if lifecycle.IsReady(node.Node) || !launched.Before(settled) {
+			return nil
+		}
+	case errors.Is(err, cloud.ErrForeign):
+		return nil
+	default:
+		return err
+	}
+	if !node.Claim.Is(v1.Initialized) && !lifecycle.Deleting(node.NodeInput) {
+		ref, _ := api.Owner(node.Claim.Labels)
+		c.pools.Failed(ref, node.Claim.CreationTimestamp.Time, "MachineGone", "a machine ended before its node was up")
+	}
+	return c.removeBy(ctx, node, c.Clock.Now(), "MachineGone", "its machine no longer exists")
+}
+
+// removeBy starts a node's termination, which must be over by the deadline unless that is zero.
+func (c *Collector) removeBy(ctx context.Context, node *scheduler.Node, deadline time.Time, reason, message string) error {
+	input := node.NodeInput
+	if input.Claim != nil && !deadline.IsZero() {
+		if known, ok := api.StoredTime(input.Claim.Annotations, api.AnnotationDeadline); !ok || deadline.Truncate(time.Second).Before(known) {
+			changes := lifecycle.Changes{Claim: lifecycle.Edit{Annotations: map[string]string{api.AnnotationDeadline: api.EncodeTime(deadline)}}}
+			var err error
+			if input.Claim, err = c.Write.Claim(ctx, input.Claim, changes.ApplyToClaim(&lifecycle.Facts{NodeInput: input})); err != nil {
+				return err
+			}
+		}
+	}
+	if lifecycle.Deleting(input) {
+		return nil
+	}
+	return c.Remove(ctx, input, reason, message)
+}

@@ -1,0 +1,107 @@
+// Package core holds what the controller's parts share.
+package core
+
+import (
+	"context"
+	"log/slog"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/controller/metrics"
+	"joiner.dev/joiner/controller/queue"
+	"joiner.dev/joiner/controller/write"
+	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Env is the world as each part of the controller sees it.
+type Env struct {
+	Options *Options
+	Clients informers.Clients
+	Cluster *informers.Cluster
+	Write   *write.Writer
+	Cloud   cloud.Provider
+	Clock   clock.WithTicker
+	Log     *slog.Logger
+	Events  *events.Recorder
+	Metrics *metrics.Metrics
+	Queues  Queues
+}
+
+// Queues are how the parts wake each other.
+type Queues struct {
+	Pods  *queue.Queue[types.NamespacedName]
+	Nodes *queue.Queue[informers.Key]
+	// Pools and Classes resolve those objects, and Status reports on provisioners.
+	Pools, Classes *queue.Queue[api.Ref]
+	// Moves advances a move by its ID.
+	Moves *queue.Queue[string]
+
+	Status, Launch, Bind, Disrupt, Collect queue.Loop
+	// Replan closes the open batch, or plans without one.
+	Replan chan struct{}
+}
+
+// NewQueues returns the queues, which hold goroutines until they are closed.
+func NewQueues(settings queue.Settings) Queues {
+	return Queues{
+		Pods: queue.New[types.NamespacedName]("pods", settings), Nodes: queue.New[informers.Key]("nodes", settings),
+		Pools: queue.New[api.Ref]("pools", settings), Classes: queue.New[api.Ref]("classes", settings),
+		Moves:  queue.New[string]("moves", settings),
+		Status: queue.NewLoop("status", settings), Launch: queue.NewLoop("launch", settings), Bind: queue.NewLoop("bind", settings),
+		Disrupt: queue.NewLoop("disrupt", settings), Collect: queue.NewLoop("collect", settings),
+		Replan: make(chan struct{}, 1),
+	}
+}
+
+// Close ends every queue.
+func (q *Queues) Close() {
+	for _, closer := range []interface{ Close() }{
+		q.Pods, q.Nodes, q.Pools, q.Classes, q.Moves, q.Status, q.Launch, q.Bind, q.Disrupt, q.Collect,
+	} {
+		closer.Close()
+	}
+}
+
+// PlanNow asks for a plan without waiting for a batch.
+func (e *Env) PlanNow() {
+	select {
+	case e.Queues.Replan <- struct{}{}:
+	default:
+	}
+}
+
+// Provisioner returns the provisioner that a node names, as it is written, or nil.
+func (e *Env) Provisioner(node scheduler.NodeInput) *api.Provisioner {
+	if ref, ok := lifecycle.Owner(node); ok {
+		if pool := e.Cluster.Pool(ref); pool != nil {
+			return pool.Provisioner
+		}
+	}
+	return nil
+}
+
+// Ours reports whether Joiner may touch a node.
+func (e *Env) Ours(node scheduler.NodeInput) bool {
+	return lifecycle.Ours(node, e.Provisioner(node), e.Cloud.Traits().Scheme)
+}
+
+// Remove starts a node's termination by deleting its claim, or its Node if it has none.
+func (e *Env) Remove(ctx context.Context, node scheduler.NodeInput, reason, message string) error {
+	var err error
+	if node.Claim != nil {
+		err = e.Write.DeleteClaim(ctx, node.Claim)
+	} else {
+		err = e.Write.DeleteNode(ctx, node.Node)
+	}
+	if err == nil {
+		e.Events.Decide(events.Node(node), reason, "Removing: "+message)
+		e.Metrics.Removals.WithLabelValues(reason).Inc()
+	}
+	return err
+}

@@ -1,0 +1,201 @@
+// Package disrupt carries out moves: the removals that Joiner makes of its own accord.
+//
+// A move is stored on its nodes with their taint. It settles, launches its replacements, and drains;
+// anything unexpected before its nodes are deleted calls it off.
+package disrupt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/controller/provision"
+	"joiner.dev/joiner/controller/write"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/lifecycle/moves"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Disruptor starts moves in one loop, so that no budget is spent twice, and advances each on its own.
+type Disruptor struct {
+	*core.Env
+	pools       *pools.Registry
+	provisioner *provision.Provisioner
+	facts       func(*scheduler.Node) *lifecycle.Facts
+	halts       halts
+
+	// doubtful are Nodes that a write without an answer may have tainted.
+	doubtful []*corev1.Node
+
+	mutex    sync.Mutex
+	progress map[string]*progress
+	latest   moves.Decision
+}
+
+// New returns a disruptor.
+func New(env *core.Env, registry *pools.Registry, provisioner *provision.Provisioner, facts func(*scheduler.Node) *lifecycle.Facts) *Disruptor {
+	return &Disruptor{Env: env, pools: registry, provisioner: provisioner, facts: facts, progress: map[string]*progress{}}
+}
+
+func (d *Disruptor) situation() moves.Situation {
+	return moves.Situation{
+		Snapshot: d.provisioner.Snapshot(), Planner: d.Options.Planner, Facts: d.facts, Price: d.pools.Price,
+		Halted: d.halted, Now: d.Clock.Now(),
+	}
+}
+
+// Pass starts the moves that may start now.
+func (d *Disruptor) Pass(ctx context.Context) (time.Time, error) {
+	next := d.Clock.Now().Add(d.Options.DisruptionInterval)
+	for ; len(d.doubtful) > 0; d.doubtful = d.doubtful[1:] {
+		if err := d.Write.RefreshNode(ctx, d.doubtful[0]); err != nil && !errors.Is(err, write.ErrGone) {
+			return next, err
+		}
+	}
+	if d.pools.Settling() {
+		return d.Clock.Now().Add(time.Second), nil
+	}
+	started := d.Clock.Now()
+	situation := d.situation()
+	decision := moves.Decide(situation)
+	d.Metrics.SolveSeconds.WithLabelValues("disrupt").Observe(d.Clock.Since(started).Seconds())
+	d.report(decision)
+	if d.Options.DryRun {
+		for _, proposal := range decision.Moves {
+			d.Events.Decide(events.Node(proposal.Nodes[0].NodeInput), "WouldDisrupt", "Would remove "+describe(proposal))
+		}
+		return next, nil
+	}
+	if err := d.fence(ctx, situation.Snapshot.Nodes, decision.Queued); err != nil {
+		return next, err
+	}
+	for _, proposal := range decision.Moves {
+		// The later moves were planned on the strength of this one.
+		if err := d.start(ctx, proposal); err != nil {
+			return next, fmt.Errorf("starting a move: %v", err) //nolint:errorlint // A node that has gone must not end the retries.
+		}
+	}
+	return next, nil
+}
+
+// start taints a move's nodes. If that fails half way, advancing the move calls it off.
+func (d *Disruptor) start(ctx context.Context, proposal moves.Proposal) error {
+	move := api.Move{
+		ID: rand.String(10), Cause: proposal.Cause, Phase: api.Settling, Since: d.Clock.Now(), Price: proposal.Price, Saving: proposal.Saving,
+	}
+	for _, node := range proposal.Nodes {
+		move.Nodes = append(move.Nodes, node.Name)
+	}
+	d.setProgress(move.ID, &progress{starting: true})
+	defer func() {
+		d.setProgress(move.ID, &progress{tainted: d.Clock.Now()})
+		d.Queues.Moves.Add(move.ID)
+	}()
+	changes := lifecycle.Changes{
+		AddTaints: []corev1.Taint{lifecycle.NoSchedule(api.TaintDisrupted)}, RemoveTaints: []string{api.TaintQueued},
+		Node: lifecycle.Edit{Annotations: map[string]string{api.AnnotationMove: api.Encode(move)}, AddFinalizer: true},
+	}
+	for _, node := range proposal.Nodes {
+		if err := d.patch(ctx, node, changes); err != nil {
+			d.doubtful = append(d.doubtful, node.Node)
+			return err
+		}
+	}
+	d.Metrics.Moves.WithLabelValues(string(move.Cause), "started").Inc()
+	return nil
+}
+
+// patch changes the latest version of a Node.
+func (d *Disruptor) patch(ctx context.Context, node *scheduler.Node, changes lifecycle.Changes) error {
+	current := d.Cluster.NodeNamed(node.Name)
+	if current == nil || current.Node.UID != node.Node.UID {
+		return write.ErrGone
+	}
+	changes.Node.AddFinalizer = changes.Node.AddFinalizer && current.Node.DeletionTimestamp == nil
+	_, err := d.Write.Node(ctx, current.Node, changes.ApplyToNode(current.Node))
+	return err
+}
+
+// fence keeps the queued taint on just the queued nodes, so that no pod is moved to a node that it would
+// soon have to leave. Their room is given back whenever a pod can get no other.
+func (d *Disruptor) fence(ctx context.Context, nodes, queued []*scheduler.Node) error {
+	wanted := map[*scheduler.Node]bool{}
+	if !d.provisioner.Outlook().Starved() {
+		for _, node := range queued {
+			wanted[node] = true
+		}
+	}
+	for _, node := range nodes {
+		if lifecycle.HasTaint(node.Node, api.TaintQueued) == wanted[node] {
+			continue
+		}
+		changes := lifecycle.Changes{RemoveTaints: []string{api.TaintQueued}}
+		if wanted[node] {
+			changes = lifecycle.Changes{AddTaints: []corev1.Taint{lifecycle.NoSchedule(api.TaintQueued)}}
+		}
+		if err := d.patch(ctx, node, changes); err != nil && !errors.Is(err, write.ErrGone) {
+			return err
+		}
+	}
+	return nil
+}
+
+// report tells of the nodes that are due and cannot go.
+func (d *Disruptor) report(decision moves.Decision) {
+	d.mutex.Lock()
+	d.latest = decision
+	d.mutex.Unlock()
+	d.Metrics.BlockedNodes.Reset()
+	reasons := map[api.Ref]string{}
+	for _, blocked := range decision.Blocked {
+		d.Metrics.BlockedNodes.WithLabelValues(string(blocked.Cause)).Inc()
+		if blocked.Waiting {
+			continue
+		}
+		message := fmt.Sprintf("%s is %s and stays: %s", blocked.Node.Name, strings.ToLower(string(blocked.Cause)), blocked.Why)
+		if reasons[blocked.Pool] == "" {
+			reasons[blocked.Pool] = message
+			d.Events.Warn(events.Node(blocked.Node.NodeInput), "DisruptionBlocked", message)
+		} else {
+			d.Events.Mention(events.Node(blocked.Node.NodeInput), corev1.EventTypeWarning, "DisruptionBlocked", message)
+		}
+	}
+	d.pools.SetBlocked(reasons)
+}
+
+// Blocked returns the nodes that were due and could not go at the latest pass.
+func (d *Disruptor) Blocked() []moves.Blocked {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	return d.latest.Blocked
+}
+
+func describe(proposal moves.Proposal) string {
+	var nodes, replacements []string
+	for _, node := range proposal.Nodes {
+		nodes = append(nodes, node.Name)
+	}
+	for _, planned := range proposal.Replacements {
+		replacements = append(replacements, planned.InstanceType.Name)
+	}
+	slices.Sort(nodes)
+	text := fmt.Sprintf("%s (%s)", strings.Join(nodes, ", "), proposal.Cause)
+	if len(proposal.Pods) > 0 {
+		text += fmt.Sprintf(", moving %d pods", len(proposal.Pods))
+	}
+	if len(replacements) > 0 {
+		text += ", in exchange for " + strings.Join(replacements, ", ")
+	}
+	return text + fmt.Sprintf("; this changes the price by %+.4f USD/h", -proposal.Saving)
+}

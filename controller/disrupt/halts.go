@@ -1,0 +1,86 @@
+package disrupt
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/scheduler"
+)
+
+// halts are the pauses after failed moves, by pool and cause.
+type halts struct {
+	mutex sync.Mutex
+	all   map[haltKey]halt
+}
+
+type haltKey struct {
+	pool  api.Ref
+	cause api.Cause
+}
+
+type halt struct {
+	failures int
+	until    time.Time
+	why      string
+	// template is what the pool launched then. An edit is worth a new try at once.
+	template string
+}
+
+func (d *Disruptor) templateOf(ref api.Ref) string {
+	if pool := d.pools.LastGood(ref); pool != nil {
+		return fmt.Sprint(pool.Provisioner.Generation, pool.Template.Hash, pool.Template.Class.AMIs)
+	}
+	return ""
+}
+
+// halted says why no move for a cause may start in a pool, or returns "".
+func (d *Disruptor) halted(pool api.Ref, cause api.Cause) string {
+	if d.Options.PauseDisruption {
+		return "disruption is paused by --pause-disruption"
+	}
+	template := d.templateOf(pool)
+	d.halts.mutex.Lock()
+	defer d.halts.mutex.Unlock()
+	if h := d.halts.all[haltKey{pool, cause}]; h.template == template && d.Clock.Now().Before(h.until) {
+		return fmt.Sprintf("%d such moves failed in a row (%s), and the next is not tried before %s", h.failures, h.why, api.EncodeTime(h.until))
+	}
+	return ""
+}
+
+// halt pauses a cause in the nodes' pools for a time that grows with each failure.
+func (d *Disruptor) halt(nodes []*scheduler.Node, cause api.Cause, why string) {
+	for pool := range poolsOf(nodes) {
+		key, template := haltKey{pool, cause}, d.templateOf(pool)
+		d.halts.mutex.Lock()
+		h := d.halts.all[key]
+		if h.template != template {
+			h.failures = 0
+		}
+		if d.halts.all == nil {
+			d.halts.all = map[haltKey]halt{}
+		}
+		// A failed move has cost a machine or evictions, so even the first pause is a long one.
+		d.halts.all[key] = halt{h.failures + 1, d.Clock.Now().Add(d.Options.Backoff(h.failures + 3)), why, template}
+		d.halts.mutex.Unlock()
+	}
+}
+
+func (d *Disruptor) resume(pools map[api.Ref]bool, cause api.Cause) {
+	d.halts.mutex.Lock()
+	defer d.halts.mutex.Unlock()
+	for pool := range pools {
+		delete(d.halts.all, haltKey{pool, cause})
+	}
+}
+
+func poolsOf(nodes []*scheduler.Node) map[api.Ref]bool {
+	pools := map[api.Ref]bool{}
+	for _, node := range nodes {
+		ref, _ := lifecycle.Owner(node.NodeInput)
+		pools[ref] = true
+	}
+	return pools
+}

@@ -1,0 +1,163 @@
+// Package events tells users what Joiner did and why: in Kubernetes events, the log and a short journal.
+package events
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/scheduler"
+)
+
+const (
+	// repeatAfter is how long the same words about the same object are held back. Events last an hour.
+	repeatAfter   = 30 * time.Minute
+	remembered    = 20_000
+	journalLength = 200
+	longestText   = 1000
+)
+
+// Subject is what an event is about.
+type Subject = corev1.ObjectReference
+
+// Pod returns a pod as a subject.
+func Pod(pod *scheduler.Pod) Subject {
+	return Subject{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+}
+
+// Node returns a node as a subject: its Node, or its claim if it has none.
+func Node(node scheduler.NodeInput) Subject {
+	if node.Node == nil {
+		return Custom(api.KindNodeClaim, node.Claim)
+	}
+	return Subject{APIVersion: "v1", Kind: "Node", Name: node.Node.Name, UID: node.Node.UID}
+}
+
+// Pool returns a provisioner as a subject.
+func Pool(provisioner *api.Provisioner) Subject {
+	return Custom(provisioner.Kind, &metav1.ObjectMeta{Name: provisioner.Name, UID: provisioner.UID})
+}
+
+// Custom returns an object of one of Joiner's kinds as a subject.
+func Custom(kind string, object metav1.Object) Subject {
+	return Subject{APIVersion: api.Resources[kind].GroupVersion().String(), Kind: kind, Name: object.GetName(), UID: object.GetUID()}
+}
+
+// Entry is one line of the journal.
+type Entry struct {
+	Time    time.Time
+	Warning bool
+	Subject string
+	Reason  string
+	Message string
+}
+
+// Recorder never blocks. Events that the API server cannot take fast enough are dropped.
+type Recorder struct {
+	clock clock.Clock
+	log   *slog.Logger
+	said  *lru.Cache
+
+	mutex   sync.Mutex
+	sink    record.EventRecorder
+	journal []Entry
+}
+
+// New returns a recorder that only logs until it is connected.
+func New(clock clock.Clock, log *slog.Logger) *Recorder {
+	return &Recorder{clock: clock, log: log, said: lru.New(remembered)}
+}
+
+// Connect sends events to a cluster until ctx ends.
+func (r *Recorder) Connect(ctx context.Context, client typedcorev1.EventsGetter) {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.Events("")})
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.sink = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "joiner"})
+}
+
+// Decide records something that Joiner does.
+func (r *Recorder) Decide(subject Subject, reason, message string) {
+	r.record(slog.LevelInfo, subject, reason, message)
+}
+
+// Warn records something that stands in the way.
+func (r *Recorder) Warn(subject Subject, reason, message string) {
+	r.record(slog.LevelWarn, subject, reason, message)
+}
+
+// Mention sends an event about one of very many objects, and keeps it out of the journal.
+func (r *Recorder) Mention(subject Subject, eventType, reason, message string) {
+	if r.isNews(subject, reason, message) {
+		r.log.Debug(message, "reason", reason, "object", describe(subject))
+		r.send(subject, eventType, reason, message)
+	}
+}
+
+func (r *Recorder) record(level slog.Level, subject Subject, reason, message string) {
+	if !r.isNews(subject, reason, message) {
+		return
+	}
+	r.log.Log(context.Background(), level, message, "reason", reason, "object", describe(subject))
+	entry := Entry{r.clock.Now(), level == slog.LevelWarn, describe(subject), reason, message}
+	r.mutex.Lock()
+	r.journal = append(r.journal[max(0, len(r.journal)+1-journalLength):], entry)
+	r.mutex.Unlock()
+	if entry.Warning {
+		r.send(subject, corev1.EventTypeWarning, reason, message)
+	} else {
+		r.send(subject, corev1.EventTypeNormal, reason, message)
+	}
+}
+
+func (r *Recorder) isNews(subject Subject, reason, message string) bool {
+	type words struct {
+		subject         Subject
+		reason, message string
+	}
+	key, now := words{subject, reason, message}, r.clock.Now()
+	if at, ok := r.said.Get(key); ok && now.Sub(at.(time.Time)) < repeatAfter {
+		return false
+	}
+	r.said.Add(key, now)
+	return true
+}
+
+func (r *Recorder) send(subject Subject, eventType, reason, message string) {
+	r.mutex.Lock()
+	sink := r.sink
+	r.mutex.Unlock()
+	if sink == nil {
+		return
+	}
+	if runes := []rune(message); len(runes) > longestText {
+		message = string(runes[:longestText]) + "…"
+	}
+	sink.Event(&subject, eventType, reason, message)
+}
+
+func describe(subject Subject) string {
+	if subject.Namespace != "" {
+		return subject.Kind + "/" + subject.Namespace + "/" + subject.Name
+	}
+	return subject.Kind + "/" + subject.Name
+}
+
+// Journal returns the latest decisions and warnings, oldest first.
+func (r *Recorder) Journal() []Entry {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return slices.Clone(r.journal)
+}

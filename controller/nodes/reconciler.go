@@ -1,0 +1,236 @@
+// Package nodes applies the lifecycle rules to each node, from its claim's creation to its machine's end.
+package nodes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/controller/bind"
+	"joiner.dev/joiner/controller/collect"
+	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/controller/launch"
+	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/controller/provision"
+	"joiner.dev/joiner/controller/write"
+	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/lifecycle/moves"
+	"joiner.dev/joiner/scheduler"
+)
+
+const (
+	// statusDelay and dueDelay gather the changes of many nodes into one pass.
+	statusDelay = time.Second
+	dueDelay    = 100 * time.Millisecond
+	// recheck is the wait for something that no watch announces.
+	recheck = 2 * time.Second
+)
+
+// Reconciler is what the node workers run.
+type Reconciler struct {
+	*core.Env
+	pools       *pools.Registry
+	provisioner *provision.Provisioner
+	binder      *bind.Binder
+	collector   *collect.Collector
+
+	mutex    sync.Mutex
+	memories map[informers.Key]memory
+}
+
+// memory spares repeated calls about a node. Nothing goes wrong when it is lost.
+type memory struct {
+	deleting, due bool
+	// nextAdoption is when to ask the cloud again about a Node's machine.
+	nextAdoption time.Time
+	// nextEviction is when to try the refused evictions again.
+	nextEviction time.Time
+	terminated   bool
+}
+
+// New returns a reconciler.
+func New(env *core.Env, registry *pools.Registry, provisioner *provision.Provisioner, binder *bind.Binder, collector *collect.Collector) *Reconciler {
+	return &Reconciler{Env: env, pools: registry, provisioner: provisioner, binder: binder, collector: collector, memories: map[informers.Key]memory{}}
+}
+
+// Reconcile brings one node a step further.
+func (r *Reconciler) Reconcile(ctx context.Context, key informers.Key) (time.Time, error) {
+	node := r.Cluster.Node(key)
+	r.mutex.Lock()
+	m, known := r.memories[key]
+	delete(r.memories, key)
+	r.mutex.Unlock()
+	if node == nil {
+		if known {
+			r.PlanNow()
+			r.Queues.Status.KickAfter(statusDelay)
+			r.Queues.Disrupt.KickAfter(dueDelay)
+		}
+		return time.Time{}, nil
+	}
+	facts := r.Facts(node)
+	if facts == nil {
+		return time.Time{}, nil
+	}
+	defer func() {
+		r.mutex.Lock()
+		defer r.mutex.Unlock()
+		r.memories[key] = m
+	}()
+	r.wakeOthers(node, known)
+	switch {
+	case node.Claim != nil && informers.IsDraft(node.Claim):
+		return time.Time{}, r.create(ctx, node.Claim)
+	case lifecycle.Deleting(node.NodeInput):
+		if !m.deleting {
+			m.deleting = true
+			r.PlanNow()
+		}
+		return r.terminate(ctx, facts, &m)
+	case node.Claim == nil:
+		return r.reconcileUnclaimed(ctx, facts, &m)
+	}
+	if err := r.followOwner(ctx, facts); err != nil {
+		return time.Time{}, err
+	}
+	facts.Released = r.binder.Offer(key, node)
+	return r.applyRules(ctx, facts, lifecycle.Evaluate(facts), &m)
+}
+
+func (r *Reconciler) wakeOthers(node *scheduler.Node, known bool) {
+	if !known || node.State != scheduler.Running || node.Claim != nil && node.Claim.Annotations[api.AnnotationSlots] != "" {
+		r.Queues.Status.KickAfter(statusDelay)
+	}
+	if move, moving := moves.Of(node); moving {
+		r.Queues.Moves.Add(move.ID)
+	}
+	if node.Claim == nil {
+		return
+	}
+	if node.Claim.Status.ProviderID == "" {
+		r.Queues.Launch.KickAfter(launch.Gather)
+	}
+	if id := node.Claim.Annotations[api.AnnotationMove]; id != "" {
+		r.Queues.Moves.Add(id)
+	}
+}
+
+// create stores a draft. One that the API server will not take is dropped, and its provisioner backs off.
+func (r *Reconciler) create(ctx context.Context, draft *v1.NodeClaim) error {
+	err := r.Write.CreateClaim(ctx, draft)
+	if write.Refused(err) {
+		r.Cluster.ForgetClaim(draft)
+		ref, _ := api.Owner(draft.Labels)
+		r.pools.Failed(ref, draft.CreationTimestamp.Time, "ClaimRefused", err.Error())
+		return nil
+	}
+	return err
+}
+
+// followOwner deletes a claim whose provisioner was deleted, without waiting for Kubernetes' collector,
+// which takes a while to learn of a new CRD.
+func (r *Reconciler) followOwner(ctx context.Context, facts *lifecycle.Facts) error {
+	ref, _ := api.Owner(facts.Claim.Labels)
+	i := slices.IndexFunc(facts.Claim.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == ref.Kind && o.Name == ref.Name })
+	if i < 0 || facts.Provisioner != nil && facts.Provisioner.UID == facts.Claim.OwnerReferences[i].UID {
+		return nil
+	}
+	live, err := r.Clients.Custom(ref.Kind).Get(ctx, ref.Name, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("reading %s: %w", ref, err)
+	}
+	if err == nil && live.GetUID() == facts.Claim.OwnerReferences[i].UID {
+		return nil
+	}
+	if err := r.Remove(ctx, facts.NodeInput, "ProvisionerDeleted", ref.String()+" was deleted"); err != nil {
+		return err
+	}
+	return write.ErrGone
+}
+
+// patch makes the changes to the Node and the claim, and leaves the results in facts.
+func (r *Reconciler) patch(ctx context.Context, facts *lifecycle.Facts, changes lifecycle.Changes) (err error) {
+	if facts.Node != nil {
+		if facts.Node, err = r.Write.Node(ctx, facts.Node, changes.ApplyToNode(facts.Node)); err != nil {
+			return err
+		}
+	}
+	if facts.Claim != nil {
+		facts.Claim, err = r.Write.Claim(ctx, facts.Claim, changes.ApplyToClaim(facts))
+	}
+	return err
+}
+
+func (r *Reconciler) applyRules(ctx context.Context, facts *lifecycle.Facts, changes lifecycle.Changes, m *memory) (time.Time, error) {
+	starting := facts.Claim != nil && !facts.Claim.Is(v1.Initialized)
+	if err := r.patch(ctx, facts, changes); err != nil {
+		return changes.Next, err
+	}
+	if starting && facts.Claim.Is(v1.Initialized) && facts.Claim.Annotations[api.AnnotationAdopted] == "" {
+		ref, _ := lifecycle.Owner(facts.NodeInput)
+		r.pools.Succeeded(ref)
+		r.Metrics.JoinSeconds.WithLabelValues().Observe(facts.Now.Sub(facts.Claim.CreationTimestamp.Time).Seconds())
+	}
+	for _, warning := range changes.Warnings {
+		r.Events.Warn(events.Node(facts.NodeInput), warning.Reason, "Not initialised: "+warning.Message)
+	}
+	if due := changes.Due != ""; due != m.due {
+		m.due = due
+		r.Queues.Disrupt.KickAfter(dueDelay)
+	}
+	if changes.Removal != nil {
+		return r.remove(ctx, facts, changes.Removal)
+	}
+	return changes.Next, nil
+}
+
+func (r *Reconciler) remove(ctx context.Context, facts *lifecycle.Facts, removal *lifecycle.Removal) (time.Time, error) {
+	if removal.Failed {
+		if behind, err := r.cacheIsBehind(ctx, facts); behind || err != nil {
+			return facts.Now.Add(recheck), err
+		}
+		// The back-off comes first, so that the plan which the removal sets off knows of it.
+		ref, _ := lifecycle.Owner(facts.NodeInput)
+		r.pools.Failed(ref, lifecycle.Born(facts.NodeInput), removal.Reason, removal.Message)
+	}
+	return time.Time{}, r.Remove(ctx, facts.NodeInput, removal.Reason, removal.Message)
+}
+
+// cacheIsBehind reports whether the API server knows more of a node that seems not to have come up.
+func (r *Reconciler) cacheIsBehind(ctx context.Context, facts *lifecycle.Facts) (bool, error) {
+	if facts.Node != nil {
+		if err := r.Write.RefreshNode(ctx, facts.Node); err != nil {
+			return errors.Is(err, write.ErrGone), err
+		}
+		current := r.Cluster.NodeNamed(facts.Node.Name)
+		return current == nil || current.Node.ResourceVersion != facts.Node.ResourceVersion, nil
+	}
+	providerID := facts.Claim.Status.ProviderID
+	if providerID == "" || !r.holdsMachine(facts) {
+		return false, nil
+	}
+	joined, err := r.Clients.LiveNodeIDs(ctx, "!"+api.LabelInitialized)
+	return joined[providerID], err
+}
+
+// holdsMachine is false for a second Node or claim that names another's machine.
+func (r *Reconciler) holdsMachine(facts *lifecycle.Facts) bool {
+	holder := r.Cluster.Holder(lifecycle.ProviderID(facts.NodeInput))
+	if holder == nil {
+		return false
+	}
+	if facts.Claim != nil {
+		return holder.Claim != nil && holder.Claim.Name == facts.Claim.Name
+	}
+	return holder.Claim == nil && holder.Name == facts.Node.Name
+}

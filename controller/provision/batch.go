@@ -1,0 +1,115 @@
+// Package provision gathers pending pods into batches, plans each, and drafts the claims.
+package provision
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/pools"
+)
+
+// gather is the wait that merges requests to plan at once, which come in bursts.
+const gather = 100 * time.Millisecond
+
+// Provisioner is the scheduler goroutine.
+type Provisioner struct {
+	*core.Env
+	pools    *pools.Registry
+	arrivals chan struct{}
+	outlook  atomic.Pointer[Outlook]
+	breaker  *breaker
+
+	// purchase is held from a snapshot until its claims are drafted, so that no limit is spent twice.
+	purchase sync.Mutex
+}
+
+// New returns a provisioner.
+func New(env *core.Env, registry *pools.Registry) *Provisioner {
+	p := &Provisioner{Env: env, pools: registry, arrivals: make(chan struct{}, 1), breaker: newBreaker(env.Options)}
+	p.outlook.Store(&Outlook{})
+	return p
+}
+
+// ReconcilePod opens or extends a batch for a pod that its scheduler has given up on.
+func (p *Provisioner) ReconcilePod(_ context.Context, name types.NamespacedName) (time.Time, error) {
+	pod := p.Cluster.Pod(name)
+	if pod == nil || pod.NodeName != "" || pod.IsDaemon() {
+		return time.Time{}, nil
+	}
+	p.Queues.Bind.Kick()
+	if pod.Unschedulable {
+		select {
+		case p.arrivals <- struct{}{}:
+		default:
+		}
+	}
+	return time.Time{}, nil
+}
+
+// Run plans until ctx ends. It calls planned after the first plan, before which nobody can tell which
+// nodes are awaited.
+func (p *Provisioner) Run(ctx context.Context, planned func()) {
+	if err := p.pools.LoadLessons(ctx); err != nil {
+		p.Log.Warn("planning without the allocatable that was learned", "error", err)
+	}
+	planned = sync.OnceFunc(planned)
+	for {
+		for p.pools.Settling() && ctx.Err() == nil {
+			p.wait(ctx, gather, nil, nil)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		select {
+		case <-p.Queues.Replan:
+		default:
+		}
+		p.plan()
+		planned()
+		p.awaitBatch(ctx)
+	}
+}
+
+type wakeup int
+
+const (
+	timeUp wakeup = iota
+	arrival
+	request
+)
+
+func (p *Provisioner) wait(ctx context.Context, longest time.Duration, arrivals, requests <-chan struct{}) wakeup {
+	timer := p.Clock.NewTimer(longest)
+	defer timer.Stop()
+	select {
+	case <-arrivals:
+		return arrival
+	case <-requests:
+		return request
+	case <-timer.C():
+	case <-ctx.Done():
+	}
+	return timeUp
+}
+
+// awaitBatch returns when it is time to plan. A request does not cut an open batch short: half a burst
+// packs worse than the whole.
+func (p *Provisioner) awaitBatch(ctx context.Context) {
+	woken := p.wait(ctx, p.Options.ReplanInterval, p.arrivals, p.Queues.Replan)
+	if woken == request {
+		woken = p.wait(ctx, gather, p.arrivals, nil)
+	}
+	if woken != arrival {
+		return
+	}
+	opened := p.Clock.Now()
+	for woken == arrival && p.Clock.Since(opened) < p.Options.BatchMax {
+		woken = p.wait(ctx, min(p.Options.BatchIdle, p.Options.BatchMax-p.Clock.Since(opened)), p.arrivals, nil)
+	}
+	p.Metrics.BatchSeconds.WithLabelValues().Observe(p.Clock.Since(opened).Seconds())
+}

@@ -1,0 +1,79 @@
+package write
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/awsv1"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/informers"
+)
+
+// PoolStatus replaces a provisioner's status.
+func (w *Writer) PoolStatus(ctx context.Context, pool *informers.Pool, status v1.NodePoolStatus) error {
+	type part = document[none, v1.NodePoolStatus]
+	patch, err := diff(part{Status: &pool.Status}, part{Status: &status}, pool.ResourceVersion)
+	if err != nil {
+		return err
+	}
+	return w.patchSettings(ctx, pool.Provisioner.Ref, patch, "status")
+}
+
+// ClassStatus replaces a node class's status.
+func (w *Writer) ClassStatus(ctx context.Context, class *informers.Class, status awsv1.EC2NodeClassStatus) error {
+	type part = document[none, awsv1.EC2NodeClassStatus]
+	patch, err := diff(part{Status: &class.Status}, part{Status: &status}, class.ResourceVersion)
+	if err != nil {
+		return err
+	}
+	return w.patchSettings(ctx, class.Class.Ref, patch, "status")
+}
+
+// ClassFinalizers replaces a node class's finalizers.
+func (w *Writer) ClassFinalizers(ctx context.Context, class *informers.Class, finalizers []string) error {
+	type part = document[none, none]
+	patch, err := diff(part{Metadata: metadata{Finalizers: class.Finalizers}}, part{Metadata: metadata{Finalizers: finalizers}}, class.ResourceVersion)
+	if err != nil {
+		return err
+	}
+	return w.patchSettings(ctx, class.Class.Ref, patch)
+}
+
+func (w *Writer) patchSettings(ctx context.Context, ref api.Ref, patch []byte, subresources ...string) error {
+	if patch == nil {
+		return nil
+	}
+	patched, err := w.clients.Custom(ref.Kind).Patch(ctx, ref.Name, types.MergePatchType, patch, metav1.PatchOptions{}, subresources...)
+	if apierrors.IsNotFound(err) {
+		return ErrGone
+	}
+	if err != nil {
+		return fmt.Errorf("patching %s: %w", ref, err)
+	}
+	w.cluster.ObserveSettings(patched)
+	return nil
+}
+
+// ConfigMapKey sets one key of a ConfigMap, which it creates if need be.
+func (w *Writer) ConfigMapKey(ctx context.Context, namespace, name, key, value string) error {
+	wanted := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{key: value}}
+	patch, err := json.Marshal(wanted)
+	if err != nil {
+		return err
+	}
+	configMaps := w.clients.Kube.CoreV1().ConfigMaps(namespace)
+	if _, err = configMaps.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); apierrors.IsNotFound(err) {
+		_, err = configMaps.Create(ctx, wanted, metav1.CreateOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("writing the ConfigMap %s/%s: %w", namespace, name, err)
+	}
+	return nil
+}

@@ -1,0 +1,191 @@
+// Package moves decides which nodes go of Joiner's own accord, and what replaces them. It is pure, so
+// that the daemon, plan and explain give the same answer.
+package moves
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Situation is what a decision is made from.
+type Situation struct {
+	// Snapshot has the pods to buy for as its Pending.
+	Snapshot *scheduler.Snapshot
+	Planner  scheduler.Options
+	// Facts returns what the rules know of one of our nodes, and nil for anyone else's.
+	Facts func(*scheduler.Node) *lifecycle.Facts
+	// Price is what a node costs in USD per hour.
+	Price func(*scheduler.Node) float64
+	// Halted says why no move for a cause may start in a pool, or returns "".
+	Halted func(api.Ref, api.Cause) string
+	Now    time.Time
+}
+
+// Proposal is one move.
+type Proposal struct {
+	Cause        api.Cause
+	Nodes        []*scheduler.Node
+	Replacements []*scheduler.PlannedNode
+	// Pods are those that must find a new place.
+	Pods []*scheduler.Pod
+	// Price is what the nodes cost, and Saving how much less the replacements do, in USD per hour.
+	Price, Saving float64
+}
+
+// Decision is what to do now.
+type Decision struct {
+	// Moves are independent of each other and of those under way.
+	Moves []Proposal
+	// Queued are nodes that moved pods must stay away from, as their own turn is to come.
+	Queued []*scheduler.Node
+	// Blocked are the nodes that are due to go and cannot.
+	Blocked []Blocked
+}
+
+// Blocked is a node that is due to go and cannot.
+type Blocked struct {
+	Node  *scheduler.Node
+	Pool  api.Ref
+	Cause api.Cause
+	Why   string
+	// Waiting marks a node that only waits for its turn.
+	Waiting bool
+}
+
+// triesPerPool bounds the trial plans that one cause may cost in one pool and pass.
+const triesPerPool = 10
+
+// Decide returns the moves that may start now.
+func Decide(situation Situation) Decision {
+	s := newSurvey(situation)
+	for _, pool := range s.pools {
+		for _, cause := range []api.Cause{api.Unhealthy, api.Empty, api.Surplus, api.Expired, api.Drifted} {
+			s.decide(pool, cause)
+		}
+	}
+	for _, pool := range s.pools {
+		if pool.rolling {
+			s.decision.Queued = append(s.decision.Queued, s.queuedIn(pool)...)
+		}
+	}
+	return s.decision
+}
+
+// decide starts what it can for one cause in one pool.
+func (s *survey) decide(pool *pool, cause api.Cause) {
+	due := pool.dueFor(cause)
+	if len(due) == 0 {
+		return
+	}
+	room, why, waiting := s.room(pool, cause)
+	var free []*member
+	for _, m := range due {
+		if blocker := Blocker(m.facts, cause, s.budgets); blocker != "" {
+			s.block(m, cause, blocker, false)
+		} else {
+			free = append(free, m)
+		}
+	}
+	if cause == api.Surplus {
+		free = free[:min(len(free), pool.spare())]
+	}
+	if cause == api.Empty {
+		for ; len(free) > 0 && room > 0; free, room = free[1:], room-1 {
+			s.start(pool, Proposal{Cause: cause, Nodes: nodesOf(free[:1]), Price: s.Price(free[0].node), Saving: s.Price(free[0].node)})
+		}
+	} else {
+		free = s.replace(pool, cause, free, room)
+	}
+	for _, m := range free {
+		s.block(m, cause, why, waiting)
+	}
+}
+
+// replace moves as many nodes together as there is room for, which packs best, or else one by one.
+// It returns those that it did not get to.
+func (s *survey) replace(pool *pool, cause api.Cause, free []*member, room int) []*member {
+	if together := min(room, len(free)); together > 1 {
+		if proposal, problem := s.plan(cause, free[:together]); problem == "" {
+			s.start(pool, proposal)
+			return free[together:]
+		}
+	}
+	problem := ""
+	for tries := 0; len(free) > 0 && room > 0; free, tries = free[1:], tries+1 {
+		if tries < triesPerPool {
+			var proposal Proposal
+			if proposal, problem = s.plan(cause, free[:1]); problem == "" {
+				s.start(pool, proposal)
+				room--
+				continue
+			}
+		}
+		s.block(free[0], cause, cmp.Or(problem, "other nodes go first"), problem == "")
+	}
+	return free
+}
+
+// room returns how many more of the pool's nodes may leave for a cause, why no more than that, and
+// whether that is only a matter of waiting for other nodes.
+func (s *survey) room(pool *pool, cause api.Cause) (room int, why string, waiting bool) {
+	if halted := s.Halted(pool.Ref, cause); halted != "" {
+		return 0, halted, false
+	}
+	allowed, rule := pool.Allowance(cause.BudgetReason(), len(pool.members), s.Now)
+	room, why, waiting = allowed-pool.leaving, rule, allowed > 0 && (pool.leaving > 0 || allowed > pool.unready)
+	switch cause {
+	case api.Unhealthy:
+		// One node is no partition, however small its pool.
+		if pool.unhealthy > 1 && pool.unhealthy*5 > len(pool.members) {
+			return 0, fmt.Sprintf("%d of the pool's %d nodes are unhealthy, which looks like a partition", pool.unhealthy, len(pool.members)), false
+		}
+		return room, why, allowed > 0
+	case api.Empty:
+		if spare := pool.spare(); spare < room {
+			return spare, fmt.Sprintf("the pool keeps %d nodes", lifecycle.Floor(pool.Provisioner)), true
+		}
+		return room, why, allowed > 0
+	case api.Drifted:
+		if room-pool.unready > 0 && !pool.proven() {
+			return min(1, 1-pool.drifting), "one node goes first, to see whether its replacement comes up", true
+		}
+	}
+	if pool.unready > 0 {
+		why += fmt.Sprintf(", and %d nodes are not Ready", pool.unready)
+	}
+	return room - pool.unready, why, waiting
+}
+
+// Blocker says what on a node rules a move out, or returns "". Without budgets, only annotations do.
+func Blocker(facts *lifecycle.Facts, cause api.Cause, budgets *lifecycle.Budgets) string {
+	if blocker := lifecycle.NodeBlocker(facts.NodeInput, cause, facts.Now); blocker != "" || Forced(facts, cause) {
+		return blocker
+	}
+	return lifecycle.PodBlocker(facts.Pods, cause, budgets, facts.Now)
+}
+
+// Forced reports whether a move goes ahead whatever protects the node's pods, which then have until
+// the end of terminationGracePeriod. Saving money never justifies that.
+func Forced(facts *lifecycle.Facts, cause api.Cause) bool {
+	return facts.TerminationGrace() != nil && (cause == api.Drifted || cause == api.Expired || cause == api.Unhealthy)
+}
+
+func (s *survey) block(m *member, cause api.Cause, why string, waiting bool) {
+	s.decision.Blocked = append(s.decision.Blocked, Blocked{m.node, m.pool.Ref, cause, why, waiting})
+}
+
+// queuedIn returns the pool's nodes that will be replaced later.
+func (s *survey) queuedIn(pool *pool) []*scheduler.Node {
+	var queued []*scheduler.Node
+	for _, m := range pool.members {
+		if m.queued() {
+			queued = append(queued, m.node)
+		}
+	}
+	return queued
+}
