@@ -36,6 +36,10 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
+	// moto fails on a profile that its configuration lacks.
+	if err := os.Unsetenv("AWS_PROFILE"); err != nil {
+		panic(err)
+	}
 	m.Run()
 }
 
