@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"slices"
 )
 
@@ -9,6 +8,7 @@ import (
 type queue struct {
 	kind *kind
 	pods []*entry
+	rank rank
 
 	// inTurns places one pod at a time, so that others can join it before its node is full.
 	inTurns bool
@@ -43,25 +43,24 @@ func (e *engine) queues(pods []*entry, hardOnly bool) []*queue {
 		}
 		q := byID[key]
 		if q == nil {
-			q = &queue{kind: key.kind}
+			q = &queue{kind: key.kind, rank: key.kind.rank(len(all))}
 			byID[key], all = q, append(all, q)
 		}
 		q.pods = append(q.pods, p)
 	}
-	slices.SortStableFunc(all, func(a, b *queue) int { return compareKinds(a.kind, b.kind) })
+	slices.SortFunc(all, func(a, b *queue) int { return slices.Compare(a.rank[:], b.rank[:]) })
 	return all
 }
 
-func compareKinds(a, b *kind) int {
-	x, y := &a.shape.requests, &b.shape.requests
-	return cmp.Or(
-		cmp.Compare(b.priority, a.priority),
-		cmp.Compare(a.reach.size, b.reach.size),
-		cmp.Compare(len(b.spreads)+len(b.avoids)+len(b.joins), len(a.spreads)+len(a.avoids)+len(a.joins)),
-		cmp.Compare(len(y.other), len(x.other)),
-		cmp.Compare(y.common[cpu], x.common[cpu]),
-		cmp.Compare(y.common[memory], x.common[memory]),
-	)
+// rank orders queues by priority, then by the fewest offers, the most rules and the largest requests.
+type rank [7]int64
+
+func (k *kind) rank(serial int) rank {
+	requests := &k.shape.requests
+	return rank{
+		-int64(k.priority), int64(k.reach.size), -int64(len(k.spreads) + len(k.avoids) + len(k.joins)),
+		-int64(len(requests.other)), -requests.common[cpu], -requests.common[memory], int64(serial),
+	}
 }
 
 // sweep offers each pod to place, and again for as long as other placements may have helped. When
