@@ -8,7 +8,9 @@ import (
 
 const (
 	// tailRows is how many classes the greedy method leaves to the linear program.
-	tailRows = 60
+	tailRows = 24
+	// tailEffort is the most work that those get.
+	tailEffort = 4_000_000
 	// bestBins is how many of the bins with the most room for their price are tried for each load.
 	bestBins = 4
 )

@@ -11,7 +11,7 @@ func (m *model) improve(patterns []*pattern, values []float64, work int) []*patt
 	limit := m.work + work
 	demand := make([]int, len(m.classes))
 	waste := func(p *pattern) float64 { return p.bin.Price - p.worth(values) }
-	for failed, sorted := 0, false; m.work < limit && len(patterns) > 1 && failed < 10*len(patterns); failed++ {
+	for failed, sorted := 0, false; m.work < limit && failed < 10*len(patterns); failed++ {
 		if !sorted {
 			var wasted float64
 			for _, p := range patterns {
@@ -31,11 +31,17 @@ func (m *model) improve(patterns []*pattern, values []float64, work int) []*patt
 			price += patterns[i].bin.Price
 		}
 		m.work += len(demand)
-		if fresh, _ := m.dive(demand, min(work/4, 300000)); priceOf(fresh) < price-tolerance {
+		fresh, _ := m.dive(demand, min(work/10, 300_000))
+		cheaper := priceOf(fresh) < price-tolerance
+		if cheaper {
+			failed = 0
+		}
+		// An equal price is taken too, because it opens other ways on.
+		if cheaper || priceOf(fresh) < price+tolerance && len(fresh) <= len(chosen) {
 			for _, i := range slices.Backward(chosen) {
 				patterns = slices.Delete(patterns, i, i+1)
 			}
-			patterns, failed, sorted = append(patterns, fresh...), 0, false
+			patterns, sorted = append(patterns, fresh...), false
 		}
 	}
 	return patterns

@@ -2,7 +2,10 @@
 // Every search is bounded by work done, so the same problem always gives the same loads.
 package pack
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Problem is what to pack, and into what. Any number of each bin can be had.
 type Problem struct {
@@ -57,30 +60,38 @@ func Solve(problem Problem) []Load {
 	return loads
 }
 
-// maxRows is the most classes that the linear program takes on.
-const maxRows = 320
+const (
+	// maxRows is the most classes that the linear program takes on.
+	maxRows = 320
+	// fewEach is the mean demand of a class below which the greedy method often beats the linear program.
+	fewEach = 4
+)
 
 func (m *model) solve() []*pattern {
-	demand := make([]int, len(m.classes))
+	demand, items := make([]int, len(m.classes)), 0
 	for i, c := range m.classes {
-		demand[i] = c.demand
+		demand[i], items = c.demand, items+c.demand
 	}
-	var patterns []*pattern
-	if len(m.classes) > maxRows {
-		patterns = m.fillGreedily(demand)
+	effort := m.effort(items)
+	var best []*pattern
+	var values []float64
+	if len(m.classes) <= maxRows {
+		best, values = m.dive(slices.Clone(demand), effort)
 	}
-	effort := m.effort(demand)
-	rest, values := m.dive(demand, effort)
-	return m.merge(append(patterns, m.improve(rest, values, effort/4)...))
+	if len(m.classes) > maxRows || len(m.classes) > tailRows && items < fewEach*len(m.classes) {
+		fluid := m.newGuide(demand).centre
+		patterns := m.fillGreedily(demand)
+		tail, _ := m.dive(demand, min(effort/4, tailEffort))
+		if patterns = append(patterns, tail...); best == nil || priceOf(patterns) < priceOf(best) {
+			best, values = patterns, fluid
+		}
+	}
+	return m.merge(m.improve(best, values, effort/4))
 }
 
-// effort is the work, in steps of an inner loop, that a demand deserves. It grows a little slower
-// than the number of items, since a better packing of more items saves more.
-func (m *model) effort(demand []int) int {
-	const least, perItem, most = 200e3, 16e3, 150e6
-	items := 0
-	for _, count := range demand {
-		items += count
-	}
+// effort is the work, in steps of an inner loop, that so many items deserve. It grows a little slower
+// than their number.
+func (m *model) effort(items int) int {
+	const least, perItem, most = 400e3, 16e3, 150e6
 	return int(m.share * min(most, least+perItem*math.Pow(float64(items)/m.share, 0.85)))
 }

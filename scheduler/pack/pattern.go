@@ -155,6 +155,7 @@ func fits(room, size []float64, most int) int {
 }
 
 func addTo(sum, size []float64, times float64) {
+	sum = sum[:len(size)]
 	for d, value := range size {
 		sum[d] += value * times
 	}

@@ -136,8 +136,8 @@ func (r *relaxation) optimise(g *guide, patience, work int) {
 
 // reuse brings in spare columns, the best first, for as long as one pays.
 func (r *relaxation) reuse() {
+	r.lp.dropSurplus()
 	for range 4*len(r.rows) + 8 {
-		r.lp.dropSurplus()
 		best, bestRatio := -1, worthwhile
 		for i, c := range r.spare {
 			if ratio := r.lp.worth(c) / c.price; ratio > bestRatio {
