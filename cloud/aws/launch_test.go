@@ -178,11 +178,7 @@ func TestShortagesNameWhatToAvoid(t *testing.T) {
 	}{
 		"partial fleet": {sim.Shortage{Failure: stockOut, Limit: 2}, inZoneA(api.OnDemand, "c6a.large"), 2, stockOut},
 		"fallback":      {sim.Shortage{Failure: stockOut}, inZoneA(api.OnDemand, "c6a.large", "m6a.large"), 5, stockOut},
-		"spot quota": {sim.Shortage{Failure: cloud.Failure{Kind: cloud.Quota}}, choose(api.Spot, "c6a.large", "m6a.large"), 0,
-			cloud.Failure{Kind: cloud.Quota, CapacityType: api.Spot}},
-		"vCPU quota": {sim.Shortage{Failure: cloud.Failure{Kind: cloud.Quota}}, choose(api.OnDemand, "g5.xlarge"), 0,
-			cloud.Failure{Kind: cloud.Quota, InstanceType: "g5.xlarge", CapacityType: api.OnDemand}},
-		"unknown code": {sim.Shortage{Failure: cloud.Failure{Kind: cloud.Refused}}, nil, 0, cloud.Failure{Kind: cloud.Refused}},
+		"unknown code":  {sim.Shortage{Failure: cloud.Failure{Kind: cloud.Refused}}, nil, 0, cloud.Failure{Kind: cloud.Refused}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := usualAccount(t)
@@ -192,6 +188,33 @@ func TestShortagesNameWhatToAvoid(t *testing.T) {
 			require.Equal(t, []cloud.Failure{c.want}, withoutMessages(outcome.Failures))
 		})
 	}
+}
+
+func TestQuotaRulesOutItsOwnGroupAlone(t *testing.T) {
+	a := usualAccount(t)
+	a.fake.Fleet.SetShortages(sim.Shortage{Failure: cloud.Failure{Kind: cloud.Quota}})
+	for _, c := range []struct {
+		capacityType, other, asked string
+		barred, spared             []string
+	}{
+		{api.Spot, api.OnDemand, "c6a.xlarge", []string{"c6a.xlarge", "r7g.8xlarge", "t3.xlarge"}, []string{"c6a.large", "g5.xlarge", "inf2.xlarge"}},
+		{api.OnDemand, api.Spot, "g5.xlarge", []string{"g5.xlarge", "g6.2xlarge"}, []string{"c6a.8xlarge", "p5.48xlarge"}},
+	} {
+		failures := a.launch(c.asked, 1, specOf(pool(t, ""), choose(c.capacityType, c.asked)...)).Failures
+		barred := func(name, capacityType string) bool {
+			return slices.ContainsFunc(failures, func(f cloud.Failure) bool {
+				return f.Kind == cloud.Quota && f.Covers(name, cloud.Offering{Zone: zoneC, CapacityType: capacityType})
+			})
+		}
+		for _, name := range slices.Concat(c.barred, c.spared) {
+			require.Equal(t, slices.Contains(c.barred, name), barred(name, c.capacityType), name)
+			require.False(t, barred(name, c.other), name)
+		}
+	}
+
+	a.fake.SetFaults(fakeec2.Fault{Action: "CreateFleet", Code: "AuthFailure.ServiceLinkedRoleCreationNotPermitted"})
+	require.Equal(t, []cloud.Failure{{Kind: cloud.Quota, CapacityType: api.Spot}},
+		withoutMessages(a.launch("no role", 1, specOf(pool(t, ""), choose(api.Spot, "c6a.large")...)).Failures))
 }
 
 func TestFleetHasOneCapacityTypeAndFollowsThePlan(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -73,7 +72,7 @@ func (p *Provider) draft(ctx context.Context, spec cloud.LaunchSpec) (*draft, er
 	}
 	candidates := offered(s, infos, p.sizing(spec.Provisioner, s.cluster.IPv6()), spec.Choices)
 	if len(candidates) == 0 {
-		return nil, errors.New("the node class no longer offers any of the planned instance types in their zones")
+		return nil, &cloud.ConfigError{Reason: "NotOffered", Message: "the node class no longer offers any of the planned instance types in their zones"}
 	}
 	d := &draft{request: p.launcher.NewRequest(s.Resolved, candidates[0].capacityType, machine.Tags(p.config.ClusterName, spec.Provisioner))}
 	adapters := spec.Requests[instancetype.ResourceEFA]
@@ -129,14 +128,15 @@ type candidate struct {
 func offered(s setting, infos []*instancetype.Info, sizing nodeclass.Sizing, choices []api.Choice) (candidates []candidate) {
 	usable, seen := s.Zones(), map[[2]string]bool{}
 	for rank, choice := range choices {
-		at, known := slices.BinarySearchFunc(infos, choice.InstanceType, func(info *instancetype.Info, name string) int { return cmp.Compare(info.Name, name) })
-		if !known || len(candidates) >= maxTypes || len(candidates) > 0 && choice.CapacityType != candidates[0].capacityType {
+		info := instancetype.Named(infos, choice.InstanceType)
+		if info == nil || len(candidates) >= maxTypes || len(candidates) > 0 && choice.CapacityType != candidates[0].capacityType {
 			continue
 		}
-		c := candidate{info: infos[at], capacityType: choice.CapacityType, rank: rank}
-		if c.fit, known = s.Fit(c.info, sizing); !known {
+		fit, runs := s.Fit(info, sizing)
+		if !runs {
 			continue
 		}
+		c := candidate{info: info, fit: fit, capacityType: choice.CapacityType, rank: rank}
 		for _, zone := range c.info.Zones {
 			pool := [2]string{c.info.Name, zone}
 			if _, ok := usable[zone]; ok && slices.Contains(choice.Zones, zone) && !seen[pool] {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -129,7 +130,13 @@ func (p *Provider) Launch(ctx context.Context, launch api.Launch) (cloud.Outcome
 	if p.config.ReadOnly {
 		return cloud.Outcome{}, ErrReadOnly
 	}
-	return p.launcher.Launch(ctx, launch)
+	outcome, err := p.launcher.Launch(ctx, launch)
+	if slices.ContainsFunc(outcome.Failures, func(f cloud.Failure) bool { return f.Kind == cloud.Quota }) {
+		// Without the types, the failures stand as EC2 gave them.
+		infos, _ := p.types.List(ctx)
+		outcome.Failures = widenQuotas(outcome.Failures, infos)
+	}
+	return outcome, err
 }
 
 // Machines implements cloud.Provider.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go/aws"
+	"github.com/aws/aws-sdk-go/aws/ec2metadata"
 	"github.com/aws/aws-sdk-go/aws/endpoints"
 	"github.com/aws/aws-sdk-go/aws/request"
 	"github.com/aws/aws-sdk-go/aws/session"
@@ -101,7 +102,7 @@ func install(handlers *request.Handlers, options Options) {
 
 func resolver(override string) endpoints.ResolverFunc {
 	return func(service, region string, options ...func(*endpoints.Options)) (endpoints.ResolvedEndpoint, error) {
-		if override != "" && service != endpoints.Ec2metadataServiceID {
+		if override != "" && service != ec2metadata.ServiceName {
 			return endpoints.ResolvedEndpoint{URL: override, SigningRegion: region, SigningNameDerived: true}, nil
 		}
 		resolved, err := endpoints.DefaultResolver().EndpointFor(service, region, options...)

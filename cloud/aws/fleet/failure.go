@@ -43,14 +43,14 @@ func (l *Launcher) judge(request *Request, r refusal) []cloud.Failure {
 	case among("InsufficientInstanceCapacity", "InsufficientCapacity", "UnfulfillableCapacity", "Unsupported",
 		"ReservationCapacityExceeded", "InsufficientReservedInstanceCapacity", "InsufficientVolumeCapacity", "SpotMaxPriceTooLow"):
 		return each(cloud.OutOfStock)
-	case among("VcpuLimitExceeded", "InstanceLimitExceeded"):
-		// These quotas are by family, and hold in every zone.
+	case among("VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded"):
+		// These quotas are for groups of types, and hold in every zone.
 		failures := each(cloud.Quota)
 		for i := range failures {
 			failures[i].Zone = ""
 		}
 		return failures
-	case among("MaxSpotInstanceCountExceeded", "AuthFailure.ServiceLinkedRoleCreationNotPermitted"):
+	case among("AuthFailure.ServiceLinkedRoleCreationNotPermitted"):
 		return []cloud.Failure{{Kind: cloud.Quota, CapacityType: api.Spot}}
 	case among("MaxFleetCountExceeded"):
 		return []cloud.Failure{{Kind: cloud.Quota, CapacityType: request.CapacityType}}

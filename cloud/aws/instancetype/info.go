@@ -112,6 +112,25 @@ func (s *Source) load(ctx context.Context) ([]*Info, error) {
 	return slices.CompactFunc(infos, func(a, b *Info) bool { return a.Name == b.Name }), nil
 }
 
+// Named finds a type in what List returned, or gives nil.
+func Named(infos []*Info, name string) *Info {
+	if at, found := slices.BinarySearchFunc(infos, name, func(info *Info, name string) int { return cmp.Compare(info.Name, name) }); found {
+		return infos[at]
+	}
+	return nil
+}
+
+// QuotaGroup names the types that share a limit on vCPUs with this one.
+func (i *Info) QuotaGroup() string {
+	switch i.Category {
+	case "a", "c", "d", "h", "i", "im", "is", "m", "r", "t", "z":
+		return "standard"
+	case "gr", "vt":
+		return "g"
+	}
+	return i.Category
+}
+
 // Parse returns nil for a type that cannot be a Linux node.
 func Parse(raw *ec2.InstanceTypeInfo) *Info {
 	if raw.ProcessorInfo == nil || raw.VCpuInfo == nil || raw.MemoryInfo == nil || raw.NetworkInfo == nil {

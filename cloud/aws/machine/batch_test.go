@@ -28,8 +28,9 @@ func TestCallersGatherWhileACallIsUnderWay(t *testing.T) {
 		})
 		ask := func(zone, id string) {
 			answer, err := b.do(t.Context(), zone, id)
-			assert.NoError(t, err)
-			assert.Equal(t, "about "+id, answer)
+			if assert.NoError(t, err) {
+				assert.Equal(t, "about "+id, answer)
+			}
 		}
 		impatient, giveUp := context.WithCancel(t.Context())
 		var callers sync.WaitGroup

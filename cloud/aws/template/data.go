@@ -106,8 +106,10 @@ func (s Spec) interfaces() []*interfaceRequest {
 	var requests []*interfaceRequest
 	for _, w := range wanted {
 		request := &interfaceRequest{
-			NetworkCardIndex: new(int64(w.NetworkCardIndex)), DeviceIndex: new(int64(w.DeviceIndex)),
-			Groups: aws.StringSlice(s.Class.GroupIDs()), DeleteOnTermination: new(true),
+			DeviceIndex: new(int64(w.DeviceIndex)), Groups: aws.StringSlice(s.Class.GroupIDs()), DeleteOnTermination: new(true),
+		}
+		if w.NetworkCardIndex > 0 {
+			request.NetworkCardIndex = new(int64(w.NetworkCardIndex))
 		}
 		if w.InterfaceType != "interface" {
 			request.InterfaceType = &w.InterfaceType
