@@ -29,7 +29,7 @@ func Catalog(ctx context.Context, args []string, streams Streams) error {
 	for _, name := range []string{"aws-region", "aws-endpoint", "aws-request-timeout", "aws-retries", "isolated-vpc", "vm-memory-overhead-percent", "reserved-enis"} {
 		flags.Var(all.Lookup(name).Value, name, all.Lookup(name).Usage)
 	}
-	if err := parse(flags, catalogUsage, args, streams.Out); errors.Is(err, flag.ErrHelp) {
+	if err := Parse(flags, catalogUsage, args, streams.Out); errors.Is(err, flag.ErrHelp) {
 		return nil
 	} else if err != nil {
 		return err

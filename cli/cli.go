@@ -40,8 +40,8 @@ func ExitCode(err error) int {
 	return 1
 }
 
-// parse reads a command's flags. For --help it writes the usage and gives flag.ErrHelp.
-func parse(flags *flag.FlagSet, usage string, args []string, out io.Writer) error {
+// Parse reads a command's flags. For --help it writes the usage and gives flag.ErrHelp.
+func Parse(flags *flag.FlagSet, usage string, args []string, out io.Writer) error {
 	flags.SetOutput(io.Discard)
 	err := flags.Parse(args)
 	switch {

@@ -67,7 +67,7 @@ func parsePlan(args []string, out io.Writer) (*planCommand, error) {
 	flags.StringVar(&c.catalog, "catalog", "", "`file` of instance types and prices, instead of the built-in ones")
 	flags.StringVar(&c.format, "o", "table", "output `format`: "+names)
 	flags.StringVar(&c.format, "output", "table", "`format`, as for -o")
-	switch err := parse(flags, planUsage, args, out); {
+	switch err := Parse(flags, planUsage, args, out); {
 	case err != nil:
 		return nil, err
 	case len(c.paths) == 0:

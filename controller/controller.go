@@ -32,7 +32,8 @@ import (
 // Config is all that a controller depends on.
 type Config struct {
 	Options core.Options
-	Clients informers.Clients
+	// Clients make single requests, and Watchers, which must have no timeout, feed the cache.
+	Clients, Watchers informers.Clients
 	// EventClient should not share the others' rate limit. Without it, events are only logged.
 	EventClient typedcorev1.EventsGetter
 	Cloud       cloud.Provider
@@ -44,6 +45,7 @@ type Config struct {
 // Controller is one term of acting on a cluster. It runs once.
 type Controller struct {
 	env         *core.Env
+	watchers    informers.Clients
 	eventClient typedcorev1.EventsGetter
 	pools       *pools.Registry
 	provisioner *provision.Provisioner
@@ -62,7 +64,7 @@ func New(config Config) *Controller {
 		Options: &config.Options, Clients: config.Clients, Cluster: cluster, Write: write.New(config.Clients, cluster),
 		Cloud: config.Cloud, Clock: config.Clock, Log: config.Log, Events: events.New(config.Clock, config.Log), Metrics: config.Metrics,
 	}
-	c := &Controller{env: env, eventClient: config.EventClient, pools: pools.New(env), binder: bind.New(env)}
+	c := &Controller{env: env, watchers: config.Watchers, eventClient: config.EventClient, pools: pools.New(env), binder: bind.New(env)}
 	c.provisioner, c.launcher, c.collector = provision.New(env, c.pools), launch.New(env, c.pools), collect.New(env, c.pools)
 	c.nodes = nodes.New(env, c.pools, c.provisioner, c.binder, c.collector)
 	c.disruptor = disrupt.New(env, c.pools, c.provisioner, c.nodes.Facts)
@@ -89,7 +91,7 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 	}
 
 	synced := make(chan struct{})
-	group.Go(func() { env.Cluster.Run(ctx, env.Clients, func() { close(synced) }) })
+	group.Go(func() { env.Cluster.Run(ctx, c.watchers, func() { close(synced) }) })
 	if !reached(ctx, synced) {
 		return nil
 	}

@@ -14,7 +14,9 @@ import (
 )
 
 func each[L runtime.Object](ctx context.Context, from client[L], selector string, visit func(runtime.Object)) error {
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) { return from.List(ctx, options) })
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return from.List(ctx, options)
+	})
 	pages.PageBufferSize = 1
 	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
 		visit(item)

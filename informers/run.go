@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"joiner.dev/joiner/api"
 )
@@ -24,6 +25,16 @@ const crdPoll = 30 * time.Second
 type Clients struct {
 	Kube    kubernetes.Interface
 	Dynamic dynamic.Interface
+}
+
+// NewClients returns clients with the given settings.
+func NewClients(config *rest.Config) (Clients, error) {
+	kube, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return Clients{}, err
+	}
+	custom, err := dynamic.NewForConfig(config)
+	return Clients{kube, custom}, err
 }
 
 // Custom returns the client for one of Joiner's kinds.

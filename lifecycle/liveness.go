@@ -35,7 +35,8 @@ func liveness(f *Facts) Changes {
 			failure.Message = f.obstacle().Message
 		}
 	}
-	deadline := f.started().Add(timeout)
+	// Stored times are rounded down to the second.
+	deadline := f.started().Add(timeout + time.Second)
 	if settled := f.SteadySince.Add(min(outageGrace, f.LivenessTimeout)); settled.After(deadline) {
 		deadline = settled
 	}

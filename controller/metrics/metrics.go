@@ -130,3 +130,12 @@ func (m *Metrics) histogram(name, help string, buckets []float64, labels ...stri
 	}
 	return histogram
 }
+
+// EndTerm clears the gauges that only the leader keeps current, so that sums over replicas stay right.
+func (m *Metrics) EndTerm() {
+	for _, gauge := range []*prometheus.GaugeVec{m.UnschedulablePods, m.PoolReady, m.Nodes, m.Price, m.Usage, m.Limit, m.BlockedNodes} {
+		gauge.Reset()
+	}
+	m.Leader.WithLabelValues().Set(0)
+	m.PendingPods.WithLabelValues().Set(0)
+}

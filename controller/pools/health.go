@@ -28,7 +28,7 @@ func (h *health) pause(now time.Time) *cloud.ConfigError {
 	}
 	return &cloud.ConfigError{
 		Reason:  "BackingOff",
-		Message: fmt.Sprintf("launches are paused until %s, after %d failed in a row: %s", api.EncodeTime(h.until), h.failures, h.cause.Message),
+		Message: fmt.Sprintf("backing off until %s after failure %d (%s)", api.EncodeTime(h.until), h.failures, h.cause.Message),
 	}
 }
 

@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// LoadKubeconfig finds the cluster: by the path, if there is one, then by KUBECONFIG, then by the pod's
+// own service account, then by ~/.kube/config.
+func LoadKubeconfig(path string) (*rest.Config, error) {
+	rules, source := &clientcmd.ClientConfigLoadingRules{ExplicitPath: path}, path
+	if variable := os.Getenv(clientcmd.RecommendedConfigPathEnvVar); path == "" && variable != "" {
+		rules.Precedence, source = filepath.SplitList(variable), variable
+	} else if path == "" {
+		if config, err := rest.InClusterConfig(); err == nil {
+			return config, nil
+		} else if !errors.Is(err, rest.ErrNotInCluster) {
+			return nil, Usagef("the pod's service account: %w", err)
+		}
+		home, _ := os.UserHomeDir()
+		source = filepath.Join(home, clientcmd.RecommendedHomeDir, clientcmd.RecommendedFileName)
+		rules.Precedence = []string{source}
+	}
+	loaded, err := rules.Load()
+	if err != nil {
+		return nil, Usagef("kubeconfig %s: %w", source, err)
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, "", &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, Usagef("kubeconfig %s: it is missing or has no current-context; name another with --kubeconfig", source)
+	}
+	if err != nil {
+		return nil, Usagef("kubeconfig %s: %w", source, err)
+	}
+	return config, nil
+}

@@ -1,0 +1,166 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+
+	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/aws"
+	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/cloud/sim"
+	"joiner.dev/joiner/controller"
+	"joiner.dev/joiner/controller/leader"
+	"joiner.dev/joiner/controller/metrics"
+	"joiner.dev/joiner/controller/queue"
+	"joiner.dev/joiner/controller/serve"
+)
+
+// daemon is the autoscaler's process. It outlives each term as the leader.
+type daemon struct {
+	*settings
+	log     *slog.Logger
+	metrics *metrics.Metrics
+	types   *catalog.Catalog
+	clients *clients
+	elector *leader.Elector
+	// term is nil while another process leads.
+	term atomic.Pointer[controller.Controller]
+}
+
+func runDaemon(ctx context.Context, args []string, streams cli.Streams) error {
+	s, err := parseSettings(args, streams.Out)
+	if err != nil {
+		return err
+	}
+	d := &daemon{settings: s, log: newLogger(s, streams.Err), metrics: metrics.New()}
+	klog.SetSlogLogger(d.log)
+	if err := d.connect(ctx); err != nil {
+		return err
+	}
+	health, err := serve.Listen(s.bindAddress, s.healthPort, serve.Health(d.ready))
+	if err != nil {
+		return cli.Usagef("--health-probe-port: %w", err)
+	}
+	exporter, err := serve.Listen(s.bindAddress, s.metricsPort, serve.Metrics(d.metrics.Registry, s.profiling))
+	if err != nil {
+		return cli.Usagef("--metrics-port: %w", err)
+	}
+	d.log.Info("starting", "cloud", s.cloud, "dryRun", s.controller.DryRun, "metrics", exporter.Address(), "probes", health.Address())
+	return together(ctx, health.Run, exporter.Run, func(ctx context.Context) error {
+		if s.controller.DryRun {
+			return d.lead(ctx)
+		}
+		return d.elector.Run(ctx, d.lead)
+	})
+}
+
+func newLogger(s *settings, out io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: s.logLevel}
+	if s.logFormat == "text" {
+		return slog.New(slog.NewTextHandler(out, options))
+	}
+	return slog.New(slog.NewJSONHandler(out, options))
+}
+
+// connect checks all that can be checked before acting, the settings first.
+func (d *daemon) connect(ctx context.Context) (err error) {
+	if d.cloud == "sim" {
+		if d.types, err = cli.LoadCatalog(d.catalog); err != nil {
+			return err
+		}
+	}
+	config, err := cli.LoadKubeconfig(d.kubeconfig)
+	if err != nil {
+		return err
+	}
+	if d.clients, err = newClients(config, d.settings, d.mayWrite); err != nil {
+		return cli.Usagef("kubeconfig %s: %w", d.kubeconfig, err)
+	}
+	if _, _, err := d.newCloud(ctx); err != nil {
+		return cli.UsageError{Err: err}
+	}
+	host, _ := os.Hostname()
+	d.lease.Namespace, d.lease.Identity = cmp.Or(d.lease.Namespace, d.controller.Namespace), "joiner-"+host+"-"+rand.String(6)
+	d.elector = leader.New(d.lease, d.clients.leases, clock.RealClock{}, d.log)
+	return preflight(ctx, d.clients.requests, d.cloud == "sim" && !d.controller.DryRun)
+}
+
+// mayWrite is asked before every write to the cluster or the cloud.
+func (d *daemon) mayWrite() error {
+	if d.controller.DryRun {
+		return fmt.Errorf("this is a dry run: %w", queue.ErrDone)
+	}
+	return d.elector.Check()
+}
+
+// ready holds for a standby too, or a rolling update would wait for the lease that the old pod holds.
+func (d *daemon) ready() bool {
+	if term := d.term.Load(); term != nil {
+		return term.Ready()
+	}
+	return !d.lease.Disabled && !d.controller.DryRun
+}
+
+// newCloud returns the provider, and what must run beside it.
+func (d *daemon) newCloud(ctx context.Context) (cloud.Provider, []func(context.Context) error, error) {
+	if d.cloud == "aws" {
+		config := d.aws
+		config.ReadOnly, config.Observe = d.controller.DryRun, d.metrics.ObserveCloudCall
+		provider, err := aws.New(ctx, config, clock.RealClock{}, d.log)
+		return provider, nil, err
+	}
+	provider := sim.New(sim.Options{
+		Catalog: d.types, Client: d.clients.kubelets, Namespace: d.controller.Namespace, BootTime: d.simBootTime, Log: d.log,
+	})
+	if d.controller.DryRun {
+		return provider, nil, nil
+	}
+	return provider, []func(context.Context) error{provider.RunKubelets}, nil
+}
+
+// lead is one term. It begins from nothing, so that it sees all that the last leader did.
+func (d *daemon) lead(ctx context.Context) error {
+	provider, beside, err := d.newCloud(ctx)
+	if err != nil {
+		return err
+	}
+	term := controller.New(controller.Config{
+		Options: d.controller, Clients: d.clients.requests, Watchers: d.clients.watchers, EventClient: d.clients.events,
+		Cloud: leader.FenceCloud(provider, d.mayWrite), Clock: clock.RealClock{}, Log: d.log, Metrics: d.metrics,
+	})
+	d.term.Store(term)
+	d.metrics.Leader.WithLabelValues().Set(1)
+	defer d.term.Store(nil)
+	defer d.metrics.EndTerm()
+	return together(ctx, append(beside, term.Run)...)
+}
+
+// together runs tasks until ctx ends or one fails, and returns that failure.
+func together(ctx context.Context, tasks ...func(context.Context) error) error {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	failures := make(chan error, len(tasks))
+	var group sync.WaitGroup
+	for _, task := range tasks {
+		group.Go(func() {
+			if err := task(running); err != nil && running.Err() == nil {
+				failures <- err
+				stop()
+			}
+		})
+	}
+	group.Wait()
+	close(failures)
+	return <-failures
+}
