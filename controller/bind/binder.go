@@ -4,7 +4,6 @@ package bind
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +16,13 @@ import (
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
+)
+
+const (
+	// gather lets the nodes of one launch, which come up together, be seen and bound together.
+	gather = 100 * time.Millisecond
+	// betweenRounds keeps a failing API server from being asked without a pause.
+	betweenRounds = 20 * time.Millisecond
 )
 
 // Binder binds in rounds, one at a time. It alone decides when an initialised node's taint may go, so
@@ -68,9 +74,9 @@ func (b *Binder) Offer(key informers.Key, node *scheduler.Node) (released bool) 
 // Round binds what can be bound now, and releases the nodes that have nothing more to wait for.
 func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
 	unsure := b.repeatUnsure(ctx)
-	nodes := b.heldNodes()
+	nodes, next := b.heldNodes()
 	if len(nodes) == 0 {
-		return time.Time{}, unsure
+		return next, unsure
 	}
 	started := b.Clock.Now()
 	snapshot := b.Cluster.Snapshot()
@@ -97,24 +103,24 @@ func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
 	return next, errors.Join(unsure, b.bindAll(ctx, round.Binds))
 }
 
-// betweenRounds keeps a failing API server from being asked without a pause.
-const betweenRounds = 20 * time.Millisecond
-
-func (b *Binder) heldNodes() []*scheduler.Node {
+// heldNodes returns the nodes for this round, and when the next will join them.
+func (b *Binder) heldNodes() (nodes []*scheduler.Node, next time.Time) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	if len(b.holds) == 0 {
 		clear(b.refused)
 	}
-	var nodes []*scheduler.Node
-	for _, key := range slices.Collect(maps.Keys(b.holds)) {
-		if node := b.Cluster.Node(key); !held(node) {
+	for key, h := range b.holds {
+		switch node, first := b.Cluster.Node(key), h.since.Add(gather); {
+		case !held(node):
 			delete(b.holds, key)
-		} else if !b.holds[key].released {
+		case b.Clock.Now().Before(first):
+			next = lifecycle.Sooner(next, first)
+		case !h.released:
 			nodes = append(nodes, node)
 		}
 	}
-	return nodes
+	return nodes, next
 }
 
 // release lets a node open if its time has come, and otherwise returns when that may be. Binds that can
