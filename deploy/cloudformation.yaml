@@ -145,6 +145,8 @@ Resources:
 
   Queue:
     Type: AWS::SQS::Queue
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
     Properties:
       QueueName: {"Fn::Sub": "joiner-${ClusterName}"}
       # Long enough for a notice of maintenance to outlast an outage of the controller.
