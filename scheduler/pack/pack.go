@@ -63,35 +63,40 @@ func Solve(problem Problem) []Load {
 const (
 	// maxRows is the most classes that the linear program takes on.
 	maxRows = 320
-	// fewEach is the mean demand of a class below which the greedy method often beats the linear program.
-	fewEach = 4
+	// nearBound is the ratio to the fluid price at which the greedy method's result is good enough.
+	nearBound = 1.008
 )
 
+// solve packs greedily where classes are many, by linear programming where they are few, and both ways
+// in between, since either can win.
 func (m *model) solve() []*pattern {
 	demand, items := make([]int, len(m.classes)), 0
 	for i, c := range m.classes {
 		demand[i], items = c.demand, items+c.demand
 	}
-	effort := m.effort(items)
-	var best []*pattern
-	var values []float64
-	if len(m.classes) <= maxRows {
-		best, values = m.dive(slices.Clone(demand), effort)
+	effort, values := m.effort(items), m.newGuide(demand).centre
+	var bound float64
+	for i, count := range demand {
+		bound += values[i] * float64(count)
 	}
-	if len(m.classes) > maxRows || len(m.classes) > tailRows && items < fewEach*len(m.classes) {
-		fluid := m.newGuide(demand).centre
-		patterns := m.fillGreedily(demand)
-		tail, _ := m.dive(demand, min(effort/4, tailEffort))
-		if patterns = append(patterns, tail...); best == nil || priceOf(patterns) < priceOf(best) {
-			best, values = patterns, fluid
+	var best []*pattern
+	if len(m.classes) > tailRows {
+		rest := slices.Clone(demand)
+		best = m.fillGreedily(rest)
+		tail, _ := m.dive(rest, min(effort/4, tailEffort))
+		best = append(best, tail...)
+	}
+	if best == nil || len(m.classes) <= maxRows && priceOf(best) > bound*nearBound {
+		if patterns, duals := m.dive(demand, effort); best == nil || priceOf(patterns) < priceOf(best) {
+			best, values = patterns, duals
 		}
 	}
-	return m.merge(m.improve(best, values, effort/4))
+	return m.merge(m.improve(best, values, min(effort/4, tailEffort)))
 }
 
 // effort is the work, in steps of an inner loop, that so many items deserve. It grows a little slower
 // than their number.
 func (m *model) effort(items int) int {
-	const least, perItem, most = 400e3, 16e3, 150e6
+	const least, perItem, most = 400e3, 12e3, 120e6
 	return int(m.share * min(most, least+perItem*math.Pow(float64(items)/m.share, 0.85)))
 }
