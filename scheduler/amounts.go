@@ -174,11 +174,6 @@ func (a *amounts) holds(used, request *amounts) bool {
 	return true
 }
 
-// covers reports whether there is room for a request.
-func (a *amounts) covers(request *amounts) bool {
-	return a.holds(&amounts{}, request)
-}
-
 // raise lifts each resource to at least what b has.
 func (a *amounts) raise(b *amounts) {
 	for i, value := range b.common {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/scheduler"
 	"joiner.dev/joiner/test/scenario"
 )
@@ -27,7 +28,7 @@ func benchmarkSolve(b *testing.B, s *scheduler.Snapshot) {
 	for b.Loop() {
 		plan = scheduler.Solve(s, scheduler.DefaultOptions())
 	}
-	require.Len(b, plan.Order, len(s.Pending))
+	require.Empty(b, plan.Unschedulable)
 	b.ReportMetric(plan.Price(), "USD/h")
 	b.ReportMetric(float64(len(plan.Nodes)), "nodes")
 }
@@ -49,8 +50,41 @@ func BenchmarkServicesAtALimit(b *testing.B) {
 	c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "20000")
 	s := snapshotOf(c, scenario.Services(50_000))
 	for b.Loop() {
-		require.NotEmpty(b, len(scheduler.Solve(s, c.Options).Unschedulable))
+		require.NotEmpty(b, scheduler.Solve(s, c.Options).Unschedulable)
 	}
+}
+
+func BenchmarkJobsAtALimit(b *testing.B) {
+	c := scenario.Cloud(api.OnDemand)
+	c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "2000")
+	s := snapshotOf(c, scenario.Jobs(10_000))
+	for b.Loop() {
+		require.NotEmpty(b, scheduler.Solve(s, c.Options).Unschedulable)
+	}
+}
+
+// BenchmarkTenants gives each workload nodes of its own, through a label whose value its selector chooses.
+func BenchmarkTenants(b *testing.B) {
+	c, workloads := scenario.Cloud(api.OnDemand), scenario.Services(5_000)
+	scenario.Require(c.Pools[0], "tenant", v1.Exists)
+	for _, w := range workloads[1:] {
+		scenario.Selects("tenant", w.Name)(w.Pod)
+	}
+	benchmarkSolve(b, snapshotOf(c, workloads))
+}
+
+// BenchmarkAffinity has each workload's pods join each other in a zone, or a companion on its node.
+func BenchmarkAffinity(b *testing.B) {
+	var workloads []scenario.Workload
+	for i := range 200 {
+		cache, web := fmt.Sprint("cache", i), fmt.Sprint("web", i)
+		key := []string{scenario.Zone, scenario.Host}[i%2]
+		workloads = append(workloads,
+			scenario.Workload{Name: cache, Replicas: 10, Pod: scenario.Pods(cache, 1, "500m", scenario.Avoids(scenario.Term(scenario.Host, cache)))[0]},
+			scenario.Workload{Name: web, Replicas: 10, Pod: scenario.Pods(web, 1, "1", scenario.Joins(scenario.Term(key, cache)),
+				scenario.Avoids(scenario.Term(scenario.Host, web)))[0]})
+	}
+	benchmarkSolve(b, snapshotOf(scenario.Cloud(api.OnDemand), workloads))
 }
 
 func BenchmarkJobs(b *testing.B) {

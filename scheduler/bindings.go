@@ -61,17 +61,9 @@ func (e *engine) countWaiting(entries []*entry, waiting map[string]int) {
 // groups numbers placements so that those whose order matters share a number. Only spread and affinity
 // depend on order: room and anti-affinity hold for any subset of a valid round.
 func groups(placements []placed) []int {
-	parent := make([]int, len(placements))
-	root := func(i int) int {
-		for parent[i] != i {
-			parent[i] = parent[parent[i]]
-			i = parent[i]
-		}
-		return i
-	}
+	linked := newForest(len(placements))
 	readers := map[*counter]int{}
 	for i, p := range placements {
-		parent[i] = i
 		for _, s := range p.as.spreads {
 			readers[s.counter] = i
 		}
@@ -82,16 +74,17 @@ func groups(placements []placed) []int {
 	for i, p := range placements {
 		for _, c := range p.as.counters() {
 			if reader, read := readers[c]; read {
-				parent[root(i)] = root(reader)
+				linked.join(i, reader)
 			}
 		}
 	}
 	numbers, byRoot := make([]int, len(placements)), map[int]int{}
 	for i := range numbers {
-		if _, known := byRoot[root(i)]; !known {
-			byRoot[root(i)] = len(byRoot)
+		root := linked.root(i)
+		if _, known := byRoot[root]; !known {
+			byRoot[root] = len(byRoot)
 		}
-		numbers[i] = byRoot[root(i)]
+		numbers[i] = byRoot[root]
 	}
 	return numbers
 }

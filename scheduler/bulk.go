@@ -9,6 +9,9 @@ import (
 // maxRounds bounds how often pods are packed again after a limit or a reservation ran out.
 const maxRounds = 16
 
+// manyTemplates is how many of a provisioner's templates are packed together at most.
+const manyTemplates = 8
+
 // placeInBulk buys nodes for many pods at once. Each round stages the pods, which settles their
 // domains and their order; packs those of each domain; and then places them for real in that order,
 // with every check. What the packer gets wrong is left over, and never breaks a rule.
@@ -25,7 +28,9 @@ func (e *engine) placeInBulk(pods []*entry) {
 			hosts[i] = p.host
 		}
 		e.undo(start)
-		assignLoads(lots, e.pack(lots))
+		for _, related := range e.relate(lots) {
+			assignLoads(related, e.pack(related))
+		}
 		if placed := e.commit(sequence, hosts, byID); placed == 0 || placed == len(sequence) {
 			return
 		}
@@ -126,11 +131,33 @@ func (q *queue) sitesLike(chosen *site) []*site {
 	counters := q.kind.counters()
 	var sites []*site
 	for _, o := range q.openings {
-		if o.Provisioner.Weight == chosen.Provisioner.Weight && sameDomains(counters, &o.location, &chosen.location) {
+		// Among many templates, pods that do not care would tie all into one large problem.
+		aside := len(o.templates) > manyTemplates && o.template != chosen.template
+		if !aside && o.Provisioner.Weight == chosen.Provisioner.Weight && sameDomains(counters, &o.location, &chosen.location) {
 			sites = append(sites, o.site)
 		}
 	}
 	return sites
+}
+
+// relate groups the lots that could share a node, directly or through others.
+func (e *engine) relate(lots []*lot) [][]*lot {
+	linked := newForest(len(e.sites))
+	for _, l := range lots {
+		for _, s := range l.sites {
+			linked.join(s.index, l.sites[0].index)
+		}
+	}
+	var groups [][]*lot
+	byRoot := map[int]int{}
+	for _, l := range lots {
+		root := linked.root(l.sites[0].index)
+		if _, known := byRoot[root]; !known {
+			byRoot[root], groups = len(groups), append(groups, nil)
+		}
+		groups[byRoot[root]] = append(groups[byRoot[root]], l)
+	}
+	return groups
 }
 
 func assignLoads(all []*lot, proposals []*proposal) {

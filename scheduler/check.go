@@ -54,7 +54,7 @@ func (h *host) keepsApart(k *kind) bool {
 // balanced runs the checks that other placements can make pass: spread over domains, and affinity.
 func (h *host) balanced(k *kind) bool {
 	return k.skewed(&h.location, false) == nil && k.lonely(&h.location) == nil &&
-		!slices.ContainsFunc(k.leads, func(g *gathering) bool { return !g.welcomes(h) })
+		!slices.ContainsFunc(k.leads, func(g *gathering) bool { return !g.welcomes(h, k) })
 }
 
 // repeller returns a counter whose pods keep the kind from a location.

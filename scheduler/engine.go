@@ -143,9 +143,11 @@ func (e *engine) divideMarkets() {
 	for _, r := range e.reaches {
 		r.offers = make([]bitset, len(e.templates))
 		for i, t := range e.templates {
-			if r.tolerations.pass(t.Provisioner.Taints, r.soft) {
-				r.offers[i] = t.matching(r.filter)
-				r.size += r.offers[i].count()
+			if !r.tolerations.pass(t.Provisioner.Taints, r.soft) {
+				continue
+			}
+			if set := t.matching(r.filter); set.count() > 0 {
+				r.offers[i], r.size = set, r.size+set.count()
 			}
 		}
 	}

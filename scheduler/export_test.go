@@ -1,6 +1,9 @@
 package scheduler
 
-import "fmt"
+import (
+	"fmt"
+	"maps"
+)
 
 // StatesAroundATrial removes every bound pod, places the pending ones and takes it all back. It
 // returns the engine's state before, in between and after.
@@ -29,9 +32,7 @@ func (e *engine) state() []string {
 			ports[port]++
 		}
 		for _, ids := range e.attachments(h) {
-			for id, users := range ids {
-				volumes[id] = users
-			}
+			maps.Copy(volumes, ids)
 		}
 		lines = append(lines, fmt.Sprint(h.used.list(), ports, volumes, h.slots, h.held, len(h.placed)))
 	}

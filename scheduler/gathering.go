@@ -9,26 +9,76 @@ import (
 type gathering struct {
 	*counter
 	followers []*kind
-	// requests is what all followers take.
-	requests amounts
+	// all is what all of their pods take, and some what one pod of each kind does.
+	all, some amounts
 	// domains are those in which every follower can get a node.
 	domains map[int32]bool
 }
 
-// welcomes reports whether the followers could join a first pod on the host.
-func (g *gathering) welcomes(h *host) bool {
-	switch {
-	case len(g.counts) > 0:
-		return true
-	case !g.perNode:
-		return g.domains[g.domain(&h.location)]
-	case h.site == nil:
-		return h.view.allocatable.holds(&h.used, &g.requests) &&
-			!slices.ContainsFunc(g.followers, func(k *kind) bool { return !k.reach.admits(h.view) })
-	default:
-		return (len(h.placed) == 0 || h.site.largest.holds(&h.used, &g.requests)) &&
-			!slices.ContainsFunc(g.followers, func(k *kind) bool { return !k.reach.offers[h.site.template.index].overlaps(h.site.members) })
+// welcomes reports whether followers could join a pod of the kind on the host: all of them if it is the
+// first of its group, and else some.
+func (g *gathering) welcomes(h *host, k *kind) bool {
+	if !g.perNode {
+		return len(g.counts) > 0 || g.domains[g.domain(&h.location)]
 	}
+	need := g.some
+	if len(g.counts) == 0 {
+		need = g.all
+	}
+	if !slices.Contains(slices.Concat(k.joins...), g.counter) {
+		need.add(&k.shape.requests, 1)
+	}
+	if h.site == nil {
+		return h.view.allocatable.holds(&h.used, &need) &&
+			!slices.ContainsFunc(g.followers, func(f *kind) bool { return !f.reach.admits(h.view) })
+	}
+	return (len(h.placed) == 0 || h.site.largest.holds(&h.used, &need)) &&
+		!slices.ContainsFunc(g.followers, func(f *kind) bool { return !f.reach.offers[h.site.template.index].overlaps(h.site.members) })
+}
+
+// takeTurns has pods that others must share a node with go one at a time, with those others right
+// behind them, before anything else fills the node.
+func takeTurns(queues []*queue) []*queue {
+	followers := map[*counter][]*queue{}
+	for _, q := range queues {
+		for _, c := range slices.Concat(q.kind.joins...) {
+			followers[c] = append(followers[c], q)
+		}
+	}
+	if len(followers) == 0 {
+		return queues
+	}
+	var ordered []*queue
+	done := map[*queue]bool{}
+	var visit func(q *queue)
+	visit = func(q *queue) {
+		if done[q] {
+			return
+		}
+		done[q], ordered = true, append(ordered, q)
+		for _, g := range q.kind.leads {
+			for _, follower := range followers[g.counter] {
+				if g.perNode && follower != q {
+					q.inTurns = true
+					visit(follower)
+				}
+			}
+		}
+	}
+	for _, q := range queues {
+		if !q.kind.needsCompany() {
+			visit(q)
+		}
+	}
+	for _, q := range queues {
+		visit(q)
+	}
+	return ordered
+}
+
+// needsCompany reports whether the kind's pods must share a node with certain others.
+func (k *kind) needsCompany() bool {
+	return slices.ContainsFunc(slices.Concat(k.joins...), func(c *counter) bool { return c.perNode })
 }
 
 // gather makes it the weightiest preference of each pod that may be the first of a group to go where
@@ -45,8 +95,7 @@ func (e *engine) gather(pods []*entry) {
 				leads = append(leads, g)
 			}
 		}
-		shares := slices.ContainsFunc(leads, func(g *gathering) bool { return g.perNode }) ||
-			slices.ContainsFunc(slices.Concat(top.joins...), func(c *counter) bool { return c.perNode })
+		shares := slices.ContainsFunc(leads, func(g *gathering) bool { return g.perNode }) || top.needsCompany()
 		hard := *top.hard
 		hard.hard, hard.sharesNode = &hard, shares
 		for k := top; k != nil && k != &hard; k = k.relaxed {
@@ -68,7 +117,7 @@ func (e *engine) gatherings(pods []*entry) map[*counter]*gathering {
 					g = &gathering{counter: c}
 					gatherings[c] = g
 				}
-				g.requests.add(&p.Shape.requests, 1)
+				g.all.add(&p.Shape.requests, 1)
 				if k := p.kind.hard; !slices.Contains(g.followers, k) {
 					g.follow(k, e.openings(k))
 				}
@@ -79,6 +128,7 @@ func (e *engine) gatherings(pods []*entry) map[*counter]*gathering {
 }
 
 func (g *gathering) follow(k *kind, openings []opening) {
+	g.some.add(&k.shape.requests, 1)
 	domains := map[int32]bool{}
 	for _, o := range openings {
 		if domain := g.domain(&o.location); len(g.followers) == 0 || g.domains[domain] {

@@ -87,7 +87,7 @@ type reach struct {
 	tolerations tolerations
 	// soft keeps the pod from PreferNoSchedule taints too.
 	soft bool
-	// offers is indexed by template, and empty for one whose taints keep the pod away.
+	// offers is indexed by template, and nil for one that has nothing for the pod.
 	offers []bitset
 	size   int
 }

@@ -170,6 +170,12 @@ func (e *engine) buyable(m *market, o *offer) bool {
 	return m.Paused == "" && e.inStock(o) && e.affords(m, &charge{}, o)
 }
 
+// exhausted reports whether the limits leave no room even for the least of a site's machines.
+func (e *engine) exhausted(s *site) bool {
+	_, over := e.overruns(s.market, &charge{}, &s.smallest)
+	return over
+}
+
 // assign gives a planned node its machine and its charge.
 func (e *engine) assign(h *host, o *offer, c charge) {
 	oldOffer, oldCharge, oldPrice := h.offer, h.charge, e.ledger.price

@@ -29,6 +29,7 @@ type market struct {
 
 	columns map[string]*column
 	matched map[string]bitset
+	scratch []opening
 }
 
 // machine is an instance type with its resources as vectors.

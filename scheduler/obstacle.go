@@ -27,14 +27,7 @@ func (e *engine) obstacle(m *market, k *kind) (Code, string) {
 	if len(m.offers) == 0 || len(m.templates) == 0 {
 		return NoMatch, m.unsatisfiable()
 	}
-	var left []opening
-	for _, t := range m.templates {
-		for i, o := range t.offers {
-			if k.reach.allows(t, o) {
-				left = append(left, opening{t.siteOf[i], o})
-			}
-		}
-	}
+	left := m.reachable(k.reach)
 	if len(left) == 0 {
 		return NoMatch, m.mismatch(k.reach.filter)
 	}
@@ -50,9 +43,27 @@ func (e *engine) obstacle(m *market, k *kind) (Code, string) {
 	return e.launchObstacle(m, left)
 }
 
+// reachable lists the offers that a reach allows, site by site. The result is good until the next call.
+func (m *market) reachable(r *reach) []opening {
+	m.scratch = m.scratch[:0]
+	for _, t := range m.templates {
+		for _, s := range t.sites {
+			if !r.offers[t.index].overlaps(s.members) {
+				continue
+			}
+			for _, o := range s.stock {
+				if r.allows(t, o) {
+					m.scratch = append(m.scratch, opening{s, o})
+				}
+			}
+		}
+	}
+	return m.scratch
+}
+
 // launchObstacle says why none of the offers that would take a pod can be bought.
 func (e *engine) launchObstacle(m *market, left []opening) (Code, string) {
-	if problem := m.tooFewChoices(offersOf(left)); problem != "" {
+	if problem := m.tooFewChoices(left); problem != "" {
 		return TooFewChoices, problem
 	}
 	if m.Paused != "" {
@@ -61,18 +72,19 @@ func (e *engine) launchObstacle(m *market, left []opening) (Code, string) {
 	if !narrow(&left, func(o opening) bool { return e.inStock(o.offer) }) {
 		return OutOfStock, stockOut(left)
 	}
-	var most charge
-	v := newVariety(m)
-	for i, o := range left {
-		if v.add(o.offer) || i == 0 {
-			most = most.with(o.offer)
+	cheapest := slices.MinFunc(left, func(a, b opening) int { return a.offer.index - b.offer.index }).offer
+	most, v := charge{}.with(cheapest), newVariety(m)
+	v.add(cheapest)
+	for i := 0; i < len(left) && !v.met(); i++ {
+		if v.add(left[i].offer) {
+			most = most.with(left[i].offer)
 		}
 	}
 	if limit, over := e.overruns(m, &charge{}, &most); over {
 		return LimitReached, limit.String()
 	}
 	if len(m.minValues) > 0 {
-		return TooFewChoices, cmp.Or(m.tooFewChoices(offersOf(left)), "its topology rules leave fewer choices than minValues asks for; lower it")
+		return TooFewChoices, cmp.Or(m.tooFewChoices(left), "its topology rules leave fewer choices than minValues asks for; lower it")
 	}
 	return Topology, "its topology rules could not be met together with those of the other pending pods"
 }
@@ -86,22 +98,16 @@ func narrow(left *[]opening, passes func(opening) bool) bool {
 	return true
 }
 
+// bySite asks once for each run of openings in one site.
 func bySite(passes func(*site) bool) func(opening) bool {
-	known := map[*site]bool{}
+	var last *site
+	var passed bool
 	return func(o opening) bool {
-		if _, ok := known[o.site]; !ok {
-			known[o.site] = passes(o.site)
+		if o.site != last {
+			last, passed = o.site, passes(o.site)
 		}
-		return known[o.site]
+		return passed
 	}
-}
-
-func offersOf(openings []opening) []*offer {
-	offers := make([]*offer, len(openings))
-	for i, o := range openings {
-		offers[i] = o.offer
-	}
-	return offers
 }
 
 // mismatch names the first clause that leaves no offer, and what there is instead.
@@ -186,6 +192,9 @@ func tooLarge(left []opening, k *kind) string {
 	for _, o := range left {
 		if m := o.offer.machine; m.allocatable.holds(&o.overhead, &k.shape.requests) {
 			driver := k.tooManyVolumes(m)
+			if driver == "" {
+				return "no allowed type has room for the pod and its DaemonSets; allow larger types"
+			}
 			return fmt.Sprintf("needs %d volumes of %s; %s attaches %d, and no allowed type enough", k.volumesOf(driver), driver, m.Name, m.VolumeLimits[driver])
 		}
 	}

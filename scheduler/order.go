@@ -14,6 +14,7 @@ import (
 // are given what is left of the limits.
 func (e *engine) plannedNodes() []*PlannedNode {
 	planned := e.planned()
+	e.takeCheaperFallbacks()
 	e.evenOutZones()
 	nodes := make([]*PlannedNode, len(planned))
 	serials := map[string]int{}
@@ -39,6 +40,17 @@ func (e *engine) plannedNodes() []*PlannedNode {
 		nodes[i] = n
 	}
 	return nodes
+}
+
+// takeCheaperFallbacks lets each planned node leave its site for a lower price, if no rule would notice.
+func (e *engine) takeCheaperFallbacks() {
+	for _, h := range e.planned() {
+		for o := range e.fallbacks(h) {
+			if o.Price >= h.offer.Price || e.settle(h, o) {
+				break
+			}
+		}
+	}
 }
 
 // evenOutZones moves each planned node that could be in several zones at one price to the zone in which

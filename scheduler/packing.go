@@ -124,7 +124,7 @@ func (p *packing) shelves(s *site, audiences []int) [][]sized {
 				users = users.number(int64(i))
 			}
 		}
-		if len(users) == 0 || !p.buyable(s.market, o) {
+		if len(users) == 0 || !s.runsDaemons(o) || !p.buyable(s.market, o) {
 			continue
 		}
 		i, known := byUsers[string(users)]

@@ -33,6 +33,17 @@ func TestAtALimitTheHighestPriorityWins(t *testing.T) {
 	}
 }
 
+func TestACPULimitGoesToHigherPrioritiesHoweverTheyPack(t *testing.T) {
+	c := scenario.New(sizes("main")).Add(scenario.Pods("urgent", 6, "2", scenario.Priority(10), scenario.Avoids(scenario.Term(host, "urgent"))),
+		scenario.Pods("batch", 18, "2"))
+	c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "16")
+	plan := solved(t, c)
+	assert.Len(t, plan.Order, 8)
+	for _, refusal := range plan.Unschedulable {
+		assert.Zero(t, refusal.Pod.Priority)
+	}
+}
+
 func TestANodeLimitIsFilledWithLargeNodes(t *testing.T) {
 	c := scenario.New(scenario.Pool("main", scenario.Type("cheap", 2, 8, 0.1, "a"), scenario.Type("dear", 8, 32, 1, "a")))
 	c.Options.MaxNodes = 2
@@ -108,6 +119,12 @@ func TestDaemonSetsCountOnlyOnTheTypesThatRunThem(t *testing.T) {
 	assert.Equal(t, []string{"small", "medium", "large"}, choicesOf(placed(t, c).Nodes[0]))
 	c.DaemonSets = append(c.DaemonSets, scenario.DaemonSet("everywhere", "2"))
 	assert.Equal(t, []string{"large"}, choicesOf(placed(t, c).Nodes[0]))
+}
+
+func TestAMachineThatCannotRunItsDaemonSetsIsNotBought(t *testing.T) {
+	c := scenario.New(sizes("main")).Add(scenario.Pods("web", 1, "1"))
+	c.DaemonSets = append(c.DaemonSets, scenario.DaemonSet("agent", "100m", scenario.Asks("memory", "10Gi")))
+	assert.Equal(t, []string{"medium", "large"}, choicesOf(placed(t, c).Nodes[0]))
 }
 
 func TestStaticNodesAreCheapSpreadAndWithinLimits(t *testing.T) {

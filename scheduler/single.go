@@ -12,11 +12,7 @@ func (e *engine) placeSingly(pods []*entry) {
 	for _, h := range e.planned() {
 		h.ceiling = nil
 	}
-	queues := e.queues(pods, false)
-	for _, q := range queues {
-		q.inTurns = q.kind.sharesNode
-	}
-	sweep(queues, func(q *queue, p *entry) bool {
+	sweep(takeTurns(e.queues(pods, false)), func(q *queue, p *entry) bool {
 		if e.placeOn(e.hosts, q, p) {
 			return true
 		}

@@ -17,6 +17,8 @@ type site struct {
 	location location
 	// largest is the most of each resource that one of its machines has.
 	largest amounts
+	// smallest is no more than any of its machines is charged.
+	smallest charge
 
 	daemons  []*DaemonSet
 	overhead amounts
@@ -63,11 +65,15 @@ func (e *engine) divide(t *template) {
 		s.stock, t.siteOf[i] = append(s.stock, o), s
 		s.members.set(i)
 		s.largest.raise(&o.machine.allocatable)
+		for r, capacity := range o.machine.capacity.common {
+			s.smallest.capacity.common[r] = min(s.smallest.capacity.common[r], capacity)
+		}
 	}
 }
 
 func (e *engine) newSite(t *template, first *offer, inScope, runs []bitset) *site {
 	s := &site{template: t, index: len(e.sites), members: newBitset(len(t.offers))}
+	s.smallest = charge{1, amounts{common: first.machine.capacity.common}, first.Price}
 	s.location = e.topology.locate(offerView{t, first}, func(i int) bool { return inScope[i].has(first.index) })
 	for i, d := range e.daemons {
 		if runs[i].has(first.index) {

@@ -10,7 +10,8 @@ import (
 // heldBy reports whether an offer of the host's template has room for its pods and meets their selectors.
 func (h *host) heldBy(o *offer) bool {
 	t := h.site.template
-	return o.machine.allocatable.holds(&t.siteOf[o.index].overhead, &h.load) &&
+	s := t.siteOf[o.index]
+	return o.machine.allocatable.holds(&s.overhead, &h.load) && s.runsDaemons(o) &&
 		!slices.ContainsFunc(h.reaches, func(r *reach) bool { return !r.allows(t, o) }) &&
 		h.attached.within(o.machine.VolumeLimits)
 }
@@ -134,7 +135,14 @@ func (v *variety) met() bool { return v.short() < 0 }
 // holdsOne reports whether an empty node from the offer takes a pod of the kind.
 func (s *site) holdsOne(o *offer, k *kind) bool {
 	return k.reach.allows(s.template, o) && o.machine.allocatable.holds(&s.overhead, &k.shape.requests) &&
-		k.tooManyVolumes(o.machine) == ""
+		s.runsDaemons(o) && k.tooManyVolumes(o.machine) == ""
+}
+
+// runsDaemons looks at CPU and memory alone: a DaemonSet that asks for a device is not meant for
+// machines without one.
+func (s *site) runsDaemons(o *offer) bool {
+	room := &o.machine.allocatable.common
+	return s.overhead.common[cpu] <= room[cpu] && s.overhead.common[memory] <= room[memory]
 }
 
 // tooManyVolumes returns a driver of which one pod has more volumes than the machine attaches.
@@ -171,6 +179,9 @@ func (e *engine) openings(k *kind) []opening {
 			continue
 		}
 		if _, taken := clash(k.shape.ports, s.ports); taken {
+			continue
+		}
+		if s.Paused != "" || e.exhausted(s) {
 			continue
 		}
 		if i := slices.IndexFunc(s.stock, func(o *offer) bool { return s.holdsOne(o, k) && e.buyable(s.market, o) }); i >= 0 {

@@ -65,28 +65,26 @@ func (e *engine) placeAll(pods []*entry) {
 	e.provision(buying)
 	if e.outranked(buying) {
 		e.undo(start)
-		for rest := buying; len(rest) > 0; {
-			size := 1
-			for size < len(rest) && rest[size].Priority == rest[0].Priority {
-				size++
-			}
-			e.provision(rest[:size])
-			rest = rest[size:]
-		}
-		e.placeSingly(buying)
+		e.provisionByPriority(buying)
 	}
 	sweep(e.queues(pods[len(buying):], false), func(q *queue, p *entry) bool { return e.placeOn(e.hosts[:e.firstPlanned], q, p) })
 }
 
-// outranked reports whether a pod that some machine would take was left out while one of lower
-// priority got a place.
+// outranked reports whether a limit or a used-up reservation keeps a pod out while one of lower priority
+// got a place.
 func (e *engine) outranked(pods []*entry) bool {
 	last := len(pods) - 1
 	for last >= 0 && pods[last].host == nil {
 		last--
 	}
+	seen := map[*kind]bool{}
 	return slices.ContainsFunc(pods[:last+1], func(p *entry) bool {
-		return p.host == nil && p.Priority > pods[last].Priority && p.kind.hard.reach.size > 0
+		if p.host != nil || p.Priority == pods[last].Priority || seen[p.kind] {
+			return false
+		}
+		seen[p.kind] = true
+		code := e.explain(p.kind.hard).Code
+		return code == LimitReached || code == OutOfStock && len(e.ledger.reserved) > 0
 	})
 }
 
@@ -98,6 +96,19 @@ func (e *engine) provision(pods []*entry) {
 	for _, h := range e.planned() {
 		e.resize(h)
 	}
+}
+
+// provisionByPriority costs more than provision, but serves each priority in full before the next.
+func (e *engine) provisionByPriority(pods []*entry) {
+	for rest := pods; len(rest) > 0; {
+		size := 1
+		for size < len(rest) && rest[size].Priority == rest[0].Priority {
+			size++
+		}
+		e.provision(rest[:size])
+		rest = rest[size:]
+	}
+	e.placeSingly(pods)
 }
 
 // countForeignDomains looks for planned nodes that bring a spread constraint a domain that it did not

@@ -50,10 +50,6 @@ func (e *engine) cheapestByZone(t *template) []*offer {
 	return cheapest
 }
 
-func (s *site) runsDaemons(o *offer) bool {
-	return o.machine.allocatable.covers(&amounts{common: s.overhead.common})
-}
-
 // buyEmpty plans a node whose fallbacks stay in the offer's zone, unless minValues asks for zones.
 func (e *engine) buyEmpty(t *template, o *offer) bool {
 	zoneFree := slices.ContainsFunc(t.minValues, func(r v1.Requirement) bool { return r.Key == corev1.LabelTopologyZone })

@@ -88,14 +88,14 @@ func sweep(queues []*queue, place func(*queue, *entry) bool) {
 func (q *queue) drain(place func(*queue, *entry) bool) bool {
 	moved := false
 	for len(q.pods) > 0 {
-		if place(q, q.pods[0]) {
-			q.pods, moved = q.pods[1:], true
-			if q.inTurns {
-				break
+		switch {
+		case place(q, q.pods[0]):
+			if q.pods, moved = q.pods[1:], true; q.inTurns {
+				return true
 			}
-		} else if q.kind.waits() {
-			break
-		} else if !q.relax() {
+		case q.kind.waits():
+			return moved
+		case !q.relax():
 			q.pods = nil
 		}
 	}

@@ -137,19 +137,19 @@ func (t *topology) scope(shape *Shape, s *spread, together []*spread) *scope {
 	if s.honorAffinity {
 		within.filter = shape.nodes
 	}
-	id := within.filter.String()
+	id := record(nil).text(within.filter.String())
 	if s.honorTaints {
 		within.tolerations = shape.tolerations
-		id += fmt.Sprint([]corev1.Toleration(shape.tolerations))
+		id = id.text(fmt.Sprint([]corev1.Toleration(shape.tolerations)))
 	}
 	for _, other := range together {
 		within.keys = append(within.keys, t.key(other.topologyKey))
-		id += "|" + other.topologyKey
+		id = id.text(other.topologyKey)
 	}
-	if known, ok := t.scopeByID[id]; ok {
+	if known, ok := t.scopeByID[string(id)]; ok {
 		return known
 	}
-	t.scopeByID[id], t.scopes = within, append(t.scopes, within)
+	t.scopeByID[string(id)], t.scopes = within, append(t.scopes, within)
 	return within
 }
 

@@ -86,6 +86,16 @@ func TestPodsThatMustShareANodeGetOneWithRoomForAll(t *testing.T) {
 	assert.Equal(t, []string{"large"}, typesOf(placed(t, c)))
 }
 
+func TestEachPodGetsItsCompanionBeforeOthersFillTheNode(t *testing.T) {
+	c := scenario.New(sizes("main"))
+	for i := range 12 {
+		cache, web := fmt.Sprint("cache", i), fmt.Sprint("web", i)
+		c.Add(scenario.Pods(cache, 3, "1", scenario.Avoids(scenario.Term(host, cache))),
+			scenario.Pods(web, 3, "2", scenario.Joins(scenario.Term(host, cache)), scenario.Avoids(scenario.Term(host, web))))
+	}
+	assert.Len(t, placed(t, c).Order, 72)
+}
+
 func TestPodsOnMissingNodesAreNotCounted(t *testing.T) {
 	c := scenario.New(sizes("main")).Add(scenario.Pods("web", 3, "1", scenario.Spreads(zone)))
 	for _, pod := range scenario.Pods("web", 4, "1", scenario.Spreads(zone), scenario.On("gone")) {

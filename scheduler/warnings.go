@@ -38,7 +38,11 @@ func (m *market) warnings() []Warning {
 			warn(fmt.Sprintf("its requirement on %s names %s, for which it has no offering", r.Key, showList(missing)))
 		}
 	}
-	if problem := m.tooFewChoices(m.offers); problem != "" {
+	var all []opening
+	for _, o := range m.offers {
+		all = append(all, opening{offer: o})
+	}
+	if problem := m.tooFewChoices(all); problem != "" {
 		warn(problem)
 	}
 	return warnings
@@ -71,10 +75,10 @@ func (m *market) unsatisfiable() string {
 }
 
 // tooFewChoices says which minValues the offers fall short of, if any.
-func (m *market) tooFewChoices(offers []*offer) string {
+func (m *market) tooFewChoices(openings []opening) string {
 	v := newVariety(m)
-	for _, o := range offers {
-		v.add(o)
+	for i := 0; i < len(openings) && !v.met(); i++ {
+		v.add(openings[i].offer)
 	}
 	i := v.short()
 	if i < 0 {
