@@ -4,10 +4,13 @@ PACKAGES ?= ./...
 # Control planes and simulations each keep a core busy, so few packages run at once.
 TESTFLAGS ?= -race -p 2 -timeout 25m
 
-.PHONY: build test lint generate bench cluster cluster-down
+.PHONY: release build test lint generate bench cluster cluster-down
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/joiner .
+
+release:
+	hack/release.sh
 
 test:
 	@PATH=$$(hack/tools.sh kube moto helm); set -x; go test $(TESTFLAGS) $(PACKAGES)

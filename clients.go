@@ -20,8 +20,6 @@ import (
 	"joiner.dev/joiner/informers"
 )
 
-const installCRDs = "joiner crds | kubectl apply --server-side -f -"
-
 // clients are the daemon's connections to the cluster. The lease, events and simulated kubelets each have
 // a rate limit of their own, so that none of them waits for the others.
 type clients struct {
@@ -73,9 +71,9 @@ func preflight(ctx context.Context, clients informers.Clients, simulated bool) e
 	}
 	switch {
 	case !served[api.KindNodeClaim]:
-		return cli.Usagef("the NodeClaim CRD is not installed; run: %s", installCRDs)
+		return cli.Usagef("the NodeClaim CRD is not installed; run: %s", cli.InstallCRDs)
 	case !served[api.KindNodePool] && !served[api.KindProvisioner]:
-		return cli.Usagef("neither the NodePool nor the Provisioner CRD is installed; run: %s", installCRDs)
+		return cli.Usagef("neither the NodePool nor the Provisioner CRD is installed; run: %s", cli.InstallCRDs)
 	case simulated:
 		return refuseRealClaims(ctx, clients)
 	}

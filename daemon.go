@@ -7,8 +7,10 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/klog/v2"
@@ -24,6 +26,7 @@ import (
 	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/queue"
 	"joiner.dev/joiner/controller/serve"
+	"joiner.dev/joiner/controller/serve/status"
 )
 
 // daemon is the autoscaler's process. It outlives each term as the leader.
@@ -56,13 +59,43 @@ func runDaemon(ctx context.Context, args []string, streams cli.Streams) error {
 	if err != nil {
 		return cli.Usagef("--metrics-port: %w", err)
 	}
-	d.log.Info("starting", "cloud", s.cloud, "dryRun", s.controller.DryRun, "metrics", exporter.Address(), "probes", health.Address())
-	return together(ctx, health.Run, exporter.Run, func(ctx context.Context) error {
+	d.log.Info("starting", "version", currentBuild().version, "cloud", s.cloud, "dryRun", s.controller.DryRun,
+		"metrics", exporter.Address(), "probes", health.Address())
+	page, err := d.statusPage()
+	if err != nil {
+		return err
+	}
+	return together(ctx, append(page, health.Run, exporter.Run, func(ctx context.Context) error {
 		if s.controller.DryRun {
 			return d.lead(ctx)
 		}
 		return d.elector.Run(ctx, d.lead)
+	})...)
+}
+
+// statusPage takes the page's port, and returns what must run for it. Several daemons may share a
+// machine, so a default port that is taken stops nothing.
+func (d *daemon) statusPage() ([]func(context.Context) error, error) {
+	if !d.status.enabled {
+		return nil, nil
+	}
+	subtitle := fmt.Sprintf("Version %s, on the cloud %s.", currentBuild().version, d.cloud)
+	if d.controller.DryRun {
+		subtitle += " This is a dry run: nothing is launched or removed."
+	}
+	page := status.New(status.Config{
+		Subtitle: subtitle, Acting: d.term.Load, Interval: 10 * time.Second, Clock: clock.RealClock{},
+		Hosts: strings.Fields(strings.ReplaceAll(d.status.hosts, ",", " ") + " " + d.status.address),
 	})
+	server, err := serve.Listen(d.status.address, d.status.port, page.Handler())
+	if err != nil && d.status.chosen {
+		return nil, cli.Usagef("--status-address, --status-port: %w", err)
+	} else if err != nil {
+		d.log.Warn("going on without the status page; give it another --status-port", "error", err)
+		return nil, nil
+	}
+	d.log.Info("serving the status page", "url", "http://"+server.Address()+"/")
+	return []func(context.Context) error{page.Run, server.Run}, nil
 }
 
 func newLogger(s *settings, out io.Writer) *slog.Logger {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"joiner.dev/joiner/cloud/aws"
 	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/leader"
+	"joiner.dev/joiner/controller/serve/status"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -36,36 +36,35 @@ type settings struct {
 	bindAddress             string
 	metricsPort, healthPort int
 	profiling               bool
+	status                  statusSettings
 	logLevel                slog.Level
 	logFormat               string
 }
 
-// flagGroup is some flags under one heading.
-type flagGroup struct {
-	title string
-	flags *flag.FlagSet
+type statusSettings struct {
+	enabled        bool
+	address, hosts string
+	port           int
+	// chosen is whether the user named the address or the port.
+	chosen bool
 }
 
-func (s *settings) groups() []flagGroup {
+// command declares the flags, and sets their fields to the defaults.
+func (s *settings) command() cli.Command {
 	s.controller = core.DefaultOptions()
-	group := func(title string, add func(*flag.FlagSet)) flagGroup {
-		flags := flag.NewFlagSet(title, flag.ContinueOnError)
-		add(flags)
-		return flagGroup{title, flags}
-	}
-	return []flagGroup{
-		group("Cluster", s.addClusterFlags),
-		group("Cloud", s.addCloudFlags),
-		group("AWS", s.aws.AddFlags),
-		group("Planning", func(flags *flag.FlagSet) { s.planner = cli.PlannerFlags(flags) }),
-		group("Launching and binding", s.controller.AddProvisioningFlags),
-		group("Removing nodes", s.controller.AddRemovalFlags),
-		group("Endpoints and logs", s.addEndpointFlags),
-	}
+	return cli.Command{Name: "joiner", Help: help(), Environment: true, Groups: []cli.Group{
+		cli.NewGroup("Cluster", s.addClusterFlags),
+		cli.NewGroup("Cloud", s.addCloudFlags),
+		cli.NewGroup("AWS", s.aws.AddFlags),
+		cli.NewGroup("Planning", func(flags *flag.FlagSet) { s.planner = cli.PlannerFlags(flags) }),
+		cli.NewGroup("Launching and binding", s.controller.AddProvisioningFlags),
+		cli.NewGroup("Removing nodes", s.controller.AddRemovalFlags),
+		cli.NewGroup("Endpoints and logs", s.addEndpointFlags),
+	}}
 }
 
 func (s *settings) addClusterFlags(flags *flag.FlagSet) {
-	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "kubeconfig `file`; without it KUBECONFIG, the pod's service account, then ~/.kube/config")
+	cli.KubeconfigFlag(flags, &s.kubeconfig)
 	flags.Float64Var(&s.kubeQPS, "kube-client-qps", 200, "requests per second to the API server")
 	flags.IntVar(&s.kubeBurst, "kube-client-burst", 300, "requests that may go to the API server at once")
 	flags.DurationVar(&s.kubeTimeout, "kube-client-timeout", time.Minute, "the longest wait for one reply from the API server")
@@ -88,48 +87,26 @@ func (s *settings) addEndpointFlags(flags *flag.FlagSet) {
 	flags.IntVar(&s.metricsPort, "metrics-port", 8080, "`port` of /metrics")
 	flags.IntVar(&s.healthPort, "health-probe-port", 8081, "`port` of /healthz and /readyz")
 	flags.BoolVar(&s.profiling, "enable-profiling", false, "serve /debug/pprof/ beside the metrics")
+	flags.BoolVar(&s.status.enabled, "status-page", true, "serve the read-only status page; --status-page=false turns it off")
+	flags.StringVar(&s.status.address, "status-address", "127.0.0.1", "`address` of the status page, which asks for no password; empty for all")
+	flags.IntVar(&s.status.port, "status-port", status.DefaultPort, "`port` of the status page; if the default one is taken, there is no page")
+	flags.StringVar(&s.status.hosts, "status-hosts", "", "host `names`, with commas between, that the status page answers to beside localhost and IP addresses")
 	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "least `level` that is logged: debug, info, warn or error")
 	flags.StringVar(&s.logFormat, "log-format", "json", "`format` of the log: json or text")
 }
 
-// variableOf returns the environment variable that stands in for a flag.
-func variableOf(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
-
 // parseSettings reads the flags, and the environment for those that are not given.
 func parseSettings(args []string, out io.Writer) (*settings, error) {
 	s := &settings{}
-	groups, all := s.groups(), flag.NewFlagSet("joiner", flag.ContinueOnError)
-	for _, group := range groups {
-		group.flags.VisitAll(func(f *flag.Flag) { all.Var(f.Value, f.Name, f.Usage) })
-	}
-	if err := cli.Parse(all, "", args, io.Discard); errors.Is(err, flag.ErrHelp) {
-		printHelp(out, groups)
-		return nil, err
-	} else if err != nil {
+	parsed, err := s.command().Parse(args, out)
+	if err != nil {
 		return nil, err
 	}
-	if err := readEnvironment(all); err != nil {
-		return nil, err
-	}
-	s.controller.Planner = *s.planner
+	s.controller.Planner, s.status.chosen = *s.planner, parsed.Given["status-port"] || parsed.Given["status-address"]
 	if err := s.validate(); err != nil {
 		return nil, cli.UsageError{Err: err}
 	}
 	return s, nil
-}
-
-func readEnvironment(flags *flag.FlagSet) (err error) {
-	// KUBECONFIG is a list of files, and is read where they are.
-	given := map[string]bool{"kubeconfig": true}
-	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	flags.VisitAll(func(f *flag.Flag) {
-		if value := os.Getenv(variableOf(f.Name)); value != "" && !given[f.Name] && err == nil {
-			if failure := f.Value.Set(value); failure != nil {
-				err = cli.Usagef("invalid value %q in the variable %s (--%s): %w", value, variableOf(f.Name), f.Name, failure)
-			}
-		}
-	})
-	return err
 }
 
 func (s *settings) validate() error {
@@ -152,24 +129,32 @@ func (s *settings) validate() error {
 		return errors.New("--metrics-port must be from 0 to 65535")
 	case s.healthPort < 0 || s.healthPort > 65535:
 		return errors.New("--health-probe-port must be from 0 to 65535")
+	case s.status.port < 0 || s.status.port > 65535:
+		return errors.New("--status-port must be from 0 to 65535")
 	case s.controller.Namespace == "":
 		return errors.New("--system-namespace must not be empty")
 	}
 	return s.controller.Validate()
 }
 
-func printHelp(out io.Writer, groups []flagGroup) {
-	fmt.Fprint(out, "Joiner launches the cheapest nodes that hold pending pods, and removes those that are not needed.\n\n"+
-		"Usage:\n  joiner [flags]      run the autoscaler\n  joiner COMMAND --help\n\nCommands:\n")
+func help() string {
+	var list strings.Builder
 	for _, command := range commands {
-		fmt.Fprintf(out, "  %-9s %s\n", command.name, command.summary)
+		fmt.Fprintf(&list, "  %-9s %s\n", command.name, command.summary)
 	}
-	fmt.Fprint(out, "\nExamples:\n  joiner --cluster-name prod --interruption-queue prod\n"+
-		"  joiner --kubeconfig ./kubeconfig --cloud sim --disable-leader-election\n\n"+
-		"Each flag can be given as a variable instead: --cluster-name is CLUSTER_NAME.\n")
-	for _, group := range groups {
-		fmt.Fprintf(out, "\n%s:\n", group.title)
-		group.flags.SetOutput(out)
-		group.flags.PrintDefaults()
-	}
+	return `Joiner launches the cheapest nodes that hold pending pods, and removes those that are not needed.
+
+Usage:
+  joiner [flags]      run the autoscaler
+  joiner COMMAND --help
+
+Commands:
+` + list.String() + `
+Examples:
+  joiner --cluster-name prod --interruption-queue prod
+  joiner --cluster-name prod --dry-run --log-format text
+  joiner --kubeconfig ./kubeconfig --cloud sim --disable-leader-election
+
+Each flag can be given as a variable instead: --cluster-name is CLUSTER_NAME.
+`
 }

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/account"
 	"joiner.dev/joiner/cli/demo"
 	"joiner.dev/joiner/deploy"
 )
@@ -24,8 +26,9 @@ type command struct {
 var commands = []command{
 	{"demo", "watch Joiner run a simulated cluster", demo.Run},
 	{"plan", "show which nodes would be launched for some manifests", cli.Plan},
-	{"catalog", "write an AWS account's instance types and prices, for plan", cli.Catalog},
+	{"catalog", "write an AWS account's instance types and prices, for plan", account.Run},
 	{"crds", "print the CustomResourceDefinitions", printCRDs},
+	{"version", "print the version and how it was built", printVersion},
 }
 
 func main() {
@@ -40,20 +43,26 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, streams cli.Streams) error {
-	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
+	switch {
+	case len(args) > 0 && args[0] == "help":
+		return run(ctx, slices.Concat(args[1:], []string{"--help"}), streams)
+	case len(args) > 0 && args[0] == "--version":
+		return printVersion(ctx, args[1:], streams)
+	case len(args) == 0 || strings.HasPrefix(args[0], "-"):
 		return runDaemon(ctx, args, streams)
 	}
+	var names []string
 	for _, command := range commands {
-		if command.name == args[0] {
+		if names = append(names, command.name); command.name == args[0] {
 			return command.run(ctx, args[1:], streams)
 		}
 	}
-	return cli.Usagef("%q is not a command; see joiner --help", args[0])
+	return cli.Usagef("%q is not a command%s; see joiner --help", args[0], cli.Suggest(args[0], names))
 }
 
 func printCRDs(_ context.Context, args []string, streams cli.Streams) error {
-	const usage = "Usage: joiner crds\n\nPrints the CustomResourceDefinitions. To install them:\n\n  " + installCRDs + "\n"
-	if err := cli.Parse(flag.NewFlagSet("joiner crds", flag.ContinueOnError), usage, args, streams.Out); err != nil {
+	const help = "Usage: joiner crds\n\nPrints the CustomResourceDefinitions. To install them:\n\n  " + cli.InstallCRDs + "\n"
+	if _, err := (cli.Command{Name: "joiner crds", Help: help}).Parse(args, streams.Out); err != nil {
 		return err
 	}
 	return deploy.WriteCRDs(streams.Out)

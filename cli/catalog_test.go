@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/account"
 	"joiner.dev/joiner/hack/fake-ec2/fakeec2"
 )
 
@@ -20,7 +21,7 @@ func runCatalog(t *testing.T, faults []fakeec2.Fault, args ...string) (out, warn
 	server := httptest.NewServer(fake)
 	defer server.Close()
 	var stdout, stderr strings.Builder
-	err = cli.Catalog(t.Context(), append(args, "--aws-endpoint", server.URL), cli.Streams{Out: &stdout, Err: &stderr})
+	err = account.Run(t.Context(), append(args, "--aws-endpoint", server.URL), cli.Streams{Out: &stdout, Err: &stderr})
 	return stdout.String(), stderr.String(), err
 }
 

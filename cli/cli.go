@@ -1,4 +1,4 @@
-// Package cli holds Joiner's subcommands.
+// Package cli holds what Joiner's commands share: flags, help, errors and the terminal.
 package cli
 
 import (
@@ -38,22 +38,4 @@ func ExitCode(err error) int {
 		return 3
 	}
 	return 1
-}
-
-// Parse reads a command's flags. For --help it writes the usage and gives flag.ErrHelp.
-func Parse(flags *flag.FlagSet, usage string, args []string, out io.Writer) error {
-	flags.SetOutput(io.Discard)
-	err := flags.Parse(args)
-	switch {
-	case errors.Is(err, flag.ErrHelp):
-		fmt.Fprint(out, usage)
-		flags.SetOutput(out)
-		flags.PrintDefaults()
-		return err
-	case err != nil:
-		return Usagef("%w; see %s --help", err, flags.Name())
-	case flags.NArg() > 0:
-		return Usagef("unexpected argument %q; see %s --help", flags.Arg(0), flags.Name())
-	}
-	return nil
 }

@@ -2,12 +2,21 @@ package cli
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"path/filepath"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
+
+// InstallCRDs is the command that installs Joiner's CRDs.
+const InstallCRDs = "joiner crds | kubectl apply --server-side -f -"
+
+// KubeconfigFlag declares --kubeconfig.
+func KubeconfigFlag(flags *flag.FlagSet, path *string) {
+	flags.StringVar(path, "kubeconfig", "", "kubeconfig `file`; without it KUBECONFIG, the pod's service account, then ~/.kube/config")
+}
 
 // LoadKubeconfig finds the cluster: by the path, if there is one, then by KUBECONFIG, then by the pod's
 // own service account, then by ~/.kube/config.

@@ -62,12 +62,10 @@ func parsePlan(args []string, out io.Writer) (*planCommand, error) {
 		c.paths = append(c.paths, path)
 		return nil
 	}
-	flags.Func("f", "`path` of a manifest or a directory of them, or - for standard input; may be repeated", addPath)
-	flags.Func("filename", "`path`, as for -f", addPath)
+	flags.Func("filename", "`path` of a manifest or a directory of them, or - for standard input; may be repeated", addPath)
 	flags.StringVar(&c.catalog, "catalog", "", "`file` of instance types and prices, instead of the built-in ones")
-	flags.StringVar(&c.format, "o", "table", "output `format`: "+names)
-	flags.StringVar(&c.format, "output", "table", "`format`, as for -o")
-	switch err := Parse(flags, planUsage, args, out); {
+	flags.StringVar(&c.format, "output", "table", "output `format`: "+names)
+	switch _, err := (Command{Name: "joiner plan", Help: planUsage, Groups: []Group{{"Flags", flags}}}).Parse(args, out); {
 	case err != nil:
 		return nil, err
 	case len(c.paths) == 0:

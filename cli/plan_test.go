@@ -105,7 +105,7 @@ func TestBadUsageIsOneLineAndStatusTwo(t *testing.T) {
 	for args, want := range map[string]string{
 		"":                                  "-f is required",
 		"web.yaml":                          `unexpected argument "web.yaml"`,
-		"--colour":                          "not defined: -colour",
+		"--colour":                          "unknown flag --colour",
 		"-f absent.yaml":                    "absent.yaml: no such file",
 		"-f - -o xml":                       `-o: "xml" is not one of`,
 		"-f - --catalog absent.json":        "absent.json: no such file",

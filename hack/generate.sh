@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# Regenerates the deep-copy methods and the CRDs from the types in api/.
+# Regenerates the deep-copy methods and the CRDs from the types in api/, and the references of flags and metrics.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 generator=$(go -C hack/tools tool -n controller-gen)
 rm -f deploy/crds/*.yaml
 "$generator" object crd paths=./api/... output:crd:dir=deploy/crds
+go test . -count=1 -run '^TestReferencesAreCurrent$' -update >/dev/null

@@ -16,18 +16,26 @@ import (
 	"joiner.dev/joiner/controller"
 	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/metrics"
+	"joiner.dev/joiner/controller/serve"
+	"joiner.dev/joiner/controller/serve/status"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/sandbox"
 )
 
-const usage = `Usage: joiner demo
+const help = `Usage: joiner demo [--serve]
 
 Runs Joiner against a cluster in memory and simulated machines, with short timeouts. It needs no network.
 `
 
 // Run runs "joiner demo".
 func Run(ctx context.Context, args []string, streams cli.Streams) error {
-	if err := cli.Parse(flag.NewFlagSet("joiner demo", flag.ContinueOnError), usage, args, streams.Out); err != nil {
+	var serving bool
+	var port int
+	parsed, err := cli.Command{Name: "joiner demo", Help: help, Groups: []cli.Group{cli.NewGroup("Flags", func(flags *flag.FlagSet) {
+		flags.BoolVar(&serving, "serve", false, "show the status page on this machine, and keep the cluster busy until interrupted")
+		flags.IntVar(&port, "status-port", status.DefaultPort, "`port` of the status page; if the default one is taken, any free one")
+	})}}.Parse(args, streams.Out)
+	if err != nil {
 		return err
 	}
 	quiet := slog.New(slog.DiscardHandler)
@@ -44,14 +52,35 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		Clock: clock.RealClock{}, Log: slog.New(narrator), Metrics: metrics.New(),
 	})
 
-	ctx, stop := context.WithCancelCause(ctx)
+	running, stop := context.WithCancelCause(ctx)
 	var group sync.WaitGroup
 	defer group.Wait()
 	defer stop(nil)
-	group.Go(func() { cluster.Run(ctx) })
-	group.Go(func() { stop(provider.RunKubelets(ctx)) })
-	group.Go(func() { stop(joiner.Run(ctx)) })
-	return (&story{cluster: cluster, cloud: provider, narrator: narrator}).tell(ctx)
+	group.Go(func() { cluster.Run(running) })
+	group.Go(func() { stop(provider.RunKubelets(running)) })
+	group.Go(func() { stop(joiner.Run(running)) })
+	story := &story{cluster: cluster, cloud: provider, narrator: narrator}
+	if !serving {
+		return story.tell(running)
+	}
+
+	page := status.New(status.Config{
+		Subtitle: "The demo: the real controller, on a cluster in memory and simulated machines.",
+		Acting:   func() *controller.Controller { return joiner }, Interval: 250 * time.Millisecond, Clock: clock.RealClock{},
+	})
+	server, err := serve.Listen("127.0.0.1", port, page.Handler())
+	if err != nil && !parsed.Given["status-port"] {
+		server, err = serve.Listen("127.0.0.1", 0, page.Handler())
+	}
+	if err != nil {
+		return cli.Usagef("--status-port: %w", err)
+	}
+	group.Go(func() { stop(page.Run(running)) })
+	group.Go(func() { stop(server.Run(running)) })
+	if err := story.serve(running, "http://"+server.Address()+"/"); ctx.Err() == nil {
+		return err
+	}
+	return nil
 }
 
 // hurried returns the default settings with minutes turned into seconds.

@@ -1,0 +1,50 @@
+package controller
+
+import (
+	"math"
+
+	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/controller/provision"
+	"joiner.dev/joiner/lifecycle/moves"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Status is what a controller sees at one moment.
+type Status struct {
+	// Nodes are Joiner's own, launches in flight included.
+	Nodes   []PricedNode
+	Waiting []provision.Waiting
+	Blocked []moves.Blocked
+	Journal []events.Entry
+}
+
+// PricedNode is a node and what it costs in USD per hour.
+type PricedNode struct {
+	Node  *scheduler.Node
+	Price float64
+}
+
+// Price is what all nodes cost. It is rounded, so that their order does not show in it.
+func (s Status) Price() float64 {
+	var price float64
+	for _, node := range s.Nodes {
+		price += node.Price
+	}
+	return math.Round(price*1e6) / 1e6
+}
+
+// Status returns what the controller sees now.
+func (c *Controller) Status() Status {
+	status := Status{Blocked: c.disruptor.Blocked(), Journal: c.env.Events.Journal()}
+	for _, node := range c.env.Cluster.Nodes() {
+		if c.env.Ours(node.NodeInput) {
+			status.Nodes = append(status.Nodes, PricedNode{node, c.pools.Price(node)})
+		}
+	}
+	for _, waiting := range c.provisioner.Outlook().Waiting {
+		if !waiting.Pod.IsHeadroom() {
+			status.Waiting = append(status.Waiting, waiting)
+		}
+	}
+	return status
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/controller/metrics"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated pages of the manual")
+
+const generated = "<!-- Written by `make generate`. Edit the code, not this file. -->\n\n"
+
+func TestReferencesAreCurrent(t *testing.T) {
+	for path, want := range map[string]string{"docs/flags.md": flagReference(), "docs/metrics.md": metricReference()} {
+		if *update {
+			require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
+		}
+		got, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.Equal(t, want, string(got), "run make generate")
+	}
+}
+
+func code(words ...string) string {
+	if strings.Join(words, "") == "" {
+		return ""
+	}
+	return "`" + strings.Join(words, "`, `") + "`"
+}
+
+func flagReference() string {
+	var page strings.Builder
+	page.WriteString(generated + `# Flags
+
+These are the daemon's flags. Each can be given as an environment variable instead, in capitals and with underscores:
+` + code("--cluster-name") + ` is ` + code(cli.VariableOf("cluster-name")) + `. The flag wins over the variable. ` +
+		code("joiner COMMAND --help") + " lists a command's flags.\n")
+	for _, group := range new(settings).command().Groups {
+		fmt.Fprintf(&page, "\n## %s\n\n| Flag | Default | Meaning |\n|---|---|---|\n", group.Title)
+		group.Flags.VisitAll(func(f *flag.Flag) {
+			d := cli.Describe(f)
+			fmt.Fprintf(&page, "| %s | %s | %s |\n", code(d.Synopsis), code(d.Default), strings.ReplaceAll(d.Meaning, "|", `\|`))
+		})
+	}
+	return page.String()
+}
+
+func metricReference() string {
+	var page strings.Builder
+	page.WriteString(generated + `# Metrics
+
+The daemon serves these at ` + code("/metrics") + ` on ` + code("--metrics-port") + `, beside Go's and the process's own. No label names a pod, a
+node or an instance type. Only the leader keeps the gauges, so they can be summed over replicas.
+
+[deploy/monitoring/dashboard.json](../deploy/monitoring/dashboard.json) is a Grafana dashboard to import, and
+[deploy/monitoring/alerts.yaml](../deploy/monitoring/alerts.yaml) a Prometheus rule file. For the Prometheus Operator, its content
+is the ` + code("spec") + ` of a PrometheusRule. [Troubleshooting](troubleshooting.md#alerts) says what to do about each alert.
+
+| Metric | Type | Labels | Meaning |
+|---|---|---|---|
+`)
+	for _, m := range metrics.New().Reference {
+		fmt.Fprintf(&page, "| %s | %s | %s | %s |\n", code(m.Name), m.Type, code(m.Labels...), m.Help)
+	}
+	return page.String()
+}
