@@ -67,7 +67,15 @@ func (e *engine) placeAll(pods []*entry) {
 		e.undo(start)
 		e.provisionByPriority(buying)
 	}
-	sweep(e.queues(pods[len(buying):], false), func(q *queue, p *entry) bool { return e.placeOn(e.hosts[:e.firstPlanned], q, p) })
+	for {
+		before := e.checkpoint()
+		sweep(e.queues(pods[len(buying):], false), func(q *queue, p *entry) bool { return e.placeOn(e.hosts[:e.firstPlanned], q, p) })
+		if e.checkpoint() == before {
+			return
+		}
+		// A pod that buys nothing may be the one that another was waiting for.
+		e.placeSingly(buying)
+	}
 }
 
 // outranked reports whether a limit or a used-up reservation keeps a pod out while one of lower priority

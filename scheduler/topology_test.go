@@ -96,6 +96,13 @@ func TestEachPodGetsItsCompanionBeforeOthersFillTheNode(t *testing.T) {
 	assert.Len(t, placed(t, c).Order, 72)
 }
 
+func TestAffinityToAPodBelowTheCutoffIsMet(t *testing.T) {
+	c := scenario.New(sizes("main"))
+	c.AddNode("spare", scenario.MachineOf(c.Pools[0], "small", "b"))
+	c.Add(scenario.Pods("cache", 1, "1", scenario.Priority(-100)), scenario.Pods("web", 1, "4", scenario.Joins(scenario.Term(zone, "cache"))))
+	assert.Equal(t, []string{"b"}, zonesOf(placed(t, c)))
+}
+
 func TestPodsOnMissingNodesAreNotCounted(t *testing.T) {
 	c := scenario.New(sizes("main")).Add(scenario.Pods("web", 3, "1", scenario.Spreads(zone)))
 	for _, pod := range scenario.Pods("web", 4, "1", scenario.Spreads(zone), scenario.On("gone")) {
