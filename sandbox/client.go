@@ -56,6 +56,7 @@ type Client struct {
 	mutex     sync.Mutex
 	cut       bool
 	intercept func(Request) Fault
+	delivered func(resource string, version int64)
 	lags      map[string]time.Duration
 	counts    map[Call]int
 }
@@ -112,6 +113,19 @@ func (c *Client) lag(resource string) time.Duration {
 		return lag
 	}
 	return c.lags[""]
+}
+
+// OnDelivery has a function called when a watch has told the client of a resource's changes up to a
+// version, or begins after them. It runs without any lock.
+func (c *Client) OnDelivery(note func(resource string, version int64)) {
+	c.locked(func() { c.delivered = note })
+}
+
+func (c *Client) deliver(resource string, version int64) {
+	var note func(string, int64)
+	if c.locked(func() { note = c.delivered }); note != nil && version > 0 {
+		note(resource, version)
+	}
 }
 
 // DropWatches ends the client's watches, with the changes that they have yet to deliver.

@@ -20,7 +20,8 @@ type event struct {
 	kind   watch.EventType
 	object runtime.Object
 	// at is zero for an event that no lag holds back.
-	at time.Time
+	at      time.Time
+	version int64
 }
 
 // watchStream is the body of a watch's reply. Its reader does the encoding, so it needs no goroutine.
@@ -53,6 +54,7 @@ func (x *exchange) watch() *http.Response {
 		w.begin(s, since, query.Get("sendInitialEvents") == "true")
 		x.client.cluster.watches[w] = true
 	})
+	x.client.deliver(x.Resource, since)
 	return x.respond(http.StatusOK, w.mediaType, w)
 }
 
@@ -84,7 +86,7 @@ func (w *watchStream) offer(change store.Change) {
 	if change.Resource != w.resource {
 		return
 	}
-	e := event{kind: watch.Modified, object: change.New, at: change.Time}
+	e := event{kind: watch.Modified, object: change.New, at: change.Time, version: change.Version}
 	switch before, after := w.holds(change.Old), w.holds(change.New); {
 	case !before && !after:
 		return
@@ -123,6 +125,7 @@ func (w *watchStream) Read(p []byte) (int, error) {
 		if !ok {
 			return 0, io.EOF
 		}
+		w.client.deliver(w.resource.Resource, e.version)
 		w.unread = frame(w.mediaType, e.kind, e.object)
 		if e.kind == watch.Error {
 			w.cancel()
