@@ -155,10 +155,20 @@ func live(lease coordinationv1.LeaseSpec, now time.Time) bool {
 		now.Before(lease.RenewTime.Add(time.Duration(ptr.Deref(lease.LeaseDurationSeconds, 0))*time.Second))
 }
 
-// timedLock notes each renewal.
+// timedLock notes each renewal, and gives up only a lease that is ours.
 type timedLock struct {
 	resourcelock.Interface
 	elector *Elector
+	// holder is who had the lease at the latest read or write.
+	holder string
+}
+
+func (l *timedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	if err == nil {
+		l.holder = record.HolderIdentity
+	}
+	return record, raw, err
 }
 
 func (l *timedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
@@ -175,10 +185,15 @@ func (l *timedLock) write(ctx context.Context, record resourcelock.LeaderElectio
 	sent := l.elector.clock.Now()
 	if record.HolderIdentity != l.Identity() {
 		l.elector.renewed.Store(nil)
+		// client-go goes by what it knew before that read, so after a freeze it would end its successor's term.
+		if l.holder != l.Identity() {
+			return nil
+		}
 		return send(ctx, record)
 	}
 	err := send(ctx, record)
 	if err == nil {
+		l.holder = l.Identity()
 		l.elector.renewed.Store(&sent)
 	}
 	return err

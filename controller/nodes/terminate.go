@@ -128,7 +128,9 @@ func (r *Reconciler) endMachine(ctx context.Context, facts *lifecycle.Facts, m *
 	case errors.Is(err, cloud.ErrTerminated), errors.Is(err, cloud.ErrForeign):
 		return true, nil
 	case errors.Is(err, cloud.ErrNotFound):
-		return facts.Now.Sub(launchedAt(facts)) >= r.Cloud.Traits().ReadLag, nil
+		// Stored times are rounded down to the second.
+		lag := r.Cloud.Traits().ReadLag
+		return lag == 0 || facts.Now.Sub(launchedAt(facts)) >= lag+time.Second, nil
 	default:
 		return false, fmt.Errorf("terminating %s: %w", providerID, err)
 	}

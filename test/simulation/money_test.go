@@ -23,16 +23,17 @@ type ledger struct {
 	terminated map[string]bool
 	// allowed has, for each claim, the loosest limits that its purchase can have rested on.
 	allowed map[string]corev1.ResourceList
-	// edited, succeeded and failed are the latest times of these for each provisioner.
-	edited, succeeded, failed map[api.Ref]time.Time
-	podsCreated, setbacks     int
+	// These are when each provisioner was last edited, had a node come up, lost one that had not, and
+	// lost one for which it must back off.
+	edited, succeeded, lastDud, failed map[api.Ref]time.Time
+	podsCreated, setbacks              int
 }
 
 func newLedger() ledger {
 	return ledger{
 		bought: map[string]api.Launch{}, held: map[string]string{}, unserved: map[string]bool{}, initialized: map[string]bool{},
-		terminated: map[string]bool{},
-		allowed:    map[string]corev1.ResourceList{}, edited: map[api.Ref]time.Time{}, succeeded: map[api.Ref]time.Time{}, failed: map[api.Ref]time.Time{},
+		terminated: map[string]bool{}, lastDud: map[api.Ref]time.Time{},
+		allowed: map[string]corev1.ResourceList{}, edited: map[api.Ref]time.Time{}, succeeded: map[api.Ref]time.Time{}, failed: map[api.Ref]time.Time{},
 	}
 }
 

@@ -128,11 +128,15 @@ func (j *judge) checkRemoval(replica string, claim *v1.NodeClaim) {
 	reason := j.reasonToGo(replica, claim)
 	j.total.count("removals: " + reason)
 	j.require(reason != "", "reason to go", "Joiner deletes %s, %s old", claim.Name, time.Since(claim.CreationTimestamp.Time))
-	if ref := ownerOf(claim); reason == "never came up" {
+	if ref := ownerOf(claim); !claim.Is(v1.Initialized) && reason != "never came up" {
+		j.ledger.lastDud[ref] = time.Now()
+	} else if reason == "never came up" {
 		born := claim.CreationTimestamp.Time
-		if born.After(j.ledger.failed[ref]) && born.After(j.ledger.succeeded[ref]) && born.After(j.ledger.edited[ref]) && j.undisturbed(sight, born) {
+		// Claims that were on their way at the last failure count as part of it.
+		if born.After(j.ledger.lastDud[ref]) && born.After(j.ledger.succeeded[ref]) && born.After(j.ledger.edited[ref]) && j.undisturbed(sight, born) {
 			j.ledger.failed[ref] = time.Now()
 		}
+		j.ledger.lastDud[ref] = time.Now()
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -36,6 +37,9 @@ func TestSeeds(t *testing.T) {
 	require.NoError(t, err, "SEEDS")
 	last, err := strconv.ParseUint(to, 10, 64)
 	require.NoError(t, err, "SEEDS")
+	// The runs make much garbage and keep little.
+	previous := debug.SetGCPercent(400)
+	t.Cleanup(func() { debug.SetGCPercent(previous) })
 	var total tally
 	t.Cleanup(func() { t.Log(total.String()) })
 	for seed := first; seed <= last; seed++ {

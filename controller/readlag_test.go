@@ -1,0 +1,27 @@
+package controller_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"joiner.dev/joiner/cloud/sim"
+	"joiner.dev/joiner/test/rig"
+)
+
+func TestAClaimOutlastsAMachineThatTheCloudDoesNotShowYet(t *testing.T) {
+	rig.Run(t, rig.Setup{Cloud: sim.Options{ReadLag: 10 * time.Second}}, func(r *rig.Rig) {
+		// The launch comes late in its second, and each try to terminate early in one.
+		r.Pass(500 * time.Millisecond)
+		r.Add(rig.Pool("default"), rig.Deployment("web", 1, "1"))
+		r.Await("a machine runs", time.Minute, func() bool { return r.Launches() == 1 })
+		launched := r.Cloud.Instances()[0].LaunchedAt
+		assert.NotZero(t, launched.Nanosecond())
+		r.Scale("web", 0)
+		r.Pass(time.Until(launched.Truncate(time.Second).Add(2 * time.Second)))
+		r.Remove(r.Claims()[0])
+		r.Await("the claim has gone", time.Minute, func() bool { return len(r.Claims()) == 0 })
+		assert.Empty(t, r.Cloud.Instances())
+	})
+}
