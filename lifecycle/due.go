@@ -17,7 +17,7 @@ func emptiness(f *Facts) Changes {
 		return Changes{}
 	}
 	occupied, recheck := Occupied(f.Pods, f.Now)
-	if occupied || f.Awaited || !IsReady(f.Node) || !InService(f.NodeInput) || replacing(f.Claim) ||
+	if occupied || f.Awaited || !IsReady(f.Node) || f.Claim != nil && !InService(f.NodeInput) || replacing(f.Claim) ||
 		!f.governed() || f.Provisioner.EmptyAfter == nil || f.Provisioner.Replicas != nil {
 		if _, stamped := f.Node.Annotations[api.AnnotationEmptySince]; !stamped {
 			return Changes{Next: recheck}

@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/controller/launch"
+	"joiner.dev/joiner/controller/queue"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
 )
@@ -18,12 +20,11 @@ import (
 // reconcileUnclaimed looks after a Node of ours that has no claim. It gets one if its machine is ours.
 // Until it is clear that no claim will turn up, only the finalizer is safe to add.
 func (r *Reconciler) reconcileUnclaimed(ctx context.Context, facts *lifecycle.Facts, m *memory) (time.Time, error) {
-	if err := r.patch(ctx, facts, lifecycle.EvaluateUnmatched(facts)); err != nil {
-		return time.Time{}, err
-	}
 	if !facts.Now.Before(m.nextAdoption) {
-		if pending, err := r.adopt(ctx, facts); pending || err != nil {
-			return facts.Now.Add(recheck), err
+		if pending, err := r.adopt(ctx, facts); errors.Is(err, queue.ErrDone) {
+			return time.Time{}, nil
+		} else if pending || err != nil {
+			return facts.Now.Add(recheck), cmp.Or(r.patch(ctx, facts, lifecycle.EvaluateUnmatched(facts)), err)
 		}
 		m.nextAdoption = facts.Now.Add(r.Options.CollectInterval)
 	}
@@ -52,7 +53,7 @@ func (r *Reconciler) adopt(ctx context.Context, facts *lifecycle.Facts) (pending
 	machine, err := r.Cloud.Machine(ctx, providerID)
 	switch {
 	case errors.Is(err, cloud.ErrTerminated):
-		return true, r.Remove(ctx, facts.NodeInput, "MachineGone", "its machine no longer exists")
+		return true, cmp.Or(r.Remove(ctx, facts.NodeInput, "MachineGone", "its machine no longer exists"), queue.ErrDone)
 	case errors.Is(err, cloud.ErrNotFound):
 		young := facts.Now.Sub(facts.Node.CreationTimestamp.Time) < r.Cloud.Traits().ReadLag
 		return young && len(launch.InFlight(r.Cluster)) > 0, nil
