@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	"k8s.io/client-go/util/flowcontrol"
 
 	"joiner.dev/joiner/api"
@@ -29,7 +30,7 @@ type clients struct {
 	events typedcorev1.EventsGetter
 }
 
-func newClients(base *rest.Config, s *settings, mayWrite func() error) (c *clients, err error) {
+func newClients(base *rest.Config, s *settings, mayWrite func() error, count transport.WrapperFunc) (c *clients, err error) {
 	config := rest.CopyConfig(base)
 	config.UserAgent, config.ContentType = "joiner", runtime.ContentTypeProtobuf
 	config.QPS, config.Burst, config.Timeout = float32(s.kubeQPS), s.kubeBurst, s.kubeTimeout
@@ -51,6 +52,7 @@ func newClients(base *rest.Config, s *settings, mayWrite func() error) (c *clien
 			return nil, err
 		}
 	}
+	config.Wrap(count)
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, config.Burst)
 	if c.requests, err = informers.NewClients(config); err != nil {
 		return nil, err

@@ -117,7 +117,7 @@ func (d *daemon) connect(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if d.clients, err = newClients(config, d.settings, d.mayWrite); err != nil {
+	if d.clients, err = newClients(config, d.settings, d.mayWrite, d.metrics.CountRequests); err != nil {
 		return cli.Usagef("kubeconfig %s: %w", d.kubeconfig, err)
 	}
 	if _, _, err := d.newCloud(ctx); err != nil {

@@ -30,6 +30,7 @@ type Metrics struct {
 	Moves, Saving, Removals, Evictions, Notices, Collected *prometheus.CounterVec
 	BlockedNodes                                           *prometheus.GaugeVec
 
+	kubeRequests *prometheus.CounterVec
 	cloudCalls   *prometheus.CounterVec
 	cloudSeconds *prometheus.HistogramVec
 	Queues       *Queues
@@ -83,6 +84,7 @@ func New() *Metrics {
 	m.Notices = m.counter("interruptions_total", "Notices from the cloud about our machines.", "kind")
 	m.Collected = m.counter("machines_collected_total", "Machines that were terminated because no claim or Node held them.")
 
+	m.kubeRequests = m.counter("kube_requests_total", "Requests to the API server, but for the lease and events.", "method", "resource", "code")
 	m.cloudCalls = m.counter("cloud_calls_total", "Calls to the cloud, by error code or OK.", "service", "operation", "code")
 	m.cloudSeconds = m.histogram("cloud_call_seconds", "Duration of calls to the cloud, retries included.", quick, "service", "operation")
 	m.Queues = newQueues(m)
