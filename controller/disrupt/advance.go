@@ -172,7 +172,7 @@ func (d *Disruptor) settle(ctx context.Context, u *underway) (time.Time, error) 
 		}
 		move.Price, move.Saving = proposal.Price, proposal.Saving
 		if move.Cause != api.Empty {
-			d.Events.Decide(events.Node(u.staying[0].NodeInput), "Disrupting", "Moving off "+describe(proposal))
+			d.Events.Decide(events.Node(u.staying[0].NodeInput), "Disrupting", "Moving off "+proposal.String())
 		}
 	})
 	if problem != "" {

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -51,7 +50,7 @@ func New(env *core.Env, registry *pools.Registry, provisioner *provision.Provisi
 func (d *Disruptor) situation() moves.Situation {
 	return moves.Situation{
 		Snapshot: d.provisioner.Snapshot(), Planner: d.Options.Planner, Facts: d.facts, Price: d.pools.Price,
-		Halted: d.halted, Now: d.Clock.Now(),
+		Halted: d.halted, PodsChanged: d.Cluster.PodsChanged, MinNodeAge: d.Options.MinNodeAge, CoolDown: d.Options.CoolDown, Now: d.Clock.Now(),
 	}
 }
 
@@ -73,7 +72,7 @@ func (d *Disruptor) Pass(ctx context.Context) (time.Time, error) {
 	d.report(decision)
 	if d.Options.DryRun {
 		for _, proposal := range decision.Moves {
-			d.Events.Decide(events.Node(proposal.Nodes[0].NodeInput), "WouldDisrupt", "Would remove "+describe(proposal))
+			d.Events.Decide(events.Node(proposal.Nodes[0].NodeInput), "WouldDisrupt", "Would remove "+proposal.String())
 		}
 		return next, nil
 	}
@@ -179,23 +178,4 @@ func (d *Disruptor) Blocked() []moves.Blocked {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	return d.latest.Blocked
-}
-
-func describe(proposal moves.Proposal) string {
-	var nodes, replacements []string
-	for _, node := range proposal.Nodes {
-		nodes = append(nodes, node.Name)
-	}
-	for _, planned := range proposal.Replacements {
-		replacements = append(replacements, planned.InstanceType.Name)
-	}
-	slices.Sort(nodes)
-	text := fmt.Sprintf("%s (%s)", strings.Join(nodes, ", "), proposal.Cause)
-	if len(proposal.Pods) > 0 {
-		text += fmt.Sprintf(", moving %d pods", len(proposal.Pods))
-	}
-	if len(replacements) > 0 {
-		text += ", in exchange for " + strings.Join(replacements, ", ")
-	}
-	return text + fmt.Sprintf("; this changes the price by %+.4f USD/h", -proposal.Saving)
 }

@@ -23,7 +23,12 @@ type Situation struct {
 	Price func(*scheduler.Node) float64
 	// Halted says why no move for a cause may start in a pool, or returns "".
 	Halted func(api.Ref, api.Cause) string
-	Now    time.Time
+	// PodsChanged returns when a pod last came to a node or left it. If nil, the newest pod's age decides.
+	PodsChanged func(node string) time.Time
+	// Hold says why no consolidation is planned for the moment, if so.
+	Hold                 string
+	MinNodeAge, CoolDown time.Duration
+	Now                  time.Time
 }
 
 // Proposal is one move.
@@ -45,6 +50,8 @@ type Decision struct {
 	Queued []*scheduler.Node
 	// Blocked are the nodes that are due to go and cannot.
 	Blocked []Blocked
+	// Recheck is when time alone may give consolidation more to look at, or zero.
+	Recheck time.Time
 }
 
 // Blocked is a node that is due to go and cannot.
@@ -63,17 +70,22 @@ const triesPerPool = 10
 // Decide returns the moves that may start now.
 func Decide(situation Situation) Decision {
 	s := newSurvey(situation)
+	s.decideAll()
+	return s.decision
+}
+
+func (s *survey) decideAll() {
 	for _, pool := range s.pools {
 		for _, cause := range []api.Cause{api.Unhealthy, api.Empty, api.Surplus, api.Expired, api.Drifted} {
 			s.decide(pool, cause)
 		}
 	}
+	s.consolidate()
 	for _, pool := range s.pools {
 		if pool.rolling {
 			s.decision.Queued = append(s.decision.Queued, s.queuedIn(pool)...)
 		}
 	}
-	return s.decision
 }
 
 // decide starts what it can for one cause in one pool.
@@ -109,7 +121,7 @@ func (s *survey) decide(pool *pool, cause api.Cause) {
 // replace moves as many nodes together as there is room for, which packs best, or else one by one.
 // It returns those that it did not get to.
 func (s *survey) replace(pool *pool, cause api.Cause, free []*member, room int) []*member {
-	if together := min(room, len(free)); together > 1 {
+	if together := min(room, len(free), maxMoveNodes); together > 1 {
 		if proposal, problem := s.plan(cause, free[:together]); problem == "" {
 			s.start(pool, proposal)
 			return free[together:]

@@ -29,6 +29,9 @@ func Confirm(situation Situation, move api.Move) (Proposal, string) {
 		}
 		leaving = append(leaving, m)
 	}
+	if move.Cause == api.Underutilized {
+		return s.confirmWave(leaving)
+	}
 	return s.plan(move.Cause, leaving)
 }
 
@@ -128,13 +131,21 @@ func (s *survey) without(leaving []*member) *scheduler.Snapshot {
 
 func (s *survey) placedPods() []*scheduler.Pod {
 	if s.placed == nil && len(s.Snapshot.Pending) > 0 {
-		s.placed = []*scheduler.Pod{}
+		s.placed, s.expecting = []*scheduler.Pod{}, map[*scheduler.Node]bool{}
 		plan := scheduler.Solve(s.Snapshot, s.Planner)
 		for _, placement := range slices.Concat(plan.Slotted, plan.Existing) {
 			s.placed = append(s.placed, placement.Pods...)
+			if slices.ContainsFunc(placement.Pods, func(pod *scheduler.Pod) bool { return !pod.IsHeadroom() }) {
+				s.expecting[placement.Node] = true
+			}
 		}
 	}
 	return s.placed
+}
+
+func (s *survey) awaited() map[*scheduler.Node]bool {
+	s.placedPods()
+	return s.expecting
 }
 
 func tainted(node *scheduler.Node, key string) *scheduler.Node {

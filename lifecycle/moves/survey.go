@@ -3,11 +3,14 @@ package moves
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
 )
+
+const handBack = 3 * time.Minute
 
 // survey is a situation sorted by pool, with the decision so far.
 type survey struct {
@@ -18,6 +21,8 @@ type survey struct {
 	decision Decision
 	// placed caches the pending pods that have a place on the snapshot's nodes.
 	placed []*scheduler.Pod
+	// expecting are the nodes of those places, headroom aside.
+	expecting map[*scheduler.Node]bool
 }
 
 type pool struct {
@@ -29,6 +34,9 @@ type pool struct {
 	unready, unhealthy int
 	// rolling is whether a move is taking pods off the pool's nodes.
 	rolling bool
+	// waving is whether a consolidation is under way.
+	waving      bool
+	pricePerPod float64
 }
 
 // member is one of our nodes.
@@ -78,6 +86,8 @@ func (p *pool) add(node *scheduler.Node, facts *lifecycle.Facts) *member {
 	move, moving := Of(node)
 	if moving {
 		p.count(move.Cause)
+		// A wave is worth waiting for while it hands its budget back, but a termination can hang.
+		p.waving = p.waving || move.Cause == api.Underutilized && (!lifecycle.Deleting(node.NodeInput) || facts.Now.Sub(move.Since) < handBack)
 	} else if lifecycle.Deleting(node.NodeInput) {
 		p.leaving++
 	}
@@ -141,6 +151,8 @@ func (p *pool) dueFor(cause api.Cause) []*member {
 	})
 	return due
 }
+
+func (m *member) fenced() bool { return lifecycle.HasTaint(m.node.Node, api.TaintQueued) }
 
 func (m *member) queued() bool { return !m.leaving && (m.due == api.Drifted || m.due == api.Expired) }
 

@@ -1,0 +1,142 @@
+package moves
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Explain says in a sentence why one of the snapshot's nodes is not being removed, or that it is.
+func Explain(situation Situation, node *scheduler.Node) string {
+	s := newSurvey(situation)
+	m := s.members[node]
+	move, moving := Of(node)
+	switch {
+	case lifecycle.Deleting(node.NodeInput):
+		return "it is being deleted"
+	case m == nil:
+		return "it belongs to none of Joiner's provisioners"
+	case moving:
+		return fmt.Sprintf("it is being removed (%s): its move has been %s since %s", move.Cause, strings.ToLower(string(move.Phase)), api.EncodeTime(move.Since))
+	}
+	s.decideAll()
+	for _, proposal := range s.decision.Moves {
+		if slices.Contains(proposal.Nodes, node) {
+			return "it is about to be removed: " + proposal.String()
+		}
+	}
+	for _, blocked := range s.decision.Blocked {
+		if blocked.Node == node {
+			return fmt.Sprintf("it is %s and stays: %s", strings.ToLower(string(blocked.Cause)), blocked.Why)
+		}
+	}
+	if slices.Contains(s.decision.Queued, node) {
+		return "it is underutilized and waits for its turn: other nodes use the pool's budget"
+	}
+	return s.whyKept(m)
+}
+
+// whyKept is about a node that is not due.
+func (s *survey) whyKept(m *member) string {
+	pool := m.pool
+	switch {
+	case pool.Problem != "":
+		return "its provisioner is invalid: " + pool.Problem
+	case !lifecycle.InService(m.node.NodeInput):
+		return "it is still starting"
+	case pool.Replicas != nil:
+		return fmt.Sprintf("the pool keeps %d nodes", *pool.Replicas)
+	}
+	occupied, _ := lifecycle.Occupied(m.node.Pods, s.Now)
+	since, stamped := api.StoredTime(m.node.Node.Annotations, api.AnnotationEmptySince)
+	switch {
+	case !occupied && pool.EmptyAfter == nil:
+		return "it is empty, and its provisioner removes no empty nodes"
+	case !occupied && m.facts.Awaited:
+		return "it is empty, and kept for pending pods or as headroom"
+	case !occupied && lifecycle.IsReady(m.node.Node):
+		if !stamped {
+			since = s.Now
+		}
+		return "it is empty, and is kept until " + api.EncodeTime(since.Add(*pool.EmptyAfter))
+	case !pool.consolidates():
+		return "it runs pods or is not Ready, and its provisioner does not consolidate"
+	}
+	if why, _ := s.spared(m); why != "" {
+		return why
+	}
+	alone := group{s.weigh(m)}
+	proposal, problem := propose(s.newTrial(alone.pods()), alone, nil)
+	if problem != "" {
+		return problem
+	}
+	room, why, _ := s.waveRoom(pool)
+	if room > 0 {
+		why = "other nodes were weighed first"
+	}
+	return fmt.Sprintf("removing it would save %.4f USD/h, but %s", proposal.Saving, why)
+}
+
+// Repacking compares Joiner's nodes with a fresh plan for their pods. Prices are in USD per hour.
+type Repacking struct {
+	Nodes, FreshNodes int
+	Price, FreshPrice float64
+	// Unplaced counts the pods for which the fresh plan has no node, and which its price leaves out.
+	Unplaced int
+}
+
+// Repacked plans the pods of Joiner's nodes, and the headroom, as if those nodes did not exist. Static
+// pools and other owners' nodes stay as they are, and take no more pods.
+func Repacked(situation Situation) Repacking {
+	s, fresh := newSurvey(situation), *situation.Snapshot
+	fresh.Nodes = nil
+	fresh.Pending = slices.DeleteFunc(slices.Clone(fresh.Pending), func(pod *scheduler.Pod) bool { return !pod.IsHeadroom() })
+	var r Repacking
+	for _, node := range s.Snapshot.Nodes {
+		m := s.members[node]
+		if m != nil {
+			r.Nodes, r.Price = r.Nodes+1, r.Price+s.Price(node)
+		}
+		switch {
+		case m != nil && m.pool.Replicas == nil:
+			for _, pod := range node.Pods {
+				if pod.DeletionTimestamp == nil {
+					fresh.Pending = append(fresh.Pending, pod)
+				}
+			}
+			continue
+		case m != nil:
+			r.FreshNodes, r.FreshPrice = r.FreshNodes+1, r.FreshPrice+s.Price(node)
+		}
+		if node.Node != nil {
+			fresh.Nodes = append(fresh.Nodes, tainted(node, api.TaintDisrupted))
+		}
+	}
+	plan := scheduler.Solve(&fresh, s.Planner)
+	r.FreshNodes, r.FreshPrice, r.Unplaced = r.FreshNodes+len(plan.Nodes), r.FreshPrice+plan.Price(), len(plan.Unschedulable)
+	return r
+}
+
+// String describes the move in a phrase.
+func (p Proposal) String() string {
+	var nodes, replacements []string
+	for _, node := range p.Nodes {
+		nodes = append(nodes, node.Name)
+	}
+	for _, planned := range p.Replacements {
+		replacements = append(replacements, planned.InstanceType.Name)
+	}
+	slices.Sort(nodes)
+	text := fmt.Sprintf("%s (%s)", strings.Join(nodes, ", "), p.Cause)
+	if len(p.Pods) > 0 {
+		text += fmt.Sprintf(", moving %d pods", len(p.Pods))
+	}
+	if len(replacements) > 0 {
+		text += ", in exchange for " + strings.Join(replacements, ", ")
+	}
+	return text + fmt.Sprintf("; this changes the price by %+.4f USD/h", -p.Saving)
+}

@@ -1,0 +1,274 @@
+package scheduler
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
+)
+
+// Trial answers what would become of the pods if some nodes went. It reads the cluster once, and each
+// question costs what it touches and is taken back.
+type Trial struct {
+	e *engine
+	// movers are the pods of each node that may be asked about, and barred one that no node can take.
+	movers map[*host][]*entry
+	barred map[*host]*Pod
+	// expected are other pods that are about to take room, and headroom those that only stand for it.
+	expected, headroom []*entry
+	// followers are bound pods whose required affinity is met.
+	followers []*entry
+	// open are the hosts that kube-scheduler can use, the emptiest first.
+	open []*host
+	work int
+}
+
+// Question names the nodes that go.
+type Question struct {
+	Leaving []*Node
+	// Fenced stay, and take no pod.
+	Fenced []*Node
+	// NoPurchase allows no replacement.
+	NoPurchase bool
+	// Gradual is for nodes that go over many moves, each of which frees its share of the limits.
+	Gradual bool
+}
+
+// Answer is what the replacements cost, in USD per hour, unless a pod is stranded.
+type Answer struct {
+	Price float64
+	// Bought counts the replacements of each provisioner.
+	Bought map[api.Ref]int
+	// Stranded is a pod that would have no place, or that another pod needs beside it.
+	Stranded *Pod
+}
+
+// NewTrial prepares for questions about the nodes to which some pods are bound. The snapshot's pending
+// pods keep their claim to room. The taint TaintQueued counts for nothing: each question has its own fence.
+func NewTrial(snapshot *Snapshot, movable []*Pod, options Options) *Trial {
+	const (
+		pending = iota + 1
+		moves
+	)
+	roles := make(map[*Pod]int, len(movable)+len(snapshot.Pending))
+	for _, pod := range movable {
+		roles[pod] = moves
+	}
+	for _, pod := range snapshot.Pending {
+		roles[pod] = pending
+	}
+	pods := slices.Concat(snapshot.Pending, movable)
+	for _, node := range snapshot.Nodes {
+		for _, pod := range node.Pods {
+			if len(pod.Shape.affinity) > 0 && roles[pod] == 0 && pod.DeletionTimestamp == nil {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	e := newEngine(snapshot, pods, options, true)
+	t := &Trial{e: e, movers: map[*host][]*entry{}, barred: map[*host]*Pod{}}
+	for _, refusal := range e.barred {
+		if roles[refusal.Pod] == moves {
+			t.barred[e.byName[refusal.Pod.NodeName]] = refusal.Pod
+		}
+	}
+	entries, _ := e.reserveNominated()
+	for _, p := range entries {
+		switch h, role := e.byName[p.NodeName], roles[p.Pod]; {
+		case p.IsHeadroom():
+			t.headroom = append(t.headroom, p)
+		case role == pending:
+			if t.expected = append(t.expected, p); h != nil {
+				e.remove(h, p.Pod)
+			}
+		case h != nil:
+			if role == moves {
+				t.movers[h] = append(t.movers[h], p)
+			}
+			if len(p.kind.hard.joins) > 0 && p.kind.hard.lonely(&h.location) == nil {
+				t.followers = append(t.followers, p)
+			}
+		}
+	}
+	t.findOpen()
+	return t
+}
+
+func (t *Trial) findOpen() {
+	queued := func(taint corev1.Taint) bool { return taint.Key == api.TaintQueued }
+	for _, h := range t.e.hosts {
+		if slices.ContainsFunc(h.view.taints, queued) {
+			unfenced := *h.view
+			unfenced.taints = slices.DeleteFunc(slices.Clone(h.view.taints), queued)
+			h.view = &unfenced
+		}
+		if h.node.State == Running && !h.slotsOnly {
+			t.open = append(t.open, h)
+		}
+	}
+	slices.SortStableFunc(t.open, func(a, b *host) int {
+		return cmp.Compare(a.fullness(&amounts{}), b.fullness(&amounts{}))
+	})
+}
+
+// Work grows with the effort spent on questions, by about one for each check of a pod against a node.
+func (t *Trial) Work() int { return t.work }
+
+// Ask answers a question.
+func (t *Trial) Ask(q Question) Answer {
+	defer t.e.undo(t.e.checkpoint())
+	return t.play(q)
+}
+
+// Plan answers a question and describes the replacements. Whichever of their fallbacks are launched,
+// they cost no more than ceiling together. It reports false if that cannot be had.
+func (t *Trial) Plan(q Question, ceiling float64) (Answer, []*PlannedNode, bool) {
+	e := t.e
+	defer e.undo(e.checkpoint())
+	answer := t.play(q)
+	if answer.Stranded != nil || answer.Price > ceiling {
+		return answer, nil, false
+	}
+	nodes := e.plannedNodes()
+	for i, h := range e.planned() {
+		most := math.Inf(1)
+		if answer.Price > 0 {
+			most = h.offer.Price*ceiling/answer.Price + priceSlack
+		}
+		dear := func(o *offer) bool { return o.Price > most }
+		if required, _ := e.requiredChoices(h, h.offer); slices.ContainsFunc(required, dear) {
+			return answer, nil, false
+		}
+		order := h.order(slices.DeleteFunc(e.choices(h), dear))
+		nodes[i].order = func() api.Order { return order }
+	}
+	return answer, nodes, true
+}
+
+// Commit makes later questions take it that some nodes go, and that their pods need room.
+func (t *Trial) Commit(leaving []*Node) {
+	t.expected = append(t.expected, t.vacate(leaving)...)
+}
+
+// Close keeps all pods off some nodes from now on.
+func (t *Trial) Close(nodes []*Node) { t.close(t.hostsOf(nodes)) }
+
+func (t *Trial) hostsOf(nodes []*Node) []*host {
+	hosts := make([]*host, len(nodes))
+	for i, node := range nodes {
+		hosts[i] = t.e.byName[node.Name]
+	}
+	return hosts
+}
+
+func (t *Trial) close(hosts []*host) {
+	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return h.closed })
+	t.e.change(func(delta int32) {
+		for _, h := range hosts {
+			h.closed = delta > 0
+		}
+	})
+}
+
+// vacate closes nodes and takes their pods off.
+func (t *Trial) vacate(nodes []*Node) (pods []*entry) {
+	hosts := t.hostsOf(nodes)
+	t.close(hosts)
+	for _, h := range hosts {
+		for _, p := range t.movers[h] {
+			t.e.remove(h, p.Pod)
+			pods = append(pods, p)
+		}
+	}
+	slices.SortFunc(pods, func(a, b *entry) int { return LargestFirst(a.Pod, b.Pod) })
+	return pods
+}
+
+func (t *Trial) play(q Question) Answer {
+	e := t.e
+	for _, h := range t.hostsOf(q.Leaving) {
+		if pod := t.barred[h]; pod != nil {
+			return Answer{Stranded: pod}
+		}
+		if q.Gradual {
+			c := charge{1, h.node.capacity, e.snapshot.price(h.node)}
+			e.change(func(delta int32) { e.book(e.market(h.node.owner), &c, -int64(delta)) })
+		}
+	}
+	t.Close(q.Fenced)
+	pods := t.vacate(q.Leaving)
+	if needed := t.needed(q.Leaving, pods); needed != nil {
+		return Answer{Stranded: needed}
+	}
+	e.fillSlots(t.expected)
+	t.scatter(t.expected, 0, false)
+	sure, unsure := t.rehearse(pods, q)
+	if q.NoPurchase && len(unsure) > 0 {
+		return Answer{Stranded: unsure[0].Pod}
+	}
+	t.scatter(sure, 0, true)
+	if q.NoPurchase {
+		sweep(e.queues(t.headroom, false), func(q *queue, p *entry) bool { return e.placeOn(e.hosts, q, p) })
+	} else {
+		t.buy(sure, unsure)
+	}
+	for _, p := range slices.Concat(pods, t.headroom) {
+		if p.host == nil {
+			return Answer{Stranded: p.Pod}
+		}
+	}
+	answer := Answer{Bought: map[api.Ref]int{}}
+	for _, h := range e.planned() {
+		answer.Price += h.offer.Price
+		answer.Bought[h.site.Provisioner.Ref]++
+	}
+	return answer
+}
+
+// needed returns a pod that has been taken off, and without which a staying pod's affinity is not met.
+// Nothing makes kube-scheduler put it back beside that one.
+func (t *Trial) needed(leaving []*Node, pods []*entry) *Pod {
+	for _, follower := range t.followers {
+		h := t.e.byName[follower.NodeName]
+		c := follower.kind.hard.lonely(&h.location)
+		if c == nil || slices.Contains(leaving, h.node) {
+			continue
+		}
+		for _, p := range pods {
+			if p.kind.marked(c) && c.domain(&t.e.byName[p.NodeName].location) == c.domain(&h.location) {
+				return p.Pod
+			}
+		}
+	}
+	return nil
+}
+
+// purchaseWork is what packing one pod counts for in Work.
+const purchaseWork = 2000
+
+// buy plans replacements as a launch would: for the unsure pods whatever room there seems to be, and
+// for the sure ones whose preferences no node meets.
+func (t *Trial) buy(sure, unsure []*entry) {
+	e := t.e
+	provision := func(pods []*entry) {
+		pods = slices.DeleteFunc(slices.Clone(pods), func(p *entry) bool { return p.host != nil || p.Priority < e.options.PriorityCutoff })
+		if len(pods) > 0 {
+			t.work += purchaseWork * (len(pods) + 20)
+			e.provision(pods)
+		}
+	}
+	existing := e.hosts[:e.firstPlanned]
+	provision(sure)
+	open := slices.DeleteFunc(slices.Clone(existing), func(h *host) bool { return h.closed })
+	for _, h := range open {
+		h.closed = true
+	}
+	provision(unsure)
+	for _, h := range open {
+		h.closed = false
+	}
+	provision(t.headroom)
+}
