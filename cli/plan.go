@@ -102,6 +102,9 @@ func (c *planCommand) run(streams Streams) error {
 	warnings := input.Warnings
 	plan := scheduler.Solve(snapshot, *c.options)
 	took := time.Since(began)
+	if len(snapshot.Nodes) > 0 {
+		plan.Disruptions = Disruptions(Situation(snapshot, *c.options, time.Now()))
+	}
 
 	if more := len(warnings) - maxWarnings; more > 0 {
 		warnings = append(warnings[:maxWarnings], fmt.Sprintf("and %d more", more))

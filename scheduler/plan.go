@@ -19,6 +19,21 @@ type Plan struct {
 	Warnings      []Warning
 	// Order holds the placed pods, bar nominated ones, in an order that kube-scheduler would accept.
 	Order []*Pod
+	// Disruptions are for reports. Solve leaves them to its caller.
+	Disruptions []Disruption
+}
+
+// Disruption is the removal of some nodes together.
+type Disruption struct {
+	Cause        api.Cause
+	Nodes        []*Node
+	Replacements []*PlannedNode
+	// Pods are those that must find a new place.
+	Pods []*Pod
+	// Price is what the nodes cost, and Saving how much less the replacements do, in USD per hour.
+	Price, Saving float64
+	// Later are nodes that are to follow as the budget allows.
+	Later []*Node
 }
 
 // Price is what the new nodes cost, in USD per hour.

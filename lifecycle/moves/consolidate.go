@@ -3,6 +3,7 @@ package moves
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/lifecycle"
@@ -23,10 +24,13 @@ func (s *survey) consolidate() {
 		}
 		room, _, waiting := s.waveRoom(pool)
 		if room <= 0 {
-			s.decision.Recheck = s.Now
+			// Schedules open on the minute.
+			recheck := s.Now.Truncate(time.Minute).Add(time.Minute)
 			if waiting {
+				recheck = s.Now
 				s.keepFence(pool)
 			}
+			s.decision.Recheck = lifecycle.Sooner(s.decision.Recheck, recheck)
 			continue
 		}
 		if found := s.candidates(pool); len(found) > 0 {
@@ -40,14 +44,14 @@ func (s *survey) consolidate() {
 	trial := s.newTrial(movable)
 	for i, search := range searches {
 		search.trial, search.budget = trial, trial.Work()+max(searchWork-trial.Work(), searchWork/4)/(len(searches)-i)
-		proposal, later, found := search.run()
+		proposal, found := search.run()
 		if !found {
 			continue
 		}
 		s.start(search.pool, proposal)
-		s.decision.Queued = append(s.decision.Queued, later...)
+		s.decision.Queued = append(s.decision.Queued, proposal.Later...)
 		trial.Commit(proposal.Nodes)
-		trial.Close(later)
+		trial.Close(proposal.Later)
 	}
 }
 
@@ -116,7 +120,10 @@ func propose(trial *scheduler.Trial, wave, fenced group) (Proposal, string) {
 	case !ok:
 		return Proposal{}, "too few instance types are cheaper to meet minValues"
 	}
-	return Proposal{Cause: api.Underutilized, Nodes: wave.nodes(), Replacements: replacements, Pods: wave.pods(), Price: price, Saving: price - answer.Price}, ""
+	return Proposal{
+		Cause: api.Underutilized, Nodes: wave.nodes(), Replacements: replacements, Pods: wave.pods(),
+		Price: price, Saving: price - answer.Price, Later: fenced.nodes(),
+	}, ""
 }
 
 // group is some candidates of one pool.

@@ -32,15 +32,7 @@ type Situation struct {
 }
 
 // Proposal is one move.
-type Proposal struct {
-	Cause        api.Cause
-	Nodes        []*scheduler.Node
-	Replacements []*scheduler.PlannedNode
-	// Pods are those that must find a new place.
-	Pods []*scheduler.Pod
-	// Price is what the nodes cost, and Saving how much less the replacements do, in USD per hour.
-	Price, Saving float64
-}
+type Proposal scheduler.Disruption
 
 // Decision is what to do now.
 type Decision struct {

@@ -43,15 +43,15 @@ type campaign struct {
 // promise is the share of a node's price that a perfect repacking would gain.
 func (c *candidate) promise() float64 { return (c.price - c.Packed - c.hurdle) / c.price }
 
-// run returns the next wave, and the nodes that go after it.
-func (s *search) run() (wave Proposal, later []*scheduler.Node, found bool) {
+// run returns the next wave.
+func (s *search) run() (wave Proposal, found bool) {
 	for _, c := range s.candidates {
 		c.Appraisal = s.trial.Appraise(c.node)
 	}
 	s.candidates = s.ranked((*candidate).promise)
 	if large := s.byAppraisal(); len(large.pods()) > maxCampaignPods {
-		if wave, later, found = s.wave(large); found {
-			return wave, later, true
+		if wave, found = s.wave(large); found {
+			return wave, true
 		}
 	}
 	s.tryTogether()
@@ -60,12 +60,12 @@ func (s *search) run() (wave Proposal, later []*scheduler.Node, found bool) {
 	for i, c := range s.found {
 		// A campaign that needs no waves is as good as planned, so those are worth trying to the end.
 		if i < 2 || len(c.group) <= s.room {
-			if wave, later, found = s.wave(c.group); found {
+			if wave, found = s.wave(c.group); found {
 				break
 			}
 		}
 	}
-	return wave, later, found
+	return wave, found
 }
 
 func (s *search) ranked(score func(*candidate) float64) group {
@@ -154,7 +154,7 @@ func (s *search) try(g group, noPurchase bool) *scheduler.Pod {
 }
 
 // wave picks the nodes of a campaign that go first. Those of one zone pack best, as spread pods stay in it.
-func (s *search) wave(all group) (Proposal, []*scheduler.Node, bool) {
+func (s *search) wave(all group) (Proposal, bool) {
 	zone := func(c *candidate) string { return c.node.Labels()[corev1.LabelTopologyZone] }
 	elsewhere := slices.DeleteFunc(slices.Clone(all), func(c *candidate) bool { return zone(c) == zone(all[0]) })
 	ordered := slices.Concat(slices.DeleteFunc(slices.Clone(all), func(c *candidate) bool { return zone(c) != zone(all[0]) }), elsewhere)
@@ -166,10 +166,9 @@ func (s *search) wave(all group) (Proposal, []*scheduler.Node, bool) {
 		waves = append(waves, group{c})
 	}
 	for _, wave := range waves {
-		later := all.without(wave)
-		if proposal, problem := propose(s.trial, wave, later); problem == "" {
-			return proposal, later.nodes(), true
+		if proposal, problem := propose(s.trial, wave, all.without(wave)); problem == "" {
+			return proposal, true
 		}
 	}
-	return Proposal{}, nil, false
+	return Proposal{}, false
 }

@@ -14,12 +14,13 @@ import (
 
 // Document is a plan as JSON. Fields may be added, but none is removed or renamed.
 type Document struct {
-	Nodes         []Node     `json:"nodes"`
-	Existing      []Existing `json:"existing"`
-	Unschedulable []Refusal  `json:"unschedulable"`
-	Warnings      []Warning  `json:"warnings"`
-	PricePerHour  float64    `json:"pricePerHour"`
-	SolveSeconds  float64    `json:"solveSeconds"`
+	Nodes         []Node       `json:"nodes"`
+	Existing      []Existing   `json:"existing"`
+	Unschedulable []Refusal    `json:"unschedulable"`
+	Warnings      []Warning    `json:"warnings"`
+	Disruptions   []Disruption `json:"disruptions"`
+	PricePerHour  float64      `json:"pricePerHour"`
+	SolveSeconds  float64      `json:"solveSeconds"`
 }
 
 // Node is a node to launch.
@@ -56,14 +57,8 @@ type Warning struct {
 // NewDocument describes a plan that took the given time to make.
 func NewDocument(plan *scheduler.Plan, took time.Duration) Document {
 	doc := Document{
-		Nodes: []Node{}, Existing: existing(plan), Unschedulable: []Refusal{}, Warnings: []Warning{},
+		Nodes: plannedNodes(plan.Nodes), Disruptions: disruptions(plan), Existing: existing(plan), Unschedulable: []Refusal{}, Warnings: []Warning{},
 		PricePerHour: math.Round(plan.Price()*1e6) / 1e6, SolveSeconds: took.Seconds(),
-	}
-	for _, n := range plan.Nodes {
-		doc.Nodes = append(doc.Nodes, Node{
-			Name: n.Name, Provisioner: n.Provisioner.Name, InstanceType: n.InstanceType.Name, Zone: n.Offering.Zone,
-			CapacityType: n.Offering.CapacityType, PricePerHour: n.Offering.Price, Labels: n.Labels, Pods: podNames(n.Pods),
-		})
 	}
 	for _, r := range plan.Unschedulable {
 		doc.Unschedulable = append(doc.Unschedulable, Refusal{podName(r.Pod), r.Code, r.Reason()})

@@ -32,6 +32,7 @@ func Table(w io.Writer, plan *scheduler.Plan, took time.Duration) error {
 		rows = append(rows, fmt.Sprintf("%s\t%d", n.Name, len(n.Pods)))
 	}
 	text.WriteString(section(rows))
+	text.WriteString(disruptionTable(plan))
 	text.WriteString(refusals(plan.Unschedulable))
 	for _, warning := range plan.Warnings {
 		fmt.Fprintf(&text, "Warning: %s: %s\n\n", warning.Provisioner, warning.Message)

@@ -91,7 +91,9 @@ func newCard(n Node, colours *palette) card {
 	return c
 }
 
-func (s size) String() string { return fmt.Sprintf("%.2f CPU, %.2f GiB", max(0, s.cpu), max(0, s.memory)) }
+func (s size) String() string {
+	return fmt.Sprintf("%.2f CPU, %.2f GiB", max(0, s.cpu), max(0, s.memory))
+}
 
 // bars fills a node's two bars from the left.
 type bars struct{ room, filled size }

@@ -1,0 +1,74 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/scheduler"
+	"joiner.dev/joiner/scheduler/report/text"
+)
+
+// Disruption is some nodes that would go together.
+type Disruption struct {
+	Nodes        []string  `json:"nodes"`
+	Reason       api.Cause `json:"reason"`
+	Replacements []Node    `json:"replacements"`
+	// Pods are those that would be moved.
+	Pods          []string `json:"pods"`
+	SavingPerHour float64  `json:"savingPerHour"`
+	// Later are the nodes that would follow as the budget allows.
+	Later []string `json:"later"`
+}
+
+func disruptions(plan *scheduler.Plan) []Disruption {
+	all := []Disruption{}
+	for _, d := range plan.Disruptions {
+		all = append(all, Disruption{
+			Nodes: nodeNames(d.Nodes), Reason: d.Cause, Replacements: plannedNodes(d.Replacements), Pods: podNames(d.Pods),
+			SavingPerHour: math.Round(d.Saving*1e6) / 1e6, Later: nodeNames(d.Later),
+		})
+	}
+	return all
+}
+
+func plannedNodes(planned []*scheduler.PlannedNode) []Node {
+	nodes := []Node{}
+	for _, n := range planned {
+		nodes = append(nodes, Node{
+			Name: n.Name, Provisioner: n.Provisioner.Name, InstanceType: n.InstanceType.Name, Zone: n.Offering.Zone,
+			CapacityType: n.Offering.CapacityType, PricePerHour: n.Offering.Price, Labels: n.Labels, Pods: podNames(n.Pods),
+		})
+	}
+	return nodes
+}
+
+func nodeNames(nodes []*scheduler.Node) []string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = node.Name
+	}
+	return names
+}
+
+// disruptionTable is empty if no node would go.
+func disruptionTable(plan *scheduler.Plan) string {
+	if len(plan.Disruptions) == 0 {
+		return ""
+	}
+	rows, later := [][]string{{"NODES TO REMOVE", "WHY", "REPLACED BY", "PODS MOVED", "SAVES USD/H"}}, 0
+	for _, d := range disruptions(plan) {
+		types := []string{"-"}
+		for i, n := range d.Replacements {
+			types = append(types[:i], n.InstanceType)
+		}
+		later += len(d.Later)
+		rows = append(rows, []string{text.List(d.Nodes, 4), string(d.Reason), text.List(types, 4), fmt.Sprint(len(d.Pods)), fmt.Sprintf("%.4f", d.SavingPerHour)})
+	}
+	table := strings.TrimRight(text.Style{}.Table(rows), "\n") + "\n"
+	if later > 0 {
+		table += text.Count(later, "more node") + " would follow as the budget allows.\n"
+	}
+	return table + "\n"
+}
