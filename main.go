@@ -15,6 +15,7 @@ import (
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/account"
 	"joiner.dev/joiner/cli/demo"
+	"joiner.dev/joiner/cli/doctor"
 	"joiner.dev/joiner/deploy"
 )
 
@@ -26,6 +27,7 @@ type command struct {
 var commands = []command{
 	{"demo", "watch Joiner run a simulated cluster", demo.Run},
 	{"plan", "show which nodes would be launched for some manifests", cli.Plan},
+	{"doctor", "check a cluster and an AWS account for what Joiner needs", doctor.Run},
 	{"catalog", "write an AWS account's instance types and prices, for plan", account.Run},
 	{"crds", "print the CustomResourceDefinitions", printCRDs},
 	{"version", "print the version and how it was built", printVersion},

@@ -1,13 +1,19 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"joiner.dev/joiner/informers"
 )
 
 // InstallCRDs is the command that installs Joiner's CRDs.
@@ -16,6 +22,24 @@ const InstallCRDs = "joiner crds | kubectl apply --server-side -f -"
 // KubeconfigFlag declares --kubeconfig.
 func KubeconfigFlag(flags *flag.FlagSet, path *string) {
 	flags.StringVar(path, "kubeconfig", "", "kubeconfig `file`; without it KUBECONFIG, the pod's service account, then ~/.kube/config")
+}
+
+// Connect returns clients for a command that runs once, after it has seen that the cluster answers.
+func Connect(ctx context.Context, kubeconfig string) (informers.Clients, error) {
+	config, err := LoadKubeconfig(kubeconfig)
+	if err != nil {
+		return informers.Clients{}, err
+	}
+	config.UserAgent, config.ContentType, config.QPS, config.Timeout = "joiner-cli", runtime.ContentTypeProtobuf, -1, time.Minute
+	config.WarningHandler = rest.NoWarnings{}
+	clients, err := informers.NewClients(config)
+	if err != nil {
+		return clients, Usagef("kubeconfig %s: %w", kubeconfig, err)
+	}
+	if err := clients.Kube.CoreV1().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error(); err != nil {
+		return clients, fmt.Errorf("cannot read the cluster at %s: %w", config.Host, err)
+	}
+	return clients, nil
 }
 
 // LoadKubeconfig finds the cluster: by the path, if there is one, then by KUBECONFIG, then by the pod's

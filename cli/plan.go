@@ -24,7 +24,7 @@ Exit status: 0 all pods placed, 3 some not, 2 bad usage or input, 1 anything els
 
 `
 
-var formats = map[string]func(io.Writer, *scheduler.Plan, time.Duration) error{"table": report.Table, "json": report.JSON}
+var formats = map[string]func(io.Writer, *scheduler.Plan, time.Duration) error{"table": report.Table, "json": report.JSON, "html": report.HTML}
 
 // maxWarnings keeps a dump of a large cluster from burying the plan.
 const maxWarnings = 20

@@ -18,6 +18,7 @@ import (
 	"joiner.dev/joiner/controller/collect"
 	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/disrupt"
+	"joiner.dev/joiner/controller/dryrun"
 	"joiner.dev/joiner/controller/events"
 	"joiner.dev/joiner/controller/launch"
 	"joiner.dev/joiner/controller/metrics"
@@ -53,6 +54,7 @@ type Controller struct {
 	binder      *bind.Binder
 	collector   *collect.Collector
 	nodes       *nodes.Reconciler
+	rehearsed   *dryrun.Nodes
 	disruptor   *disrupt.Disruptor
 	ready       atomic.Bool
 }
@@ -67,7 +69,12 @@ func New(config Config) *Controller {
 	c := &Controller{env: env, watchers: config.Watchers, eventClient: config.EventClient, pools: pools.New(env), binder: bind.New(env)}
 	c.provisioner, c.launcher, c.collector = provision.New(env, c.pools), launch.New(env, c.pools), collect.New(env, c.pools)
 	c.nodes = nodes.New(env, c.pools, c.provisioner, c.binder, c.collector)
-	c.disruptor = disrupt.New(env, c.pools, c.provisioner, c.nodes.Facts)
+	facts := c.nodes.Facts
+	if config.Options.DryRun {
+		c.rehearsed = dryrun.New(env, facts)
+		facts = c.rehearsed.Facts
+	}
+	c.disruptor = disrupt.New(env, c.pools, c.provisioner, facts)
 	return c
 }
 
@@ -105,7 +112,9 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 	}
 	group.Go(func() { queues.Status.Run(ctx, c.pools.Report) })
 	group.Go(func() { queues.Disrupt.Run(ctx, c.disruptor.Pass) })
-	if !env.Options.DryRun {
+	if env.Options.DryRun {
+		group.Go(func() { queues.Nodes.Run(ctx, 1, c.rehearsed.Reconcile) })
+	} else {
 		group.Go(func() { queues.Nodes.Run(ctx, workers, c.nodes.Reconcile) })
 		group.Go(func() { queues.Moves.Run(ctx, workers, c.disruptor.Advance) })
 		group.Go(func() { queues.Bind.Run(ctx, c.binder.Round) })

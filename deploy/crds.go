@@ -1,4 +1,4 @@
-// Package deploy embeds the CRDs, so that the binary can print the ones that it was built for.
+// Package deploy embeds the CRDs and the install manifest, so that the binary knows those that it was built for.
 package deploy
 
 import (
@@ -9,6 +9,11 @@ import (
 
 //go:embed crds/*.yaml
 var crds embed.FS
+
+// Manifest installs Joiner. Its roles are the permissions that the daemon needs.
+//
+//go:embed joiner.yaml
+var Manifest string
 
 // WriteCRDs writes all CRDs as one YAML stream.
 func WriteCRDs(out io.Writer) error {

@@ -28,13 +28,16 @@ type builder struct {
 	*Input
 	snapshot *scheduler.Snapshot
 	parser   *scheduler.Parser
+	// live is the cluster that the input is laid over, if any, and dropped its pods that the input replaces.
+	live    *scheduler.Snapshot
+	dropped map[*scheduler.Pod]bool
 
 	defaultPriority int32
 	defaultStorage  *string
 	// unknownPriority holds the missing classes that have had their warning.
 	unknownPriority map[string]bool
 	// members are the listed pods of each workload that count as its replicas.
-	members map[identity][]*corev1.Pod
+	members map[identity][]metav1.Object
 	// numbered holds the prefixes of numbered pod names that are taken.
 	numbered    map[identity]bool
 	bound       map[string][]*scheduler.Pod
@@ -48,19 +51,29 @@ func find[T metav1.Object](in *Input, id identity) (object T, ok bool) {
 	return object, ok
 }
 
-// Snapshot returns the cluster that the input describes. It may add warnings, and takes over the
-// input's objects, so it is called once.
-func (in *Input) Snapshot(offered *catalog.Catalog) *scheduler.Snapshot {
-	b := &builder{
-		Input: in, parser: scheduler.NewParser(), unknownPriority: map[string]bool{}, members: map[identity][]*corev1.Pod{},
+func newBuilder(in *Input, parser *scheduler.Parser) *builder {
+	return &builder{
+		Input: in, parser: parser, dropped: map[*scheduler.Pod]bool{}, unknownPriority: map[string]bool{}, members: map[identity][]metav1.Object{},
 		numbered: map[identity]bool{}, bound: map[string][]*scheduler.Pod{}, attachments: map[string][]*storagev1.VolumeAttachment{},
 		snapshot: &scheduler.Snapshot{
 			Namespaces: map[string]labels.Set{}, VolumeClaims: map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
 			Volumes: map[string]*corev1.PersistentVolume{}, StorageClasses: map[string]*storagev1.StorageClass{},
 		},
 	}
+}
+
+// Snapshot returns the cluster that the input describes. It may add warnings, and takes over the
+// input's objects, so it is called once.
+func (in *Input) Snapshot(offered *catalog.Catalog) *scheduler.Snapshot {
+	b := newBuilder(in, scheduler.NewParser())
 	for _, e := range in.entries {
-		b.addSetting(e, offered)
+		b.addSetting(e)
+		switch o := e.object.(type) {
+		case *v1.NodePool:
+			b.addPool(e, api.FromNodePool(o), offered)
+		case *v1alpha5.Provisioner:
+			b.addPool(e, api.FromProvisioner(o), offered)
+		}
 	}
 	for _, e := range in.entries {
 		b.addDemand(e)
@@ -70,25 +83,18 @@ func (in *Input) Snapshot(offered *catalog.Catalog) *scheduler.Snapshot {
 }
 
 // addSetting takes in what pods and claims refer to.
-func (b *builder) addSetting(e entry, offered *catalog.Catalog) {
+func (b *builder) addSetting(e entry) {
 	b.reserveName(e.identity)
 	if e.namespace != "" && b.snapshot.Namespaces[e.namespace] == nil {
 		b.snapshot.Namespaces[e.namespace] = labels.Set{corev1.LabelMetadataName: e.namespace}
 	}
 	switch o := e.object.(type) {
-	case *v1.NodePool:
-		b.addPool(e, api.FromNodePool(o), offered)
-	case *v1alpha5.Provisioner:
-		b.addPool(e, api.FromProvisioner(o), offered)
 	case *corev1.Namespace:
 		b.snapshot.Namespaces[o.Name] = labels.Merge(o.Labels, labels.Set{corev1.LabelMetadataName: o.Name})
 	case *corev1.PersistentVolume:
 		b.snapshot.Volumes[o.Name] = o
 	case *storagev1.StorageClass:
-		b.snapshot.StorageClasses[o.Name] = o
-		if o.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
-			b.defaultStorage = &o.Name
-		}
+		b.addStorageClass(o)
 	case *storagev1.VolumeAttachment:
 		b.attachments[o.Spec.NodeName] = append(b.attachments[o.Spec.NodeName], o)
 	case *schedulingv1.PriorityClass:
@@ -101,6 +107,13 @@ func (b *builder) addSetting(e entry, offered *catalog.Catalog) {
 		if owner := b.controllerOf(o); owner != (identity{}) && active(o) {
 			b.members[owner] = append(b.members[owner], o)
 		}
+	}
+}
+
+func (b *builder) addStorageClass(class *storagev1.StorageClass) {
+	b.snapshot.StorageClasses[class.Name] = class
+	if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
+		b.defaultStorage = &class.Name
 	}
 }
 
@@ -176,12 +189,16 @@ func (b *builder) place(pods ...*scheduler.Pod) {
 }
 
 func (b *builder) addVolumeClaim(claim corev1.PersistentVolumeClaim) {
+	name := types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
+	if b.live != nil && b.live.VolumeClaims[name] != nil {
+		return
+	}
 	claim.Spec.StorageClassName = cmp.Or(claim.Spec.StorageClassName, b.defaultStorage)
 	if b.snapshot.Volumes[claim.Spec.VolumeName] != nil {
 		// A cluster binds such a claim by itself, and nobody writes this annotation by hand.
 		claim.Annotations = labels.Merge(claim.Annotations, labels.Set{volume.AnnBindCompleted: "yes"})
 	}
-	b.snapshot.VolumeClaims[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = &claim
+	b.snapshot.VolumeClaims[name] = &claim
 }
 
 // addNodes joins Nodes and claims by provider ID. Pods on a node that is not in the input count nowhere.

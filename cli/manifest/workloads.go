@@ -100,18 +100,33 @@ func (b *builder) addReplicas(e entry, w workload) {
 		}},
 	}}
 	b.admit(e, pod)
+	if b.live != nil && len(members) > 0 && leavesCountOpen(e.object) {
+		w.replicas = len(members)
+	}
+	members = b.rollOut(e, pod, w.replicas)
 	if set, ok := e.object.(*appsv1.StatefulSet); ok {
-		b.addMembers(set, pod, w.replicas)
+		b.addMembers(set, pod, w.replicas, members)
 	} else if w.replicas > len(members) {
 		b.place(b.parser.Pod(pod).Replicas(b.freePrefix(e.identity), w.replicas)[len(members):]...)
 	}
 }
 
+// leavesCountOpen reports whether applying a workload keeps its number of replicas, as for one with an autoscaler.
+func leavesCountOpen(object metav1.Object) bool {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return o.Spec.Replicas == nil
+	case *appsv1.StatefulSet:
+		return o.Spec.Replicas == nil
+	}
+	return false
+}
+
 // controllerLabels are those that a workload's controller adds, and that scheduling rules often name.
-func controllerLabels(e entry, members []*corev1.Pod) labels.Set {
+func controllerLabels(e entry, members []metav1.Object) labels.Set {
 	revision := func(key string) labels.Set {
 		if len(members) > 0 {
-			return labels.Set{key: cmp.Or(members[0].Labels[key], e.name)}
+			return labels.Set{key: cmp.Or(members[0].GetLabels()[key], e.name)}
 		}
 		return labels.Set{key: e.name}
 	}
@@ -147,12 +162,16 @@ func (b *builder) reserveName(id identity) {
 }
 
 // addMembers adds a StatefulSet's missing pods, each with its own claims.
-func (b *builder) addMembers(set *appsv1.StatefulSet, template *corev1.Pod, replicas int) {
+func (b *builder) addMembers(set *appsv1.StatefulSet, template *corev1.Pod, replicas int, members []metav1.Object) {
+	there := map[string]bool{}
+	for _, member := range members {
+		there[member.GetName()] = true
+	}
 	first := int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
 	for i := range replicas {
 		pod := *template
 		pod.Name = set.Name + "-" + strconv.Itoa(first+i)
-		if listed, ok := find[*corev1.Pod](b.Input, identity{"Pod", set.Namespace, pod.Name}); ok && active(listed) {
+		if listed, ok := find[*corev1.Pod](b.Input, identity{"Pod", set.Namespace, pod.Name}); there[pod.Name] || ok && active(listed) {
 			continue
 		}
 		for _, claim := range set.Spec.VolumeClaimTemplates {

@@ -79,6 +79,9 @@ func New() *Metrics {
 	m.Moves = m.counter("disruptions_total", "Voluntary moves by cause and result: started, finished or called_off.", "cause", "result")
 	m.BlockedNodes = m.gauge("disruption_blocked_nodes", "Nodes that are due to go and cannot yet.", "cause")
 	m.Saving = m.counter("consolidation_saving_per_hour_total", "USD per hour that finished moves saved: planned or real.", "kind")
+	// Both start at 0, so that the first saving shows as an increase.
+	m.Saving.WithLabelValues("planned")
+	m.Saving.WithLabelValues("real")
 	m.Removals = m.counter("nodes_removed_total", "Nodes that Joiner deleted, by reason.", "reason")
 	m.Evictions = m.counter("evictions_total", "Pods by result: evicted, refused, or deleted at a deadline.", "result")
 	m.Notices = m.counter("interruptions_total", "Notices from the cloud about our machines.", "kind")

@@ -54,8 +54,12 @@ func Existing(n *scheduler.Node, price float64) Node {
 	}
 }
 
-// waste is the price times the mean of the shares of CPU and of memory that nothing requests.
+// waste is the price times the mean of the shares of CPU and of memory that nothing requests. A node
+// that is on its way has none.
 func (n Node) waste() float64 {
+	if n.state == states[scheduler.Ordered] || n.state == states[scheduler.Starting] {
+		return 0
+	}
 	idle := func(used, room float64) float64 {
 		if room <= 0 {
 			return 0

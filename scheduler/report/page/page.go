@@ -114,7 +114,7 @@ func (p Page) figures() []figure {
 		{Name: "USD per hour", Value: fmt.Sprintf("%.3f", all.price), Detail: fmt.Sprintf("about %.0f USD a month", all.price*text.HoursPerMonth)},
 		{Name: "CPU requested", Value: percent(all.used.cpu, all.room.cpu), Detail: fmt.Sprintf("%.1f of %.1f cores", all.used.cpu, all.room.cpu)},
 		{Name: "Memory requested", Value: percent(all.used.memory, all.room.memory), Detail: fmt.Sprintf("%.1f of %.1f GiB", all.used.memory, all.room.memory)},
-		{Name: "Waste", Value: percent(all.waste, all.price), Detail: fmt.Sprintf("%.3f USD/h buys idle room", all.waste)},
+		{Name: "Waste", Value: percent(all.waste, all.price), Detail: fmt.Sprintf("%.3f USD/h idle", all.waste)},
 		{Name: "Without a place", Value: fmt.Sprint(len(p.Waiting)), Detail: "pending pods", Warning: len(p.Waiting) > 0},
 	}
 }

@@ -1,0 +1,143 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/aws"
+	"joiner.dev/joiner/cloud/sim"
+	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/scheduler"
+	"joiner.dev/joiner/scheduler/report/text"
+)
+
+// checkCRDs needs claims, and one of the two pairs of a provisioner and its node class.
+func (d *doctor) checkCRDs(ctx context.Context) (findings []finding) {
+	served := map[string]bool{}
+	for _, kind := range []string{api.KindNodeClaim, api.KindNodePool, api.KindEC2NodeClass, api.KindProvisioner, api.KindAWSNodeTemplate} {
+		var err error
+		if served[kind], err = d.clients.Serves(ctx, kind); err != nil {
+			return append(findings, finding{failed, kind, err.Error(), "use a kubeconfig that may list it"})
+		} else if served[kind] {
+			findings = append(findings, finding{verdict: passed, subject: kind})
+		}
+	}
+	need := func(holds bool, otherwise verdict, subject string) {
+		if !holds {
+			findings = append(findings, finding{otherwise, subject, "is not installed", cli.InstallCRDs})
+		}
+	}
+	need(served[api.KindNodeClaim], failed, api.KindNodeClaim)
+	need(served[api.KindNodePool] || served[api.KindProvisioner], failed, "NodePool or Provisioner")
+	need(served[api.KindEC2NodeClass] || !served[api.KindNodePool], doubtful, api.KindEC2NodeClass)
+	need(served[api.KindAWSNodeTemplate] || !served[api.KindProvisioner], doubtful, api.KindAWSNodeTemplate)
+	return findings
+}
+
+func (d *doctor) checkCluster(ctx context.Context) (findings []finding) {
+	if err := d.cluster.Load(ctx, d.clients); err != nil {
+		return []finding{{failed, "reading the cluster", err.Error(), "use a kubeconfig that may list what Joiner's role may"}}
+	}
+	for _, pool := range d.pools() {
+		findings = append(findings, d.checkPool(ctx, pool)...)
+	}
+	if findings == nil {
+		findings = []finding{{doubtful, "provisioners", "there is no NodePool or Provisioner, so nothing is launched", "apply one, such as examples/nodepool.yaml"}}
+	}
+	return append(findings, d.checkDaemonSets())
+}
+
+// pools returns the provisioners that are not another product's.
+func (d *doctor) pools() []*informers.Pool {
+	own := slices.DeleteFunc(d.cluster.Pools(), func(pool *informers.Pool) bool {
+		return api.IsForeign(pool.Provisioner.ClassRef) && pool.Provisioner.ClassRef.Kind != ""
+	})
+	slices.SortFunc(own, func(a, b *informers.Pool) int { return cmp.Compare(a.Provisioner.String(), b.Provisioner.String()) })
+	return own
+}
+
+func (d *doctor) classOf(p *api.Provisioner) *api.NodeClass {
+	if class := d.cluster.Class(api.Ref{Kind: p.ClassRef.Kind, Name: p.ClassRef.Name}); class != nil {
+		return class.Class
+	}
+	return p.Class
+}
+
+var fixes = map[string]string{
+	"Invalid":           "correct that field of the provisioner",
+	"NodeClassNotFound": "create the node class, as in examples/nodeclass.yaml, or correct the reference to it",
+	"AccessDenied":      "allow it in the controller's IAM policy, as deploy/cloudformation.yaml does",
+}
+
+// checkPool resolves a provisioner as the daemon would. Without AWS, only what it says can be checked.
+func (d *doctor) checkPool(ctx context.Context, pool *informers.Pool) (findings []finding) {
+	p, class := pool.Provisioner, d.classOf(pool.Provisioner)
+	var provider cloud.Provider = sim.New(sim.Options{})
+	if d.provider != nil {
+		provider = d.provider
+	}
+	resolved, err := pools.Resolve(ctx, provider, p, class)
+	if problem, definite := errors.AsType[*cloud.ConfigError](err); definite {
+		return []finding{{failed, p.String(), err.Error(), cmp.Or(fixes[problem.Reason], "correct the node class, or create what it selects")}}
+	} else if err != nil {
+		return []finding{{failed, p.String(), err.Error(), "see the AWS checks below"}}
+	}
+	if class == nil {
+		findings = append(findings, finding{doubtful, p.String(), "has no node class, which only the simulated cloud allows", fixes["NodeClassNotFound"]})
+	}
+	if ready := v1.FindCondition(pool.Status.Conditions, v1.Ready); ready != nil && ready.Status == "False" {
+		findings = append(findings, finding{failed, p.String(), "is reported as not Ready: " + ready.Message, "see its events, and docs/troubleshooting.md"})
+	}
+	for _, warning := range scheduler.PoolWarnings(scheduler.Pool{Provisioner: resolved.Provisioner, InstanceTypes: resolved.Types}) {
+		findings = append(findings, finding{doubtful, p.String(), warning.Message, "correct its requirements"})
+	}
+	if findings == nil {
+		return []finding{{verdict: passed, subject: fmt.Sprintf("%s and its node class", p.Ref)}}
+	}
+	return findings
+}
+
+func (d *doctor) checkDaemonSets() finding {
+	var shutOut []string
+	for _, set := range d.cluster.Surroundings().DaemonSets {
+		if !set.Tolerates(lifecycle.NoSchedule(api.TaintNotReady)) {
+			shutOut = append(shutOut, set.Namespace+"/"+set.Name)
+		}
+	}
+	if shutOut == nil {
+		return finding{verdict: passed, subject: "every DaemonSet tolerates " + api.TaintNotReady}
+	}
+	slices.Sort(shutOut)
+	return finding{
+		doubtful, "DaemonSets that do not tolerate " + api.TaintNotReady,
+		text.List(shutOut, 20) + ". They start after a node's other pods, and a node that needs one to come up waits for --bind-hold and is packed less tightly",
+		"add the toleration {key: " + api.TaintNotReady + ", operator: Exists}",
+	}
+}
+
+var verdicts = map[aws.Verdict]verdict{aws.Passed: passed, aws.Failed: failed, aws.Unchecked: unchecked}
+
+func (d *doctor) checkAWS(ctx context.Context) (findings []finding) {
+	if d.provider == nil {
+		return []finding{{unchecked, "permissions, subnets, security groups and images", "there are no AWS settings", "give --cluster-name, and the controller's credentials"}}
+	}
+	var provisioners []*api.Provisioner
+	for _, pool := range d.pools() {
+		if class := d.classOf(pool.Provisioner); class != nil && class.Problem == "" && pool.Provisioner.Problem == "" {
+			provisioners = append(provisioners, pool.Provisioner.WithClass(class))
+		}
+	}
+	for _, f := range d.provider.Check(ctx, provisioners) {
+		findings = append(findings, finding{verdicts[f.Verdict], f.Subject, f.Problem, f.Fix})
+	}
+	return findings
+}

@@ -1,0 +1,49 @@
+package status_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+
+	"joiner.dev/joiner/controller"
+	"joiner.dev/joiner/controller/serve/status"
+	"joiner.dev/joiner/test/rig"
+)
+
+func ask(page *status.Page, method, url string) *httptest.ResponseRecorder {
+	reply := httptest.NewRecorder()
+	page.Handler().ServeHTTP(reply, httptest.NewRequest(method, url, nil))
+	return reply
+}
+
+func TestPageOnlyReadsAndOnlyUnderItsOwnNames(t *testing.T) {
+	page := status.New(status.Config{Acting: func() *controller.Controller { return nil }, Hosts: []string{"joiner.example"}})
+	for host, want := range map[string]int{
+		"127.0.0.1:8470": 200, "localhost:9000": 200, "[::1]:8470": 200, "JOINER.example": 200,
+		"other.example:8470": 421, "localhost.other.example": 421, "127.0.0.1.other.example": 421,
+	} {
+		require.Equal(t, want, ask(page, http.MethodGet, "http://"+host+"/").Code, host)
+	}
+	require.Equal(t, http.StatusMethodNotAllowed, ask(page, http.MethodPost, "http://localhost/").Code)
+	require.Contains(t, ask(page, http.MethodGet, "http://localhost/").Body.String(), "stands by")
+}
+
+func TestPageShowsNodesReasonsAndDecisions(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		pool := rig.Pool("default")
+		pool.Spec.Template.Spec.ExpireAfter = "5m"
+		r.Add(pool, rig.Deployment("web", 1, "1", rig.Protected),
+			rig.Deployment("odd", 1, "1", func(pod *corev1.PodTemplateSpec) { pod.Spec.NodeSelector = map[string]string{"team": "<b>"} }))
+		r.Pass(6 * time.Minute)
+		page := status.New(status.Config{Acting: func() *controller.Controller { return r.Joiner }, Clock: clock.RealClock{}})
+		body := ask(page, http.MethodGet, "http://localhost/").Body.String()
+		for _, want := range []string{r.Nodes()[0].Name, "default/web: 1 pod", "&lt;b&gt;", "<td>Launched</td>", "<td>Expired</td>", "do-not-disrupt"} {
+			require.Contains(t, body, want)
+		}
+	})
+}
