@@ -32,6 +32,20 @@ func TestAPassingUndeclaredTaintCostsNoSecondNode(t *testing.T) {
 	})
 }
 
+func TestATaintThatComesBetweenInitialisationAndTheBindCostsNoSecondNode(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		started(r, rig.Pool("default", "c6a.large"), rig.Deployment("web", 1, "1"))
+		machine := r.Cloud.Instances()[0]
+		r.Pass(time.Until(machine.LaunchedAt.Add(rig.BootTime + 50*time.Millisecond)))
+		require.True(t, r.Claims()[0].Is(v1.Initialized))
+		r.EditNode(machine.NodeName(), func(node *corev1.Node) { node.Spec.Taints = append(node.Spec.Taints, agentTaint) })
+		r.Pass(2 * time.Minute)
+		r.EditNode(machine.NodeName(), func(node *corev1.Node) { node.Spec.Taints = node.Spec.Taints[:len(node.Spec.Taints)-1] })
+		r.AwaitRunning("web", 1, 5*time.Second)
+		assert.Equal(t, 1, r.Launches())
+	})
+}
+
 func TestANodeThatNeverInitialisesIsReplacedWithBackOffAndAnEvent(t *testing.T) {
 	for reason, c := range map[string]struct {
 		pool   *v1.NodePool

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -85,6 +86,9 @@ func (f *Facts) labels() map[string]string {
 
 // servedBefore reports whether the node once took pods, whatever has become of it since.
 func (f *Facts) servedBefore() bool {
+	if f.shutBeforeUse() {
+		return false
+	}
 	if f.Claim != nil && f.Claim.Is(v1.Initialized) || f.Node != nil && f.Node.Labels[api.LabelInitialized] == "true" {
 		return true
 	}
@@ -94,4 +98,11 @@ func (f *Facts) servedBefore() bool {
 	// We did not see this node start. A kubelet that has never been Ready has said False from the first.
 	ready := readyCondition(f.Node)
 	return ready.Status != corev1.ConditionFalse || ready.LastTransitionTime.After(f.Node.CreationTimestamp.Add(time.Minute))
+}
+
+// shutBeforeUse reports whether an agent's taint came just after the node was initialised, and before
+// any of its pods. The node then counts as starting again.
+func (f *Facts) shutBeforeUse() bool {
+	return IsReady(f.Node) && len(f.Waiting) > 0 && !slices.ContainsFunc(f.Pods, isWorkload) &&
+		slices.ContainsFunc(f.Node.Spec.Taints, f.repels)
 }

@@ -92,7 +92,7 @@ func (f *Facts) obstacle() *Warning {
 			return &Warning{"NodeNotReady", "the node is not Ready"}
 		case slices.ContainsFunc(f.Claim.Spec.StartupTaints, same):
 			return &Warning{"StartupTaint", fmt.Sprintf("the startup taint %s is still on the node", taint.ToString())}
-		case !slices.ContainsFunc(f.Claim.Spec.Taints, same) && f.repels(taint):
+		case f.repels(taint):
 			return &Warning{"UndeclaredTaint", fmt.Sprintf(
 				"the taint %s keeps the node's pods away, and is not among its provisioner's taints or startupTaints", taint.ToString())}
 		}
@@ -113,7 +113,8 @@ func (f *Facts) repels(taint corev1.Taint) bool {
 	case api.TaintNotReady, api.TaintUnregistered, api.TaintDisrupted, api.TaintQueued, corev1.TaintNodeUnschedulable:
 		return false
 	}
-	return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
+	declared := slices.ContainsFunc(f.Claim.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+	return !declared && !slices.Contains(passingTaints, taint.Key) && taint.Effect != corev1.TaintEffectPreferNoSchedule &&
 		slices.ContainsFunc(f.Waiting, func(pod *scheduler.Pod) bool { return !pod.Tolerates(taint) })
 }
 
