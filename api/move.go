@@ -3,6 +3,8 @@ package api
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	v1 "joiner.dev/joiner/api/v1"
 )
 
@@ -54,7 +56,22 @@ type Move struct {
 	Nodes []string  `json:"nodes"`
 	// Replacements are the names of claims.
 	Replacements []string `json:"replacements,omitempty"`
+	// Moved counts the pods that need a new place, by slot key.
+	Moved Slots `json:"moved,omitempty"`
 	// Price is what the nodes cost and Saving what the move was planned to save, in USD per hour.
 	Price  float64 `json:"price"`
 	Saving float64 `json:"saving"`
+}
+
+// AnnotationSurge is "true" on the pod of a single-replica Deployment whose successor must be Ready before it goes.
+const AnnotationSurge = "joiner.dev/surge"
+
+// Surges are the Deployments that Joiner may have given a second replica, by "namespace/name".
+type Surges map[string]Surge
+
+// Surge names the pod that a second replica is to succeed.
+type Surge struct {
+	Pod    string    `json:"pod"`
+	PodUID types.UID `json:"podUID"`
+	Since  time.Time `json:"since"`
 }

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -10,14 +11,22 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/scheduler"
 )
 
-// Budgets answers which PodDisruptionBudgets cover a pod.
+// Budgets answers which PodDisruptionBudgets cover a pod. It is for one goroutine.
 type Budgets struct {
 	byNamespace map[string][]budget
+	// last is the latest answer for each owner, whose pods mostly have the same labels.
+	last map[types.NamespacedName]coverage
+}
+
+type coverage struct {
+	labels  map[string]string
+	budgets []budget
 }
 
 type budget struct {
@@ -27,7 +36,7 @@ type budget struct {
 
 // NewBudgets compiles PodDisruptionBudgets.
 func NewBudgets(all []*policyv1.PodDisruptionBudget) *Budgets {
-	budgets := &Budgets{byNamespace: map[string][]budget{}}
+	budgets := &Budgets{byNamespace: map[string][]budget{}, last: map[types.NamespacedName]coverage{}}
 	for _, pdb := range all {
 		if selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err == nil {
 			budgets.byNamespace[pdb.Namespace] = append(budgets.byNamespace[pdb.Namespace], budget{pdb, selector})
@@ -36,14 +45,38 @@ func NewBudgets(all []*policyv1.PodDisruptionBudget) *Budgets {
 	return budgets
 }
 
+func (b *Budgets) covering(pod *scheduler.Pod) []budget {
+	all := b.byNamespace[pod.Namespace]
+	if len(all) == 0 {
+		return nil
+	}
+	owner := types.NamespacedName{Namespace: pod.Namespace}
+	if len(pod.OwnerReferences) > 0 {
+		owner.Name = pod.OwnerReferences[0].Name
+	}
+	if last, known := b.last[owner]; !known || !maps.Equal(last.labels, pod.Labels) {
+		found := coverage{labels: pod.Labels}
+		for _, candidate := range all {
+			if candidate.selector.Matches(labels.Set(pod.Labels)) {
+				found.budgets = append(found.budgets, candidate)
+			}
+		}
+		b.last[owner] = found
+	}
+	return b.last[owner].budgets
+}
+
+// WantsSurge reports whether a ReplicaSet's pod asks for its successor to be Ready before it goes.
+func WantsSurge(pod *scheduler.Pod) bool {
+	return pod.Annotations[api.AnnotationSurge] == "true" && len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].Kind == "ReplicaSet"
+}
+
 // blocker says why the eviction API would refuse the pod, or returns "".
 func (b *Budgets) blocker(pod *scheduler.Pod) string {
 	var names []string
 	var only budget
-	for _, candidate := range b.byNamespace[pod.Namespace] {
-		if candidate.selector.Matches(labels.Set(pod.Labels)) {
-			names, only = append(names, candidate.Name), candidate
-		}
+	for _, candidate := range b.covering(pod) {
+		names, only = append(names, candidate.Name), candidate
 	}
 	switch {
 	case len(names) > 1:
@@ -51,6 +84,8 @@ func (b *Budgets) blocker(pod *scheduler.Pod) string {
 		return fmt.Sprintf("the pod %s/%s cannot be evicted, as more than one PodDisruptionBudget matches it: %s",
 			pod.Namespace, pod.Name, strings.Join(names, " and "))
 	case len(names) == 0 || only.Status.DisruptionsAllowed > 0 || !pod.Ready && only.releasesUnready():
+		return ""
+	case WantsSurge(pod) && only.Status.ExpectedPods <= 1 && only.Spec.MinAvailable != nil && only.Spec.MinAvailable.String() == "1":
 		return ""
 	default:
 		return fmt.Sprintf("the PodDisruptionBudget %s/%s allows no eviction of the pod %s", pod.Namespace, only.Name, pod.Name)

@@ -120,6 +120,8 @@ func (x *exchange) apply(s *store.Store) (runtime.Object, error) {
 			return nil, err
 		}
 		return success(), s.Delete(x.client.name, x.resource, x.key(), options)
+	case x.Resource == "deployments/scale" && (x.Verb == "get" || x.Verb == "update"):
+		return x.scale(s)
 	case x.Call == Call{"create", "pods/binding"}:
 		var binding corev1.Binding
 		if err := x.decodeNamed(x.Body, &binding); err != nil {

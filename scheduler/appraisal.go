@@ -63,3 +63,9 @@ func shareOf(load, allocatable, overhead *amounts) (share float64) {
 
 // Price returns what a node costs in USD per hour, or the most that it may if it has no machine yet.
 func (s *Snapshot) Price(node *Node) float64 { return s.price(node) }
+
+// Limited reports whether one purchase can stand in the way of another.
+func (s *Snapshot) Limited(options Options) bool {
+	return options.MaxNodes > 0 || options.MaxCPU > 0 || options.MaxPrice > 0 ||
+		slices.ContainsFunc(s.Pools, func(p Pool) bool { return len(p.Provisioner.Limits) > 0 })
+}

@@ -10,7 +10,6 @@ import (
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/controller/events"
 	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
@@ -32,6 +31,9 @@ type progress struct {
 	draining                   *api.Move
 	pools                      map[api.Ref]bool
 	lastEviction, nextEviction time.Time
+	// drained is when the last node was seen deleted.
+	drained time.Time
+	ended   bool
 	// calledOff is why the move is being undone.
 	calledOff string
 }
@@ -160,22 +162,8 @@ func (d *Disruptor) settle(ctx context.Context, u *underway) (time.Time, error) 
 	} else if unseen != "" {
 		return d.callOff(ctx, u, unseen)
 	}
-	move, problem := u.Move, ""
-	d.provisioner.Exclusively(func() {
-		var proposal moves.Proposal
-		if proposal, problem = moves.Confirm(d.situation(), move); problem != "" {
-			return
-		}
-		purpose := fmt.Sprintf("to replace %s (%s)", strings.Join(move.Nodes, ", "), move.Cause)
-		for _, planned := range proposal.Replacements {
-			move.Replacements = append(move.Replacements, d.provisioner.Buy(planned, purpose, move.ID).Name)
-		}
-		move.Price, move.Saving = proposal.Price, proposal.Saving
-		if move.Cause != api.Empty {
-			d.Events.Decide(events.Node(u.staying[0].NodeInput), "Disrupting", "Moving off "+proposal.String())
-		}
-	})
-	if problem != "" {
+	move, problem := d.buy(u)
+	if d.noteCheck(u, problem); problem != "" {
 		return d.callOff(ctx, u, problem)
 	}
 	if move.Phase, move.Since = api.Launching, d.Clock.Now(); len(move.Replacements) == 0 {

@@ -33,18 +33,26 @@ type Disruptor struct {
 	provisioner *provision.Provisioner
 	facts       func(*scheduler.Node) *lifecycle.Facts
 	halts       halts
+	surges      surges
+	pace        pace
 
 	// doubtful are Nodes that a write without an answer may have tainted.
 	doubtful []*corev1.Node
 
-	mutex    sync.Mutex
-	progress map[string]*progress
+	mutex     sync.Mutex
+	progress  map[string]*progress
+	followUps map[string]followUp
+	// refusals counts, by pool, the moves in a row that failed their second check.
+	refusals map[api.Ref]int
 	latest   moves.Decision
 }
 
 // New returns a disruptor.
 func New(env *core.Env, registry *pools.Registry, provisioner *provision.Provisioner, facts func(*scheduler.Node) *lifecycle.Facts) *Disruptor {
-	return &Disruptor{Env: env, pools: registry, provisioner: provisioner, facts: facts, progress: map[string]*progress{}}
+	return &Disruptor{
+		Env: env, pools: registry, provisioner: provisioner, facts: facts,
+		progress: map[string]*progress{}, followUps: map[string]followUp{}, refusals: map[api.Ref]int{},
+	}
 }
 
 func (d *Disruptor) situation() moves.Situation {
@@ -65,11 +73,14 @@ func (d *Disruptor) Pass(ctx context.Context) (time.Time, error) {
 	if d.pools.Settling() {
 		return d.Clock.Now().Add(time.Second), nil
 	}
-	started := d.Clock.Now()
-	situation := d.situation()
-	decision := moves.Decide(situation)
-	d.Metrics.SolveSeconds.WithLabelValues("disrupt").Observe(d.Clock.Since(started).Seconds())
-	d.report(decision)
+	unsettled, err := d.review(ctx)
+	if err != nil {
+		return next, err
+	}
+	if unsettled {
+		next = lifecycle.Sooner(next, d.Clock.Now().Add(followUpPoll))
+	}
+	situation, decision := d.decide(unsettled)
 	if d.Options.DryRun {
 		for _, proposal := range decision.Moves {
 			d.Events.Decide(events.Node(proposal.Nodes[0].NodeInput), "WouldDisrupt", "Would remove "+proposal.String())
@@ -85,7 +96,22 @@ func (d *Disruptor) Pass(ctx context.Context) (time.Time, error) {
 			return next, fmt.Errorf("starting a move: %v", err) //nolint:errorlint // A node that has gone must not end the retries.
 		}
 	}
-	return next, nil
+	return next, d.endSurges(ctx)
+}
+
+func (d *Disruptor) decide(unsettled bool) (moves.Situation, moves.Decision) {
+	started, revision := d.Clock.Now(), d.Cluster.Revision()
+	situation := d.situation()
+	if situation.Hold = d.pace.hold(situation.Snapshot, revision, started); unsettled {
+		situation.Hold = "the pods of the last move are not Ready yet"
+	}
+	decision := moves.Decide(situation)
+	if situation.Hold == "" {
+		d.pace.searched(decision, revision, started, d.Clock.Now())
+	}
+	d.Metrics.SolveSeconds.WithLabelValues("disrupt").Observe(d.Clock.Since(started).Seconds())
+	d.report(decision)
+	return situation, decision
 }
 
 // start taints a move's nodes. If that fails half way, advancing the move calls it off.

@@ -50,22 +50,29 @@ func (d *Disruptor) halted(pool api.Ref, cause api.Cause) string {
 	return ""
 }
 
-// halt pauses a cause in the nodes' pools for a time that grows with each failure.
+// halt pauses a cause in the nodes' pools.
 func (d *Disruptor) halt(nodes []*scheduler.Node, cause api.Cause, why string) {
 	for pool := range poolsOf(nodes) {
-		key, template := haltKey{pool, cause}, d.templateOf(pool)
-		d.halts.mutex.Lock()
-		h := d.halts.all[key]
-		if h.template != template {
-			h.failures = 0
-		}
-		if d.halts.all == nil {
-			d.halts.all = map[haltKey]halt{}
-		}
-		// A failed move has cost a machine or evictions, so even the first pause is a long one.
-		d.halts.all[key] = halt{h.failures + 1, d.Clock.Now().Add(d.Options.Backoff(h.failures + 3)), why, template}
-		d.halts.mutex.Unlock()
+		d.haltPool(pool, cause, why, 0)
 	}
+}
+
+// haltPool pauses a cause for a time that grows with each failure, plus an extra time for each.
+func (d *Disruptor) haltPool(pool api.Ref, cause api.Cause, why string, extra time.Duration) (until time.Time) {
+	key, template := haltKey{pool, cause}, d.templateOf(pool)
+	d.halts.mutex.Lock()
+	defer d.halts.mutex.Unlock()
+	failures := 1
+	if last := d.halts.all[key]; last.template == template {
+		failures += last.failures
+	}
+	if d.halts.all == nil {
+		d.halts.all = map[haltKey]halt{}
+	}
+	// A failed move has cost a machine or evictions, so even the first pause is a long one.
+	until = d.Clock.Now().Add(d.Options.Backoff(failures+3) + time.Duration(failures)*extra)
+	d.halts.all[key] = halt{failures, until, why, template}
+	return until
 }
 
 func (d *Disruptor) resume(pools map[api.Ref]bool, cause api.Cause) {

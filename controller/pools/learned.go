@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	stateConfigMap = "joiner-state"
+	// StateConfigMap holds the state that belongs to no other object.
+	StateConfigMap = "joiner-state"
 	learnedKey     = "allocatable"
 )
 
@@ -146,9 +147,9 @@ func (r *Registry) LoadLessons(ctx context.Context) error {
 	if loaded {
 		return nil
 	}
-	stored, err := r.Clients.Kube.CoreV1().ConfigMaps(r.Options.Namespace).Get(ctx, stateConfigMap, metav1.GetOptions{})
+	stored, err := r.Clients.Kube.CoreV1().ConfigMaps(r.Options.Namespace).Get(ctx, StateConfigMap, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("reading the ConfigMap %s: %w", stateConfigMap, err)
+		return fmt.Errorf("reading the ConfigMap %s: %w", StateConfigMap, err)
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -180,7 +181,7 @@ func (r *Registry) saveLessons(ctx context.Context) error {
 	if text == saved {
 		return nil
 	}
-	if err := r.Write.ConfigMapKey(ctx, r.Options.Namespace, stateConfigMap, learnedKey, text); err != nil {
+	if err := r.Write.ConfigMapKey(ctx, r.Options.Namespace, StateConfigMap, learnedKey, text); err != nil {
 		return err
 	}
 	r.mutex.Lock()

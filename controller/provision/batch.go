@@ -25,7 +25,8 @@ type Provisioner struct {
 	breaker  *breaker
 
 	// purchase is held from a snapshot until its claims are drafted, so that no limit is spent twice.
-	purchase sync.Mutex
+	purchase  sync.Mutex
+	purchases atomic.Uint64
 }
 
 // New returns a provisioner.

@@ -23,6 +23,9 @@ func (p *Provisioner) Exclusively(buy func()) {
 	buy()
 }
 
+// Purchases counts the claims drafted so far.
+func (p *Provisioner) Purchases() uint64 { return p.purchases.Load() }
+
 // Snapshot returns the cluster with the pods to buy for as its Pending, headroom included.
 func (p *Provisioner) Snapshot() *scheduler.Snapshot {
 	snapshot := p.pools.Snapshot()
@@ -90,6 +93,7 @@ func (p *Provisioner) Buy(planned *scheduler.PlannedNode, purpose, move string) 
 		claim.Annotations[api.AnnotationMove] = move
 	}
 	p.Cluster.AddDraft(claim)
+	p.purchases.Add(1)
 	for _, pod := range planned.Pods {
 		if pod.NodeName == "" && !pod.IsHeadroom() {
 			p.Metrics.PendingToClaim.WithLabelValues().Observe(now.Sub(pod.CreationTimestamp.Time).Seconds())

@@ -1,0 +1,72 @@
+package disrupt
+
+import (
+	"fmt"
+	"strings"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/lifecycle/moves"
+)
+
+// buy checks a move again and drafts its replacements. It plans without the purchase lock, and with it
+// only if pending pods keep taking from the same limits meanwhile.
+func (d *Disruptor) buy(u *underway) (move api.Move, problem string) {
+	const unlockedTries = 2
+	move = u.Move
+	for try, done := 0, false; !done; try++ {
+		var proposal moves.Proposal
+		purchases, limited := d.provisioner.Purchases(), false
+		confirm := func() {
+			situation := d.situation()
+			proposal, problem = moves.Confirm(situation, move)
+			limited = situation.Snapshot.Limited(situation.Planner)
+		}
+		if try < unlockedTries {
+			confirm()
+		}
+		d.provisioner.Exclusively(func() {
+			if try == unlockedTries {
+				confirm()
+			} else if limited && len(proposal.Replacements) > 0 && purchases != d.provisioner.Purchases() {
+				return
+			}
+			if done = true; problem == "" {
+				d.draft(u, &move, proposal)
+			}
+		})
+	}
+	return move, problem
+}
+
+func (d *Disruptor) draft(u *underway, move *api.Move, proposal moves.Proposal) {
+	purpose := fmt.Sprintf("to replace %s (%s)", strings.Join(move.Nodes, ", "), move.Cause)
+	for _, planned := range proposal.Replacements {
+		move.Replacements = append(move.Replacements, d.provisioner.Buy(planned, purpose, move.ID).Name)
+	}
+	move.Price, move.Saving, move.Moved = proposal.Price, proposal.Saving, api.Slots{}
+	for _, pod := range proposal.Pods {
+		move.Moved[pod.SlotKey()]++
+	}
+	if move.Cause != api.Empty {
+		d.Events.Decide(events.Node(u.staying[0].NodeInput), "Disrupting", "Moving off "+proposal.String())
+	}
+}
+
+// noteCheck halts a pool whose moves keep failing their second check, as they would for ever.
+func (d *Disruptor) noteCheck(u *underway, problem string) {
+	const tolerated = 3
+	for pool := range poolsOf(u.nodes) {
+		d.mutex.Lock()
+		d.refusals[pool]++
+		tooMany := d.refusals[pool] > tolerated
+		if problem == "" || u.Cause == api.Empty {
+			delete(d.refusals, pool)
+			tooMany = false
+		}
+		d.mutex.Unlock()
+		if tooMany {
+			d.haltPool(pool, u.Cause, problem, 0)
+		}
+	}
+}
