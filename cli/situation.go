@@ -42,7 +42,7 @@ func Situation(snapshot *scheduler.Snapshot, planner scheduler.Options, now time
 	}
 	return moves.Situation{
 		Snapshot: &with, Planner: planner, Facts: facts, Price: snapshot.Price, Halted: func(api.Ref, api.Cause) string { return "" },
-		MinNodeAge: options.MinNodeAge, CoolDown: options.CoolDown, Now: now,
+		MinNodeAge: options.MinNodeAge, CoolDown: options.CoolDown, MinSaving: options.MinSaving, Now: now,
 	}
 }
 

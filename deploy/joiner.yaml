@@ -63,6 +63,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
     verbs: [create]
+  # A second replica for a Deployment whose pod asks for one with joiner.dev/surge.
+  - apiGroups: [apps]
+    resources: [deployments/scale]
+    verbs: [get, update]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -58,7 +58,8 @@ func New(env *core.Env, registry *pools.Registry, provisioner *provision.Provisi
 func (d *Disruptor) situation() moves.Situation {
 	return moves.Situation{
 		Snapshot: d.provisioner.Snapshot(), Planner: d.Options.Planner, Facts: d.facts, Price: d.pools.Price,
-		Halted: d.halted, PodsChanged: d.Cluster.PodsChanged, MinNodeAge: d.Options.MinNodeAge, CoolDown: d.Options.CoolDown, Now: d.Clock.Now(),
+		Halted: d.halted, PodsChanged: d.Cluster.PodsChanged, Now: d.Clock.Now(),
+		MinNodeAge: d.Options.MinNodeAge, CoolDown: d.Options.CoolDown, MinSaving: d.Options.MinSaving,
 	}
 }
 

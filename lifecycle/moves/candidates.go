@@ -3,6 +3,7 @@ package moves
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -162,14 +163,21 @@ func (s *survey) lifeLeft(m *member) float64 {
 }
 
 func (s *survey) pricePerPod(p *pool) float64 {
-	if p.pricePerPod == 0 {
-		var price float64
-		pods := 0
+	if p.price == 0 {
 		for _, m := range p.members {
-			price += s.Price(m.node)
-			pods += len(lifecycle.Successors(m.node.Pods))
+			p.price += s.Price(m.node)
+			p.pods += len(lifecycle.Successors(m.node.Pods))
 		}
-		p.pricePerPod = price / float64(max(1, pods))
 	}
-	return p.pricePerPod
+	return p.price / float64(max(1, p.pods))
+}
+
+// leastSaving is what a campaign must save to begin. Without it, the slack that any packing leaves would
+// keep a steady cluster moving. A pool of over largePool nodes is asked no more than one of that size.
+func (s *survey) leastSaving(p *pool) float64 {
+	const largePool = 100
+	if slices.ContainsFunc(p.members, func(m *member) bool { return m.fenced() && m.due == "" }) {
+		return 0
+	}
+	return s.MinSaving * p.price * min(1, largePool/float64(len(p.members)))
 }

@@ -34,7 +34,7 @@ func (s *survey) consolidate() {
 			continue
 		}
 		if found := s.candidates(pool); len(found) > 0 {
-			searches = append(searches, &search{pool: pool, candidates: found, room: min(room, maxMoveNodes)})
+			searches = append(searches, &search{pool: pool, candidates: found, room: min(room, maxMoveNodes), least: s.leastSaving(pool)})
 			movable = append(movable, group(found).pods()...)
 		}
 	}

@@ -28,7 +28,9 @@ type Situation struct {
 	// Hold says why no consolidation is planned for the moment, if so.
 	Hold                 string
 	MinNodeAge, CoolDown time.Duration
-	Now                  time.Time
+	// MinSaving is the share of a pool's price that a new campaign must save.
+	MinSaving float64
+	Now       time.Time
 }
 
 // Proposal is one move.
@@ -140,7 +142,7 @@ func (s *survey) room(pool *pool, cause api.Cause) (room int, why string, waitin
 	if halted := s.Halted(pool.Ref, cause); halted != "" {
 		return 0, halted, false
 	}
-	allowed, rule := pool.Allowance(cause.BudgetReason(), len(pool.members), s.Now)
+	allowed, rule := pool.Allowance(cause.BudgetReason(), pool.joined, s.Now)
 	room, why, waiting = allowed-pool.leaving, rule, allowed > 0 && (pool.leaving > 0 || allowed > pool.unready)
 	switch cause {
 	case api.Unhealthy:

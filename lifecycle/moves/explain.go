@@ -75,7 +75,9 @@ func (s *survey) whyKept(m *member) string {
 		return problem
 	}
 	room, why, _ := s.waveRoom(pool)
-	if room > 0 {
+	if least := s.leastSaving(pool); proposal.Saving <= least {
+		why = fmt.Sprintf("the pool's pods are moved only for a saving of %.4f in all (--consolidation-min-saving)", least)
+	} else if room > 0 {
 		why = "other nodes were weighed first"
 	}
 	return fmt.Sprintf("removing it would save %.4f USD/h, but %s", proposal.Saving, why)

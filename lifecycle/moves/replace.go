@@ -39,7 +39,7 @@ func (s *survey) recheck(m *member, cause api.Cause) string {
 	if problem := Lapsed(m.facts, cause); problem != "" {
 		return problem
 	}
-	if allowed, rule := m.pool.Allowance(cause.BudgetReason(), len(m.pool.members), s.Now); allowed == 0 {
+	if allowed, rule := m.pool.Allowance(cause.BudgetReason(), m.pool.joined, s.Now); allowed == 0 {
 		return rule
 	}
 	return Blocker(m.facts, cause, s.budgets)

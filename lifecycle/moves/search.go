@@ -28,7 +28,9 @@ type search struct {
 	pool       *pool
 	candidates group
 	room       int
-	trial      *scheduler.Trial
+	// least is the smallest saving for which a campaign is made.
+	least float64
+	trial *scheduler.Trial
 	// budget is the Work at which no more campaigns are tried.
 	budget int
 	found  []campaign
@@ -130,7 +132,7 @@ func (s *search) tryAlone() {
 	tried := map[*candidate]bool{}
 	for _, score := range []func(*candidate) float64{shrinkage, (*candidate).promise} {
 		for _, c := range s.ranked(score).first(singleTries, maxCampaignPods) {
-			if score(c) > 0 && !tried[c] {
+			if score(c) > 0 && c.price > s.least && !tried[c] {
 				tried[c] = true
 				s.try(group{c}, false)
 			}
@@ -138,7 +140,7 @@ func (s *search) tryAlone() {
 	}
 	budget := max(s.budget, s.trial.Work()+searchWork/20)
 	for _, c := range s.ranked(func(c *candidate) float64 { return c.price / float64(1+len(c.pods)) }).first(deletionTries, maxCampaignPods) {
-		if !tried[c] && s.trial.Work() < budget {
+		if !tried[c] && c.price > s.least && s.trial.Work() < budget {
 			s.try(group{c}, true)
 		}
 	}
@@ -147,8 +149,8 @@ func (s *search) tryAlone() {
 // try notes a campaign if it gains anything. It returns a pod that it would strand, or nil.
 func (s *search) try(g group, noPurchase bool) *scheduler.Pod {
 	answer := s.trial.Ask(scheduler.Question{Leaving: g.nodes(), NoPurchase: noPurchase, Gradual: len(g) > s.room})
-	if gain := g.price() - answer.Price - g.hurdle(); answer.Stranded == nil && gain > 0 && g.leavesFloor(answer) {
-		s.found = append(s.found, campaign{g, gain})
+	if saving := g.price() - answer.Price; answer.Stranded == nil && saving > max(g.hurdle(), s.least) && g.leavesFloor(answer) {
+		s.found = append(s.found, campaign{g, saving - g.hurdle()})
 	}
 	return answer.Stranded
 }

@@ -28,6 +28,8 @@ type survey struct {
 type pool struct {
 	*api.Provisioner
 	members []*member
+	// joined counts those that have a Node, of which budgets take their share.
+	joined int
 	// leaving counts the nodes that are in a move or being deleted, and drifting those in a move for drift.
 	leaving, drifting int
 	// unready counts the nodes that have served, are not Ready and are not leaving.
@@ -35,8 +37,10 @@ type pool struct {
 	// rolling is whether a move is taking pods off the pool's nodes.
 	rolling bool
 	// waving is whether a consolidation is under way.
-	waving      bool
-	pricePerPod float64
+	waving bool
+	// price and pods are known once a node is weighed.
+	price float64
+	pods  int
 }
 
 // member is one of our nodes.
@@ -83,6 +87,9 @@ func newSurvey(situation Situation) *survey {
 func (p *pool) add(node *scheduler.Node, facts *lifecycle.Facts) *member {
 	m := &member{node: node, facts: facts, pool: p}
 	p.members = append(p.members, m)
+	if node.Node != nil {
+		p.joined++
+	}
 	move, moving := Of(node)
 	if moving {
 		p.count(move.Cause)

@@ -25,11 +25,11 @@ func TestJSONTellsNewNodesFromExistingOnesAndRefusals(t *testing.T) {
 		"existing": [{"name": "old", "pods": ["default/web-0"]}],
 		"unschedulable": [{"pod": "default/big-0", "code": "TooLarge",
 			"reason": "NodePool/main: needs 3 CPU; the largest allowed type, small, has 2 free; ask for less or allow larger types"}],
-		"warnings": [], "pricePerHour": 0.1, "solveSeconds": 0.002}`, out.String())
+		"disruptions": [], "warnings": [], "pricePerHour": 0.1, "solveSeconds": 0.002}`, out.String())
 }
 
 func TestAnEmptyPlanHasEmptyLists(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, report.JSON(&out, &scheduler.Plan{}, 0))
-	assert.JSONEq(t, `{"nodes": [], "existing": [], "unschedulable": [], "warnings": [], "pricePerHour": 0, "solveSeconds": 0}`, out.String())
+	assert.JSONEq(t, `{"nodes": [], "existing": [], "unschedulable": [], "disruptions": [], "warnings": [], "pricePerHour": 0, "solveSeconds": 0}`, out.String())
 }

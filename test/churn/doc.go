@@ -1,0 +1,3 @@
+// Package churn measures what Joiner's removals cost and save over time. Its tests are slow, and run
+// only when asked for; docs/disruption.md says how.
+package churn
