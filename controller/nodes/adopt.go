@@ -13,6 +13,7 @@ import (
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/controller/launch"
 	"joiner.dev/joiner/controller/queue"
+	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
 )
@@ -27,6 +28,9 @@ func (r *Reconciler) reconcileUnclaimed(ctx context.Context, facts *lifecycle.Fa
 			return facts.Now.Add(recheck), cmp.Or(r.patch(ctx, facts, lifecycle.EvaluateUnmatched(facts)), err)
 		}
 		m.nextAdoption = facts.Now.Add(r.Options.CollectInterval)
+	}
+	if r.Cluster.Node(informers.Key{Node: facts.Node.Name}) == nil {
+		return time.Time{}, nil // Its claim has turned up meanwhile.
 	}
 	next, err := r.applyRules(ctx, facts, lifecycle.Evaluate(facts), m)
 	if facts.Node != nil && facts.Node.Spec.ProviderID != "" {

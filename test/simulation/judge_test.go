@@ -272,7 +272,7 @@ func moveOf(node *corev1.Node) (api.Move, bool) {
 	return api.Stored[api.Move](node.Annotations, api.AnnotationMove)
 }
 
-func slotsOf(claim *v1.NodeClaim) api.Slots {
-	slots, _ := api.Stored[api.Slots](claim.Annotations, api.AnnotationSlots)
+func slotsOf(claim metav1.Object) api.Slots {
+	slots, _ := api.Stored[api.Slots](claim.GetAnnotations(), api.AnnotationSlots)
 	return slots
 }

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/sandbox"
 )
@@ -157,7 +158,13 @@ func describe(object sandbox.Object) string {
 		}
 	}
 	for _, key := range sortedKeys(object.GetAnnotations()) {
-		words = append(words, "@"+lastSegment(key))
+		switch key {
+		case api.AnnotationOrder, api.AnnotationPrice, api.AnnotationPurpose, api.AnnotationTemplateHash:
+		case api.AnnotationSlots:
+			words = append(words, fmt.Sprint("@slots:", slotsOf(object)))
+		default:
+			words = append(words, "@"+lastSegment(key))
+		}
 	}
 	return strings.Join(words, " ")
 }

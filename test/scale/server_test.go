@@ -1,0 +1,117 @@
+package scale
+
+import (
+	"encoding/json"
+	"io"
+	"maps"
+	"net/http"
+	"path"
+	"strconv"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// collection is a resource whose objects are made as they are asked for.
+type collection struct {
+	list   schema.GroupVersionKind
+	size   int
+	object func(i int) runtime.Object
+}
+
+func collectionOf[T runtime.Object](group schema.GroupVersion, kind string, size int, object func(int) T) collection {
+	return collection{group.WithKind(kind + "List"), size, func(i int) runtime.Object { return object(i) }}
+}
+
+// apiServer serves the large collections in pages, with watches that stay silent, and leaves the rest to a sandbox.
+type apiServer struct {
+	collections map[string]collection
+	rest        http.RoundTripper
+
+	mutex sync.Mutex
+	// writes counts by method and path.
+	writes map[string]int
+}
+
+// takeWrites returns the writes since the last call.
+func (s *apiServer) takeWrites() map[string]int {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	writes := maps.Clone(s.writes)
+	clear(s.writes)
+	return writes
+}
+
+func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodGet {
+		s.mutex.Lock()
+		s.writes[r.Method+" "+r.URL.Path]++
+		s.mutex.Unlock()
+	}
+	switch c, generated := s.collections[path.Base(r.URL.Path)]; {
+	case !generated || r.Method != http.MethodGet:
+		s.forward(w, r)
+	case r.URL.Query().Get("watch") == "true":
+		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	default:
+		if err := c.writePage(w, r); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
+	}
+}
+
+func (c collection) writePage(w http.ResponseWriter, r *http.Request) error {
+	from, _ := strconv.Atoi(r.URL.Query().Get("continue"))
+	to, position := c.size, metav1.ListMeta{ResourceVersion: "1"}
+	if limit, _ := strconv.Atoi(r.URL.Query().Get("limit")); limit > 0 && from+limit < to {
+		to = from + limit
+		position.Continue = strconv.Itoa(to)
+	}
+	var items []runtime.Object
+	for i := from; i < to; i++ {
+		items = append(items, c.object(i))
+	}
+	if !scheme.Scheme.Recognizes(c.list) {
+		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+		return json.NewEncoder(w).Encode(map[string]any{"apiVersion": c.list.GroupVersion().String(), "kind": c.list.Kind, "metadata": position, "items": items})
+	}
+	list, err := scheme.Scheme.New(c.list)
+	if err != nil {
+		return err
+	}
+	list.GetObjectKind().SetGroupVersionKind(c.list)
+	list.(metav1.ListInterface).SetResourceVersion(position.ResourceVersion)
+	list.(metav1.ListInterface).SetContinue(position.Continue)
+	if err := meta.SetList(list, items); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
+	return protobuf.NewSerializer(scheme.Scheme, scheme.Scheme).Encode(list, w)
+}
+
+func (s *apiServer) forward(w http.ResponseWriter, r *http.Request) {
+	response, err := s.rest.RoundTrip(r)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadGateway)
+		return
+	}
+	defer response.Body.Close()
+	maps.Copy(w.Header(), response.Header)
+	w.WriteHeader(response.StatusCode)
+	_ = http.NewResponseController(w).Flush()
+	_, _ = io.Copy(flusher{w}, response.Body) // The client has gone.
+}
+
+type flusher struct{ http.ResponseWriter }
+
+func (f flusher) Write(data []byte) (int, error) {
+	defer http.NewResponseController(f.ResponseWriter).Flush() //nolint:errcheck // The next write fails too.
+	return f.ResponseWriter.Write(data)
+}
