@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/clock"
@@ -65,6 +66,7 @@ func New(config Config) *Controller {
 	env := &core.Env{
 		Options: &config.Options, Clients: config.Clients, Cluster: cluster, Write: write.New(config.Clients, cluster),
 		Cloud: config.Cloud, Clock: config.Clock, Log: config.Log, Events: events.New(config.Clock, config.Log), Metrics: config.Metrics,
+		Launches: rate.NewLimiter(rate.Limit(config.Options.LaunchRate), config.Options.LaunchBurst),
 	}
 	c := &Controller{env: env, watchers: config.Watchers, eventClient: config.EventClient, pools: pools.New(env), binder: bind.New(env)}
 	c.provisioner, c.launcher, c.collector = provision.New(env, c.pools), launch.New(env, c.pools), collect.New(env, c.pools)

@@ -30,6 +30,8 @@ type Facts struct {
 	Waiting []*scheduler.Pod
 	// Awaited is whether the latest plan counts on the node for a pod that is not there yet.
 	Awaited bool
+	// Reserved is whether it fills one of the slots with a pod that has yet to leave its old node.
+	Reserved bool
 	// Slots replaces the claim's slots, unless it is nil.
 	Slots api.Slots
 	// Released is whether the binder is done with the node.

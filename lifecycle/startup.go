@@ -176,5 +176,9 @@ func slots(f *Facts) Changes {
 	if lapse := opened.Add(f.SlotLapse); f.Now.Before(lapse) {
 		return Changes{Next: lapse}
 	}
+	if f.Reserved {
+		// Without its slot, the pod's preferences could buy it one node after another while its drain is blocked.
+		return Changes{Next: f.Now.Add(f.SlotLapse)}
+	}
 	return Changes{Claim: Edit{DropAnnotations: []string{api.AnnotationSlots}}}
 }

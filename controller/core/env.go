@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
@@ -31,6 +32,8 @@ type Env struct {
 	Events  *events.Recorder
 	Metrics *metrics.Metrics
 	Queues  Queues
+	// Launches meters the machines that are launched.
+	Launches *rate.Limiter
 }
 
 // Queues are how the parts wake each other.

@@ -70,7 +70,7 @@ func (l *Launcher) launch(ctx context.Context, claims []*v1.NodeClaim) error {
 
 func (l *Launcher) awaitTurn(ctx context.Context, machines int) error {
 	now := l.Clock.Now()
-	delay := l.limiter.ReserveN(now, machines).DelayFrom(now)
+	delay := l.Launches.ReserveN(now, machines).DelayFrom(now)
 	if delay == 0 {
 		return nil
 	}

@@ -14,8 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/controller/core"
@@ -37,7 +35,6 @@ const (
 type Launcher struct {
 	*core.Env
 	pools   *pools.Registry
-	limiter *rate.Limiter
 	running sync.WaitGroup
 
 	mutex sync.Mutex
@@ -55,10 +52,7 @@ type try struct {
 
 // New returns a launcher.
 func New(env *core.Env, registry *pools.Registry) *Launcher {
-	return &Launcher{
-		Env: env, pools: registry, tries: map[string]*try{},
-		limiter: rate.NewLimiter(rate.Limit(env.Options.LaunchRate), env.Options.LaunchBurst),
-	}
+	return &Launcher{Env: env, pools: registry, tries: map[string]*try{}}
 }
 
 // Run launches until ctx ends.

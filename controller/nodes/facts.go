@@ -16,7 +16,7 @@ func (r *Reconciler) Facts(node *scheduler.Node) *lifecycle.Facts {
 	key, outlook := informers.KeyOf(node), r.provisioner.Outlook()
 	facts := &lifecycle.Facts{
 		NodeInput: node.NodeInput, Provisioner: provisioner, Machine: r.collector.Machine(lifecycle.ProviderID(node.NodeInput)),
-		Surroundings: r.Cluster.Surroundings(), Awaited: outlook.Awaits(key), Slots: outlook.Slots(key),
+		Surroundings: r.Cluster.Surroundings(), Awaited: outlook.Awaits(key), Reserved: outlook.Reserves(key), Slots: outlook.Slots(key),
 		SteadySince: r.Cluster.SteadySince(), Now: r.Clock.Now(), Timing: r.Options.Rules(),
 	}
 	if resolved := r.pools.Current(provisioner); resolved != nil {

@@ -13,8 +13,8 @@ type Outlook struct {
 	// Waiting are the pods for which there is no place.
 	Waiting []Waiting
 
-	awaited map[informers.Key]bool
-	slots   map[informers.Key]api.Slots
+	awaited, reserved map[informers.Key]bool
+	slots             map[informers.Key]api.Slots
 }
 
 // Waiting is a pod that has no place.
@@ -30,6 +30,9 @@ func (p *Provisioner) Outlook() *Outlook { return p.outlook.Load() }
 // Awaits reports whether the plan counts on the node for a pod that is not there yet.
 func (o *Outlook) Awaits(key informers.Key) bool { return o.awaited[key] }
 
+// Reserves reports whether the plan fills one of the node's slots with a pod that is still on its old node.
+func (o *Outlook) Reserves(key informers.Key) bool { return o.reserved[key] }
+
 // Slots returns the slots that a claim should have now that the plan puts more pods there, or nil.
 func (o *Outlook) Slots(key informers.Key) api.Slots { return o.slots[key] }
 
@@ -41,7 +44,7 @@ func (o *Outlook) Starved() bool {
 }
 
 func newOutlook(plan *scheduler.Plan, held []Waiting) *Outlook {
-	o := &Outlook{Waiting: held, awaited: map[informers.Key]bool{}, slots: map[informers.Key]api.Slots{}}
+	o := &Outlook{Waiting: held, awaited: map[informers.Key]bool{}, reserved: map[informers.Key]bool{}, slots: map[informers.Key]api.Slots{}}
 	for _, refusal := range plan.Unschedulable {
 		o.Waiting = append(o.Waiting, Waiting{refusal.Pod, refusal.Code, refusal.Reason()})
 	}
@@ -49,6 +52,9 @@ func newOutlook(plan *scheduler.Plan, held []Waiting) *Outlook {
 	for _, placement := range slices.Concat(plan.Slotted, plan.Existing) {
 		o.awaited[informers.KeyOf(placement.Node)] = true
 		expected[placement.Node] = append(expected[placement.Node], placement.Pods...)
+	}
+	for _, placement := range plan.Slotted {
+		o.reserved[informers.KeyOf(placement.Node)] = slices.ContainsFunc(placement.Pods, func(pod *scheduler.Pod) bool { return pod.NodeName != "" })
 	}
 	for _, placement := range plan.Existing {
 		if node := placement.Node; node.Claim != nil {

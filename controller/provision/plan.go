@@ -2,6 +2,7 @@ package provision
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -41,7 +42,7 @@ func (p *Provisioner) plan() {
 	p.breaker.watch(p.Cluster, p.Metrics, started)
 	plan, held := p.solve(snapshot)
 	outlook := newOutlook(plan, held)
-	for _, planned := range plan.Nodes {
+	for _, planned := range plan.Nodes[:min(len(plan.Nodes), p.launchable())] {
 		if claim := p.Buy(planned, purpose(planned.Pods), ""); claim != nil {
 			outlook.awaited[informers.Key{Claim: claim.Name}] = true
 			p.breaker.bought(claim, planned)
@@ -55,6 +56,18 @@ func (p *Provisioner) plan() {
 	}
 	p.Metrics.PendingPods.WithLabelValues().Set(float64(len(snapshot.Pending)))
 	p.reportWaiting(outlook.Waiting)
+}
+
+// launchable returns how many more claims the launch rate can serve well before they would time out.
+// The pods of the others are planned again later.
+func (p *Provisioner) launchable() int {
+	room := p.Launches.TokensAt(p.Clock.Now()) + p.Options.LaunchRate*p.Options.LivenessTimeout.Seconds()/2
+	for _, claim := range p.Cluster.Unlaunched() {
+		if claim.Annotations[api.AnnotationLaunch] == "" && p.Ours(scheduler.NodeInput{Claim: claim}) {
+			room--
+		}
+	}
+	return int(min(max(room, 0), math.MaxInt32))
 }
 
 // solve plans, and plans again without the workloads for which the breaker will buy no more.
@@ -149,11 +162,11 @@ func (p *Provisioner) keepFloors(snapshot *scheduler.Snapshot, planned []*schedu
 				lacking--
 			}
 		}
-		added := lifecycle.TopUp(snapshot, planned, ref, min(lacking, p.Options.LaunchBurst), p.Options.Planner)
+		added := lifecycle.TopUp(snapshot, planned, ref, min(lacking, p.Options.LaunchBurst, p.launchable()), p.Options.Planner)
 		for _, node := range added {
 			p.Buy(node, fmt.Sprintf("to keep %s at %d nodes", ref, floor), "")
 		}
-		if planned = slices.Concat(planned, added); len(added) == 0 && lacking > 0 && pool.Paused == "" {
+		if planned = slices.Concat(planned, added); len(added) == 0 && lacking > 0 && pool.Paused == "" && p.launchable() > 0 {
 			p.Events.Warn(events.Pool(pool.Provisioner), "TooFewNodes",
 				fmt.Sprintf("%d of its %d nodes cannot be launched: a limit is reached, or no offering is to be had", lacking, floor))
 		}

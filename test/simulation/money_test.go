@@ -19,8 +19,8 @@ type ledger struct {
 	held   map[string]string
 	// unserved are claims for which the cloud had no machine, and initialized the machines that came up.
 	unserved, initialized map[string]bool
-	// terminated are the machines that Joiner ended.
-	terminated map[string]bool
+	// terminated are the machines that Joiner ended, and widened the claims that gained slots.
+	terminated, widened map[string]bool
 	// allowed has, for each claim, the loosest limits that its purchase can have rested on.
 	allowed map[string]corev1.ResourceList
 	// These are when each provisioner was last edited, had a node come up, lost one that had not, and
@@ -32,12 +32,15 @@ type ledger struct {
 func newLedger() ledger {
 	return ledger{
 		bought: map[string]api.Launch{}, held: map[string]string{}, unserved: map[string]bool{}, initialized: map[string]bool{},
-		terminated: map[string]bool{}, lastDud: map[api.Ref]time.Time{},
+		terminated: map[string]bool{}, widened: map[string]bool{}, lastDud: map[api.Ref]time.Time{},
 		allowed: map[string]corev1.ResourceList{}, edited: map[api.Ref]time.Time{}, succeeded: map[api.Ref]time.Time{}, failed: map[api.Ref]time.Time{},
 	}
 }
 
 func (j *judge) checkClaim(author string, old, claim *v1.NodeClaim) {
+	if old != nil && claim != nil && old.Annotations[api.AnnotationSlots] != claim.Annotations[api.AnnotationSlots] {
+		j.ledger.widened[claim.Name] = true
+	}
 	switch {
 	case old == nil:
 		j.checkPurchase(author, claim)
@@ -130,8 +133,12 @@ func (j *judge) claimDeleted(node *corev1.Node) bool {
 	return claim != nil && claim.DeletionTimestamp != nil
 }
 
-// stillComing is false for a claim whose Node is being deleted, or was.
+// stillComing is false for a claim whose Node is being deleted, or was, and for one whose room has
+// since been promised to other pods too.
 func (j *judge) stillComing(claim *v1.NodeClaim) bool {
+	if j.ledger.widened[claim.Name] {
+		return false
+	}
 	node := nodeOf(j.nodes.now, claim.Status.ProviderID)
 	return node == nil && !claim.Is(v1.Registered) || node != nil && node.DeletionTimestamp == nil
 }

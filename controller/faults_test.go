@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 
 	"joiner.dev/joiner/cloud/sim"
 	"joiner.dev/joiner/test/rig"
@@ -23,5 +24,18 @@ func TestAClaimOutlastsAMachineThatTheCloudDoesNotShowYet(t *testing.T) {
 		r.Remove(r.Claims()[0])
 		r.Await("the claim has gone", time.Minute, func() bool { return len(r.Claims()) == 0 })
 		assert.Empty(t, r.Cloud.Instances())
+	})
+}
+
+func TestABlockedDrainBuysOneReplacementWhateverThePodPrefers(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Cloud.SetQuirks(func(sim.Instance) sim.Quirks {
+			return sim.Quirks{Taints: []corev1.Taint{{Key: "example.com/note", Effect: corev1.TaintEffectPreferNoSchedule}}}
+		})
+		r.Add(rig.Pool("default"), rig.Deployment("web", 1, "1", rig.Protected))
+		r.AwaitRunning("web", 1, time.Minute)
+		r.Remove(r.Claims()[0])
+		r.Pass(20 * time.Minute)
+		assert.Equal(t, 2, r.Launches())
 	})
 }
