@@ -14,7 +14,6 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/lru"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/scheduler"
@@ -22,8 +21,10 @@ import (
 
 const (
 	// repeatAfter is how long the same words about the same object are held back. Events last an hour.
-	repeatAfter   = 30 * time.Minute
-	remembered    = 20_000
+	repeatAfter = 30 * time.Minute
+	remembered  = 20_000
+	// correlated is how many events client-go remembers. It need not be many, as repeats are held back here.
+	correlated    = 256
 	journalLength = 200
 	longestText   = 1000
 )
@@ -67,21 +68,23 @@ type Entry struct {
 type Recorder struct {
 	clock clock.Clock
 	log   *slog.Logger
-	said  *lru.Cache
 
 	mutex   sync.Mutex
 	sink    record.EventRecorder
 	journal []Entry
+	// said is when words were said since turned, and saidBefore is the same for the time before.
+	said, saidBefore map[words]time.Time
+	turned           time.Time
 }
 
 // New returns a recorder that only logs until it is connected.
 func New(clock clock.Clock, log *slog.Logger) *Recorder {
-	return &Recorder{clock: clock, log: log, said: lru.New(remembered)}
+	return &Recorder{clock: clock, log: log, said: map[words]time.Time{}}
 }
 
 // Connect sends events to a cluster until ctx ends.
 func (r *Recorder) Connect(ctx context.Context, client typedcorev1.EventsGetter) {
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{LRUCacheSize: correlated}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.Events("")})
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -122,16 +125,22 @@ func (r *Recorder) record(level slog.Level, subject Subject, reason, message str
 	}
 }
 
+type words struct {
+	subject         Subject
+	reason, message string
+}
+
 func (r *Recorder) isNews(subject Subject, reason, message string) bool {
-	type words struct {
-		subject         Subject
-		reason, message string
-	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
 	key, now := words{subject, reason, message}, r.clock.Now()
-	if at, ok := r.said.Get(key); ok && now.Sub(at.(time.Time)) < repeatAfter {
+	if now.Sub(r.said[key]) < repeatAfter || now.Sub(r.saidBefore[key]) < repeatAfter {
 		return false
 	}
-	r.said.Add(key, now)
+	if now.Sub(r.turned) >= repeatAfter || len(r.said) >= remembered {
+		r.said, r.saidBefore, r.turned = map[words]time.Time{}, r.said, now
+	}
+	r.said[key] = now
 	return true
 }
 
