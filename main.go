@@ -16,6 +16,8 @@ import (
 	"joiner.dev/joiner/cli/account"
 	"joiner.dev/joiner/cli/demo"
 	"joiner.dev/joiner/cli/doctor"
+	"joiner.dev/joiner/cli/explain"
+	"joiner.dev/joiner/cli/plan"
 	"joiner.dev/joiner/deploy"
 )
 
@@ -26,7 +28,8 @@ type command struct {
 
 var commands = []command{
 	{"demo", "watch Joiner run a simulated cluster", demo.Run},
-	{"plan", "show which nodes would be launched for some manifests", cli.Plan},
+	{"plan", "show what would be launched and removed, for manifests or a cluster", plan.Run},
+	{"explain", "say why a pod waits, or why a node is there", explain.Run},
 	{"doctor", "check a cluster and an AWS account for what Joiner needs", doctor.Run},
 	{"catalog", "write an AWS account's instance types and prices, for plan", account.Run},
 	{"crds", "print the CustomResourceDefinitions", printCRDs},

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -25,6 +26,19 @@ func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(for
 
 // ErrUnschedulable means that a plan was made and written, and that it leaves pods without a place.
 var ErrUnschedulable = errors.New("some pods have no place")
+
+// Interruptible does work that cannot be cancelled, such as reading standard input or planning, and
+// leaves it behind if ctx ends first.
+func Interruptible(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
 
 // ExitCode returns the exit status for a command's result.
 func ExitCode(err error) int {

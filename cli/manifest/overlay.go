@@ -18,8 +18,9 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// Settings returns the input's provisioners and node classes.
-func (in *Input) Settings() (provisioners []*api.Provisioner, classes []*api.NodeClass) {
+// Settings returns the input's provisioners and node classes. Only an unexpanded variable gets a class
+// with a problem this far, and that is excused if the class is not to be resolved.
+func (in *Input) Settings(excused bool) (provisioners []*api.Provisioner, classes []*api.NodeClass) {
 	for _, e := range in.entries {
 		switch o := e.object.(type) {
 		case *v1.NodePool:
@@ -30,6 +31,11 @@ func (in *Input) Settings() (provisioners []*api.Provisioner, classes []*api.Nod
 			classes = append(classes, api.FromEC2NodeClass(o))
 		case *awsv1alpha1.AWSNodeTemplate:
 			classes = append(classes, api.FromAWSNodeTemplate(o))
+		}
+	}
+	for _, class := range classes {
+		if excused {
+			class.Problem = ""
 		}
 	}
 	return provisioners, classes

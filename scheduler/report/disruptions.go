@@ -2,8 +2,6 @@ package report
 
 import (
 	"fmt"
-	"math"
-	"strings"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/scheduler"
@@ -27,7 +25,7 @@ func disruptions(plan *scheduler.Plan) []Disruption {
 	for _, d := range plan.Disruptions {
 		all = append(all, Disruption{
 			Nodes: nodeNames(d.Nodes), Reason: d.Cause, Replacements: plannedNodes(d.Replacements), Pods: podNames(d.Pods),
-			SavingPerHour: math.Round(d.Saving*1e6) / 1e6, Later: nodeNames(d.Later),
+			SavingPerHour: rounded(d.Saving), Later: nodeNames(d.Later),
 		})
 	}
 	return all
@@ -52,23 +50,14 @@ func nodeNames(nodes []*scheduler.Node) []string {
 	return names
 }
 
-// disruptionTable is empty if no node would go.
-func disruptionTable(plan *scheduler.Plan) string {
-	if len(plan.Disruptions) == 0 {
-		return ""
-	}
-	rows, later := [][]string{{"NODES TO REMOVE", "WHY", "REPLACED BY", "PODS MOVED", "SAVES USD/H"}}, 0
+func disruptionSection(plan *scheduler.Plan) section {
+	s := section{"Nodes that would be removed now", [][]string{{"Nodes to remove", "Why", "Replaced by", "Pods moved", "Saves USD/h"}}}
 	for _, d := range disruptions(plan) {
 		types := []string{"-"}
 		for i, n := range d.Replacements {
 			types = append(types[:i], n.InstanceType)
 		}
-		later += len(d.Later)
-		rows = append(rows, []string{text.List(d.Nodes, 4), string(d.Reason), text.List(types, 4), fmt.Sprint(len(d.Pods)), fmt.Sprintf("%.4f", d.SavingPerHour)})
+		s.rows = append(s.rows, []string{text.List(d.Nodes, 4), string(d.Reason), text.List(types, 4), fmt.Sprint(len(d.Pods)), fmt.Sprintf("%.4f", d.SavingPerHour)})
 	}
-	table := strings.TrimRight(text.Style{}.Table(rows), "\n") + "\n"
-	if later > 0 {
-		table += text.Count(later, "more node") + " would follow as the budget allows.\n"
-	}
-	return table + "\n"
+	return s
 }

@@ -1,22 +1,40 @@
 package report
 
 import (
-	"fmt"
 	"io"
-	"time"
+	"strings"
 
-	"joiner.dev/joiner/scheduler"
 	"joiner.dev/joiner/scheduler/report/page"
 )
 
-// HTML writes a plan that took the given time to make as a page.
-func HTML(w io.Writer, plan *scheduler.Plan, took time.Duration) error {
-	shown := page.Page{Title: "Joiner plan", Subtitle: fmt.Sprintf("The nodes that would be launched. Planned in %s.", took.Round(100*time.Microsecond))}
-	for _, node := range plan.Nodes {
-		shown.Nodes = append(shown.Nodes, page.Planned(node))
+// HTML writes the report as a page. It draws the new nodes, and with them those of a live cluster.
+func (r Report) HTML(w io.Writer) error {
+	shown := page.Page{Title: "Joiner plan", Subtitle: strings.Join(r.summary(), " ")}
+	for _, node := range r.Plan.Nodes {
+		shown.Nodes = append(shown.Nodes, page.Planned(node, r.Cluster != nil))
 	}
-	for _, r := range plan.Unschedulable {
-		shown.Waiting = append(shown.Waiting, page.Waiting{Pod: r.Pod, Code: r.Code, Reason: r.Reason()})
+	for _, refusal := range r.Plan.Unschedulable {
+		shown.Waiting = append(shown.Waiting, page.Waiting{Pod: refusal.Pod, Code: refusal.Code, Reason: refusal.Reason()})
+	}
+	due := section{"Nodes that are due to go", [][]string{{"Nodes", "Why"}}}
+	if r.Cluster != nil {
+		for _, n := range r.Cluster.Nodes {
+			shown.Nodes = append(shown.Nodes, page.Existing(n.Node, n.Price))
+		}
+		for _, f := range r.Cluster.due() {
+			due.rows = append(due.rows, []string{f.subject, f.sentence})
+		}
+	}
+	warnings := section{"Warnings", [][]string{{"Provisioner", "Warning"}}}
+	for _, warning := range r.Plan.Warnings {
+		warnings.rows = append(warnings.rows, []string{warning.Provisioner.String(), warning.Message})
+	}
+	for _, s := range append(r.sections(), due, warnings) {
+		table := page.Table{Title: s.title, Heading: s.rows[0]}
+		for _, cells := range s.rows[1:] {
+			table.Rows = append(table.Rows, page.Row{Cells: cells})
+		}
+		shown.Tables = append(shown.Tables, table)
 	}
 	return shown.Write(w)
 }

@@ -1,10 +1,8 @@
-// Package report renders plans for people and for programs.
 package report
 
 import (
 	"encoding/json"
 	"io"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -14,13 +12,15 @@ import (
 
 // Document is a plan as JSON. Fields may be added, but none is removed or renamed.
 type Document struct {
-	Nodes         []Node       `json:"nodes"`
-	Existing      []Existing   `json:"existing"`
-	Unschedulable []Refusal    `json:"unschedulable"`
-	Warnings      []Warning    `json:"warnings"`
-	Disruptions   []Disruption `json:"disruptions"`
-	PricePerHour  float64      `json:"pricePerHour"`
-	SolveSeconds  float64      `json:"solveSeconds"`
+	Nodes         []Node           `json:"nodes"`
+	Existing      []Existing       `json:"existing"`
+	Unschedulable []Refusal        `json:"unschedulable"`
+	Warnings      []Warning        `json:"warnings"`
+	Disruptions   []Disruption     `json:"disruptions"`
+	PricePerHour  float64          `json:"pricePerHour"`
+	SolveSeconds  float64          `json:"solveSeconds"`
+	Prices        string           `json:"prices,omitempty"`
+	Cluster       *ClusterDocument `json:"cluster,omitempty"`
 }
 
 // Node is a node to launch.
@@ -58,7 +58,7 @@ type Warning struct {
 func NewDocument(plan *scheduler.Plan, took time.Duration) Document {
 	doc := Document{
 		Nodes: plannedNodes(plan.Nodes), Disruptions: disruptions(plan), Existing: existing(plan), Unschedulable: []Refusal{}, Warnings: []Warning{},
-		PricePerHour: math.Round(plan.Price()*1e6) / 1e6, SolveSeconds: took.Seconds(),
+		PricePerHour: rounded(plan.Price()), SolveSeconds: took.Seconds(),
 	}
 	for _, r := range plan.Unschedulable {
 		doc.Unschedulable = append(doc.Unschedulable, Refusal{podName(r.Pod), r.Code, r.Reason()})
@@ -69,12 +69,16 @@ func NewDocument(plan *scheduler.Plan, took time.Duration) Document {
 	return doc
 }
 
-// JSON writes a plan that took the given time to make as a Document.
-func JSON(w io.Writer, plan *scheduler.Plan, took time.Duration) error {
+// JSON writes the report as a Document.
+func (r Report) JSON(w io.Writer) error {
+	doc := NewDocument(r.Plan, r.Took)
+	if doc.Prices = r.Prices; r.Cluster != nil {
+		doc.Cluster = r.Cluster.document()
+	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(NewDocument(plan, took))
+	return encoder.Encode(doc)
 }
 
 // existing joins slotted and newly placed pods, which are the same to a reader.

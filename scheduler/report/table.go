@@ -4,83 +4,75 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"joiner.dev/joiner/scheduler"
+	"joiner.dev/joiner/scheduler/report/text"
 )
 
-const hoursPerMonth = 730
-
-// Table writes a plan that took the given time to make as text for a terminal.
-func Table(w io.Writer, plan *scheduler.Plan, took time.Duration) error {
-	var text strings.Builder
-	newPods, existingPods := 0, 0
-	rows := []string{"NODE\tTYPE\tZONE\tCAPACITY\tPODS\tCPU\tMEMORY\tUSD/H"}
-	for _, n := range plan.Nodes {
-		newPods += len(n.Pods)
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%s\t%s\t%.4f", n.Name, n.InstanceType.Name, n.Offering.Zone,
-			n.Offering.CapacityType, len(n.Pods), share(n, corev1.ResourceCPU), share(n, corev1.ResourceMemory), n.Offering.Price))
+// Table writes the report as text.
+func (r Report) Table(w io.Writer, style text.Style) error {
+	var out strings.Builder
+	rows := [][]string{{"NODE", "TYPE", "ZONE", "CAPACITY", "PODS", "CPU", "MEMORY", "USD/H"}}
+	for _, n := range r.Plan.Nodes {
+		rows = append(rows, []string{
+			n.Name, n.InstanceType.Name, n.Offering.Zone, n.Offering.CapacityType, fmt.Sprint(len(n.Pods)),
+			share(n, corev1.ResourceCPU), share(n, corev1.ResourceMemory), fmt.Sprintf("%.4f", n.Offering.Price),
+		})
 	}
-	text.WriteString(section(rows))
-
-	rows = []string{"EXISTING NODE\tNEW PODS"}
-	for _, n := range existing(plan) {
-		existingPods += len(n.Pods)
-		rows = append(rows, fmt.Sprintf("%s\t%d", n.Name, len(n.Pods)))
+	out.WriteString(style.Table(rows))
+	for _, s := range r.sections() {
+		for i, heading := range s.rows[0] {
+			s.rows[0][i] = strings.ToUpper(heading)
+		}
+		out.WriteString(style.Table(s.rows))
 	}
-	text.WriteString(section(rows))
-	text.WriteString(disruptionTable(plan))
-	text.WriteString(refusals(plan.Unschedulable))
-	for _, warning := range plan.Warnings {
-		fmt.Fprintf(&text, "Warning: %s: %s\n\n", warning.Provisioner, warning.Message)
+	if r.Cluster != nil {
+		out.WriteString(list(style, text.Caution, "DUE TO GO", r.Cluster.due()))
 	}
-
-	fmt.Fprintf(&text, "%s for %s: %.4f USD/h, about %.0f USD a month.\n",
-		count(len(plan.Nodes), "new node"), count(newPods, "pod"), plan.Price(), plan.Price()*hoursPerMonth)
-	fmt.Fprintf(&text, "%s on existing nodes, %d unschedulable. Planned in %s.\n",
-		count(existingPods, "pod"), len(plan.Unschedulable), took.Round(100*time.Microsecond))
-	_, err := io.WriteString(w, text.String())
+	var refusals []finding
+	for _, refusal := range r.Plan.Unschedulable {
+		refusals = append(refusals, finding{podName(refusal.Pod), refusal.Reason()})
+	}
+	out.WriteString(list(style, text.Bad, "UNSCHEDULABLE", grouped(refusals, 1)))
+	for _, warning := range r.Plan.Warnings {
+		out.WriteString(style.Paragraph(0, fmt.Sprintf("Warning: %s: %s", warning.Provisioner, warning.Message)) + "\n")
+	}
+	for _, line := range r.summary() {
+		out.WriteString(style.Paragraph(0, line))
+	}
+	_, err := io.WriteString(w, out.String())
 	return err
 }
 
-// section aligns a heading and its rows. Without rows it is empty.
-func section(rows []string) string {
-	if len(rows) == 1 {
-		return ""
+// finding is a sentence about an object.
+type finding struct{ subject, sentence string }
+
+// grouped gives each sentence once, under the first few objects that have it.
+func grouped(all []finding, named int) (groups []finding) {
+	subjects := map[string][]string{}
+	for _, f := range all {
+		if subjects[f.sentence] = append(subjects[f.sentence], f.subject); len(subjects[f.sentence]) == 1 {
+			groups = append(groups, f)
+		}
 	}
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	// Writes to a strings.Builder do not fail.
-	_, _ = io.WriteString(table, strings.Join(rows, "\n")+"\n")
-	_ = table.Flush()
-	return text.String() + "\n"
+	for i, group := range groups {
+		groups[i].subject = text.List(subjects[group.sentence], named)
+	}
+	return groups
 }
 
-// refusals gives each reason once, under the first pod that has it.
-func refusals(all []scheduler.Refusal) string {
-	if len(all) == 0 {
+func list(style text.Style, tone text.Tone, heading string, findings []finding) string {
+	if len(findings) == 0 {
 		return ""
 	}
-	pods := map[string]int{}
-	var firsts []scheduler.Refusal
-	for _, r := range all {
-		if pods[r.Reason()]++; pods[r.Reason()] == 1 {
-			firsts = append(firsts, r)
-		}
+	var out strings.Builder
+	out.WriteString(style.Paint(tone, heading) + "\n")
+	for _, f := range findings {
+		out.WriteString(style.Paragraph(0, f.subject) + style.Paragraph(2, f.sentence))
 	}
-	var text strings.Builder
-	text.WriteString("UNSCHEDULABLE\n")
-	for _, r := range firsts {
-		text.WriteString(podName(r.Pod))
-		if more := pods[r.Reason()] - 1; more > 0 {
-			fmt.Fprintf(&text, " and %d more", more)
-		}
-		fmt.Fprintf(&text, "\n  %s\n", r.Reason())
-	}
-	return text.String() + "\n"
+	return out.String() + "\n"
 }
 
 func share(node *scheduler.PlannedNode, name corev1.ResourceName) string {
@@ -89,11 +81,4 @@ func share(node *scheduler.PlannedNode, name corev1.ResourceName) string {
 		return "-"
 	}
 	return fmt.Sprintf("%.0f%%", 100*used.AsApproximateFloat64()/room.AsApproximateFloat64())
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

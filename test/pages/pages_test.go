@@ -14,6 +14,7 @@ import (
 
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/demo"
+	"joiner.dev/joiner/cli/plan"
 	"joiner.dev/joiner/test/browser"
 )
 
@@ -21,7 +22,7 @@ const shownNodes = `[...document.querySelectorAll(".node")].filter(n => n.checkV
 
 func openPlan(t *testing.T, manifests string, args ...string) *browser.Tab {
 	var out strings.Builder
-	err := cli.Plan(t.Context(), append(args, "-f", "-", "-o", "html"), cli.Streams{In: strings.NewReader(manifests), Out: &out, Err: io.Discard})
+	err := plan.Run(t.Context(), append(args, "-f", "-", "-o", "html"), cli.Streams{In: strings.NewReader(manifests), Out: &out, Err: io.Discard})
 	require.Contains(t, []int{0, 3}, cli.ExitCode(err), "%v", err)
 	path := filepath.Join(t.TempDir(), "plan.html")
 	require.NoError(t, os.WriteFile(path, []byte(out.String()), 0o600))

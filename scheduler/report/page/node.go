@@ -32,10 +32,11 @@ func sizeOf(list corev1.ResourceList) size {
 
 func (s size) plus(other size) size { return size{s.cpu + other.cpu, s.memory + other.memory} }
 
-// Planned describes a node that is to be launched.
-func Planned(n *scheduler.PlannedNode) Node {
+// Planned describes a node that is to be launched. Among existing nodes it is marked as new.
+func Planned(n *scheduler.PlannedNode, marked bool) Node {
 	return Node{
-		name: n.Name, instanceType: n.InstanceType.Name, zone: n.Offering.Zone, capacityType: n.Offering.CapacityType,
+		state: map[bool]string{true: "new"}[marked],
+		name:  n.Name, instanceType: n.InstanceType.Name, zone: n.Offering.Zone, capacityType: n.Offering.CapacityType,
 		price: n.Offering.Price, room: sizeOf(n.InstanceType.Allocatable), used: sizeOf(n.Requests), pods: n.Pods,
 	}
 }

@@ -1,4 +1,4 @@
-package cli_test
+package plan
 
 import (
 	"context"
@@ -15,11 +15,11 @@ import (
 	"joiner.dev/joiner/scheduler/report"
 )
 
-const examplePool = "../examples/nodepool.yaml"
+const examplePool = "../../examples/nodepool.yaml"
 
 func runPlan(t *testing.T, input string, args ...string) (out, warnings string, err error) {
 	var stdout, stderr strings.Builder
-	err = cli.Plan(t.Context(), args, cli.Streams{In: strings.NewReader(input), Out: &stdout, Err: &stderr})
+	err = Run(t.Context(), args, cli.Streams{In: strings.NewReader(input), Out: &stdout, Err: &stderr})
 	return stdout.String(), stderr.String(), err
 }
 
@@ -28,12 +28,12 @@ func planned(t *testing.T, input string, args ...string) (plan report.Document, 
 	out, warnings, err := runPlan(t, input, append(args, "-f", examplePool, "-f", "-", "-o", "json")...)
 	require.NoError(t, json.Unmarshal([]byte(out), &plan), "the command gave: %v", err)
 	require.Empty(t, warnings)
-	plan.SolveSeconds = 0
+	plan.SolveSeconds, plan.Prices = 0, ""
 	return plan, cli.ExitCode(err)
 }
 
 func example(t *testing.T, name string) string {
-	text, err := os.ReadFile(filepath.Join("../examples", name))
+	text, err := os.ReadFile(filepath.Join("../../examples", name))
 	require.NoError(t, err)
 	return string(text)
 }
@@ -50,7 +50,7 @@ func TestEachExampleIsPlaced(t *testing.T) {
 		}
 		require.Equal(t, want, placed, name)
 	}
-	out, warnings, err := runPlan(t, "", "-f", "../examples")
+	out, warnings, err := runPlan(t, "", "-f", "../../examples")
 	require.NoError(t, err)
 	require.Empty(t, warnings)
 	require.Contains(t, out, " 0 unschedulable")
@@ -133,5 +133,5 @@ func TestInterruptEndsAWaitForInput(t *testing.T) {
 	defer writer.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	require.Equal(t, 1, cli.ExitCode(cli.Plan(ctx, []string{"-f", "-"}, cli.Streams{In: in})))
+	require.Equal(t, 1, cli.ExitCode(Run(ctx, []string{"-f", "-"}, cli.Streams{In: in})))
 }

@@ -1,0 +1,96 @@
+// Package explain is "joiner explain", which says why a pod waits or why a node is there.
+package explain
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/source"
+	"joiner.dev/joiner/scheduler/report/text"
+)
+
+const help = `Usage:
+  joiner explain pod NAMESPACE/NAME [flags]
+  joiner explain node NAME [flags]
+
+For a pod: where it is going, or what keeps each provisioner from launching a node for it and what to change. For a node or a NodeClaim: why it was bought, its price and use, and why it is not being removed.
+
+It reads the usual cluster and writes nothing. With -f alone it needs no cluster.
+
+Examples:
+  joiner explain pod shop/cart-6b7f9-x2x4z
+  joiner explain pod shop/cart-6b7f9-x2x4z --live -f edited-pool.yaml
+  joiner explain pod web-0 -f examples/nodepool.yaml -f examples/web.yaml
+  joiner explain node ip-10-0-1-17.ec2.internal
+`
+
+// answer is an explanation as it is being written.
+type answer struct {
+	*source.World
+	streams cli.Streams
+	style   text.Style
+	text    strings.Builder
+	now     time.Time
+}
+
+var subjects = map[string]func(*answer, context.Context, string) error{
+	"pod": (*answer).pod, "pods": (*answer).pod, "node": (*answer).node, "nodes": (*answer).node, "nodeclaim": (*answer).node,
+}
+
+// Run runs "joiner explain".
+func Run(ctx context.Context, args []string, streams cli.Streams) error {
+	var flags source.Flags
+	parsed, err := cli.Command{Name: "joiner explain", Help: help, Groups: flags.Groups(), Arguments: 2}.Parse(args, streams.Out)
+	if err != nil {
+		return err
+	}
+	kind, name, _ := strings.Cut(strings.Join(parsed.Arguments, "/"), "/")
+	if subjects[kind] == nil || name == "" {
+		return cli.Usagef("name a pod or a node, as in: joiner explain pod NAMESPACE/NAME; see joiner explain --help")
+	}
+	return cli.Interruptible(ctx, func() error {
+		world, err := flags.Load(ctx, streams)
+		if err != nil {
+			return err
+		}
+		a := &answer{World: world, streams: streams, style: cli.StyleOf(streams.Out), now: time.Now()}
+		done := streams.Progress("Planning")
+		err = subjects[kind](a, ctx, name)
+		if done(); err != nil {
+			return err
+		}
+		a.text.WriteString("\n" + a.style.Paragraph(0, "Types and prices are from "+world.Prices+"."))
+		_, err = io.WriteString(streams.Out, a.text.String())
+		return err
+	})
+}
+
+func (a *answer) headline(tone text.Tone, line string) {
+	a.text.WriteString(a.style.Paint(tone, line) + "\n")
+}
+
+// item writes a name, and its value in a column beside it.
+func (a *answer) item(name, value string) {
+	const column = 12
+	a.text.WriteString(fmt.Sprintf("  %-*s", column-2, name) + a.style.Hanging(column, value))
+}
+
+func (a *answer) events(ctx context.Context, object metav1.Object) []corev1.Event {
+	events, err := a.Events(ctx, object)
+	if err != nil {
+		a.streams.Warn([]string{err.Error()})
+	}
+	return events
+}
+
+func (a *answer) quote(event corev1.Event) string {
+	return fmt.Sprintf("%s ago, %s: %s", duration.HumanDuration(a.now.Sub(event.LastTimestamp.Time)), event.Reason, event.Message)
+}

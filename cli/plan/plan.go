@@ -1,0 +1,85 @@
+// Package plan is "joiner plan", which shows what would be launched and removed.
+package plan
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/source"
+	"joiner.dev/joiner/lifecycle/moves"
+	"joiner.dev/joiner/scheduler"
+	"joiner.dev/joiner/scheduler/report"
+)
+
+const help = `Usage:
+  joiner plan -f FILE|DIR|- [-f ...] [flags]
+  joiner plan --kubeconfig FILE [-f ...] [flags]
+
+Shows the nodes that Joiner would launch and remove. With -f alone it needs no cluster. Of a cluster it also shows what the manifests would replace, and what the cluster would cost if repacked. It writes nothing.
+
+Exit status: 0 all pods placed, 3 some not, 2 bad usage or input, 1 anything else.
+
+Examples:
+  joiner plan -f examples/nodepool.yaml -f examples/web.yaml
+  joiner plan -f examples -o html > plan.html
+  joiner plan --live -f edited-pool.yaml --aws-region eu-west-1
+`
+
+var formats = map[string]func(report.Report, io.Writer) error{
+	"table": func(r report.Report, out io.Writer) error { return r.Table(out, cli.StyleOf(out)) },
+	"json":  report.Report.JSON,
+	"html":  report.Report.HTML,
+}
+
+// Run runs "joiner plan".
+func Run(ctx context.Context, args []string, streams cli.Streams) error {
+	var flags source.Flags
+	var format string
+	groups := flags.Groups()
+	groups[0].Flags.StringVar(&format, "output", "table", "`format` of the plan: table, json or html")
+	groups[0].Title = "Input and output"
+	switch _, err := (cli.Command{Name: "joiner plan", Help: help, Groups: groups}).Parse(args, streams.Out); {
+	case err != nil:
+		return err
+	case flags.Empty():
+		return cli.Usagef("-f is required, unless --kubeconfig or --live names a cluster; see joiner plan --help")
+	case formats[format] == nil:
+		return cli.Usagef("-o: %q is not one of table, json, html", format)
+	}
+	return cli.Interruptible(ctx, func() error {
+		world, err := flags.Load(ctx, streams)
+		if err != nil {
+			return err
+		}
+		done := streams.Progress("Planning")
+		result := decide(world)
+		done()
+		if err := formats[format](result, streams.Out); err != nil {
+			return fmt.Errorf("writing the plan: %w", err)
+		}
+		if left := len(result.Plan.Unschedulable); left > 0 {
+			return fmt.Errorf("%w: %d of %d", cli.ErrUnschedulable, left, len(world.Snapshot.Pending))
+		}
+		return nil
+	})
+}
+
+func decide(world *source.World) report.Report {
+	result := report.Report{Plan: scheduler.Solve(world.Snapshot, world.Planner), Prices: world.Prices}
+	result.Took = time.Since(world.Read)
+	if len(world.Snapshot.Nodes) == 0 {
+		return result
+	}
+	situation := world.Situation(time.Now())
+	decision := moves.Decide(situation.Situation)
+	for _, proposal := range decision.Moves {
+		result.Plan.Disruptions = append(result.Plan.Disruptions, scheduler.Disruption(proposal))
+	}
+	if world.Live() {
+		result.Cluster = survey(situation, decision)
+	}
+	return result
+}

@@ -1,0 +1,56 @@
+// Package source gathers what plan and explain work on: a live cluster, manifests, or one laid over the other.
+package source
+
+import (
+	"flag"
+	"slices"
+
+	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cloud/aws"
+	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Flags say where the objects and the prices come from.
+type Flags struct {
+	paths               []string
+	kubeconfig, catalog string
+	live                bool
+	aws                 aws.Config
+	planner             *scheduler.Options
+	daemon              core.Options
+}
+
+// Groups declares the flags.
+func (f *Flags) Groups() []cli.Group {
+	f.daemon = core.DefaultOptions()
+	account := cli.NewGroup("AWS, for an account's own types and prices", f.aws.AddFlags).Only("cluster-name", "cluster-version",
+		"aws-region", "aws-endpoint", "isolated-vpc", "vm-memory-overhead-percent", "reserved-enis", "default-instance-profile")
+	account.Flags.Lookup("cluster-name").Usage = "the cluster's `name`; with it, node classes are resolved too"
+	return []cli.Group{
+		cli.NewGroup("Input", f.addInputFlags),
+		account,
+		cli.NewGroup("Planning, as in the daemon", func(flags *flag.FlagSet) { f.planner = cli.PlannerFlags(flags) }),
+		cli.NewGroup("Removing nodes, as in the daemon", f.daemon.AddRemovalFlags).Only(
+			"consolidation-min-node-age", "consolidation-cool-down", "node-repair", "node-repair-after"),
+	}
+}
+
+func (f *Flags) addInputFlags(flags *flag.FlagSet) {
+	flags.Func("filename", "`path` of a manifest or a directory of them, or - for standard input; may be repeated", func(path string) error {
+		f.paths = append(f.paths, path)
+		return nil
+	})
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "read the cluster of this `file`, and lay any manifests over it")
+	flags.BoolVar(&f.live, "live", false, "the same for the cluster of KUBECONFIG, the pod's service account or ~/.kube/config")
+	flags.StringVar(&f.catalog, "catalog", "", "`file` of instance types and prices, instead of the built-in ones")
+}
+
+// Empty reports whether neither a cluster nor a manifest was named. Load then reads the usual cluster.
+func (f *Flags) Empty() bool { return len(f.paths) == 0 && f.kubeconfig == "" && !f.live }
+
+func (f *Flags) readsCluster() bool { return len(f.paths) == 0 || f.kubeconfig != "" || f.live }
+
+func (f *Flags) asksAWS() bool {
+	return slices.ContainsFunc([]string{f.aws.ClusterName, f.aws.Region, f.aws.Endpoint}, func(setting string) bool { return setting != "" })
+}

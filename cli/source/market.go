@@ -1,0 +1,122 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/aws"
+	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/cloud/sim"
+	"joiner.dev/joiner/scheduler"
+)
+
+// market is where instance types and prices come from.
+type market struct {
+	description string
+	catalog     *catalog.Catalog
+	// account resolves node classes. Without it, every provisioner gets the catalog.
+	account *aws.Provider
+}
+
+func (f *Flags) openMarket(ctx context.Context, streams cli.Streams) (*market, error) {
+	switch {
+	case f.catalog != "" && f.asksAWS():
+		return nil, cli.Usagef("give --catalog or the AWS flags, not both")
+	case f.asksAWS():
+		defer streams.Progress("Asking AWS")()
+		return f.openAccount(ctx, slog.New(slog.NewTextHandler(streams.Err, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	case f.catalog != "":
+		offered, err := cli.LoadCatalog(f.catalog)
+		return &market{description: "the catalog " + f.catalog, catalog: offered}, err
+	}
+	return &market{description: "the built-in catalog, whose prices are approximate", catalog: catalog.Builtin()}, nil
+}
+
+func (f *Flags) openAccount(ctx context.Context, log *slog.Logger) (*market, error) {
+	m, config := &market{description: "the AWS account"}, f.aws
+	config.ReadOnly = true
+	reader, err := aws.NewCatalogReader(config, clock.RealClock{}, log)
+	if err == nil && config.ClusterName != "" {
+		m.account, err = aws.New(ctx, config, clock.RealClock{}, log)
+	}
+	if err != nil {
+		return nil, cli.UsageError{Err: err}
+	}
+	offered, err := reader.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if offered.Estimated {
+		m.description += ", with estimated on-demand prices"
+	}
+	if m.catalog, err = catalog.New(catalog.Describe(offered.Types)); err != nil {
+		return nil, fmt.Errorf("what AWS lists makes no valid catalog: %w", err)
+	}
+	return m, nil
+}
+
+func (m *market) provider() cloud.Provider {
+	if m.account != nil {
+		return m.account
+	}
+	return sim.New(sim.Options{Catalog: m.catalog})
+}
+
+// moveTo offers the catalog in the zones of some nodes, unless it covers them already. Otherwise no pod
+// with a volume or a zone of its own would find a machine.
+func (m *market) moveTo(nodes []*scheduler.Node) (err error) {
+	file := catalog.Describe(m.catalog.InstanceTypes(nil))
+	var zones []string
+	for _, node := range nodes {
+		if zone := node.Labels()[corev1.LabelTopologyZone]; zone != "" && !slices.Contains(zones, zone) {
+			zones = append(zones, zone)
+		}
+	}
+	if !slices.ContainsFunc(zones, func(zone string) bool { return !slices.Contains(file.Zones, zone) }) {
+		return nil
+	}
+	slices.Sort(zones)
+	for i := range file.InstanceTypes {
+		t, spot := &file.InstanceTypes[i], map[string]float64{}
+		for j, zone := range zones {
+			if price, sold := t.SpotPrices[file.Zones[j%len(file.Zones)]]; sold {
+				spot[zone] = price
+			}
+		}
+		t.Zones, t.SpotPrices = nil, spot
+	}
+	file.Zones, file.ZoneIDs = zones, nil
+	m.description += ", moved to the cluster's zones"
+	m.catalog, err = catalog.New(file)
+	return err
+}
+
+// price looks a node up by its labels, whoever launched it. It returns 0 if the type is not known.
+func (m *market) price(node *scheduler.Node) float64 {
+	labels, types := node.Labels(), m.catalog.InstanceTypes(nil)
+	i, known := slices.BinarySearchFunc(types, labels[corev1.LabelInstanceTypeStable], func(t cloud.InstanceType, name string) int {
+		return strings.Compare(t.Name, name)
+	})
+	if !known {
+		return 0
+	}
+	capacityType, price := api.OnDemand, 0.0
+	if labels[api.LabelCapacityType] == api.Spot || labels["eks.amazonaws.com/capacityType"] == "SPOT" {
+		capacityType = api.Spot
+	}
+	for _, offering := range types[i].Offerings {
+		if offering.CapacityType == capacityType && (price == 0 || offering.Zone == labels[corev1.LabelTopologyZone]) {
+			price = offering.Price
+		}
+	}
+	return price
+}

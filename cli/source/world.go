@@ -1,0 +1,119 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/manifest"
+	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/scheduler"
+)
+
+// World is a cluster, real or written down, with the machines that could be bought for it.
+type World struct {
+	// Snapshot has the pods to buy for as its Pending, and Waiting is every pod without a node.
+	Snapshot *scheduler.Snapshot
+	Waiting  []*scheduler.Pod
+	Planner  scheduler.Options
+	// Prices says where types and prices come from.
+	Prices string
+	// Read is when the objects had been read and decoded.
+	Read time.Time
+
+	daemon core.Options
+	market *market
+	// clients is nil unless a cluster was read.
+	clients *informers.Clients
+	pools   map[api.Ref]*pool
+}
+
+// Live reports whether a cluster was read.
+func (w *World) Live() bool { return w.clients != nil }
+
+// Load reads what the flags name, and writes nothing. Warnings go to standard error.
+func (f *Flags) Load(ctx context.Context, streams cli.Streams) (w *World, err error) {
+	if err := f.daemon.Validate(); err != nil {
+		return nil, cli.UsageError{Err: err}
+	}
+	w = &World{Planner: *f.planner, daemon: f.daemon}
+	if w.market, err = f.openMarket(ctx, streams); err != nil {
+		return nil, err
+	}
+	input, err := f.readManifests(streams)
+	if err != nil {
+		return nil, err
+	}
+	if f.readsCluster() || w.market.account != nil {
+		err = f.layOverCluster(ctx, w, input, streams)
+	} else {
+		w.Read = time.Now()
+		w.Snapshot = input.Snapshot(w.market.catalog)
+		w.Waiting = w.Snapshot.Pending
+	}
+	streams.Warn(input.Warnings)
+	w.Prices = w.market.description
+	return w, err
+}
+
+func (f *Flags) readManifests(streams cli.Streams) (*manifest.Input, error) {
+	if len(f.paths) == 0 {
+		return &manifest.Input{}, nil
+	}
+	defer streams.Progress("Reading the manifests")()
+	input, err := manifest.Read(f.paths, streams.In)
+	if err != nil {
+		return nil, cli.UsageError{Err: err}
+	}
+	return input, nil
+}
+
+// layOverCluster starts from an empty cluster if none is to be read.
+func (f *Flags) layOverCluster(ctx context.Context, w *World, input *manifest.Input, streams cli.Streams) error {
+	defer streams.Progress("Reading the cluster")()
+	cluster := informers.New(clock.RealClock{}, slog.New(slog.DiscardHandler))
+	if f.readsCluster() {
+		clients, err := cli.Connect(ctx, f.kubeconfig)
+		if err != nil {
+			return err
+		}
+		if err := cluster.Load(ctx, clients); err != nil {
+			return fmt.Errorf("cannot read the cluster: %w", err)
+		}
+		w.clients = &clients
+	}
+	w.Read = time.Now()
+	w.Snapshot = input.Over(cluster.Snapshot(), cluster.Parser())
+	if f.catalog == "" && !f.asksAWS() {
+		if err := w.market.moveTo(w.Snapshot.Nodes); err != nil {
+			return fmt.Errorf("offering the built-in catalog in the cluster's zones: %w", err)
+		}
+	}
+	if err := w.resolvePools(ctx, cluster, input); err != nil {
+		return err
+	}
+	w.Waiting = w.Snapshot.Pending
+	w.Snapshot.Pending = slices.DeleteFunc(slices.Clone(w.Waiting), (*scheduler.Pod).Gated)
+	for _, node := range w.Snapshot.Nodes {
+		if _, owned := lifecycle.Owner(node.NodeInput); owned && lifecycle.Deleting(node.NodeInput) {
+			w.Snapshot.Pending = append(w.Snapshot.Pending, lifecycle.Successors(node.Pods)...)
+		}
+	}
+	return nil
+}
+
+// Price returns what a node costs in USD per hour, or 0 if that is not known.
+func (w *World) Price(node *scheduler.Node) float64 {
+	if price := w.Snapshot.Price(node); price > 0 {
+		return price
+	}
+	return w.market.price(node)
+}

@@ -1,0 +1,128 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/scheduler"
+	"joiner.dev/joiner/scheduler/report/text"
+)
+
+// Cluster is the nodes that are there.
+type Cluster struct {
+	Nodes []SurveyedNode
+	// Repacked is nil if there is no provisioner, or no node that one could replace.
+	Repacked *Repacked
+}
+
+// SurveyedNode is a node, and what is to become of it.
+type SurveyedNode struct {
+	Node *scheduler.Node
+	// Price is in USD per hour, and 0 if it is not known.
+	Price float64
+	// Due is a cause for which the node is to go, Why the details, and Kept what holds it back for now.
+	Due       api.Cause
+	Why, Kept string
+	// Edited is whether the manifests are the cause.
+	Edited bool
+}
+
+// Repacked compares some nodes with a fresh plan for their pods.
+type Repacked struct {
+	Nodes             int     `json:"nodes"`
+	PricePerHour      float64 `json:"pricePerHour"`
+	FreshNodes        int     `json:"freshNodes"`
+	FreshPricePerHour float64 `json:"freshPricePerHour"`
+	// Unplaced counts the pods that the fresh plan and its price leave out.
+	Unplaced int `json:"unplaced"`
+}
+
+// ClusterDocument is a Cluster as JSON.
+type ClusterDocument struct {
+	Nodes        int       `json:"nodes"`
+	Unpriced     int       `json:"unpriced"`
+	PricePerHour float64   `json:"pricePerHour"`
+	Due          []Due     `json:"due"`
+	Repacked     *Repacked `json:"repacked,omitempty"`
+}
+
+// Due is a node that is to go, now or in its turn.
+type Due struct {
+	Name   string    `json:"name"`
+	Reason api.Cause `json:"reason"`
+	Why    string    `json:"why,omitempty"`
+	Kept   string    `json:"kept,omitempty"`
+	Edited bool      `json:"edited"`
+}
+
+func rounded(price float64) float64 { return math.Round(price*1e6) / 1e6 }
+
+func (c *Cluster) document() *ClusterDocument {
+	doc := &ClusterDocument{Nodes: len(c.Nodes), Due: []Due{}}
+	for _, n := range c.Nodes {
+		if doc.PricePerHour = rounded(doc.PricePerHour + n.Price); n.Price == 0 {
+			doc.Unpriced++
+		}
+		if n.Due != "" {
+			doc.Due = append(doc.Due, Due{n.Node.Name, n.Due, n.Why, n.Kept, n.Edited})
+		}
+	}
+	if r := c.Repacked; r != nil {
+		doc.Repacked = &Repacked{r.Nodes, rounded(r.PricePerHour), r.FreshNodes, rounded(r.FreshPricePerHour), r.Unplaced}
+	}
+	return doc
+}
+
+// due gives the nodes that are to go, those with the same story together.
+func (c *Cluster) due() (findings []finding) {
+	for _, d := range c.document().Due {
+		story := string(d.Reason)
+		if d.Edited {
+			story = "Replaced by this edit"
+		}
+		if d.Why != "" {
+			story += ": " + d.Why
+		}
+		if d.Kept != "" {
+			story += ". Kept for now: " + d.Kept
+		}
+		findings = append(findings, finding{d.Name, story})
+	}
+	return grouped(findings, 3)
+}
+
+func (c *Cluster) summary() []string {
+	doc, edited := c.document(), 0
+	line := fmt.Sprintf("The cluster has %s: %s", text.Count(doc.Nodes, "node"), text.Price(doc.PricePerHour))
+	if doc.Unpriced > 0 {
+		line += fmt.Sprintf(", without %d whose price is not known", doc.Unpriced)
+	}
+	lines := []string{line + "."}
+	for _, d := range doc.Due {
+		if d.Edited {
+			edited++
+		}
+	}
+	if edited > 0 {
+		lines = append(lines, fmt.Sprintf("This edit would replace %s.", text.Count(edited, "node")))
+	}
+	if c.Repacked == nil {
+		return append(lines, "To see what it would cost if repacked, it needs a NodePool, which -f can supply, and nodes of known types.")
+	}
+	return append(lines, c.Repacked.sentence())
+}
+
+func (r *Repacked) sentence() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "Repacked, the pods of %s at %.4f USD/h would take %d at %.4f USD/h",
+		text.Count(r.Nodes, "node"), r.PricePerHour, r.FreshNodes, r.FreshPricePerHour)
+	switch saving := rounded(r.PricePerHour - r.FreshPricePerHour); {
+	case r.Unplaced > 0:
+		fmt.Fprintf(&out, ", but that leaves out %s for which no provisioner has a node", text.Count(r.Unplaced, "pod"))
+	case saving > 0:
+		fmt.Fprintf(&out, ", which saves %.0f%%, about %.0f USD a month", 100*saving/r.PricePerHour, saving*text.HoursPerMonth)
+	}
+	return out.String() + "."
+}

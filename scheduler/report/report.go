@@ -1,0 +1,64 @@
+// Package report renders plans for people and for programs.
+package report
+
+import (
+	"fmt"
+	"time"
+
+	"joiner.dev/joiner/scheduler"
+	"joiner.dev/joiner/scheduler/report/text"
+)
+
+// Report is a plan and what a reader needs beside it.
+type Report struct {
+	Plan *scheduler.Plan
+	Took time.Duration
+	// Prices says where types and prices come from.
+	Prices string
+	// Cluster is nil unless a live cluster with nodes was read.
+	Cluster *Cluster
+}
+
+// section is a table that text and HTML both show. Its first row is the heading.
+type section struct {
+	title string
+	rows  [][]string
+}
+
+// sections are those about nodes that are there.
+func (r Report) sections() []section {
+	placed := section{"Pending pods that go to existing nodes", [][]string{{"Existing node", "New pods"}}}
+	for _, n := range existing(r.Plan) {
+		placed.rows = append(placed.rows, []string{n.Name, fmt.Sprint(len(n.Pods))})
+	}
+	return []section{placed, disruptionSection(r.Plan)}
+}
+
+// summary is the report in a few sentences.
+func (r Report) summary() []string {
+	newPods, existingPods, later := 0, 0, 0
+	for _, n := range r.Plan.Nodes {
+		newPods += len(n.Pods)
+	}
+	for _, n := range existing(r.Plan) {
+		existingPods += len(n.Pods)
+	}
+	for _, d := range r.Plan.Disruptions {
+		later += len(d.Later)
+	}
+	lines := []string{
+		fmt.Sprintf("%s for %s: %s.", text.Count(len(r.Plan.Nodes), "new node"), text.Count(newPods, "pod"), text.Price(r.Plan.Price())),
+		fmt.Sprintf("%s on existing nodes, %d unschedulable. Planned in %s.",
+			text.Count(existingPods, "pod"), len(r.Plan.Unschedulable), r.Took.Round(100*time.Microsecond)),
+	}
+	if later > 0 {
+		lines = append(lines, text.Count(later, "more node")+" would be removed as the budget allows.")
+	}
+	if r.Cluster != nil {
+		lines = append(lines, r.Cluster.summary()...)
+	}
+	if r.Prices != "" {
+		lines = append(lines, "Types and prices are from "+r.Prices+".")
+	}
+	return lines
+}
