@@ -18,7 +18,7 @@ func TestJSONTellsNewNodesFromExistingOnesAndRefusals(t *testing.T) {
 	c.AddNode("old", scenario.MachineOf(c.Pools[0], "small", "a"))
 	c.Add(scenario.Pods("web", 2, "2"), scenario.Pods("big", 1, "3"))
 	var out strings.Builder
-	require.NoError(t, report.JSON(&out, c.Solve(), 2*time.Millisecond))
+	require.NoError(t, report.Report{Plan: c.Solve(), Took: 2 * time.Millisecond}.JSON(&out))
 	assert.JSONEq(t, `{
 		"nodes": [{"name": "main-1", "provisioner": "main", "instanceType": "small", "zone": "a", "capacityType": "on-demand",
 			"pricePerHour": 0.1, "labels": {"karpenter.sh/nodepool": "main"}, "pods": ["default/web-1"]}],
@@ -30,6 +30,6 @@ func TestJSONTellsNewNodesFromExistingOnesAndRefusals(t *testing.T) {
 
 func TestAnEmptyPlanHasEmptyLists(t *testing.T) {
 	var out strings.Builder
-	require.NoError(t, report.JSON(&out, &scheduler.Plan{}, 0))
+	require.NoError(t, report.Report{Plan: &scheduler.Plan{}}.JSON(&out))
 	assert.JSONEq(t, `{"nodes": [], "existing": [], "unschedulable": [], "disruptions": [], "warnings": [], "pricePerHour": 0, "solveSeconds": 0}`, out.String())
 }
