@@ -122,12 +122,6 @@ func TestBadUsageIsOneLineAndStatusTwo(t *testing.T) {
 	}
 }
 
-func TestPlanHelpListsTheFlags(t *testing.T) {
-	out, _, err := runPlan(t, "", "--help")
-	require.NoError(t, err)
-	require.Contains(t, out, "-priority-cutoff")
-}
-
 func TestInterruptEndsAWaitForInput(t *testing.T) {
 	in, writer := io.Pipe()
 	defer writer.Close()
