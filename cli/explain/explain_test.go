@@ -1,0 +1,68 @@
+package explain_test
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/explain"
+)
+
+func ask(t *testing.T, manifests string, args ...string) string {
+	var out strings.Builder
+	args = append(args, "-f", "../../examples/nodepool.yaml", "-f", "-")
+	require.NoError(t, explain.Run(t.Context(), args, cli.Streams{In: strings.NewReader(manifests), Out: &out, Err: io.Discard}))
+	return out.String()
+}
+
+func pod(cpu, more string) string {
+	return "---\n{apiVersion: v1, kind: Pod, metadata: {name: p, labels: {app: p}, ownerReferences: [{kind: ReplicaSet, name: r, controller: true}]}, spec: {containers: [{resources: {requests: {cpu: " + cpu + "}}}], " + more + "}}\n"
+}
+
+const (
+	taintedPool = "---\n{apiVersion: karpenter.sh/v1alpha5, kind: Provisioner, metadata: {name: gpu}, spec: {taints: [{key: gpu, effect: NoSchedule}]}}\n"
+	node        = `---
+apiVersion: v1
+kind: Node
+metadata:
+  name: n1
+  labels: {karpenter.sh/nodepool: default, node.kubernetes.io/instance-type: m5.2xlarge, karpenter.sh/capacity-type: on-demand, topology.kubernetes.io/zone: us-east-1a}
+status: {allocatable: {cpu: 8, memory: 30Gi, pods: 58}, conditions: [{type: Ready, status: "True"}]}
+`
+	budget = "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: strict}, spec: {maxUnavailable: 0, selector: {matchLabels: {app: p}}}}\n"
+)
+
+func TestEachProvisionerNamesItsOneObstacle(t *testing.T) {
+	require.Equal(t, `default/p gets no node until a manifest changes.
+  Requests  cpu 200
+
+NodePool/default: TooLarge, the nearest miss
+  needs 200 CPU; the largest allowed type, c6a.48xlarge, has 191.45 free; ask for less or allow larger types
+
+Provisioner/gpu: Untolerated
+  the pod does not tolerate the taint gpu:NoSchedule; add a toleration
+
+Types and prices are from the built-in catalog, whose prices are approximate.
+`, ask(t, taintedPool+pod("200", ""), "pod", "default/p"))
+}
+
+func TestEachFateOfAPodReadsDifferently(t *testing.T) {
+	require.Contains(t, ask(t, pod("4", ""), "pod", "p", "--max-cpu=2"), "waits because a limit is reached")
+	require.Contains(t, ask(t, pod("1", "schedulingGates: [{name: g}]"), "pod", "p"), "waits for its scheduling gates")
+	require.Regexp(t, `(?s)gets a new node.*from NodePool/default, for 1 pod`, ask(t, pod("1", ""), "pod/p"))
+	require.Contains(t, ask(t, node+pod("1", ""), "pod", "p"), "fits on n1")
+	require.Contains(t, ask(t, node+pod("1", "nodeName: n1"), "pod", "p"), "is on the node n1")
+}
+
+func TestNodeShowsItsPriceUseAndWhatKeepsIt(t *testing.T) {
+	running := strings.Replace(pod("1", "nodeName: n1"), "}}\n", "}, status: {phase: Running}}\n", 1)
+	out := ask(t, node+running+budget, "node", "n1")
+	for _, want := range []string{"belongs to NodePool/default", "0.3840 USD/h", "cpu 1 of 8 (12%)", "PodDisruptionBudget default/strict"} {
+		require.Contains(t, out, want)
+	}
+	require.Contains(t, ask(t, node+running, "node", "n1"), "about to be removed")
+	require.Contains(t, ask(t, node, "node", "n1"), "it is empty, and is kept until 20")
+}

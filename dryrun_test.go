@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"joiner.dev/joiner/controller/serve/status"
+	"joiner.dev/joiner/hack/fake-ec2/fakeec2"
+	"joiner.dev/joiner/test/controlplane"
+)
+
+const expiringPool = `
+apiVersion: karpenter.sh/v1alpha5
+kind: Provisioner
+metadata: {name: old}
+spec:
+  labels: {team: old}
+  provider:
+    instanceProfile: node-profile
+    subnetSelector: {karpenter.sh/discovery: test}
+    securityGroupSelector: {karpenter.sh/discovery: test}
+---
+`
+
+func TestDryRunSaysWhatItWouldDoAndWritesNothing(t *testing.T) {
+	c := startCluster(t, controlplane.Options{})
+	fake, account := startAccount(t, c)
+	_, stop := startDaemon(t, append(account, "--kubeconfig", c.Kubeconfig, "--disable-leader-election", "--status-page=false")...)
+	c.Apply(nodeClass + nodePool("idle", "1") + nodePool("edited", "1") + expiringPool +
+		deployment("idle", 1, "1", "team: idle") + deployment("edited", 1, "1", "team: edited") + deployment("old", 1, "1", "team: old"))
+	c.awaitRunning(t, 3)
+	stop()
+
+	c.Apply(nodePool("edited", "2") + nodePool("fresh", "1") + deployment("idle", 0, "1", "team: idle") + deployment("fresh", 1, "1", "team: fresh"))
+	c.Kubectl("patch", "provisioner", "old", "--type", "merge", "-p", `{"spec": {"ttlSecondsUntilExpired": 1}}`)
+	fake.Send("{}")
+	before := fake.Calls()
+	logged, stop := startDaemon(t, append(account, "--kubeconfig", c.reader, "--dry-run", "--status-port", "0",
+		"--interruption-queue", fakeec2.Queue, "--disruption-interval", "200ms")...)
+	wanted := []string{`Would launch fresh-1 as c6a.xlarge`, `due to go: it has drifted, as NodePool/edited or its node class changed`}
+	for team, cause := range map[string]string{"idle": "Empty", "edited": "Drifted", "old": "Expired"} {
+		wanted = append(wanted, fmt.Sprintf(`Would remove %s \(%s\)`, c.nameOf("nodes", "team="+team), cause))
+	}
+	eventually(t, logged.String, wanted...)
+	requireAll(t, fetch(t, regexp.MustCompile(`url=(\S+)`).FindStringSubmatch(logged.String())[1]), append(wanted, "This is a dry run")...)
+	stop()
+
+	require.NotRegexp(t, `level=(WARN|ERROR)`, logged.String())
+	c.requireOnlyReads(t)
+	requireOnlyQuestions(t, fake, before)
+	require.Len(t, fake.Machines(), 3)
+	require.Equal(t, 1, fake.Queued())
+}
+
+func fetch(t *testing.T, url string) string {
+	reply, err := http.Get(url)
+	require.NoError(t, err)
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	require.NoError(t, err)
+	return string(body)
+}
+
+func TestTakenStatusPortIsFatalOnlyIfItWasAskedFor(t *testing.T) {
+	// If this fails, something else has taken the port, which serves as well.
+	if taken, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", status.DefaultPort)); err == nil {
+		defer taken.Close()
+	}
+	for args, fatal := range map[string]bool{"--log-level=info": false, fmt.Sprint("--status-port=", status.DefaultPort): true} {
+		s, err := parseSettings([]string{args}, io.Discard)
+		require.NoError(t, err)
+		logged := &log{}
+		tasks, err := (&daemon{settings: s, log: newLogger(s, logged)}).statusPage()
+		require.Empty(t, tasks)
+		if fatal {
+			require.ErrorContains(t, err, "--status-port")
+		} else {
+			require.NoError(t, err)
+			require.Contains(t, logged.String(), "going on without the status page")
+		}
+	}
+}
