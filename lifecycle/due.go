@@ -45,9 +45,9 @@ func (f *Facts) dueAt(at time.Time, cause api.Cause) Changes {
 	return Changes{Due: cause}
 }
 
-// Expires returns when the node's TTL ends, and whether it has one.
+// Expires returns when the node's TTL ends, and whether it has one. A Node written by hand may have no age.
 func (f *Facts) Expires() (time.Time, bool) {
-	if !f.governed() {
+	if !f.governed() || Born(f.NodeInput).IsZero() {
 		return time.Time{}, false
 	}
 	ttl := f.Provisioner.ExpireAfter

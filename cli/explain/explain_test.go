@@ -45,7 +45,7 @@ NodePool/default: TooLarge, the nearest miss
 Provisioner/gpu: Untolerated
   the pod does not tolerate the taint gpu:NoSchedule; add a toleration
 
-Types and prices are from the built-in catalog, whose prices are approximate.
+Types and prices are from the built-in catalog (approximate).
 `, ask(t, taintedPool+pod("200", ""), "pod", "default/p"))
 }
 
@@ -64,5 +64,7 @@ func TestNodeShowsItsPriceUseAndWhatKeepsIt(t *testing.T) {
 		require.Contains(t, out, want)
 	}
 	require.Contains(t, ask(t, node+running, "node", "n1"), "about to be removed")
-	require.Contains(t, ask(t, node, "node", "n1"), "it is empty, and is kept until 20")
+	require.Contains(t, ask(t, node+running+strings.Replace(budget, "maxUnavailable: 0", "maxUnavailable: 1", 1), "node", "n1"), "(Underutilized)")
+	emptied := strings.Replace(node, "name: n1", "name: n1\n  creationTimestamp: 2999-01-01T00:00:00Z\n  annotations: {karpenter.sh/emptiness-timestamp: '2999-01-01T00:00:00Z'}", 1)
+	require.Contains(t, ask(t, emptied, "node", "n1"), "it is empty, and is kept until 2999-01-01T00:00:30Z")
 }

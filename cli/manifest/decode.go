@@ -80,7 +80,7 @@ func (in *Input) decode(e entry, k kind, value document.Value) error {
 	if k.namespaced {
 		e.namespace = cmp.Or(e.object.GetNamespace(), metav1.NamespaceDefault)
 	}
-	e.name = e.object.GetName()
+	e.name, e.hasStatus = e.object.GetName(), value.Field("status").IsMap()
 	e.object.SetNamespace(e.namespace)
 	if err := checkName(e.identity); err != nil {
 		return fmt.Errorf("line %d: %s: %w", e.line, e.kind, err)

@@ -70,6 +70,7 @@ func (in *Input) Over(live *scheduler.Snapshot, parser *scheduler.Parser) *sched
 	}
 	b.place(slices.DeleteFunc(pods, func(pod *scheduler.Pod) bool { return b.dropped[pod] })...)
 	b.addNodes()
+	b.countBudgets()
 	for _, node := range live.Nodes {
 		if input := node.NodeInput; !b.lists("Node", "", node.Name) {
 			input.Pods = b.bound[node.Name]

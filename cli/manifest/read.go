@@ -43,6 +43,8 @@ type entry struct {
 	object metav1.Object
 	file   string
 	line   int
+	// hasStatus tells a status that is all zeros from none.
+	hasStatus bool
 }
 
 func (e entry) errorf(format string, args ...any) error {

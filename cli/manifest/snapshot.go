@@ -79,6 +79,7 @@ func (in *Input) Snapshot(offered *catalog.Catalog) *scheduler.Snapshot {
 		b.addDemand(e)
 	}
 	b.addNodes()
+	b.countBudgets()
 	return b.snapshot
 }
 

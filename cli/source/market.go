@@ -38,7 +38,7 @@ func (f *Flags) openMarket(ctx context.Context, streams cli.Streams) (*market, e
 		offered, err := cli.LoadCatalog(f.catalog)
 		return &market{description: "the catalog " + f.catalog, catalog: offered}, err
 	}
-	return &market{description: "the built-in catalog, whose prices are approximate", catalog: catalog.Builtin()}, nil
+	return &market{description: "the built-in catalog (approximate)", catalog: catalog.Builtin()}, nil
 }
 
 func (f *Flags) openAccount(ctx context.Context, log *slog.Logger) (*market, error) {

@@ -51,6 +51,9 @@ func (r Report) summary() []string {
 		fmt.Sprintf("%s on existing nodes, %d unschedulable. Planned in %s.",
 			text.Count(existingPods, "pod"), len(r.Plan.Unschedulable), r.Took.Round(100*time.Microsecond)),
 	}
+	if len(r.Plan.Nodes)+existingPods+len(r.Plan.Unschedulable) == 0 && r.Cluster != nil {
+		lines = []string{"No pod waits for a node."}
+	}
 	if later > 0 {
 		lines = append(lines, text.Count(later, "more node")+" would be removed as the budget allows.")
 	}
