@@ -82,6 +82,13 @@ func Decode[R Record](text string) (R, error) {
 	if stored.Version != recordVersion {
 		return none, fmt.Errorf("reading %T: version %d is not known", none, stored.Version)
 	}
+	switch any(none).(type) {
+	case Launch, Move, Surges:
+		// Go reads times that it cannot write, and Encode must not fail on what a Node says of itself.
+		if _, err := json.Marshal(stored); err != nil {
+			return none, fmt.Errorf("reading %T: %w", none, err)
+		}
+	}
 	return stored.Value, nil
 }
 

@@ -3,12 +3,10 @@ package main
 import (
 	"testing"
 
-	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestEveryMutationStillFitsTheSource(t *testing.T) {
-	for _, m := range mutations {
-		_, err := m.apply("../..")
-		assert.NoError(t, err, m.name)
-	}
+	_, err := switchedSources("../..")
+	require.NoError(t, err)
 }

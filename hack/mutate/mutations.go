@@ -45,8 +45,8 @@ var mutations = []mutation{
 	one("emptiness: a DaemonSet's pod keeps a node", drain, "if isWorkload(pod) && !stuck(pod, now) {", "if !stuck(pod, now) {"),
 	one("emptiness: a new pod leaves the stamp", due, "Edit{DropAnnotations: []string{api.AnnotationEmptySince}}", "Edit{}"),
 	one("emptiness: the TTL is not waited for", due, "since.Add(*f.Provisioner.EmptyAfter)", "since"),
-	one("emptiness: a Provisioner without a TTL loses its nodes", "lifecycle/rules.go", "func Due(f *Facts) api.Cause {",
-		"func Due(f *Facts) api.Cause {\nif busy, _ := Occupied(f.Pods, f.Now); !busy && f.governed() && f.Provisioner.EmptyAfter == nil && InService(f.NodeInput) && !Deleting(f.NodeInput) {\nreturn api.Empty\n}"),
+	one("emptiness: a Provisioner without a TTL loses its nodes", rules, "return apply(f, dueRules...).Due",
+		"if busy, _ := Occupied(f.Pods, f.Now); !busy && f.governed() && f.Provisioner.EmptyAfter == nil && InService(f.NodeInput) && !Deleting(f.NodeInput) {\nreturn api.Empty\n}\nreturn apply(f, dueRules...).Due"),
 	one("emptiness: a node that is not Ready counts as empty", due, "f.Awaited || !IsReady(f.Node) ||", "f.Awaited ||"),
 	one("emptiness: a node that pods wait for counts as empty", due, "occupied || f.Awaited ||", "occupied ||"),
 	one("emptiness: an unreadable stamp is not replaced", due, "if !stamped {\n\t\tsince = f.Now", `if !stamped && f.Node.Annotations[api.AnnotationEmptySince] == "" {`+"\nsince = f.Now"),
@@ -62,8 +62,8 @@ var mutations = []mutation{
 
 	one("snapshot: planning changes the provisioner", "scheduler/solve.go", "e := newEngine(snapshot, snapshot.Pending, options, true)",
 		"for _, pool := range snapshot.Pools {\npool.Provisioner.Weight++\n}\ne := newEngine(snapshot, snapshot.Pending, options, true)"),
-	one("snapshot: an edit abandons a launch", "lifecycle/liveness.go", "func liveness(f *Facts) Changes {",
-		"func liveness(f *Facts) Changes {\nif f.Node == nil && f.Template != nil && f.templateDrift() != nil {\nreturn Changes{Removal: &Removal{}}\n}"),
+	one("snapshot: an edit abandons a launch", liveness, "f.Node == nil && f.Claim.Is(v1.Registered)",
+		"f.Node == nil && (f.Claim.Is(v1.Registered) || f.Template != nil && f.templateDrift() != nil)"),
 	one("snapshot: launches in flight are planned again", "informers/snapshot.go", "snapshot.Nodes = c.allNodes()",
 		"for _, node := range c.allNodes() {\nif node.Node != nil {\nsnapshot.Nodes = append(snapshot.Nodes, node)\n}\n}"),
 

@@ -3,6 +3,7 @@ package simulation
 import (
 	"cmp"
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -44,7 +45,10 @@ func TestSeeds(t *testing.T) {
 	t.Cleanup(func() { t.Log(total.String()) })
 	for seed := first; seed <= last; seed++ {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
-			t.Parallel()
+			// Parallel tests have all begun before the first fails, so -failfast would stop none.
+			if flag.Lookup("test.failfast").Value.String() != "true" {
+				t.Parallel()
+			}
 			simulate(t, seed, &total)
 		})
 	}
