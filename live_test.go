@@ -64,6 +64,10 @@ func TestPlanAndExplainReadAClusterThatJoinerRuns(t *testing.T) {
 		out, _ := joiner(t, strings.Replace(nodeClass, "role: node-role", "role: node-role\n  userData: 'echo'", 1), "plan", "--kubeconfig", c.reader, "-f", "-")
 		requireAll(t, out, node+"\n  Replaced by this edit", "This edit would replace 1 node")
 	})
+	t.Run("the page has the nodes that are there and the new ones", func(t *testing.T) {
+		out, _ := joiner(t, deployment("web", 6, "1", ""), "plan", "--kubeconfig", c.reader, "-f", "-", "-o", "html")
+		requireAll(t, out, "<h4>"+node+"</h4>", "<h4>main-1 <em>new</em>", "Repacked")
+	})
 	t.Run("an edited workload rolls", func(t *testing.T) {
 		require.Len(t, c.plan(t, deployment("web", 6, "1", "")).Nodes, 1)
 		larger := c.plan(t, deployment("web", 3, "3", ""))

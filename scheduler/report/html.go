@@ -9,7 +9,11 @@ import (
 
 // HTML writes the report as a page. It draws the new nodes, and with them those of a live cluster.
 func (r Report) HTML(w io.Writer) error {
-	shown := page.Page{Title: "Joiner plan", Subtitle: strings.Join(r.summary(), " ")}
+	drawn := "The nodes that would be launched. "
+	if r.Cluster != nil {
+		drawn = "The cluster's nodes, and those that would be launched. "
+	}
+	shown := page.Page{Title: "Joiner plan", Subtitle: drawn + strings.Join(r.notes(), " ")}
 	for _, node := range r.Plan.Nodes {
 		shown.Nodes = append(shown.Nodes, page.Planned(node, r.Cluster != nil))
 	}

@@ -34,25 +34,30 @@ func (r Report) sections() []section {
 	return []section{placed, disruptionSection(r.Plan)}
 }
 
-// summary is the report in a few sentences.
-func (r Report) summary() []string {
-	newPods, existingPods, later := 0, 0, 0
+// totals says what becomes of the pending pods.
+func (r Report) totals() []string {
+	newPods, existingPods := 0, 0
 	for _, n := range r.Plan.Nodes {
 		newPods += len(n.Pods)
 	}
 	for _, n := range existing(r.Plan) {
 		existingPods += len(n.Pods)
 	}
-	for _, d := range r.Plan.Disruptions {
-		later += len(d.Later)
+	if len(r.Plan.Nodes)+existingPods+len(r.Plan.Unschedulable) == 0 && r.Cluster != nil {
+		return []string{"No pod waits for a node."}
 	}
-	lines := []string{
+	return []string{
 		fmt.Sprintf("%s for %s: %s.", text.Count(len(r.Plan.Nodes), "new node"), text.Count(newPods, "pod"), text.Price(r.Plan.Price())),
 		fmt.Sprintf("%s on existing nodes, %d unschedulable. Planned in %s.",
 			text.Count(existingPods, "pod"), len(r.Plan.Unschedulable), r.Took.Round(100*time.Microsecond)),
 	}
-	if len(r.Plan.Nodes)+existingPods+len(r.Plan.Unschedulable) == 0 && r.Cluster != nil {
-		lines = []string{"No pod waits for a node."}
+}
+
+// notes are about the cluster and the prices.
+func (r Report) notes() (lines []string) {
+	later := 0
+	for _, d := range r.Plan.Disruptions {
+		later += len(d.Later)
 	}
 	if later > 0 {
 		lines = append(lines, text.Count(later, "more node")+" would be removed as the budget allows.")

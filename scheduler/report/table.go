@@ -39,7 +39,7 @@ func (r Report) Table(w io.Writer, style text.Style) error {
 	for _, warning := range r.Plan.Warnings {
 		out.WriteString(style.Paragraph(0, fmt.Sprintf("Warning: %s: %s", warning.Provisioner, warning.Message)) + "\n")
 	}
-	for _, line := range r.summary() {
+	for _, line := range append(r.totals(), r.notes()...) {
 		out.WriteString(style.Paragraph(0, line))
 	}
 	_, err := io.WriteString(w, out.String())
