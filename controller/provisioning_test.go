@@ -292,3 +292,18 @@ func TestKubeSchedulerNeedNotHaveTriedEveryReplica(t *testing.T) {
 		assert.Equal(t, 3, r.Launches())
 	})
 }
+
+func TestANodeOpensOnlyWhenItsDaemonsHaveTheirRoom(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Pause(standin.DaemonSets)
+		started(r, rig.Pool("default", "c6a.xlarge"), rig.Deployment("planned", 1, "2500m"), rig.DaemonSet("cni", "1", func(pod *corev1.PodTemplateSpec) {
+			pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+		}))
+		r.Pass(rig.BootTime)
+		r.Add(rig.Deployment("later", 1, "1"))
+		r.Pass(15 * time.Second)
+		r.Resume(standin.DaemonSets)
+		r.AwaitRunning("later", 1, upSoon)
+		assert.Equal(t, 2, r.Running("cni"))
+	})
+}

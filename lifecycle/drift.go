@@ -126,10 +126,7 @@ func (f *Facts) daemonDrift() *Warning {
 	var used corev1.ResourceList
 	var unfit []string
 	for _, set := range f.Surroundings.DaemonSets {
-		runs := func(pod *scheduler.Pod) bool {
-			return pod.IsDaemon() && pod.Namespace == set.Namespace && pod.OwnerReferences[0].Name == set.Name
-		}
-		if slices.ContainsFunc(f.Pods, runs) || !f.wants(set) {
+		if !f.lacks(set) {
 			continue
 		}
 		if used == nil {

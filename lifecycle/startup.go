@@ -149,6 +149,20 @@ func (f *Facts) wants(set *scheduler.DaemonSet) bool {
 	})
 }
 
+// lacks reports whether a DaemonSet is meant to run on the node and has no pod there.
+func (f *Facts) lacks(set *scheduler.DaemonSet) bool {
+	return !slices.ContainsFunc(f.Pods, func(pod *scheduler.Pod) bool {
+		return pod.IsDaemon() && pod.Namespace == set.Namespace && pod.OwnerReferences[0].Name == set.Name
+	}) && f.wants(set)
+}
+
+// AwaitsDaemon reports whether a DaemonSet's pod that can come to a held node has yet to. If the node
+// opened now, kube-scheduler could give that pod's room away.
+func AwaitsDaemon(node scheduler.NodeInput, sets []*scheduler.DaemonSet) bool {
+	f := &Facts{NodeInput: node}
+	return slices.ContainsFunc(sets, func(set *scheduler.DaemonSet) bool { return set.Tolerates(NoSchedule(api.TaintNotReady)) && f.lacks(set) })
+}
+
 // slots keeps a claim's slots current until the node is open, and lets them lapse after that.
 func slots(f *Facts) Changes {
 	if f.Claim == nil {

@@ -98,7 +98,8 @@ func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
 		busy[binding.Node.Name] = true
 	}
 	for _, node := range nodes {
-		next = lifecycle.Sooner(next, b.release(node, busy[node.Name], round.Waiting[node.Name] > 0 || !lifecycle.IsReady(node.Node)))
+		waiting := round.Waiting[node.Name] > 0 || !lifecycle.IsReady(node.Node) || lifecycle.AwaitsDaemon(node.NodeInput, snapshot.DaemonSets)
+		next = lifecycle.Sooner(next, b.release(node, busy[node.Name], waiting))
 	}
 	return next, errors.Join(unsure, b.bindAll(ctx, round.Binds))
 }

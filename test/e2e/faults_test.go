@@ -74,6 +74,7 @@ func TestAnAPIServerOutageDeletesNoHealthyNode(t *testing.T) {
 	w.StopAPIServer()
 	time.Sleep(outage)
 	w.StartAPIServer()
+	w.restarted = true
 	w.await("the cluster has recovered", 2*patience, func() bool { seen.take(w); return w.running("web") == 6 && w.settled(6) })
 	assert.Len(t, seen, 6)
 	assert.False(t, d.Exited())

@@ -60,6 +60,8 @@ type world struct {
 	flags []string
 	// fake is the address of hack/fake-ec2, or empty on the simulated cloud.
 	fake string
+	// restarted marks an API server that has had a moment in which it knew no roles.
+	restarted bool
 }
 
 const nodeClass = `
@@ -131,7 +133,9 @@ func (w *world) spawn(flags ...string) *daemon {
 		metrics: fmt.Sprintf("http://127.0.0.1:%d/metrics", ports[0]), probes: fmt.Sprintf("http://127.0.0.1:%d", ports[1]),
 	}
 	w.t.Cleanup(func() {
-		require.NotContains(w.t, d.Output(), "is forbidden: User", "the role lacks a right")
+		if !w.restarted {
+			require.NotContains(w.t, d.Output(), "is forbidden: User", "the role lacks a right")
+		}
 	})
 	return d
 }
