@@ -79,7 +79,11 @@ func (s *survey) keepFence(pool *pool) {
 
 // newTrial prepares for questions about some pods, with the moves so far taken into account.
 func (s *survey) newTrial(movable []*scheduler.Pod, leaving ...*member) *scheduler.Trial {
-	trial := scheduler.NewTrial(s.without(leaving), movable, s.Planner)
+	return s.trialOn(s.without(leaving), movable)
+}
+
+func (s *survey) trialOn(snapshot *scheduler.Snapshot, movable []*scheduler.Pod) *scheduler.Trial {
+	trial := scheduler.NewTrial(snapshot, movable, s.Planner)
 	trial.Close(s.decision.Queued)
 	for _, pool := range s.pools {
 		trial.Close(s.queuedIn(pool))
@@ -95,9 +99,6 @@ func (s *survey) confirmWave(leaving []*member) (Proposal, string) {
 	var wave group
 	for _, m := range leaving {
 		wave = append(wave, s.weigh(m))
-	}
-	for _, pool := range s.pools {
-		s.keepFence(pool)
 	}
 	return propose(s.newTrial(wave.pods(), leaving...), wave, nil)
 }

@@ -2,6 +2,7 @@ package moves
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,9 @@ func Confirm(situation Situation, move api.Move) (Proposal, string) {
 			return Proposal{}, problem
 		}
 		leaving = append(leaving, m)
+	}
+	for _, pool := range s.pools {
+		s.keepFence(pool)
 	}
 	if move.Cause == api.Underutilized {
 		return s.confirmWave(leaving)
@@ -56,28 +60,20 @@ func Lapsed(facts *lifecycle.Facts, cause api.Cause) string {
 // plan finds places for the pods of some nodes. It returns why there are none, or "".
 func (s *survey) plan(cause api.Cause, leaving []*member) (Proposal, string) {
 	proposal := Proposal{Cause: cause, Nodes: nodesOf(leaving)}
-	own := map[*scheduler.Pod]bool{}
 	for _, m := range leaving {
 		proposal.Price += s.Price(m.node)
-		for _, pod := range lifecycle.Successors(m.node.Pods) {
-			proposal.Pods = append(proposal.Pods, pod)
-			// A static pool's pods have no say in what it launches.
-			own[pod] = m.pool.Replicas == nil
-		}
+		proposal.Pods = append(proposal.Pods, lifecycle.Successors(m.node.Pods)...)
 	}
 	if proposal.Saving = proposal.Price; cause == api.Empty || len(leaving) == 0 {
 		return proposal, ""
 	}
 	trial, pool := s.without(leaving), leaving[0].pool
+	// A static pool's pods have no say in what it launches.
 	if pool.Replicas == nil && len(proposal.Pods) > 0 {
-		trial.Pending = append(trial.Pending, proposal.Pods...)
-		plan := scheduler.Solve(trial, s.Planner)
-		for _, refusal := range plan.Unschedulable {
-			if own[refusal.Pod] {
-				return Proposal{}, fmt.Sprintf("the pod %s/%s would have no place: %s", refusal.Pod.Namespace, refusal.Pod.Name, refusal.Reason())
-			}
+		var problem string
+		if proposal.Replacements, problem = s.replacements(trial, proposal); problem != "" {
+			return Proposal{}, problem
 		}
-		proposal.Replacements = plan.Nodes
 	}
 	lacking := min(len(leaving), lifecycle.Floor(pool.Provisioner)-pool.staying(leaving)) - lifecycle.CountOf(proposal.Replacements, pool.Ref)
 	added := lifecycle.TopUp(trial, proposal.Replacements, pool.Ref, lacking, s.Planner)
@@ -89,6 +85,23 @@ func (s *survey) plan(cause api.Cause, leaving []*member) (Proposal, string) {
 		proposal.Saving -= replacement.Offering.Price
 	}
 	return proposal, ""
+}
+
+// replacements plans for the pods of nodes that have to go. It allows for kube-scheduler if it can, and
+// otherwise settles for any valid plan.
+func (s *survey) replacements(without *scheduler.Snapshot, move Proposal) ([]*scheduler.PlannedNode, string) {
+	if _, planned, ok := s.trialOn(without, move.Pods).Plan(scheduler.Question{Leaving: move.Nodes}, math.Inf(1)); ok {
+		return planned, ""
+	}
+	all := *without
+	all.Pending = slices.Concat(without.Pending, move.Pods)
+	plan := scheduler.Solve(&all, s.Planner)
+	for _, refusal := range plan.Unschedulable {
+		if slices.Contains(move.Pods, refusal.Pod) {
+			return nil, fmt.Sprintf("the pod %s/%s would have no place: %s", refusal.Pod.Namespace, refusal.Pod.Name, refusal.Reason())
+		}
+	}
+	return plan.Nodes, ""
 }
 
 func (p *pool) staying(leaving []*member) int {

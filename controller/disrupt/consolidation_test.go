@@ -1,0 +1,219 @@
+package disrupt_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/sim"
+	"joiner.dev/joiner/sandbox"
+	"joiner.dev/joiner/test/rig"
+	"joiner.dev/joiner/test/scenario"
+)
+
+func TestAHalvedLoadIsRepackedOnceAndThenLeftAlone(t *testing.T) {
+	for _, total := range []int{150, 400} {
+		t.Run(fmt.Sprint(total, " pods"), func(t *testing.T) {
+			rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+				c, workloads := scenario.Cloud(api.OnDemand), scenario.Services(total)
+				pool := consolidating()
+				pool.Spec.Template.Spec.Requirements = c.Pools[0].Provisioner.Requirements
+				r.Add(pool)
+				for _, set := range c.DaemonSets {
+					set.Spec.Selector = rig.Selector(set.Name)
+					r.Add(set)
+				}
+				for _, w := range workloads {
+					r.Add(rig.Deployment(w.Name, int32(w.Replicas), "0", func(pod *corev1.PodTemplateSpec) { pod.Spec = w.Pod.Spec }))
+				}
+				r.Pass(5 * time.Minute)
+				require.Empty(t, r.Evicted())
+
+				seen, budget := watch(r, total), (len(r.Nodes())+9)/10
+				for i := range workloads {
+					w := &workloads[i]
+					w.Replicas = (w.Replicas + 1) / 2
+					r.Scale(w.Name, int32(w.Replicas))
+				}
+				r.Pass(10 * time.Minute)
+				evicted, fresh := len(r.Evicted()), c.AddWorkloads(workloads).Solve().Price()
+				t.Logf("%.3f x a fresh plan after %d evictions; %+v", r.Price()/fresh, evicted, seen())
+				assert.LessOrEqual(t, r.Price(), 1.15*fresh)
+				assert.LessOrEqual(t, seen().mostLeaving, budget)
+				assert.Less(t, seen().longestPending, rig.BootTime)
+				requireAtRest(r)
+
+				writes := r.Writes()
+				r.Pass(35 * time.Minute)
+				assert.Len(t, r.Evicted(), evicted)
+				assert.Zero(t, seen().movedAgain)
+				assert.Equal(t, writes, r.Writes())
+			})
+		})
+	}
+}
+
+// oversized leaves one pod on a node that was bought for more.
+func oversized(r *rig.Rig, changes ...func(*corev1.PodTemplateSpec)) []string {
+	r.Add(consolidating(small, medium, large), rig.Deployment("web", 1, "1", changes...), rig.Deployment("batch", 1, "6"))
+	r.AwaitRunning("web", 1, upSoon)
+	require.Len(r.T, r.Nodes(), 1)
+	r.Scale("batch", 0)
+	return nodeNames(r)
+}
+
+func TestAReplacementIsUpBeforeThePodMovesAndTheSavingIsRecorded(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		old := oversized(r)
+		r.Pass(time.Minute)
+		assert.Zero(t, tainted(r, api.TaintDisrupted), "the node is under two minutes old")
+		seen := watch(r, 1)
+		r.Pass(3 * time.Minute)
+		assert.Zero(t, left(r, old))
+		assert.Equal(t, small, r.Cloud.Instances()[0].InstanceType)
+		assert.Less(t, seen().longestPending, time.Second)
+		assert.Regexp(t, `plannedSaving=0\.229\d* realSaving=0\.229`, r.Log())
+		requireAtRest(r)
+	})
+}
+
+func TestTheCoolDownSurvivesARestart(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Add(consolidating(small, medium, large), rig.Deployment("web", 1, "1"), rig.Deployment("a", 1, "2"), rig.Deployment("b", 1, "4"))
+		r.AwaitRunning("web", 1, upSoon)
+		r.Scale("b", 0)
+		r.Pass(4 * time.Minute)
+		require.Len(t, r.Evicted(), 2)
+		r.Scale("a", 0)
+		r.Restart()
+		r.Pass(25 * time.Minute)
+		assert.Len(t, r.Evicted(), 2)
+		r.Pass(5 * time.Minute)
+		assert.Len(t, r.Evicted(), 3)
+	})
+}
+
+func TestACheaperTypeThatKeepsFailingCostsNoEvictionAndEverFewerTries(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		old := oversized(r)
+		r.Cloud.SetShortages(sim.Shortage{Failure: cloud.Failure{InstanceType: small}}, sim.Shortage{Failure: cloud.Failure{InstanceType: medium}})
+		var tries []time.Time
+		r.Observe(func(change sandbox.Change) {
+			if _, ok := change.New.(*v1.NodeClaim); ok && change.Old == nil {
+				tries = append(tries, time.Now())
+			}
+		})
+		r.Pass(80 * time.Minute)
+		assert.Empty(t, r.Evicted())
+		assert.Equal(t, old, nodeNames(r))
+		assert.Equal(t, 1, r.Launches(), "the node's own type is in stock, and is no fallback")
+		require.Greater(t, len(tries), 3)
+		assert.Less(t, len(tries), 9)
+		last := len(tries) - 1
+		assert.Greater(t, tries[last].Sub(tries[last-1]), 4*tries[1].Sub(tries[0]))
+		requireAtRest(r)
+	})
+}
+
+func TestAConsolidationWhoseNodesAreBoughtAgainHaltsAndIsReported(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Add(consolidating(medium), rig.Deployment("web", 1, "1"), rig.Deployment("a", 1, "2500m"))
+		r.AwaitRunning("web", 1, upSoon)
+		host := r.Nodes()[0].Name
+		r.EditNode(host, func(node *corev1.Node) {
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, api.AnnotationDoNotDisrupt, "true")
+		})
+		r.Add(rig.Deployment("moved", 1, "2"))
+		r.AwaitRunning("moved", 1, upSoon)
+		r.Scale("a", 0)
+		// Something that Joiner cannot foresee keeps the pod off the node that was planned for it.
+		r.Pause("kube-scheduler")
+		r.Await("the pod is evicted", 5*time.Minute, func() bool { return len(r.Evicted()) == 1 })
+		r.EditNode(host, func(node *corev1.Node) { node.Spec.Unschedulable = true })
+		r.Resume("kube-scheduler")
+		r.AwaitRunning("moved", 1, upSoon)
+		r.EditNode(host, func(node *corev1.Node) { node.Spec.Unschedulable = false })
+		r.Pass(31 * time.Minute)
+		assert.Contains(t, r.Events("ConsolidationLoop"), "saved 0.0000")
+		assert.Len(t, r.Evicted(), 1)
+	})
+}
+
+func TestARestartInAnyPhaseEndsInOneMove(t *testing.T) {
+	for _, phase := range []api.Phase{api.Settling, api.Launching, api.Draining} {
+		t.Run(string(phase), func(t *testing.T) {
+			rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+				old := oversized(r, rig.PreStop(5))
+				awaitPhase(r, phase)
+				r.Stop()
+				r.Pass(3 * time.Second)
+				r.Start()
+				r.Pass(3 * time.Minute)
+				assert.Zero(t, left(r, old))
+				assert.Len(t, r.Evicted(), 1)
+				assert.Equal(t, 2, r.Launches())
+				assert.Equal(t, 1, r.Running("web"))
+				assert.Contains(t, r.Nodes()[0].Annotations, api.AnnotationReceived)
+				requireAtRest(r)
+			})
+		})
+	}
+}
+
+func TestABlockedDrainIsCalledOff(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		old := oversized(r)
+		awaitPhase(r, api.Launching)
+		r.Add(rig.PDB("web", 0))
+		r.Pass(12 * time.Minute)
+		assert.Equal(t, old, nodeNames(r))
+		assert.Empty(t, r.Evicted())
+		assert.Contains(t, r.Events("DisruptionCalledOff"), "no pod could be evicted")
+		requireAtRest(r)
+	})
+}
+
+func TestAProtectedPodThatTheWatchShowsLateCallsAnEmptyNodesRemovalOff(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		pool := rig.Pool("default", small)
+		pool.Spec.Disruption.ConsolidateAfter = "1m"
+		old := serve(r, pool, 1)
+		r.Scale("web", 0)
+		r.Pass(58 * time.Second)
+		r.Client.LagWatches("pods", 30*time.Second)
+		r.Add(rig.Deployment("late", 1, "1", rig.Protected))
+		r.Pass(2 * time.Minute)
+		assert.Equal(t, old, nodeNames(r))
+		assert.Equal(t, 1, r.Running("late"))
+		assert.Empty(t, r.Evicted())
+		assert.Equal(t, 1, strings.Count(r.Events("DisruptionCalledOff"), "late"))
+		requireAtRest(r)
+	})
+}
+
+func TestPausingACampaignLiftsItsFence(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Add(consolidating(medium), rig.Deployment("web", 8, "100m", rig.PreStop(20)), rig.Deployment("batch", 8, "3"))
+		r.AwaitRunning("batch", 8, upSoon)
+		r.EditPool("default", func(pool *v1.NodePool) { pool.Spec.Disruption.ConsolidateAfter = "1m" })
+		r.Add(rig.Deployment("more", 8, "500m"))
+		r.Pass(time.Minute)
+		r.Scale("batch", 0)
+		r.Await("nodes are fenced", 5*time.Minute, func() bool { return tainted(r, api.TaintQueued) > 0 })
+		r.EditPool("default", func(pool *v1.NodePool) { pool.Annotations = map[string]string{api.AnnotationPause: "true"} })
+		r.Pass(time.Minute)
+		requireAtRest(r)
+		nodes := nodeNames(r)
+		r.Pass(10 * time.Minute)
+		assert.Equal(t, nodes, nodeNames(r))
+	})
+}

@@ -1,0 +1,70 @@
+package moves_test
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/lifecycle/moves"
+	"joiner.dev/joiner/test/scenario"
+)
+
+// large is a fresh plan for generated services on machines of up to 32 CPUs, of which every so-manyth pod is left.
+func large(total, every int) *cluster {
+	c := &cluster{Case: scenario.Cloud(api.OnDemand)}
+	scenario.Require(c.Pools[0], "karpenter.k8s.aws/instance-cpu", v1.Lte, fmt.Sprint(32*every))
+	settings := pool("").Provisioner
+	p := c.provisioner()
+	p.Policy, p.ConsolidateAfter, p.EmptyAfter, p.Budgets = settings.Policy, settings.ConsolidateAfter, settings.EmptyAfter, []v1.Budget{{Nodes: "10%"}}
+	c.AddWorkloads(scenario.Services(total * every))
+	byName := map[string]*corev1.Pod{}
+	for _, pod := range c.Pending {
+		byName[pod.Name] = pod
+	}
+	plan, daemons, serial := c.Solve(), c.DaemonSets, 0
+	c.Pending, c.DaemonSets = nil, nil
+	for _, planned := range plan.Nodes {
+		var kept []*corev1.Pod
+		for _, pod := range planned.Pods {
+			if serial++; serial%every == 0 {
+				kept = append(kept, byName[pod.Name])
+			}
+		}
+		node := c.nodeOf(scenario.MachineOf(c.Pools[0], planned.InstanceType.Name, planned.Offering.Zone), planned.Name, kept)
+		c.claim(node).Spec.Resources.Requests = planned.Requests
+		for _, set := range daemons {
+			pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
+			pod.Name, pod.Namespace, pod.Spec.NodeName = set.Name+node.Name, set.Namespace, node.Name
+			pod.OwnerReferences = pods(set.Name, 1, "0")[0].OwnerReferences
+			pod.OwnerReferences[0].Kind = "DaemonSet"
+			c.Pods = append(c.Pods, pod)
+		}
+	}
+	c.DaemonSets = daemons
+	return c
+}
+
+func BenchmarkPass(b *testing.B) {
+	for i, name := range []string{"packed", "halved"} {
+		b.Run(name, func(b *testing.B) {
+			c := large(150_000, i+1)
+			situation := c.at(now)
+			nodes, pods := len(c.Nodes), len(c.Pods)
+			for _, hold := range []string{"", "nothing has changed"} {
+				b.Run(fmt.Sprint("search=", hold == ""), func(b *testing.B) {
+					var decision moves.Decision
+					for situation.Hold = hold; b.Loop(); {
+						decision = moves.Decide(situation)
+					}
+					b.ReportMetric(float64(nodes), "nodes")
+					b.ReportMetric(float64(pods), "pods")
+					b.ReportMetric(float64(len(removed(decision))), "removed")
+					b.ReportMetric(float64(len(decision.Queued)), "fenced")
+				})
+			}
+		})
+	}
+}

@@ -1,0 +1,107 @@
+package moves_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/lifecycle/moves"
+	"joiner.dev/joiner/test/scenario"
+)
+
+func emptyNodes(count int) *cluster {
+	c := clusterOf(pool("default", four))
+	for i := range count {
+		c.node(fmt.Sprint("node", i), "four")
+	}
+	return c
+}
+
+func TestTheTightestActiveBudgetForTheReasonHolds(t *testing.T) {
+	for name, test := range map[string]struct {
+		budgets []v1.Budget
+		want    int
+	}{
+		"none":                   {nil, 12},
+		"a percentage rounds up": {[]v1.Budget{{Nodes: "10%"}}, 2},
+		"the lower of two":       {[]v1.Budget{{Nodes: "50%"}, {Nodes: "3"}}, 3},
+		"another reason":         {[]v1.Budget{{Nodes: "4"}, {Nodes: "0", Reasons: []v1.DisruptionReason{v1.Drifted}}}, 4},
+		"this reason":            {[]v1.Budget{{Nodes: "4"}, {Nodes: "1", Reasons: []v1.DisruptionReason{v1.Empty}}}, 1},
+		"in its schedule":        {[]v1.Budget{{Nodes: "0", Schedule: "0 9 * * mon-fri", Duration: "8h"}}, 0},
+		"after its schedule":     {[]v1.Budget{{Nodes: "0", Schedule: "0 9 * * mon-fri", Duration: "2h"}}, 12},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := emptyNodes(12)
+			c.provisioner().Budgets = test.budgets
+			assert.Len(t, removed(c.decide()), test.want)
+		})
+	}
+}
+
+func TestNodesThatAreLeavingUseUpTheBudget(t *testing.T) {
+	c := emptyNodes(5)
+	c.provisioner().Budgets = []v1.Budget{{Nodes: "3"}}
+	c.Nodes[0].DeletionTimestamp = &c.Nodes[0].CreationTimestamp
+	c.Nodes[1].Annotations[api.AnnotationMove] = api.Encode(api.Move{Cause: api.Empty})
+	assert.Len(t, removed(c.decide()), 1)
+}
+
+func TestAWindowIsReadInItsTimeZone(t *testing.T) {
+	c := emptyNodes(1)
+	c.provisioner().Settings.Windows = "0 22 * * * for 2h in Europe/Berlin"
+	for hours, open := range map[int]bool{7: false, 8: true, 9: true, 10: false} {
+		assert.Equal(t, open, len(moves.Decide(c.at(now.Add(time.Duration(hours)*time.Hour))).Moves) > 0, "%d hours after noon UTC", hours)
+	}
+}
+
+func TestTwoPDBsOnOnePodBlockADriftAndAreBothNamed(t *testing.T) {
+	c := clusterOf(pool("default", four))
+	c.claim(c.node("node", "four", pods("web", 1, "1")), v1.ConditionDrifted)
+	require.Len(t, c.decide().Moves, 1)
+	c.pdb("first", "web", 1)
+	c.pdb("second", "web", 1)
+	decision := c.decide()
+	assert.Empty(t, decision.Moves)
+	assert.Contains(t, decision.Blocked[0].Why, "first and second")
+}
+
+func TestADriftKeepsPodsThatNeedTheSameZoneTogether(t *testing.T) {
+	c := clusterOf(pool("default", four))
+	c.AddVolume("default", "data", "c")
+	a, b := pods("a", 1, "3", scenario.Mounts("data")), pods("b", 1, "3", scenario.Joins(scenario.Term(scenario.Zone, "a")))
+	c.claim(c.nodeOf(scenario.MachineOf(c.Pools[0], "four", "c"), "a", a), v1.ConditionDrifted)
+	c.claim(c.nodeOf(scenario.MachineOf(c.Pools[0], "four", "c"), "b", b), v1.ConditionDrifted)
+	c.claim(c.node("current", "four", pods("fixed", 1, "1", annotated(api.AnnotationDoNotDisrupt, "true"))))
+	decision := c.decide()
+	require.Len(t, bought(decision), 2)
+	for _, planned := range decision.Moves[0].Replacements {
+		assert.Equal(t, []string{"c"}, planned.Order().Choices[0].Zones)
+	}
+}
+
+func TestADriftBuysForThePodsThatKubeSchedulerWouldStrand(t *testing.T) {
+	c := clusterOf(pool("default", four, eight))
+	c.provisioner().Policy = v1.WhenEmpty
+	c.node("room-for-3", "eight", pods("fixed", 1, "5"))
+	c.node("room-for-4", "eight", pods("fixed", 1, "4"))
+	c.claim(c.node("drifted", "eight", pods("three", 1, "3"), pods("two", 2, "2")), v1.ConditionDrifted)
+	assert.Equal(t, []string{"four"}, bought(c.decide()))
+}
+
+func TestMovesThatStartTogetherEachBuyForTheirOwnPods(t *testing.T) {
+	c := clusterOf(pool("default", four))
+	for _, name := range []string{"a", "b"} {
+		node := c.node(name, "four", pods(name, 1, "3"))
+		c.claim(node, v1.ConditionDrifted)
+		node.Annotations[api.AnnotationMove] = api.Encode(api.Move{ID: name, Cause: api.Drifted, Phase: api.Settling, Nodes: []string{name}})
+	}
+	proposal, problem := moves.Confirm(c.at(now), api.Move{ID: "a", Cause: api.Drifted, Nodes: []string{"a"}})
+	require.Empty(t, problem)
+	require.Len(t, proposal.Replacements, 1)
+	assert.Equal(t, proposal.Pods, proposal.Replacements[0].Pods)
+}
