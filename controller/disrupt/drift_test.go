@@ -13,6 +13,7 @@ import (
 	"joiner.dev/joiner/cloud/sim"
 	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/sandbox"
+	"joiner.dev/joiner/sandbox/standin"
 	"joiner.dev/joiner/test/rig"
 )
 
@@ -155,5 +156,23 @@ func TestThePauseFlagStopsEveryVoluntaryRemoval(t *testing.T) {
 		r.Pass(10 * time.Minute)
 		assert.Equal(t, old, nodeNames(r))
 		requireAtRest(r)
+	})
+}
+
+func TestALateDaemonSetPodKeepsItsRoomAndDriftsNoNode(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		everywhere := func(pod *corev1.PodTemplateSpec) {
+			pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+		}
+		r.Pause(standin.DaemonSets)
+		r.Add(rig.Pool("default", small), rig.DaemonSet("agent", "800m", everywhere), rig.Deployment("web", 1, "1"))
+		r.Pass(rig.BootTime + 5*time.Second)
+		require.Equal(t, 1, r.Running("web"))
+		r.Add(rig.Deployment("quick", 1, "500m"))
+		r.Pass(10 * time.Second)
+		r.Resume(standin.DaemonSets)
+		r.Pass(5 * time.Minute)
+		assert.Equal(t, []int{2, 2}, []int{r.Running("agent"), r.Launches()})
+		assert.Empty(t, r.Evicted())
 	})
 }

@@ -27,10 +27,13 @@ var (
 	eight = scenario.Type("eight", 8, 64, 0.8, "a", "b", "c")
 )
 
+var class = v1.NodeClassRef{Group: api.Resources[api.KindEC2NodeClass].Group, Kind: api.KindEC2NodeClass}
+
 // pool consolidates at once and without a budget.
 func pool(name string, types ...cloud.InstanceType) scheduler.Pool {
 	pool := scenario.Pool(name, types...)
 	p := pool.Provisioner
+	p.ClassRef = class
 	p.Policy, p.ConsolidateAfter, p.EmptyAfter = v1.WhenEmptyOrUnderutilized, new(time.Duration), new(time.Duration)
 	return pool
 }
@@ -64,6 +67,7 @@ func (c *cluster) nodeOf(machine scenario.Machine, name string, workloads ...[]*
 // claim gives a node its claim.
 func (c *cluster) claim(node *corev1.Node, conditions ...string) *v1.NodeClaim {
 	claim := &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels, CreationTimestamp: node.CreationTimestamp}}
+	claim.Spec.NodeClassRef = class
 	for _, kind := range append(conditions, v1.Initialized) {
 		claim.Status.Conditions = append(claim.Status.Conditions, v1.Condition{Type: kind, Status: metav1.ConditionTrue})
 	}
