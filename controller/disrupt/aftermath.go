@@ -34,6 +34,7 @@ type followUp struct {
 
 // census is where the successors of a move's pods are.
 type census struct {
+	nodes  []*scheduler.Node
 	byNode map[*scheduler.Node][]*scheduler.Pod
 	// These count the successors that are still to be made, to get a node, and to be Ready.
 	unmade, unplaced, unready int32
@@ -41,7 +42,7 @@ type census struct {
 
 // count finds the pods of the moved workloads that were made since the drain began.
 func count(move api.Move, snapshot *scheduler.Snapshot) census {
-	c := census{byNode: map[*scheduler.Node][]*scheduler.Pod{}}
+	c := census{nodes: snapshot.Nodes, byNode: map[*scheduler.Node][]*scheduler.Pod{}}
 	since := move.Since.Truncate(time.Second)
 	succeeds := func(pod *scheduler.Pod) bool {
 		return !pod.CreationTimestamp.Time.Before(since) && pod.DeletionTimestamp == nil && move.Moved[pod.SlotKey()] > 0
@@ -131,7 +132,7 @@ func (d *Disruptor) judge(f followUp, c census) {
 		return
 	}
 	saved := f.Price
-	for _, node := range d.Cluster.Nodes() {
+	for _, node := range c.nodes {
 		switch successors := len(c.byNode[node]); {
 		case node.Claim == nil || lifecycle.Deleting(node.NodeInput):
 		case slices.Contains(f.Replacements, node.Claim.Name):

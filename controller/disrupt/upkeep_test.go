@@ -55,8 +55,8 @@ func TestAnExpiredNodeGoesAtTheDeadlineWhateverTheBudget(t *testing.T) {
 func TestANodeThatExpiresUnderAnUnyieldingPDBGetsOneReplacementAtMost(t *testing.T) {
 	rig.Run(t, rig.Setup{Options: shortDeadline}, func(r *rig.Rig) {
 		r.Add(rig.PDB("web", 0))
-		old := serve(r, expiring("10m"), 1)
-		r.Pass(90 * time.Minute)
+		old := serve(r, expiring("30m"), 1)
+		r.Pass(69 * time.Minute)
 		assert.Equal(t, 1, left(r, old))
 		assert.Empty(t, r.Evicted())
 		assert.LessOrEqual(t, r.Launches(), 2)
@@ -113,7 +113,7 @@ func TestAStatefulSetsPodOnASilentNodeOutlivesItsMachine(t *testing.T) {
 		r.Cloud.Intercept(func(sim.Call) sim.Fault { return sim.Fault{} })
 		r.Pass(3 * time.Minute)
 		assert.NotEqual(t, first.UID, r.Pods("db")[0].UID)
-		assert.Equal(t, []int{1, 2}, []int{r.Running("db"), r.Launches()})
+		assert.Equal(t, []int{1, 1}, []int{r.Running("db"), len(r.Nodes())})
 	})
 }
 

@@ -19,7 +19,6 @@ func large(total, every int) *cluster {
 	settings := pool("").Provisioner
 	p := c.provisioner()
 	p.Policy, p.ConsolidateAfter, p.EmptyAfter, p.Budgets = settings.Policy, settings.ConsolidateAfter, settings.EmptyAfter, []v1.Budget{{Nodes: "10%"}}
-	p.ClassRef = class
 	c.AddWorkloads(scenario.Services(total * every))
 	byName := map[string]*corev1.Pod{}
 	for _, pod := range c.Pending {

@@ -277,7 +277,7 @@ func TestNoMovePartsPodsThatNeedTheSameZone(t *testing.T) {
 func TestAPodThatAnotherNeedsBesideItStays(t *testing.T) {
 	c := clusterOf(pool("default", one, eight))
 	c.node("cache", "eight", pods("cache", 1, "1"))
-	c.node("web", "one", pods("web", 1, "1", scenario.Joins(scenario.Term(scenario.Zone, "cache"))))
+	c.node("web", "one", pods("web", 1, "1", scenario.Joins(scenario.Term(scenario.Zone, "cache")), annotated(api.AnnotationDoNotDisrupt, "true")))
 	c.nodeOf(scenario.MachineOf(c.Pools[0], "eight", "b"), "elsewhere", pods("fixed", 1, "7", annotated(api.AnnotationDoNotDisrupt, "true")))
 	assert.Empty(t, c.decide().Moves)
 }

@@ -10,8 +10,8 @@ import (
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/scheduler"
 	"joiner.dev/joiner/test/scenario"
@@ -27,13 +27,10 @@ var (
 	eight = scenario.Type("eight", 8, 64, 0.8, "a", "b", "c")
 )
 
-var class = v1.NodeClassRef{Group: api.Resources[api.KindEC2NodeClass].Group, Kind: api.KindEC2NodeClass}
-
 // pool consolidates at once and without a budget.
 func pool(name string, types ...cloud.InstanceType) scheduler.Pool {
 	pool := scenario.Pool(name, types...)
 	p := pool.Provisioner
-	p.ClassRef = class
 	p.Policy, p.ConsolidateAfter, p.EmptyAfter = v1.WhenEmptyOrUnderutilized, new(time.Duration), new(time.Duration)
 	return pool
 }
@@ -67,7 +64,6 @@ func (c *cluster) nodeOf(machine scenario.Machine, name string, workloads ...[]*
 // claim gives a node its claim.
 func (c *cluster) claim(node *corev1.Node, conditions ...string) *v1.NodeClaim {
 	claim := &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels, CreationTimestamp: node.CreationTimestamp}}
-	claim.Spec.NodeClassRef = class
 	for _, kind := range append(conditions, v1.Initialized) {
 		claim.Status.Conditions = append(claim.Status.Conditions, v1.Condition{Type: kind, Status: metav1.ConditionTrue})
 	}
@@ -86,7 +82,21 @@ func (c *cluster) pdb(name, app string, allowed int32) {
 func (c *cluster) at(when time.Time) moves.Situation {
 	snapshot := c.Snapshot()
 	snapshot.Budgets = c.pdbs
-	return cli.Situation(snapshot, c.Options, when)
+	snapshot.Pending = append(snapshot.Pending, scheduler.HeadroomPods(snapshot, scheduler.NewParser(), c.Options)...)
+	provisioners := map[api.Ref]*api.Provisioner{}
+	for _, pool := range c.Pools {
+		provisioners[pool.Provisioner.Ref] = pool.Provisioner
+	}
+	facts := func(node *scheduler.Node) *lifecycle.Facts {
+		ref, _ := lifecycle.Owner(node.NodeInput)
+		return &lifecycle.Facts{
+			NodeInput: node.NodeInput, Provisioner: provisioners[ref], Template: &lifecycle.Template{}, Surroundings: snapshot, Now: when,
+		}
+	}
+	return moves.Situation{
+		Snapshot: snapshot, Planner: c.Options, Facts: facts, Price: snapshot.Price, Halted: func(api.Ref, api.Cause) string { return "" },
+		MinNodeAge: 2 * time.Minute, CoolDown: 30 * time.Minute, MinSaving: 0.03, Now: when,
+	}
 }
 
 func (c *cluster) decide() moves.Decision { return moves.Decide(c.at(now)) }
