@@ -23,6 +23,9 @@ const (
 	gather = 100 * time.Millisecond
 	// betweenRounds keeps a failing API server from being asked without a pause.
 	betweenRounds = 20 * time.Millisecond
+	// backlogHolds is how many times the bind hold a node waits for a DaemonSet's pod while kube-scheduler
+	// has yet to try such pods. They queue behind a burst's own, which would take their room on an open node.
+	backlogHolds, backlogPoll = 5, 2 * time.Second
 )
 
 // Binder binds in rounds, one at a time. It alone decides when an initialised node's taint may go, so
@@ -97,9 +100,17 @@ func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
 	for _, binding := range slices.Concat(round.Binds, b.unsure) {
 		busy[binding.Node.Name] = true
 	}
+	backlog := slices.ContainsFunc(snapshot.Pending, func(pod *scheduler.Pod) bool { return pod.IsDaemon() && !pod.Unschedulable && !pod.Gated() })
 	for _, node := range nodes {
-		waiting := round.Waiting[node.Name] > 0 || !lifecycle.IsReady(node.Node) || lifecycle.AwaitsDaemon(node.NodeInput, snapshot.DaemonSets)
-		next = lifecycle.Sooner(next, b.release(node, busy[node.Name], waiting))
+		var longest time.Duration
+		switch daemon := lifecycle.AwaitsDaemon(node.NodeInput, snapshot.DaemonSets); {
+		case daemon && backlog:
+			// No event tells when the backlog is over.
+			longest, next = backlogHolds*b.Options.BindHold, lifecycle.Sooner(next, b.Clock.Now().Add(backlogPoll))
+		case daemon, round.Waiting[node.Name] > 0, !lifecycle.IsReady(node.Node):
+			longest = b.Options.BindHold
+		}
+		next = lifecycle.Sooner(next, b.release(node, busy[node.Name], longest))
 	}
 	return next, errors.Join(unsure, b.bindAll(ctx, round.Binds))
 }
@@ -126,7 +137,7 @@ func (b *Binder) heldNodes() (nodes []*scheduler.Node, next time.Time) {
 
 // release lets a node open if its time has come, and otherwise returns when that may be. Binds that can
 // be made are not cut off by the hold's end: opening then would throw the packing away.
-func (b *Binder) release(node *scheduler.Node, busy, waiting bool) time.Time {
+func (b *Binder) release(node *scheduler.Node, busy bool, longest time.Duration) time.Time {
 	key := informers.KeyOf(node)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
@@ -135,8 +146,8 @@ func (b *Binder) release(node *scheduler.Node, busy, waiting bool) time.Time {
 		return time.Time{}
 	}
 	at := h.lastBind.Add(b.Options.BindPause)
-	if initialized, _ := node.Claim.Since(v1.Initialized); waiting && initialized.Add(b.Options.BindHold).After(at) {
-		at = initialized.Add(b.Options.BindHold)
+	if initialized, _ := node.Claim.Since(v1.Initialized); longest > 0 && initialized.Add(longest).After(at) {
+		at = initialized.Add(longest)
 	}
 	if b.Clock.Now().Before(at) {
 		return at

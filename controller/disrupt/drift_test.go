@@ -159,18 +159,18 @@ func TestThePauseFlagStopsEveryVoluntaryRemoval(t *testing.T) {
 	})
 }
 
-func TestALateDaemonSetPodKeepsItsRoomAndDriftsNoNode(t *testing.T) {
+func TestASchedulerBacklogCostsNoDaemonSetItsRoomAndDriftsNoNode(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
 		everywhere := func(pod *corev1.PodTemplateSpec) {
 			pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 		}
-		r.Pause(standin.DaemonSets)
 		r.Add(rig.Pool("default", small), rig.DaemonSet("agent", "800m", everywhere), rig.Deployment("web", 1, "1"))
-		r.Pass(rig.BootTime + 5*time.Second)
+		r.Pass(5 * time.Second)
+		r.Pause(standin.Scheduler)
+		r.Add(rig.Deployment("queued", 1, "500m"))
+		r.Pass(90 * time.Second)
 		require.Equal(t, 1, r.Running("web"))
-		r.Add(rig.Deployment("quick", 1, "500m"))
-		r.Pass(10 * time.Second)
-		r.Resume(standin.DaemonSets)
+		r.Resume(standin.Scheduler)
 		r.Pass(5 * time.Minute)
 		assert.Equal(t, []int{2, 2}, []int{r.Running("agent"), r.Launches()})
 		assert.Empty(t, r.Evicted())
