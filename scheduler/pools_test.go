@@ -142,3 +142,9 @@ func TestStaticNodesAreCheapSpreadAndWithinLimits(t *testing.T) {
 	c.Pools[0].Paused = "backing off"
 	assert.Empty(t, scheduler.PlanStatic(c.Snapshot(), provisioner.Ref, 8, c.Options))
 }
+
+func TestASpreadWorkloadUsesAllOfALimit(t *testing.T) {
+	c := scenario.New(sizes("main")).Add(scenario.Pods("web", 48, "1", scenario.Spreads(zone)))
+	c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "12")
+	assert.Len(t, solved(t, c).Order, 12, "the first zone's node must not keep what the others need")
+}

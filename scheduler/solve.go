@@ -2,6 +2,8 @@ package scheduler
 
 import (
 	"slices"
+
+	"joiner.dev/joiner/api"
 )
 
 // Solve places the snapshot's pending pods, on the nodes that are there or on their way and on the
@@ -101,9 +103,33 @@ func (e *engine) provision(pods []*entry) {
 	e.placeSingly(slices.DeleteFunc(slices.Clone(pods), func(p *entry) bool { return !p.kind.sharesNode }))
 	e.placeInBulk(pods)
 	e.placeSingly(pods)
-	for _, h := range e.planned() {
-		e.resize(h)
+	// A node that was bought for more pods than it got holds a share of the limits that others can use.
+	for e.shrink() && waiting(pods) > 0 {
+		before := waiting(pods)
+		if e.placeSingly(pods); waiting(pods) == before {
+			return
+		}
 	}
+}
+
+// shrink gives each planned node the cheapest machine for its pods, and reports whether a node that
+// counts against a limit or a reservation got another.
+func (e *engine) shrink() (freed bool) {
+	for _, h := range e.planned() {
+		before := h.offer
+		e.resize(h)
+		freed = freed || h.offer != before && (e.limited(h.site.market) || before.CapacityType == api.Reserved)
+	}
+	return freed
+}
+
+func waiting(pods []*entry) (count int) {
+	for _, p := range pods {
+		if p.host == nil {
+			count++
+		}
+	}
+	return count
 }
 
 // provisionByPriority costs more than provision, but serves each priority in full before the next.
