@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -124,7 +125,39 @@ func (e *engine) gatherings(pods []*entry) map[*counter]*gathering {
 			}
 		}
 	}
+	for e.narrow(gatherings) {
+	}
 	return gatherings
+}
+
+// narrow keeps each group to the domains of the groups that its followers lead in turn, and reports
+// whether it changed any.
+func (e *engine) narrow(gatherings map[*counter]*gathering) (changed bool) {
+	for _, c := range e.topology.counters {
+		g := gatherings[c]
+		if g == nil || g.perNode {
+			continue
+		}
+		for _, follower := range g.followers {
+			for _, mark := range follower.marks {
+				if next := gatherings[mark]; next != nil && next.key == g.key && len(next.counts) == 0 {
+					changed = g.keepTo(next.domains) || changed
+				}
+			}
+		}
+	}
+	return changed
+}
+
+// keepTo drops the other domains, unless that leaves none, and reports whether it dropped any.
+func (g *gathering) keepTo(domains map[int32]bool) bool {
+	shared := maps.Clone(g.domains)
+	maps.DeleteFunc(shared, func(domain int32, _ bool) bool { return !domains[domain] })
+	if len(shared) == 0 || len(shared) == len(g.domains) {
+		return false
+	}
+	g.domains = shared
+	return true
 }
 
 func (g *gathering) follow(k *kind, openings []opening) {

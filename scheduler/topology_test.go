@@ -155,3 +155,11 @@ func TestAPreferNoScheduleTaintIsTheLastResort(t *testing.T) {
 	plan := placed(t, c.Add(scenario.Pods("little", 1, "1"), scenario.Pods("big", 1, "8")))
 	assert.ElementsMatch(t, []string{"dear", "large"}, typesOf(plan))
 }
+
+func TestAChainOfAffinitiesStartsWhereItsLastPodCanRun(t *testing.T) {
+	c := scenario.New(sizes("main")).Add(
+		scenario.Pods("db", 1, "8"),
+		scenario.Pods("api", 1, "8", scenario.Joins(scenario.Term(zone, "db"))),
+		scenario.Pods("web", 1, "8", scenario.Joins(scenario.Term(zone, "api")), scenario.Selects(zone, "c")))
+	assert.Equal(t, []string{"c", "c", "c"}, zonesOf(placed(t, c)))
+}
