@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 )
 
@@ -54,6 +55,35 @@ func (t nodeTerm) matches(node labeled) bool {
 		}
 	}
 	return true
+}
+
+// contradicts reports whether it is plain from two filters alone that no node passes both.
+func (f nodeFilter) contradicts(other nodeFilter) bool {
+	return slices.ContainsFunc(f, func(c clause) bool { return slices.ContainsFunc(other, c.contradicts) })
+}
+
+func (c clause) contradicts(other clause) bool {
+	for _, a := range c.terms {
+		for _, b := range other.terms {
+			if !a.rulesOut(b) && !b.rulesOut(a) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// rulesOut reports whether the term allows none of the values that the other lists for some label.
+func (t nodeTerm) rulesOut(other nodeTerm) bool {
+	for _, r := range t {
+		for _, listed := range other {
+			if listed.Operator == v1.In && api.CanonicalLabel(listed.Key) == api.CanonicalLabel(r.Key) &&
+				!slices.ContainsFunc(listed.Values, func(value string) bool { return r.Allows(value, true) }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // String is the same only for filters that match the same nodes.

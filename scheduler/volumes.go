@@ -76,7 +76,7 @@ func (s *storageIndex) addClaim(v *volumes, pod *Pod, key types.NamespacedName, 
 	}
 	if claim.Spec.VolumeName == "" {
 		v.unbound = true
-		return s.addUnbound(v, key, claim)
+		return s.addUnbound(v, pod, key, claim)
 	}
 	pv := s.Volumes[claim.Spec.VolumeName]
 	switch {
@@ -89,7 +89,7 @@ func (s *storageIndex) addClaim(v *volumes, pod *Pod, key types.NamespacedName, 
 	return ""
 }
 
-func (s *storageIndex) addUnbound(v *volumes, key types.NamespacedName, claim *corev1.PersistentVolumeClaim) string {
+func (s *storageIndex) addUnbound(v *volumes, pod *Pod, key types.NamespacedName, claim *corev1.PersistentVolumeClaim) string {
 	class := s.class(claim)
 	switch {
 	case class == nil:
@@ -100,7 +100,7 @@ func (s *storageIndex) addUnbound(v *volumes, key types.NamespacedName, claim *c
 	if node, ok := claim.Annotations[volume.AnnSelectedNode]; ok {
 		v.filter = append(v.filter, requireLabel("volume claim's selected node", nameField, v1.In, node))
 	}
-	if pv := s.takeFree(key, claim, class.Name); pv != nil {
+	if pv := s.takeFree(key, claim, class.Name, slices.Concat(pod.Shape.nodes, v.filter)); pv != nil {
 		v.filter = append(v.filter, volumeFilter(pv)...)
 		return ""
 	}
@@ -196,26 +196,43 @@ func (s *storageIndex) findUsers() {
 	}
 }
 
-// takeFree gives a claim the smallest unclaimed volume that suits it.
-func (s *storageIndex) takeFree(key types.NamespacedName, claim *corev1.PersistentVolumeClaim, class string) *corev1.PersistentVolume {
+// takeFree gives a claim the volume that is reserved for it, or else the smallest unclaimed one that
+// suits it and does not contradict where its pod has to run.
+func (s *storageIndex) takeFree(key types.NamespacedName, claim *corev1.PersistentVolumeClaim, class string, where nodeFilter) *corev1.PersistentVolume {
 	if s.assigned == nil {
-		s.assigned = map[types.NamespacedName]*corev1.PersistentVolume{}
-		s.free = slices.DeleteFunc(slices.Collect(maps.Values(s.Volumes)), func(pv *corev1.PersistentVolume) bool {
-			return pv.Spec.ClaimRef != nil || pv.Status.Phase != corev1.VolumeAvailable
-		})
-		slices.SortFunc(s.free, func(a, b *corev1.PersistentVolume) int {
-			return cmp.Or(a.Spec.Capacity.Storage().Cmp(*b.Spec.Capacity.Storage()), cmp.Compare(a.Name, b.Name))
-		})
+		s.findFree()
 	}
 	if pv, ok := s.assigned[key]; ok {
 		return pv
 	}
-	i := slices.IndexFunc(s.free, func(pv *corev1.PersistentVolume) bool { return suits(pv, claim, class) })
+	i := slices.IndexFunc(s.free, func(pv *corev1.PersistentVolume) bool {
+		return suits(pv, claim, class) && (len(where) == 0 || !where.contradicts(volumeFilter(pv)))
+	})
 	if i >= 0 {
 		s.assigned[key] = s.free[i]
 		s.free = slices.Delete(s.free, i, i+1)
 	}
 	return s.assigned[key]
+}
+
+func (s *storageIndex) findFree() {
+	s.assigned = map[types.NamespacedName]*corev1.PersistentVolume{}
+	unbound := slices.DeleteFunc(slices.Collect(maps.Values(s.Volumes)), func(pv *corev1.PersistentVolume) bool {
+		return pv.Status.Phase != corev1.VolumeAvailable
+	})
+	slices.SortFunc(unbound, func(a, b *corev1.PersistentVolume) int {
+		return cmp.Or(a.Spec.Capacity.Storage().Cmp(*b.Spec.Capacity.Storage()), cmp.Compare(a.Name, b.Name))
+	})
+	for _, pv := range unbound {
+		if ref := pv.Spec.ClaimRef; ref != nil {
+			key := types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
+			if claim := s.VolumeClaims[key]; claim != nil && s.assigned[key] == nil && volume.IsVolumeBoundToClaim(pv, claim) {
+				s.assigned[key] = pv
+			}
+		} else {
+			s.free = append(s.free, pv)
+		}
+	}
 }
 
 func suits(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim, class string) bool {

@@ -1,6 +1,7 @@
 package scheduler_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -75,8 +76,7 @@ func TestPodsThatShareAnUnboundClaimShareAZone(t *testing.T) {
 func TestAFreeVolumeServesOneClaim(t *testing.T) {
 	c := scenario.New(sizes("main"))
 	addClass(c, "kubernetes.io/no-provisioner")
-	c.AddVolume("default", "disk", "b")
-	c.Claims, c.Volumes[0].Spec.StorageClassName, c.Volumes[0].Status.Phase = nil, "standard", corev1.VolumeAvailable
+	addFreeVolumes(c, "b")
 	plan := c.Add(scenario.Pods("one", 1, "1", addUnboundClaim(c, "one")), scenario.Pods("two", 1, "1", addUnboundClaim(c, "two"))).Solve()
 	assert.Equal(t, []string{"b"}, zonesOf(plan))
 	assert.Contains(t, plan.Unschedulable[0].Reason(), "matches no free volume")
@@ -91,4 +91,29 @@ func TestAReadWriteOncePodClaimServesOnePod(t *testing.T) {
 	c.Pending = pods[:1]
 	fill(c, "old", "a", pods[1])
 	assert.Contains(t, c.Solve().Unschedulable[0].Reason(), "in use by db-1")
+}
+
+// addFreeVolumes adds an unclaimed volume in each zone, named so that they are tried in that order.
+func addFreeVolumes(c *scenario.Case, zones ...string) {
+	for i, name := range zones {
+		c.AddVolume("default", fmt.Sprint("disk", i), name)
+		c.Claims, c.Volumes[i].Spec.StorageClassName, c.Volumes[i].Status.Phase = nil, "standard", corev1.VolumeAvailable
+	}
+}
+
+func TestAFreeVolumeIsChosenWhereItsPodCanRun(t *testing.T) {
+	c := scenario.New(sizes("main"))
+	addClass(c, scenario.Driver)
+	addFreeVolumes(c, "a", "b", "a")
+	c.Add(scenario.Pods("pinned", 1, "8", addUnboundClaim(c, "new"), scenario.Selects(zone, "c")),
+		scenario.Pods("twodisks", 1, "8", addUnboundClaim(c, "one"), addUnboundClaim(c, "two")))
+	assert.Equal(t, []string{"a", "c"}, zonesOf(c.Solve()))
+}
+
+func TestAReservedVolumeGoesToItsClaim(t *testing.T) {
+	c := scenario.New(sizes("main"))
+	addClass(c, scenario.Driver)
+	addFreeVolumes(c, "a", "b")
+	c.Volumes[1].Spec.ClaimRef = &corev1.ObjectReference{Namespace: "default", Name: "data"}
+	assert.Equal(t, []string{"b"}, zonesOf(c.Add(scenario.Pods("db", 1, "1", addUnboundClaim(c, "data"))).Solve()))
 }
