@@ -201,3 +201,10 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAVolumeWithoutAStatusIsAvailableUnlessAClaimNamesIt(t *testing.T) {
+	snapshot, _ := snapshotOf(t, object("v1", "PersistentVolume", "name: disk", "spec: {}")+
+		object("v1", "PersistentVolume", "name: taken", "spec: {}")+object("v1", "PersistentVolumeClaim", "name: data", "spec: {volumeName: taken}"))
+	require.EqualValues(t, "Bound", snapshot.Volumes["taken"].Status.Phase)
+	require.EqualValues(t, "Available", snapshot.Volumes["disk"].Status.Phase)
+}

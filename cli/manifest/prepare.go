@@ -54,6 +54,8 @@ func prepare(object metav1.Object) (problem string) {
 		return prepareTemplate(&o.Spec.Template)
 	case *corev1.Node:
 		return prepareNode(o)
+	case *corev1.PersistentVolume:
+		o.Status.Phase = cmp.Or(o.Status.Phase, corev1.VolumeAvailable)
 	case *storagev1.StorageClass:
 		o.VolumeBindingMode = cmp.Or(o.VolumeBindingMode, new(storagev1.VolumeBindingImmediate))
 		return oneOf("volumeBindingMode", *o.VolumeBindingMode, storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)

@@ -199,6 +199,9 @@ func (b *builder) addVolumeClaim(claim corev1.PersistentVolumeClaim) {
 		// A cluster binds such a claim by itself, and nobody writes this annotation by hand.
 		claim.Annotations = labels.Merge(claim.Annotations, labels.Set{volume.AnnBindCompleted: "yes"})
 	}
+	if pv, listed := find[*corev1.PersistentVolume](b.Input, identity{kind: "PersistentVolume", name: claim.Spec.VolumeName}); listed {
+		pv.Status.Phase = corev1.VolumeBound
+	}
 	b.snapshot.VolumeClaims[name] = &claim
 }
 
