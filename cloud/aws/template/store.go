@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/aws/client"
 	"joiner.dev/joiner/cloud/aws/machine"
 	"joiner.dev/joiner/cloud/aws/memo"
@@ -65,8 +66,12 @@ func (s *Store) Ensure(ctx context.Context, spec Spec) (string, error) {
 	s.mu.Unlock()
 	_, err := s.created.Get(ctx, name, func() (struct{}, error) {
 		_, err := s.api.CreateLaunchTemplateWithContext(ctx, input)
-		if client.Code(err) == "InvalidLaunchTemplateName.AlreadyExistsException" {
+		switch {
+		case client.Code(err) == "InvalidLaunchTemplateName.AlreadyExistsException":
 			err = nil
+		case client.Rejected(err) && !client.Denied(err):
+			// The same content would be refused again, and meanwhile its pods could go to another pool.
+			return struct{}{}, &cloud.ConfigError{Reason: "LaunchTemplateRefused", Message: "ec2:CreateLaunchTemplate: " + client.Message(err)}
 		}
 		return struct{}{}, client.Wrap("ec2:CreateLaunchTemplate", err)
 	})
