@@ -1,6 +1,10 @@
 package cloud
 
-import "errors"
+import (
+	"errors"
+
+	"joiner.dev/joiner/api"
+)
 
 var (
 	// ErrNotFound means that the cloud does not show a machine. Within the read lag of a launch that
@@ -42,7 +46,9 @@ type Failure struct {
 	InstanceType string
 	Zone         string
 	CapacityType string
-	Message      string
+	// Provisioner is set if the cause lies in its own settings, so that others can still buy those offerings.
+	Provisioner api.Ref `json:",omitzero"`
+	Message     string
 }
 
 // Covers reports whether the failure is about an offering of the named type.

@@ -61,6 +61,9 @@ func newMarket(pool Pool, outages []cloud.Failure) *market {
 		m.limits = append(m.limits, amount{name, toValue(name, pool.Provisioner.Limits[name], maxSum)})
 	}
 	required := m.sortRequirements()
+	outages = slices.DeleteFunc(slices.Clone(outages), func(f cloud.Failure) bool {
+		return f.Provisioner != api.Ref{} && f.Provisioner != pool.Provisioner.Ref
+	})
 	for i := range pool.InstanceTypes {
 		m.addOffers(&pool.InstanceTypes[i], required, outages)
 	}

@@ -151,6 +151,20 @@ func TestFirstRefusalIsDefinite(t *testing.T) {
 	require.Equal(t, cloud.Outcome{Failures: []cloud.Failure{{Kind: cloud.Refused, Message: "UnauthorizedOperation: injected fault"}}}, a.send(launch))
 }
 
+func TestARefusedLaunchTemplateIsAFaultOfTheSettings(t *testing.T) {
+	a := usualAccount(t)
+	var fault *cloud.ConfigError
+	a.fake.SetFaults(fakeec2.Fault{Action: "CreateLaunchTemplate", Code: "InternalError", Status: 500})
+	_, err := a.Prepare(t.Context(), specOf(pool(t, "")))
+	require.Error(t, err)
+	require.NotErrorAs(t, err, &fault)
+
+	a.fake.SetFaults(fakeec2.Fault{Action: "CreateLaunchTemplate", Code: "InvalidBlockDeviceMapping"})
+	_, err = a.Prepare(t.Context(), specOf(pool(t, "")))
+	require.ErrorAs(t, err, &fault)
+	require.Contains(t, fault.Message, "InvalidBlockDeviceMapping")
+}
+
 func TestSlowReplyTimesOutAsUnknown(t *testing.T) {
 	a := usualAccount(t)
 	launch := a.prepare("launch-1", 1, specOf(pool(t, "")))
@@ -247,7 +261,8 @@ func TestLaunchesMoveOnFromFullSubnets(t *testing.T) {
 
 	resize(1, 1)
 	require.Equal(t, []cloud.Failure{{Kind: cloud.Transient}}, withoutMessages(a.launch("full-1", 1, spec).Failures))
-	require.Equal(t, []cloud.Failure{{Kind: cloud.OutOfStock, Zone: zoneA}}, withoutMessages(a.launch("full-2", 1, spec).Failures))
+	require.Equal(t, []cloud.Failure{{Kind: cloud.OutOfStock, Zone: zoneA, Provisioner: spec.Provisioner.Ref}},
+		withoutMessages(a.launch("full-2", 1, spec).Failures))
 }
 
 func TestReservationsAreUsedUp(t *testing.T) {

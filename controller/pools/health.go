@@ -73,7 +73,7 @@ func (r *Registry) currentOutages(now time.Time) []cloud.Failure {
 	maps.DeleteFunc(r.outages, func(_ cloud.Failure, until time.Time) bool { return !now.Before(until) })
 	return slices.SortedFunc(maps.Keys(r.outages), func(a, b cloud.Failure) int {
 		return cmp.Or(cmp.Compare(a.InstanceType, b.InstanceType), cmp.Compare(a.Zone, b.Zone),
-			cmp.Compare(a.CapacityType, b.CapacityType), cmp.Compare(a.Message, b.Message))
+			cmp.Compare(a.CapacityType, b.CapacityType), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Provisioner.String(), b.Provisioner.String()))
 	})
 }
 

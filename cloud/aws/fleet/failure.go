@@ -58,7 +58,8 @@ func (l *Launcher) judge(request *Request, r refusal) []cloud.Failure {
 		subnet := request.Subnets[r.pool.zone]
 		l.subnets.note(subnetEvent{subnet: subnet.ID, full: true})
 		if !subnet.Spare {
-			return []cloud.Failure{{Kind: cloud.OutOfStock, Zone: r.pool.zone}}
+			owner, _ := api.Owner(request.Tags)
+			return []cloud.Failure{{Kind: cloud.OutOfStock, Zone: r.pool.zone, Provisioner: owner}}
 		}
 	case template.Missing(r.code):
 		for _, t := range request.Templates {
