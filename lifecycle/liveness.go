@@ -10,6 +10,7 @@ import (
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/scheduler"
 )
 
 const (
@@ -22,6 +23,9 @@ const (
 func liveness(f *Facts) Changes {
 	if f.Node == nil && f.Claim.Is(v1.Registered) {
 		return Changes{Removal: &Removal{Warning: Warning{"NodeDeleted", "its Node is gone"}}}
+	}
+	if f.Claim != nil && f.adopted() && f.Claim.Status.ProviderID == "" {
+		return Changes{} // Its Node is up, and only the cloud's answer is missing.
 	}
 	if f.servedBefore() || f.Claim == nil && IsReady(f.Node) || f.Claim != nil && f.Node != nil && f.obstacle() == nil {
 		return Changes{}
@@ -54,7 +58,10 @@ func joined(node *corev1.Node) bool {
 }
 
 // NeverRan reports whether no kubelet has ever reported for the node, so that no pod runs there.
-func (f *Facts) NeverRan() bool { return !joined(f.Node) && !f.servedBefore() }
+func (f *Facts) NeverRan() bool {
+	return !joined(f.Node) && !f.servedBefore() &&
+		!slices.ContainsFunc(f.Pods, func(pod *scheduler.Pod) bool { return pod.Phase == corev1.PodRunning })
+}
 
 func (f *Facts) started() time.Time {
 	if f.Claim != nil && !f.adopted() {

@@ -212,3 +212,11 @@ func TestWhenANodeThatDidNotComeUpIsRemoved(t *testing.T) {
 		})
 	}
 }
+
+func TestARunningPodIsDrainedEvenIfItsNodeNeverReported(t *testing.T) {
+	f := readyNode(time.Minute)
+	f.Node.Status.Conditions, f.Pods = nil, []*scheduler.Pod{podOf("DaemonSet", corev1.PodPending)}
+	assert.True(t, f.NeverRan())
+	f.Pods = append(f.Pods, podOf("ReplicaSet", corev1.PodRunning))
+	assert.False(t, f.NeverRan())
+}
