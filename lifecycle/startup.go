@@ -160,7 +160,9 @@ func (f *Facts) lacks(set *scheduler.DaemonSet) bool {
 // opened now, kube-scheduler could give that pod's room away.
 func AwaitsDaemon(node scheduler.NodeInput, sets []*scheduler.DaemonSet) bool {
 	f := &Facts{NodeInput: node}
-	return slices.ContainsFunc(sets, func(set *scheduler.DaemonSet) bool { return set.Tolerates(NoSchedule(api.TaintNotReady)) && f.lacks(set) })
+	return slices.ContainsFunc(sets, func(set *scheduler.DaemonSet) bool {
+		return set.Tolerates(NoSchedule(api.TaintNotReady)) && f.lacks(set)
+	})
 }
 
 // slots keeps a claim's slots current until the node is open, and lets them lapse after that.

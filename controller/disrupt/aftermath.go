@@ -131,16 +131,7 @@ func (d *Disruptor) judge(f followUp, c census) {
 	if f.Cause != api.Underutilized || !f.finished {
 		return
 	}
-	saved := f.Price
-	for _, node := range c.nodes {
-		switch successors := len(c.byNode[node]); {
-		case node.Claim == nil || lifecycle.Deleting(node.NodeInput):
-		case slices.Contains(f.Replacements, node.Claim.Name):
-			saved -= d.pools.Price(node)
-		case successors > 0 && !node.Claim.CreationTimestamp.Time.Before(f.Since.Truncate(time.Second)):
-			saved -= d.pools.Price(node) * float64(successors) / float64(max(successors, len(lifecycle.Successors(node.Pods))))
-		}
-	}
+	saved := d.realSaving(f.Move, c)
 	d.Metrics.Saving.WithLabelValues("planned").Add(max(0, f.Saving))
 	d.Metrics.Saving.WithLabelValues("real").Add(max(0, saved))
 	d.Log.Info("a consolidation has finished", "nodes", f.Nodes, "plannedSaving", f.Saving, "realSaving", saved)
@@ -156,6 +147,40 @@ func (d *Disruptor) judge(f followUp, c census) {
 			d.Events.Warn(events.Pool(pool.Provisioner), "ConsolidationLoop", fmt.Sprintf("Consolidating nothing until %s: %s", api.EncodeTime(until), why))
 		}
 	}
+}
+
+// realSaving charges a move for its replacements, and for its pods' share of other nodes bought since.
+// Pods beyond the number that it moved are a workload's growth.
+func (d *Disruptor) realSaving(move api.Move, c census) float64 {
+	saved, unaccounted := move.Price, maps.Clone(move.Moved)
+	account := func(node *scheduler.Node) (moved int) {
+		for _, pod := range c.byNode[node] {
+			if unaccounted[pod.SlotKey()]--; unaccounted[pod.SlotKey()] >= 0 {
+				moved++
+			}
+		}
+		return moved
+	}
+	var unplanned []*scheduler.Node
+	for _, node := range c.nodes {
+		replacement := node.Claim != nil && slices.Contains(move.Replacements, node.Claim.Name)
+		switch {
+		case lifecycle.Deleting(node.NodeInput):
+		case replacement:
+			saved -= d.pools.Price(node)
+			account(node)
+		case lifecycle.Born(node.NodeInput).Before(move.Since.Truncate(time.Second)):
+			account(node)
+		default:
+			unplanned = append(unplanned, node)
+		}
+	}
+	for _, node := range unplanned {
+		if moved := account(node); moved > 0 {
+			saved -= d.pools.Price(node) * float64(moved) / float64(max(moved, len(lifecycle.Successors(node.Pods))))
+		}
+	}
+	return saved
 }
 
 // leastRealShare of the planned saving is as good as none.

@@ -2,8 +2,10 @@ package moves_test
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
 	"joiner.dev/joiner/api"
@@ -47,6 +49,13 @@ func large(total, every int) *cluster {
 	return c
 }
 
+// cpuSeconds includes the garbage collector's share, and is the same on a busy machine.
+func cpuSeconds(b *testing.B) float64 {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+}
+
 func BenchmarkPass(b *testing.B) {
 	for i, name := range []string{"packed", "halved"} {
 		b.Run(name, func(b *testing.B) {
@@ -56,9 +65,11 @@ func BenchmarkPass(b *testing.B) {
 			for _, hold := range []string{"", "nothing has changed"} {
 				b.Run(fmt.Sprint("search=", hold == ""), func(b *testing.B) {
 					var decision moves.Decision
+					before := cpuSeconds(b)
 					for situation.Hold = hold; b.Loop(); {
 						decision = moves.Decide(situation)
 					}
+					b.ReportMetric((cpuSeconds(b)-before)/float64(b.N), "cpu-s/op")
 					b.ReportMetric(float64(nodes), "nodes")
 					b.ReportMetric(float64(pods), "pods")
 					b.ReportMetric(float64(len(removed(decision))), "removed")

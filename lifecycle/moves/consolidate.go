@@ -58,15 +58,15 @@ func (s *survey) consolidate() {
 // waveRoom is room for consolidation, whose waves follow each other: each is planned on what the last left.
 func (s *survey) waveRoom(pool *pool) (room int, why string, waiting bool) {
 	switch room, why, waiting = s.room(pool, api.Underutilized); {
-	case room <= 0 && !waiting:
+	case room <= 0 && (!waiting || !pool.turning):
+		// Nodes that are not Ready or hang can stay so, and the fence must not wait with them.
 		return 0, why, false
 	case pool.waving:
 		return 0, "another consolidation is under way in the pool", true
 	case s.Hold != "":
 		return 0, s.Hold, true
 	}
-	// Nodes that are not Ready can stay so, and the fence must not wait with them.
-	return room, why, pool.leaving > 0
+	return room, why, true
 }
 
 func (s *survey) keepFence(pool *pool) {

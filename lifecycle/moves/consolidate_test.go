@@ -9,10 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/test/scenario"
 )
@@ -303,4 +305,13 @@ func TestRepackedPricesThePodsFromNothing(t *testing.T) {
 	assert.InDelta(t, 1.6, repacked.Price, 1e-9)
 	assert.InDelta(t, 0.4, repacked.FreshPrice, 1e-9)
 	assert.Equal(t, []int{2, 1, 0}, []int{repacked.Nodes, repacked.FreshNodes, repacked.Unplaced})
+}
+
+func TestTheFenceWaitsForTheBudgetButNotForADeletionThatHangs(t *testing.T) {
+	c := clusterOf(pool("default", eight))
+	c.provisioner().Budgets = []v1.Budget{{Nodes: "1"}}
+	c.node("going", "eight").DeletionTimestamp = &metav1.Time{Time: now}
+	c.node("fenced", "eight", pods("web", 1, "1")).Spec.Taints = []corev1.Taint{lifecycle.NoSchedule(api.TaintQueued)}
+	assert.Equal(t, []string{"fenced"}, names(c.decide().Queued))
+	assert.Empty(t, moves.Decide(c.at(now.Add(5*time.Minute))).Queued)
 }

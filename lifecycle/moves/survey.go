@@ -10,7 +10,10 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-const handBack = 3 * time.Minute
+// hangs reports whether a node's deletion has taken so long that nothing should wait for it.
+func hangs(node *scheduler.Node, now time.Time) bool {
+	return node.Node != nil && node.Node.DeletionTimestamp != nil && now.Sub(node.Node.DeletionTimestamp.Time) > 3*time.Minute
+}
 
 // survey is a situation sorted by pool, with the decision so far.
 type survey struct {
@@ -36,8 +39,9 @@ type pool struct {
 	unready, unhealthy int
 	// rolling is whether a move is taking pods off the pool's nodes.
 	rolling bool
-	// waving is whether a consolidation is under way.
-	waving bool
+	// turning is whether a node is about to hand its share of the budget back, and waving whether a
+	// consolidation is under way.
+	turning, waving bool
 	// price and pods are known once a node is weighed.
 	price float64
 	pods  int
@@ -93,12 +97,13 @@ func (p *pool) add(node *scheduler.Node, facts *lifecycle.Facts) *member {
 	move, moving := Of(node)
 	if moving {
 		p.count(move.Cause)
-		// A wave is worth waiting for while it hands its budget back, but a termination can hang.
-		p.waving = p.waving || move.Cause == api.Underutilized && (!lifecycle.Deleting(node.NodeInput) || facts.Now.Sub(move.Since) < handBack)
 	} else if lifecycle.Deleting(node.NodeInput) {
 		p.leaving++
 	}
 	m.leaving = moving || lifecycle.Deleting(node.NodeInput)
+	if m.leaving && !hangs(node, facts.Now) {
+		p.turning, p.waving = true, p.waving || move.Cause == api.Underutilized
+	}
 	if !lifecycle.InService(node.NodeInput) {
 		return m
 	}
@@ -169,6 +174,7 @@ func (s *survey) start(pool *pool, proposal Proposal) {
 	for _, node := range proposal.Nodes {
 		s.members[node].leaving = true
 		pool.count(proposal.Cause)
+		pool.turning = true
 	}
 }
 
