@@ -41,13 +41,16 @@ type daemon struct {
 	term atomic.Pointer[controller.Controller]
 }
 
+// routeKlog sets a global that is not safe to change while any client runs, as a test's own do.
+var routeKlog = klog.SetSlogLogger
+
 func runDaemon(ctx context.Context, args []string, streams cli.Streams) error {
 	s, err := parseSettings(args, streams.Out)
 	if err != nil {
 		return err
 	}
 	d := &daemon{settings: s, log: newLogger(s, streams.Err), metrics: metrics.New()}
-	klog.SetSlogLogger(d.log)
+	routeKlog(d.log)
 	if err := d.connect(ctx); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -23,6 +24,8 @@ import (
 	"joiner.dev/joiner/hack/fake-ec2/fakeec2"
 	"joiner.dev/joiner/test/controlplane"
 )
+
+func init() { routeKlog = func(*slog.Logger) {} }
 
 // joiner runs a command, and returns its output and its exit status. An error follows the output.
 func joiner(t *testing.T, input string, args ...string) (string, int) {

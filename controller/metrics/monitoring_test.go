@@ -86,7 +86,7 @@ func TestDashboardAndAlertsUseOnlyWhatIsExported(t *testing.T) {
 }
 
 func TestNoLabelGrowsWithTheCluster(t *testing.T) {
-	bounded := []string{"pool", "capacity_type", "resource", "reason", "result", "cause", "kind", "purpose", "queue", "service", "operation", "code"}
+	bounded := []string{"pool", "capacity_type", "resource", "reason", "result", "cause", "kind", "purpose", "queue", "service", "operation", "method", "code"}
 	for _, metric := range metrics.New().Reference {
 		require.Subset(t, bounded, append(metric.Labels, "pool"), metric.Name)
 	}
