@@ -87,6 +87,41 @@ func TestNoNewNodeWouldTakeARefusedPod(t *testing.T) {
 	})
 }
 
+func TestNoNewNodeWithinTheLimitsWouldTakeARefusedPod(t *testing.T) {
+	refused := 0
+	forEachSeed(t, func(t *testing.T, seed uint64) {
+		random := rand.New(rand.NewPCG(seed, 4))
+		c, limit := scenario.New(sizes("main")), 2+random.IntN(30)
+		c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", fmt.Sprint(limit))
+		for i := range 1 + random.IntN(3) {
+			name := fmt.Sprint("app", i)
+			rule := []scenario.Option{
+				scenario.Priority(int32(i)), scenario.Spreads(zone), scenario.Avoids(scenario.Term(host, name)), scenario.Selects(zone, "c"),
+			}[random.IntN(4)]
+			c.Add(scenario.Pods(name, 1+random.IntN(30), fmt.Sprint(500*(1+random.IntN(6)), "m"), rule))
+		}
+		plan := c.Solve()
+		played := c.Launch(plan, scenario.First)
+		require.NoError(t, played.Play(plan))
+		left, seen := int64(limit)-int64(usage(played, "main")["cpu"]), map[string]bool{}
+		for _, refusal := range plan.Unschedulable {
+			if seen[refusal.Pod.SlotKey()] {
+				continue
+			}
+			seen[refusal.Pod.SlotKey()], refused = true, refused+1
+			pod := c.PendingPod(refusal.Pod)
+			for _, m := range allowedMachines(c.Pools[0]) {
+				if m.Type.Capacity.Cpu().Value() <= left {
+					trial := withOfferedDomains(played, pod)
+					trial.AddNode("trial", m)
+					require.Error(t, trial.Check(pod, "trial"), "%s would take %s: %s", m.Type.Name, pod.Name, refusal.Reason())
+				}
+			}
+		}
+	})
+	require.Positive(t, refused)
+}
+
 var tinyZones = []string{"a", "b"}
 
 func tinyCase(seed uint64) *scenario.Case {
