@@ -208,3 +208,8 @@ func TestAVolumeWithoutAStatusIsAvailableUnlessAClaimNamesIt(t *testing.T) {
 	require.EqualValues(t, "Bound", snapshot.Volumes["taken"].Status.Phase)
 	require.EqualValues(t, "Available", snapshot.Volumes["disk"].Status.Phase)
 }
+
+func TestAStatefulSetsPodIsLabelledWithItsNameAndIndex(t *testing.T) {
+	snapshot, _ := snapshotOf(t, workload("StatefulSet", "name: db", "ordinals: {start: 5}, "))
+	require.Subset(t, snapshot.Pending[0].Labels, map[string]string{"statefulset.kubernetes.io/pod-name": "db-5", "apps.kubernetes.io/pod-index": "5"})
+}

@@ -174,6 +174,7 @@ func (b *builder) addMembers(set *appsv1.StatefulSet, template *corev1.Pod, repl
 		if listed, ok := find[*corev1.Pod](b.Input, identity{"Pod", set.Namespace, pod.Name}); there[pod.Name] || ok && active(listed) {
 			continue
 		}
+		pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: strconv.Itoa(first + i)})
 		for _, claim := range set.Spec.VolumeClaimTemplates {
 			pod.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return v.Name == claim.Name })
 			source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name}
