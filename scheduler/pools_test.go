@@ -148,3 +148,17 @@ func TestASpreadWorkloadUsesAllOfALimit(t *testing.T) {
 	c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "12")
 	assert.Len(t, solved(t, c).Order, 12, "the first zone's node must not keep what the others need")
 }
+
+func TestPreferencesDoNotUseUpALimitThatAnotherPodNeeds(t *testing.T) {
+	c := scenario.New(sizes("main")).Add(
+		scenario.Pods("web", 4, "100m", scenario.RatherAvoids(1, scenario.Term(host, "web"))), scenario.Pods("db", 1, "3"))
+	c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "8")
+	placed(t, c)
+}
+
+func TestPodsThatShareANodeLeaveItToAHigherPriority(t *testing.T) {
+	c := scenario.New(sizes("main"))
+	c.AddNode("only", scenario.MachineOf(c.Pools[0], "small", "a"))
+	placed(t, c.Add(scenario.Pods("pair", 2, "1", scenario.Joins(scenario.Term(host, "pair"))),
+		scenario.Pods("urgent", 1, "2", scenario.Priority(9), scenario.Selects(host, "only"))))
+}

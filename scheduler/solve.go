@@ -9,6 +9,36 @@ import (
 // Solve places the snapshot's pending pods, on the nodes that are there or on their way and on the
 // cheapest new ones that it finds.
 func Solve(snapshot *Snapshot, options Options) *Plan {
+	plan := solve(snapshot, options)
+	if options.IgnorePreferences || !plan.prefersAtALimit() {
+		return plan
+	}
+	options.IgnorePreferences = true
+	if plain := solve(snapshot, options); plain.placesMoreThan(plan) {
+		return plain
+	}
+	return plan
+}
+
+// prefersAtALimit reports whether a limit keeps a pod out while preferences had a say in what is bought.
+func (p *Plan) prefersAtALimit() bool {
+	return slices.ContainsFunc(p.Unschedulable, func(r Refusal) bool { return r.Code == LimitReached }) &&
+		slices.ContainsFunc(p.Nodes, func(n *PlannedNode) bool {
+			return slices.ContainsFunc(n.Pods, func(pod *Pod) bool { return len(pod.Shape.preferences) > 0 })
+		})
+}
+
+// placesMoreThan reports whether the plan places every pod that the other does, and one more.
+func (p *Plan) placesMoreThan(other *Plan) bool {
+	refused := map[*Pod]bool{}
+	for _, r := range other.Unschedulable {
+		refused[r.Pod] = true
+	}
+	return len(p.Unschedulable) < len(other.Unschedulable) &&
+		!slices.ContainsFunc(p.Unschedulable, func(r Refusal) bool { return !refused[r.Pod] })
+}
+
+func solve(snapshot *Snapshot, options Options) *Plan {
 	plan := &Plan{}
 	if len(snapshot.Pending) == 0 {
 		for _, pool := range snapshot.Pools {
@@ -81,18 +111,22 @@ func (e *engine) placeAll(pods []*entry) {
 }
 
 // outranked reports whether a limit or a used-up reservation keeps a pod out while one of lower priority
-// got a place.
+// got a place, or whether one of lower priority went ahead of it to a node that is there.
 func (e *engine) outranked(pods []*entry) bool {
 	last := len(pods) - 1
 	for last >= 0 && pods[last].host == nil {
 		last--
 	}
+	ahead := slices.DeleteFunc(slices.Clone(pods), func(p *entry) bool { return !p.kind.sharesNode || p.host == nil || p.host.node == nil })
 	seen := map[*kind]bool{}
 	return slices.ContainsFunc(pods[:last+1], func(p *entry) bool {
 		if p.host != nil || p.Priority == pods[last].Priority || seen[p.kind] {
 			return false
 		}
 		seen[p.kind] = true
+		if slices.ContainsFunc(ahead, func(q *entry) bool { return q.Priority < p.Priority && q.host.within(p.kind.hard.reach) }) {
+			return true
+		}
 		code := e.explain(p.kind.hard).Code
 		return code == LimitReached || code == OutOfStock && len(e.ledger.reserved) > 0
 	})
