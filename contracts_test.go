@@ -55,7 +55,7 @@ func offeredFlags(t *testing.T) (lines []string) {
 		require.ErrorIs(t, run(t.Context(), []string{command.name, "--help"}, cli.Streams{Out: &help, Err: io.Discard}), flag.ErrHelp)
 		lines = append(lines, "command "+command.name)
 		for _, match := range listed.FindAllStringSubmatch(help.String(), -1) {
-			for _, name := range strings.Fields(match[1] + " " + match[2]) {
+			for name := range strings.FieldsSeq(match[1] + " " + match[2]) {
 				lines = append(lines, "command "+command.name+" "+name)
 			}
 		}

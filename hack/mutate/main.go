@@ -39,6 +39,9 @@ func run(seeds, only string) error {
 	if err := build(folder); err != nil {
 		return err
 	}
+	if catcher := (mutation{}).try(folder, seeds); catcher != "" {
+		return fmt.Errorf("without any fault, this fails already: %s", catcher)
+	}
 	var failures []error
 	for _, m := range mutations {
 		if !wanted.MatchString(m.name) {

@@ -112,6 +112,6 @@ func (s *apiServer) forward(w http.ResponseWriter, r *http.Request) {
 type flusher struct{ http.ResponseWriter }
 
 func (f flusher) Write(data []byte) (int, error) {
-	defer http.NewResponseController(f.ResponseWriter).Flush() //nolint:errcheck // The next write fails too.
+	defer http.NewResponseController(f.ResponseWriter).Flush()
 	return f.ResponseWriter.Write(data)
 }

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
@@ -66,7 +65,9 @@ func (r *replica) run(ctx context.Context) {
 		config.Wrap(r.gate)
 		options := leader.Options{Namespace: r.options.Namespace, Identity: fmt.Sprint(r.name, "/", life), Duration: leaseDuration}
 		elector := leader.New(options, kubernetes.NewForConfigOrDie(config), clock.RealClock{}, r.log)
-		assert.NoError(r.T, elector.Run(process, func(term context.Context) error { return r.lead(process, term, elector) }))
+		if err := elector.Run(process, func(term context.Context) error { return r.lead(process, term, elector) }); err != nil {
+			r.T.Errorf("%s ends: %v", r.name, err)
+		}
 		kill()
 		sleep(ctx, 2*time.Second)
 	}
