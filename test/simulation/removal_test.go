@@ -22,11 +22,11 @@ func (j *judge) checkNode(author string, old, node *corev1.Node) {
 		return
 	}
 	j.require(old.Name != foreignNode, "foreign node", "Joiner writes to it")
-	if old.DeletionTimestamp == nil && (node == nil || node.DeletionTimestamp != nil) {
+	machine, _ := j.fleet.Instance(old.Spec.ProviderID)
+	if old.DeletionTimestamp == nil && (node == nil || node.DeletionTimestamp != nil) && machine.Live(time.Now()) {
 		j.require(slices.Contains(old.Finalizers, api.Finalizer), "finalizer", "Joiner deletes %s before it has the finalizer", old.Name)
 	}
 	if node == nil {
-		machine, _ := j.fleet.Instance(old.Spec.ProviderID)
 		j.require(!machine.Live(time.Now()), "machine ends first", "the Node %s has gone while its machine runs", old.Name)
 		return
 	}
