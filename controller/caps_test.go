@@ -116,3 +116,17 @@ func TestTheBreakerStopsBuyingForPodsThatDoNotLand(t *testing.T) {
 	assert.Equal(t, 5, launches(3), "three misses, and one try after each pause of 4 and 8 minutes")
 	assert.Greater(t, launches(0), 10)
 }
+
+func TestTheBreakerAlsoHoldsThePodsThatACapLeftOut(t *testing.T) {
+	setup := rig.Setup{
+		Options: func(o *core.Options) { o.Planner.MaxNodes = 1 },
+		Wrap:    func(provider cloud.Provider) cloud.Provider { return misracked{provider, new(atomic.Bool)} },
+	}
+	rig.Run(t, setup, func(r *rig.Rig) {
+		pool := rig.Pool("default", "c6a.large")
+		pool.Spec.Template.Metadata.Labels = map[string]string{labelRack: "promised"}
+		r.Add(pool, rig.Deployment("web", 3, "1", func(pod *corev1.PodTemplateSpec) { pod.Spec.NodeSelector = pool.Spec.Template.Metadata.Labels }))
+		r.Pass(12 * time.Minute)
+		assert.Equal(t, 4, r.Launches(), "three misses, and one try after a pause of 4 minutes")
+	})
+}

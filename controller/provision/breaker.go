@@ -112,22 +112,36 @@ func (b *breaker) hold(plan *scheduler.Plan, now time.Time) []Waiting {
 		return nil
 	}
 	var held []Waiting
-	judged := map[string]bool{}
+	// reasons has the workloads that were judged, with "" for those that may have their nodes.
+	reasons := map[string]string{}
 	for _, node := range plan.Nodes {
 		for _, pod := range node.Pods {
 			key := pod.SlotKey()
-			if !judged[key] {
-				judged[key] = true
+			if _, judged := reasons[key]; !judged {
 				b.judge(key, now)
+				reasons[key] = b.misses[key].pause(now)
 			}
-			if m := b.misses[key]; m != nil && now.Before(m.until) {
-				held = append(held, Waiting{pod, NotLanding, fmt.Sprintf(
-					"%d times in a row, a node was bought for such pods and none landed there; the next is not bought before %s",
-					m.count, api.EncodeTime(m.until))})
+			if reasons[key] != "" {
+				held = append(held, Waiting{pod, NotLanding, reasons[key]})
 			}
 		}
 	}
+	// Their twins that a limit left out would take the room that is now free.
+	for _, refusal := range plan.Unschedulable {
+		if reason := reasons[refusal.Pod.SlotKey()]; reason != "" {
+			held = append(held, Waiting{refusal.Pod, NotLanding, reason})
+		}
+	}
 	return held
+}
+
+// pause says why nothing is bought for the workload just now, or returns "".
+func (m *misses) pause(now time.Time) string {
+	if m == nil || !now.Before(m.until) {
+		return ""
+	}
+	return fmt.Sprintf("%d times in a row, a node was bought for such pods and none landed there; the next is not bought before %s",
+		m.count, api.EncodeTime(m.until))
 }
 
 func (b *breaker) judge(key string, now time.Time) {

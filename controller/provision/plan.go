@@ -70,23 +70,25 @@ func (p *Provisioner) launchable() int {
 	return int(min(max(room, 0), math.MaxInt32))
 }
 
-// solve plans, and plans again without the workloads for which the breaker will buy no more.
+// solve plans, and plans again until no new node is for a workload that the breaker holds.
 func (p *Provisioner) solve(snapshot *scheduler.Snapshot) (*scheduler.Plan, []Waiting) {
 	if len(snapshot.Pending) == 0 {
 		return &scheduler.Plan{}, nil
 	}
-	plan := scheduler.Solve(snapshot, p.Options.Planner)
-	held := p.breaker.hold(plan, p.Clock.Now())
-	if len(held) == 0 {
-		return plan, nil
+	var held []Waiting
+	for rest := *snapshot; ; {
+		plan := scheduler.Solve(&rest, p.Options.Planner)
+		more := p.breaker.hold(plan, p.Clock.Now())
+		if len(more) == 0 {
+			return plan, held
+		}
+		dropped := map[*scheduler.Pod]bool{}
+		for _, waiting := range more {
+			dropped[waiting.Pod] = true
+		}
+		held = append(held, more...)
+		rest.Pending = slices.DeleteFunc(slices.Clone(rest.Pending), func(pod *scheduler.Pod) bool { return dropped[pod] })
 	}
-	dropped := map[*scheduler.Pod]bool{}
-	for _, waiting := range held {
-		dropped[waiting.Pod] = true
-	}
-	rest := *snapshot
-	rest.Pending = slices.DeleteFunc(slices.Clone(snapshot.Pending), func(pod *scheduler.Pod) bool { return dropped[pod] })
-	return scheduler.Solve(&rest, p.Options.Planner), held
 }
 
 // Buy drafts the claim for a planned node, which a node worker then creates. A replacement names its
