@@ -236,3 +236,18 @@ func TestANodeCannotGetAnothersMachineTerminated(t *testing.T) {
 		assert.Empty(t, r.Evicted())
 	})
 }
+
+func TestAnOlderNodeCannotTakeAMachineOverByNamingItLater(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		impostor := handMade("impostor", nil)
+		impostor.Spec.ProviderID, impostor.Spec.Unschedulable = "", true
+		r.Add(impostor)
+		machine := oneNode(r, plain)
+		r.EditNode("impostor", func(node *corev1.Node) { node.Spec.ProviderID = machine.ProviderID })
+		r.Pass(10 * time.Minute)
+		require.NotNil(t, r.Node("impostor"))
+		assert.Empty(t, r.Node("impostor").Finalizers)
+		assert.True(t, alive(r, machine))
+		assert.Empty(t, r.Evicted())
+	})
+}

@@ -36,8 +36,7 @@ func KeyOf(node *scheduler.Node) Key {
 	return Key{Node: node.Name}
 }
 
-// first returns the oldest of the named objects. A machine pairs its first claim with its first
-// Node, so that no later Node can take a machine over by naming it.
+// first returns the oldest of the named objects.
 func first[T object](t *table[T], names map[string]struct{}) T {
 	var oldest, none T
 	for name := range names {
@@ -52,11 +51,19 @@ func compareAge(a, b metav1.Object) int {
 	return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
 }
 
+// pair returns a machine's first claim, with the Node that has registered for it or else its first.
+// So no other Node can take a machine over by naming it.
 func (c *Cluster) pair(providerID string) (*corev1.Node, *v1.NodeClaim) {
 	if providerID == "" {
 		return nil, nil
 	}
-	return first(c.nodes, c.nodesByMachine[providerID]), first(c.claims, c.claimsByMachine[providerID])
+	nodes, claim := c.nodesByMachine[providerID], first(c.claims, c.claimsByMachine[providerID])
+	if claim != nil {
+		if _, registered := nodes[claim.Status.NodeName]; registered {
+			return c.nodes.named(claim.Status.NodeName), claim
+		}
+	}
+	return first(c.nodes, nodes), claim
 }
 
 func (c *Cluster) keyOfNode(node *corev1.Node) Key {
