@@ -6,8 +6,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/v1alpha5"
 	"joiner.dev/joiner/cloud/sim"
+	"joiner.dev/joiner/sandbox"
 	"joiner.dev/joiner/test/rig"
 )
 
@@ -37,5 +42,29 @@ func TestABlockedDrainBuysOneReplacementWhateverThePodPrefers(t *testing.T) {
 		r.Remove(r.Claims()[0])
 		r.Pass(20 * time.Minute)
 		assert.Equal(t, 2, r.Launches())
+	})
+}
+
+func TestRemovingAnUnusedCRDSuspendsNoDeadline(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Pass(time.Minute)
+		removed := api.Resources[api.KindProvisioner].GroupResource()
+		r.Client.Intercept(func(request sandbox.Request) sandbox.Fault {
+			if request.Resource == removed.Resource {
+				return sandbox.Fault{Err: apierrors.NewNotFound(removed, "")}
+			}
+			return sandbox.Fault{}
+		})
+		r.Client.DropWatches()
+		quirky(r, sim.Quirks{NeverJoin: true})
+		started(r, rig.Pool("default", "c6a.large"), rig.Deployment("web", 1, "1"))
+		r.Pass(r.Options.LivenessTimeout + 2*time.Second)
+		assert.Empty(t, r.Cloud.Instances(), "the machine that never joined")
+
+		quirky(r, sim.Quirks{})
+		r.Client.Intercept(nil)
+		r.Remove(rig.Pool("default"))
+		r.Add(&v1alpha5.Provisioner{ObjectMeta: metav1.ObjectMeta{Name: "back"}})
+		r.AwaitRunning("web", 1, 2*time.Minute)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +28,8 @@ type source interface {
 	load(ctx context.Context) error
 	// follow lists and watches until ctx ends.
 	follow(ctx context.Context)
+	// followWhileServed also returns when the kind's CRD is removed.
+	followWhileServed(ctx context.Context)
 	synced() <-chan struct{}
 }
 
@@ -38,6 +41,8 @@ type feed[L, W runtime.Object, T object] struct {
 	client  client[L]
 	table   *table[T]
 	trim    func(W) T
+	// unserved ends followWhileServed. It is nil for a kind that must be there.
+	unserved context.CancelFunc
 
 	first     sync.Once
 	firstList chan struct{}
@@ -62,6 +67,22 @@ func (f *feed[L, W, T]) follow(ctx context.Context) {
 	cache.NewReflectorWithOptions(f, nil, f, options).RunWithContext(ctx)
 }
 
+func (f *feed[L, W, T]) followWhileServed(ctx context.Context) {
+	ctx, f.unserved = context.WithCancel(ctx)
+	defer f.unserved()
+	f.follow(ctx)
+}
+
+// failed takes the error of a list or a watch. A CRD that was removed is no trouble: as such it would
+// never pass, and put every deadline off for good.
+func (f *feed[L, W, T]) failed(err error) {
+	if f.unserved != nil && apierrors.IsNotFound(err) {
+		f.unserved()
+	} else {
+		f.cluster.noteTrouble()
+	}
+}
+
 func (f *feed[L, W, T]) load(ctx context.Context) error {
 	list, err := f.ListWithContext(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -82,7 +103,7 @@ func (f *feed[L, W, T]) ListWithContext(ctx context.Context, _ metav1.ListOption
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
 		page, err := f.client.List(ctx, options)
 		if err != nil {
-			f.cluster.noteTrouble()
+			f.failed(err)
 			return nil, err
 		}
 		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
@@ -107,7 +128,7 @@ func (f *feed[L, W, T]) ListWithContext(ctx context.Context, _ metav1.ListOption
 func (f *feed[L, W, T]) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	watcher, err := f.client.Watch(ctx, options)
 	if err != nil {
-		f.cluster.noteTrouble()
+		f.failed(err)
 	}
 	return watcher, err
 }

@@ -115,8 +115,16 @@ func (c *Cluster) Run(ctx context.Context, clients Clients, synced func()) {
 		missing[source], awaited = absent, append(awaited, source)
 		group.Go(func() {
 			// Without its claims every machine would look leaked, so that kind is never taken as absent.
-			if kind == api.KindNodeClaim || c.awaitCRD(ctx, clients, kind, sync.OnceFunc(func() { close(absent) })) {
+			if kind == api.KindNodeClaim {
 				source.follow(ctx)
+				return
+			}
+			noteAbsent := sync.OnceFunc(func() { close(absent) })
+			for c.awaitCRD(ctx, clients, kind, noteAbsent) {
+				source.followWhileServed(ctx)
+				if !c.pause(ctx, time.Second) {
+					return
+				}
 			}
 		})
 	}
@@ -146,10 +154,18 @@ func (c *Cluster) awaitCRD(ctx context.Context, clients Clients, kind string, ab
 		} else if !errors.Is(err, context.Canceled) {
 			c.log.Warn("cannot tell whether a CRD is installed", "kind", kind, "error", err)
 		}
-		select {
-		case <-c.clock.After(wait):
-		case <-ctx.Done():
+		if !c.pause(ctx, wait) {
 			return false
 		}
+	}
+}
+
+// pause reports false if ctx ends first.
+func (c *Cluster) pause(ctx context.Context, wait time.Duration) bool {
+	select {
+	case <-c.clock.After(wait):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
