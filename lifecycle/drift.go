@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -59,7 +60,16 @@ func drift(f *Facts) Changes {
 // that such nodes come up.
 func (f *Facts) Current() bool {
 	return f.Claim != nil && f.Template != nil && f.governed() && f.Claim.Is(v1.Initialized) && IsReady(f.Node) &&
-		!f.Claim.Is(v1.ConditionDrifted) && cmp.Or(f.templateDrift(), f.requirementDrift(), f.machineDrift()) == nil
+		!f.Claim.Is(v1.ConditionDrifted) && f.Outdated() == nil
+}
+
+// Outdated says how the node differs from what its provisioner would launch, without waiting for the
+// claim's condition. It returns nil if it does not, or if that cannot be told.
+func (f *Facts) Outdated() *Warning {
+	if f.Claim == nil || f.Template == nil || !f.governed() {
+		return nil
+	}
+	return cmp.Or(f.templateDrift(), f.requirementDrift(), f.machineDrift())
 }
 
 func (f *Facts) storedHash() api.StoredHash {
@@ -126,7 +136,7 @@ func (f *Facts) daemonDrift() *Warning {
 	var used corev1.ResourceList
 	var unfit []string
 	for _, set := range f.Surroundings.DaemonSets {
-		if !f.lacks(set) {
+		if !f.lacks(set) || !f.plansFor(set) || f.shutsOut(set) {
 			continue
 		}
 		if used == nil {
@@ -144,4 +154,25 @@ func (f *Facts) daemonDrift() *Warning {
 		return nil
 	}
 	return &Warning{reasonDaemonSet, fmt.Sprintf("the DaemonSet %s has no room on the node", slices.Min(unfit))}
+}
+
+// plansFor reports whether a replacement would keep room for a DaemonSet. It would not for one that
+// follows a label which an agent adds later, and each replacement would then drift in its turn.
+func (f *Facts) plansFor(set *scheduler.DaemonSet) bool {
+	foreseen := maps.Clone(f.Node.Labels)
+	maps.DeleteFunc(foreseen, func(key, _ string) bool {
+		_, ordered := f.Claim.Labels[key]
+		_, declared := f.Provisioner.Labels[key]
+		return !ordered && !declared && !api.IsCloudLabel(key) &&
+			!slices.ContainsFunc(f.Provisioner.Requirements, func(r v1.Requirement) bool { return r.Key == key })
+	})
+	return set.Matches(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: foreseen}})
+}
+
+// shutsOut reports whether someone else's taint keeps a DaemonSet away, whatever room there is.
+func (f *Facts) shutsOut(set *scheduler.DaemonSet) bool {
+	ours := []string{api.TaintNotReady, api.TaintDisrupted, api.TaintQueued}
+	return slices.ContainsFunc(f.Node.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Effect != corev1.TaintEffectPreferNoSchedule && !slices.Contains(ours, t.Key) && !set.Tolerates(t)
+	})
 }

@@ -17,7 +17,7 @@ func emptiness(f *Facts) Changes {
 		return Changes{}
 	}
 	occupied, recheck := Occupied(f.Pods, f.Now)
-	if occupied || f.Awaited || !IsReady(f.Node) || f.Claim != nil && !InService(f.NodeInput) || replacing(f.Claim) ||
+	if occupied || f.Awaited || !IsReady(f.Node) || f.Claim != nil && !InService(f.NodeInput) || Replacing(f.Claim) ||
 		!f.governed() || f.Provisioner.EmptyAfter == nil || f.Provisioner.Replicas != nil {
 		if _, stamped := f.Node.Annotations[api.AnnotationEmptySince]; !stamped {
 			return Changes{Next: recheck}
@@ -34,9 +34,13 @@ func emptiness(f *Facts) Changes {
 	return changes
 }
 
-func replacing(claim *v1.NodeClaim) bool {
+// Replacing reports whether there is a claim that waits for the pods of a move.
+func Replacing(claim *v1.NodeClaim) bool {
 	return claim != nil && claim.Annotations[api.AnnotationMove] != ""
 }
+
+// DueIfKept returns the cause for which an empty node should go even though it is wanted, or "".
+func DueIfKept(f *Facts) api.Cause { return apply(f, expiry, driftDue).Due }
 
 func (f *Facts) dueAt(at time.Time, cause api.Cause) Changes {
 	if f.Now.Before(at) {
