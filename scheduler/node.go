@@ -14,9 +14,6 @@ import (
 	v1 "joiner.dev/joiner/api/v1"
 )
 
-// annotationMove marks the claim of a replacement, which waits for the successors of evicted pods.
-const annotationMove = "joiner.dev/move"
-
 // NodeInput is what the cluster knows of one node. Node or Claim may be nil, but not both.
 type NodeInput struct {
 	Node        *corev1.Node
@@ -254,6 +251,6 @@ func (n *Node) awaitsMove() bool {
 	if len(n.slots) == 0 {
 		return false
 	}
-	_, moving := n.Claim.Annotations[annotationMove]
+	_, moving := n.Claim.Annotations[api.AnnotationMove]
 	return moving
 }

@@ -47,16 +47,29 @@ func (s *storageIndex) resolve(pod *Pod) (*volumes, string) {
 	for i, name := range pod.Claims {
 		key := types.NamespacedName{Namespace: pod.Namespace, Name: name}
 		claim := s.VolumeClaims[key]
-		if i >= named && claim == nil {
-			claim = &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: pod.Shape.ephemeral[i-named].Class}}
-		} else if i >= named && pod.UID != "" && !metav1.IsControlledBy(claim, pod) {
-			return nil, fmt.Sprintf("its ephemeral volume claim %s belongs to something else", name)
+		if i >= named {
+			fresh := &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: pod.Shape.ephemeral[i-named].Class}}
+			// A pod that is taken off its node stands for its successor, which gets a volume of its own.
+			if claim == nil || pod.NodeName != "" && followsPods(s.class(fresh)) {
+				claim = fresh
+			} else if pod.UID != "" && !metav1.IsControlledBy(claim, pod) {
+				return nil, fmt.Sprintf("its ephemeral volume claim %s belongs to something else", name)
+			}
 		}
 		if problem := s.addClaim(v, pod, key, claim); problem != "" {
 			return nil, fmt.Sprintf("its volume claim %s %s", name, problem)
 		}
 	}
 	return v, ""
+}
+
+// followsPods reports whether there is a class that makes each volume where its pod goes.
+func followsPods(class *storagev1.StorageClass) bool {
+	return class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer && provisions(class)
+}
+
+func provisions(class *storagev1.StorageClass) bool {
+	return class.Provisioner != "" && class.Provisioner != volume.NotSupportedProvisioner
 }
 
 func (s *storageIndex) addClaim(v *volumes, pod *Pod, key types.NamespacedName, claim *corev1.PersistentVolumeClaim) string {
@@ -104,7 +117,7 @@ func (s *storageIndex) addUnbound(v *volumes, pod *Pod, key types.NamespacedName
 		v.filter = append(v.filter, volumeFilter(pv)...)
 		return ""
 	}
-	if class.Provisioner == "" || class.Provisioner == volume.NotSupportedProvisioner {
+	if !provisions(class) {
 		return "matches no free volume, and the storage class " + class.Name + " makes none"
 	}
 	v.unmade = append(v.unmade, key.String())
