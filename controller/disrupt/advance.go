@@ -99,6 +99,9 @@ func (d *Disruptor) Advance(ctx context.Context, id string) (time.Time, error) {
 }
 
 func (d *Disruptor) step(ctx context.Context, u *underway) (time.Time, error) {
+	if err := d.openForLeftOut(ctx, u); err != nil {
+		return time.Time{}, err
+	}
 	if len(u.staying) == 0 {
 		return d.finish(ctx, u)
 	}
@@ -132,15 +135,36 @@ func (d *Disruptor) problem(u *underway) string {
 		if facts == nil {
 			return name + " is no longer Joiner's"
 		}
+		if d.Options.PauseDisruption || facts.Provisioner != nil && facts.Provisioner.Settings.Paused {
+			return "disruption is paused"
+		}
 		if blocker := moves.Blocker(facts, u.Cause, nil); blocker != "" {
 			return blocker
 		}
 	}
 	for _, name := range u.Replacements {
-		if node := d.Cluster.Node(informers.Key{Claim: name}); node == nil || lifecycle.Deleting(node.NodeInput) {
-			why := "a replacement did not come up"
-			d.halt(u.nodes, u.Cause, why)
-			return why
+		if fault := d.faultOf(u, d.Cluster.Node(informers.Key{Claim: name})); fault != "" {
+			d.halt(u.nodes, u.Cause, fault)
+			return fault
+		}
+	}
+	return ""
+}
+
+// faultOf says why no pod should be moved to a replacement, which is nil if it has gone, or returns "".
+func (d *Disruptor) faultOf(u *underway, replacement *scheduler.Node) string {
+	switch {
+	case replacement == nil || lifecycle.Deleting(replacement.NodeInput):
+		return "a replacement did not come up"
+	case !replacement.Claim.Is(v1.Initialized):
+		return ""
+	case !lifecycle.IsReady(replacement.Node) && (u.Phase == api.Draining || d.Clock.Since(u.Since) >= d.Options.InitializationTimeout):
+		return "a replacement did not stay Ready"
+	}
+	if facts := d.facts(replacement); facts != nil && u.Cause == api.Drifted && u.Phase == api.Launching {
+		// It would be the next to go, and if each is so from the start, the rollout would never end.
+		if drift := facts.Outdated(); drift != nil {
+			return "a replacement is drifted itself: " + drift.Message
 		}
 	}
 	return ""
@@ -212,15 +236,8 @@ func (d *Disruptor) awaitReplacements(ctx context.Context, u *underway) (time.Ti
 		}
 	}
 	for _, node := range u.replacements {
-		if !node.Claim.Is(v1.Initialized) {
+		if !node.Claim.Is(v1.Initialized) || !lifecycle.IsReady(node.Node) {
 			return d.Clock.Now().Add(poll), nil
-		}
-		if !lifecycle.IsReady(node.Node) {
-			if d.Clock.Since(u.Since) < d.Options.InitializationTimeout {
-				return d.Clock.Now().Add(poll), nil
-			}
-			d.halt(u.nodes, u.Cause, "a replacement did not stay Ready")
-			return d.callOff(ctx, u, "a replacement did not stay Ready")
 		}
 	}
 	move := u.Move

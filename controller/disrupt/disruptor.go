@@ -13,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"joiner.dev/joiner/api"
@@ -58,9 +59,21 @@ func New(env *core.Env, registry *pools.Registry, provisioner *provision.Provisi
 func (d *Disruptor) situation() moves.Situation {
 	return moves.Situation{
 		Snapshot: d.provisioner.Snapshot(), Planner: d.Options.Planner, Facts: d.facts, Price: d.pools.Price,
-		Halted: d.halted, PodsChanged: d.Cluster.PodsChanged, Now: d.Clock.Now(),
+		Stalled: d.stalledNodes(), Starving: d.starving(), Halted: d.halted, PodsChanged: d.Cluster.PodsChanged, Now: d.Clock.Now(),
 		MinNodeAge: d.Options.MinNodeAge, CoolDown: d.Options.CoolDown, MinSaving: d.Options.MinSaving,
 	}
+}
+
+// starving returns the pods that wait for want of a place. Those that do not land where they are planned
+// would gain nothing by more room.
+func (d *Disruptor) starving() map[types.UID]bool {
+	starving := map[types.UID]bool{}
+	for _, waiting := range d.provisioner.Outlook().Waiting {
+		if !waiting.Pod.IsHeadroom() && waiting.Code != provision.NotLanding {
+			starving[waiting.Pod.UID] = true
+		}
+	}
+	return starving
 }
 
 // Pass starts the moves that may start now.
@@ -154,13 +167,11 @@ func (d *Disruptor) patch(ctx context.Context, node *scheduler.Node, changes lif
 }
 
 // fence keeps the queued taint on just the queued nodes, so that no pod is moved to a node that it would
-// soon have to leave. Their room is given back whenever a pod can get no other.
+// soon have to leave.
 func (d *Disruptor) fence(ctx context.Context, nodes, queued []*scheduler.Node) error {
 	wanted := map[*scheduler.Node]bool{}
-	if !d.provisioner.Outlook().Starved() {
-		for _, node := range queued {
-			wanted[node] = true
-		}
+	for _, node := range queued {
+		wanted[node] = true
 	}
 	for _, node := range nodes {
 		if lifecycle.HasTaint(node.Node, api.TaintQueued) == wanted[node] {

@@ -2,6 +2,7 @@ package disrupt
 
 import (
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 type halts struct {
 	mutex sync.Mutex
 	all   map[haltKey]halt
+	// stalled has when each node's drain was last given up. It is replaced, never changed.
+	stalled map[string]time.Time
 }
 
 type haltKey struct {
@@ -73,6 +76,25 @@ func (d *Disruptor) haltPool(pool api.Ref, cause api.Cause, why string, extra ti
 	until = d.Clock.Now().Add(d.Options.Backoff(failures+3) + time.Duration(failures)*extra)
 	d.halts.all[key] = halt{failures, until, why, template}
 	return until
+}
+
+// stall notes that some nodes could not be drained.
+func (d *Disruptor) stall(nodes []*scheduler.Node) {
+	d.halts.mutex.Lock()
+	defer d.halts.mutex.Unlock()
+	stalled := map[string]time.Time{}
+	maps.Copy(stalled, d.halts.stalled)
+	maps.DeleteFunc(stalled, func(name string, _ time.Time) bool { return d.Cluster.NodeNamed(name) == nil })
+	for _, node := range nodes {
+		stalled[node.Name] = d.Clock.Now()
+	}
+	d.halts.stalled = stalled
+}
+
+func (d *Disruptor) stalledNodes() map[string]time.Time {
+	d.halts.mutex.Lock()
+	defer d.halts.mutex.Unlock()
+	return d.halts.stalled
 }
 
 func (d *Disruptor) resume(pools map[api.Ref]bool, cause api.Cause) {

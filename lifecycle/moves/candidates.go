@@ -49,6 +49,8 @@ func (s *survey) spared(m *member) (why string, until time.Time) {
 	switch {
 	case !lifecycle.InService(node.NodeInput):
 		return "it is still starting", time.Time{}
+	case lifecycle.Replacing(node.Claim):
+		return "it waits for the pods of a move", time.Time{}
 	case node.State != scheduler.Running && !node.Node.Spec.Unschedulable:
 		return "it is not Ready", time.Time{}
 	case s.Price(node) <= 0:
@@ -63,6 +65,7 @@ func (s *survey) spared(m *member) (why string, until time.Time) {
 	if received, ok := api.StoredTime(node.Node.Annotations, api.AnnotationReceived); ok {
 		timer(received, s.CoolDown, "it took moved pods and is cooling down")
 	}
+	timer(s.stalled(m), s.CoolDown, "its last drain was given up, and it is cooling down")
 	timer(s.podsChanged(node), *m.pool.ConsolidateAfter, "its pods changed, and consolidateAfter runs")
 	if why != "" {
 		return why, until
@@ -102,7 +105,7 @@ func protectedUntil(m *member, now time.Time) time.Time {
 func (s *survey) candidates(pool *pool) []*candidate {
 	var found []*candidate
 	for _, m := range pool.members {
-		if m.leaving || m.due != "" {
+		if m.leaving || m.doomed() {
 			continue
 		}
 		why, until := s.spared(m)
@@ -176,7 +179,7 @@ func (s *survey) pricePerPod(p *pool) float64 {
 // keep a steady cluster moving. A pool of over largePool nodes is asked no more than one of that size.
 func (s *survey) leastSaving(p *pool) float64 {
 	const largePool = 100
-	if slices.ContainsFunc(p.members, func(m *member) bool { return m.fenced() && m.due == "" }) {
+	if slices.ContainsFunc(p.members, func(m *member) bool { return m.fenced() && !m.doomed() }) {
 		return 0
 	}
 	return s.MinSaving * p.price * min(1, largePool/float64(len(p.members)))

@@ -48,7 +48,7 @@ func (s *survey) consolidate() {
 		if !found {
 			continue
 		}
-		s.start(search.pool, proposal)
+		s.start(proposal)
 		s.decision.Queued = append(s.decision.Queued, proposal.Later...)
 		trial.Commit(proposal.Nodes)
 		trial.Close(proposal.Later)
@@ -69,14 +69,6 @@ func (s *survey) waveRoom(pool *pool) (room int, why string, waiting bool) {
 	return room, why, true
 }
 
-func (s *survey) keepFence(pool *pool) {
-	for _, m := range pool.members {
-		if m.fenced() && m.due == "" && !m.leaving {
-			s.decision.Queued = append(s.decision.Queued, m.node)
-		}
-	}
-}
-
 // newTrial prepares for questions about some pods, with the moves so far taken into account.
 func (s *survey) newTrial(movable []*scheduler.Pod, leaving ...*member) *scheduler.Trial {
 	return s.trialOn(s.without(leaving), movable)
@@ -86,7 +78,7 @@ func (s *survey) trialOn(snapshot *scheduler.Snapshot, movable []*scheduler.Pod)
 	trial := scheduler.NewTrial(snapshot, movable, s.Planner)
 	trial.Close(s.decision.Queued)
 	for _, pool := range s.pools {
-		trial.Close(s.queuedIn(pool))
+		trial.Close(pool.queued())
 	}
 	return trial
 }

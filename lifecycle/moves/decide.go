@@ -5,7 +5,10 @@ package moves
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/lifecycle"
@@ -25,6 +28,10 @@ type Situation struct {
 	Halted func(api.Ref, api.Cause) string
 	// PodsChanged returns when a pod last came to a node or left it. If nil, the newest pod's age decides.
 	PodsChanged func(node string) time.Time
+	// Stalled has, by name, when each node's drain was last given up.
+	Stalled map[string]time.Time
+	// Starving are the UIDs of the pending pods for which the latest plan has no place.
+	Starving map[types.UID]bool
 	// Hold says why no consolidation is planned for the moment, if so.
 	Hold                 string
 	MinNodeAge, CoolDown time.Duration
@@ -77,9 +84,12 @@ func (s *survey) decideAll() {
 	s.consolidate()
 	for _, pool := range s.pools {
 		if pool.rolling {
-			s.decision.Queued = append(s.decision.Queued, s.queuedIn(pool)...)
+			s.decision.Queued = append(s.decision.Queued, pool.queued()...)
 		}
 	}
+	s.giveWay()
+	// A node that cannot go for one cause may have gone for another.
+	s.decision.Blocked = slices.DeleteFunc(s.decision.Blocked, func(b Blocked) bool { return s.members[b.Node].leaving })
 }
 
 // decide starts what it can for one cause in one pool.
@@ -88,6 +98,8 @@ func (s *survey) decide(pool *pool, cause api.Cause) {
 	if len(due) == 0 {
 		return
 	}
+	// A node that cannot be drained would otherwise be the first every time.
+	slices.SortStableFunc(due, func(a, b *member) int { return s.stalled(a).Compare(s.stalled(b)) })
 	room, why, waiting := s.room(pool, cause)
 	var free []*member
 	for _, m := range due {
@@ -102,10 +114,14 @@ func (s *survey) decide(pool *pool, cause api.Cause) {
 	}
 	if cause == api.Empty {
 		for ; len(free) > 0 && room > 0; free, room = free[1:], room-1 {
-			s.start(pool, Proposal{Cause: cause, Nodes: nodesOf(free[:1]), Price: s.Price(free[0].node), Saving: s.Price(free[0].node)})
+			s.start(Proposal{Cause: cause, Nodes: nodesOf(free[:1]), Price: s.Price(free[0].node), Saving: s.Price(free[0].node)})
 		}
+		free = slices.DeleteFunc(free, func(m *member) bool {
+			m.due = cmp.Or(lifecycle.DueIfKept(m.facts), cause)
+			return m.due != cause
+		})
 	} else {
-		free = s.replace(pool, cause, free, room)
+		free = s.replace(cause, free, room)
 	}
 	for _, m := range free {
 		s.block(m, cause, why, waiting)
@@ -114,10 +130,10 @@ func (s *survey) decide(pool *pool, cause api.Cause) {
 
 // replace moves as many nodes together as there is room for, which packs best, or else one by one.
 // It returns those that it did not get to.
-func (s *survey) replace(pool *pool, cause api.Cause, free []*member, room int) []*member {
+func (s *survey) replace(cause api.Cause, free []*member, room int) []*member {
 	if together := min(room, len(free), maxMoveNodes); together > 1 {
 		if proposal, problem := s.plan(cause, free[:together]); problem == "" {
-			s.start(pool, proposal)
+			s.start(proposal)
 			return free[together:]
 		}
 	}
@@ -126,7 +142,7 @@ func (s *survey) replace(pool *pool, cause api.Cause, free []*member, room int) 
 		if tries < triesPerPool {
 			var proposal Proposal
 			if proposal, problem = s.plan(cause, free[:1]); problem == "" {
-				s.start(pool, proposal)
+				s.start(proposal)
 				room--
 				continue
 			}
@@ -147,8 +163,8 @@ func (s *survey) room(pool *pool, cause api.Cause) (room int, why string, waitin
 	switch cause {
 	case api.Unhealthy:
 		// One node is no partition, however small its pool.
-		if pool.unhealthy > 1 && pool.unhealthy*5 > len(pool.members) {
-			return 0, fmt.Sprintf("%d of the pool's %d nodes are unhealthy, which looks like a partition", pool.unhealthy, len(pool.members)), false
+		if pool.unhealthy > 1 && pool.unhealthy*5 > pool.joined {
+			return 0, fmt.Sprintf("%d of the pool's %d nodes are unhealthy, which looks like a partition", pool.unhealthy, pool.joined), false
 		}
 		return room, why, allowed > 0
 	case api.Empty:
@@ -183,15 +199,4 @@ func Forced(facts *lifecycle.Facts, cause api.Cause) bool {
 
 func (s *survey) block(m *member, cause api.Cause, why string, waiting bool) {
 	s.decision.Blocked = append(s.decision.Blocked, Blocked{m.node, m.pool.Ref, cause, why, waiting})
-}
-
-// queuedIn returns the pool's nodes that will be replaced later.
-func (s *survey) queuedIn(pool *pool) []*scheduler.Node {
-	var queued []*scheduler.Node
-	for _, m := range pool.members {
-		if m.queued() {
-			queued = append(queued, m.node)
-		}
-	}
-	return queued
 }

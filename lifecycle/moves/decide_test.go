@@ -7,9 +7,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/test/scenario"
 )
@@ -104,4 +108,99 @@ func TestMovesThatStartTogetherEachBuyForTheirOwnPods(t *testing.T) {
 	require.Empty(t, problem)
 	require.Len(t, proposal.Replacements, 1)
 	assert.Equal(t, proposal.Pods, proposal.Replacements[0].Pods)
+}
+
+func inMove(node *corev1.Node, cause api.Cause, phase api.Phase) {
+	node.Annotations[api.AnnotationMove] = api.Encode(api.Move{ID: "move", Cause: cause, Phase: phase, Since: now, Nodes: []string{node.Name}})
+	node.Spec.Taints = []corev1.Taint{lifecycle.NoSchedule(api.TaintDisrupted)}
+}
+
+func (c *cluster) replacement(name, instanceType string) {
+	c.claim(c.node(name, instanceType)).Annotations = map[string]string{api.AnnotationMove: "move"}
+}
+
+func (c *cluster) drifted(count int) {
+	for i := range count {
+		c.claim(c.node(fmt.Sprint("drifted", i), "four", pods("web", 1, "1")), v1.ConditionDrifted)
+	}
+}
+
+func TestReplacementsDoNotWidenAPercentageBudget(t *testing.T) {
+	c := clusterOf(pool("default", four))
+	c.provisioner().Budgets = []v1.Budget{{Nodes: "10%"}}
+	c.drifted(10)
+	inMove(c.Nodes[0], api.Drifted, api.Draining)
+	c.replacement("new", "four")
+	assert.Empty(t, removed(c.decide()))
+}
+
+func TestAnotherMovesReplacementIsNotConsolidated(t *testing.T) {
+	c := clusterOf(pool("default", four))
+	c.drifted(1)
+	inMove(c.Nodes[0], api.Drifted, api.Draining)
+	c.replacement("new", "four")
+	assert.Empty(t, removed(c.decide()))
+	assert.Contains(t, c.explain("new"), "waits for the pods of a move")
+}
+
+func TestAnEmptyNodeThatIsKeptStillDriftsAndExpires(t *testing.T) {
+	for cause, change := range map[api.Cause]func(*cluster){
+		api.Drifted: func(c *cluster) { c.claim(c.Nodes[0], v1.ConditionDrifted) },
+		api.Expired: func(c *cluster) { c.claim(c.Nodes[0]).Spec.ExpireAfter = "24h" },
+	} {
+		t.Run(string(cause), func(t *testing.T) {
+			c := emptyNodes(1)
+			c.provisioner().Settings.MinNodes = 1
+			change(c)
+			decision := c.decide()
+			require.Equal(t, []string{"four"}, bought(decision))
+			assert.Equal(t, cause, decision.Moves[0].Cause)
+			assert.Empty(t, decision.Blocked)
+		})
+	}
+}
+
+func TestABudgetAgainstDriftAloneStopsNoConsolidation(t *testing.T) {
+	c := clusterOf(pool("default", four))
+	c.provisioner().Budgets = []v1.Budget{{Nodes: "0", Reasons: []v1.DisruptionReason{v1.Drifted}}}
+	c.drifted(2)
+	decision := c.decide()
+	require.Len(t, removed(decision), 1)
+	assert.Equal(t, api.Underutilized, decision.Moves[0].Cause)
+	assert.Empty(t, bought(decision))
+	assert.Empty(t, decision.Queued)
+	assert.Len(t, decision.Blocked, 1)
+}
+
+func TestARolloutsFenceDoesNotWaitForANodeThatHangs(t *testing.T) {
+	for name, hang := range map[string]func(*cluster){
+		"in its deletion": func(c *cluster) { c.Nodes[0].DeletionTimestamp = &metav1.Time{Time: now} },
+		"on a long grace period": func(c *cluster) {
+			c.Pods[0].DeletionTimestamp, c.Pods[0].Spec.TerminationGracePeriodSeconds = &metav1.Time{Time: now.Add(time.Hour)}, new(int64(3600))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := clusterOf(pool("default", four))
+			c.provisioner().Budgets = []v1.Budget{{Nodes: "1"}}
+			c.drifted(2)
+			inMove(c.Nodes[0], api.Drifted, api.Draining)
+			hang(c)
+			assert.Equal(t, []string{"drifted1"}, names(c.decide().Queued))
+			assert.Empty(t, names(moves.Decide(c.at(now.Add(5*time.Minute))).Queued))
+		})
+	}
+}
+
+func TestADriftMovesAPodWhoseEphemeralVolumeIsLocal(t *testing.T) {
+	c := clusterOf(pool("default", four))
+	c.drifted(1)
+	claim := c.AddVolume("default", c.Pods[0].Name+"-scratch", "a")
+	claim.OwnerReferences = []metav1.OwnerReference{{UID: c.Pods[0].UID, Controller: new(true)}}
+	c.Volumes[0].Spec.NodeAffinity.Required.NodeSelectorTerms[0] = scenario.NodeTerm(scenario.Host, corev1.NodeSelectorOpIn, "drifted0")
+	c.Classes = append(c.Classes, &storagev1.StorageClass{
+		ObjectMeta: metav1.ObjectMeta{Name: "local"}, Provisioner: "local", VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+	})
+	template := &corev1.PersistentVolumeClaimTemplate{Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: new("local")}}
+	c.Pods[0].Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: template}}}}
+	assert.Equal(t, []string{"four"}, bought(c.decide()))
 }

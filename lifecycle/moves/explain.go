@@ -48,6 +48,8 @@ func (s *survey) whyKept(m *member) string {
 		return "its provisioner is invalid: " + pool.Problem
 	case !lifecycle.InService(m.node.NodeInput):
 		return "it is still starting"
+	case lifecycle.Replacing(m.node.Claim):
+		return "it waits for the pods of a move"
 	case pool.Replicas != nil:
 		return fmt.Sprintf("the pool keeps %d nodes", *pool.Replicas)
 	}

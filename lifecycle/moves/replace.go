@@ -67,37 +67,63 @@ func (s *survey) plan(cause api.Cause, leaving []*member) (Proposal, string) {
 	if proposal.Saving = proposal.Price; cause == api.Empty || len(leaving) == 0 {
 		return proposal, ""
 	}
-	trial, pool := s.without(leaving), leaving[0].pool
-	// A static pool's pods have no say in what it launches.
-	if pool.Replicas == nil && len(proposal.Pods) > 0 {
-		var problem string
-		if proposal.Replacements, problem = s.replacements(trial, proposal); problem != "" {
-			return Proposal{}, problem
+	without := s.without(leaving)
+	replacements, problem := s.replacements(without, leaving, proposal.Pods, true)
+	if problem != "" {
+		if cause == api.Unhealthy && s.mayGoFirst(without, leaving, proposal.Pods) {
+			return proposal, ""
 		}
+		return Proposal{}, problem
 	}
-	lacking := min(len(leaving), lifecycle.Floor(pool.Provisioner)-pool.staying(leaving)) - lifecycle.CountOf(proposal.Replacements, pool.Ref)
-	added := lifecycle.TopUp(trial, proposal.Replacements, pool.Ref, lacking, s.Planner)
-	if len(added) < lacking {
-		return Proposal{}, fmt.Sprintf("%s cannot launch a replacement: a limit is reached, or no offering is to be had", pool.Ref)
-	}
-	proposal.Replacements = append(proposal.Replacements, added...)
-	for _, replacement := range proposal.Replacements {
+	proposal.Replacements = replacements
+	for _, replacement := range replacements {
 		proposal.Saving -= replacement.Offering.Price
 	}
 	return proposal, ""
 }
 
-// replacements plans for the pods of nodes that have to go. It allows for kube-scheduler if it can, and
-// otherwise settles for any valid plan.
-func (s *survey) replacements(without *scheduler.Snapshot, move Proposal) ([]*scheduler.PlannedNode, string) {
-	if _, planned, ok := s.trialOn(without, move.Pods).Plan(scheduler.Question{Leaving: move.Nodes}, math.Inf(1)); ok {
-		return planned, ""
+// mayGoFirst reports whether some nodes serve nobody, and hold the very share of a limit that their
+// replacements need.
+func (s *survey) mayGoFirst(without *scheduler.Snapshot, leaving []*member, pods []*scheduler.Pod) bool {
+	if slices.ContainsFunc(leaving, func(m *member) bool { return lifecycle.IsReady(m.node.Node) }) {
+		return false
 	}
+	gone := *without
+	gone.Nodes = slices.DeleteFunc(slices.Clone(gone.Nodes), func(node *scheduler.Node) bool {
+		return slices.ContainsFunc(leaving, func(m *member) bool { return m.node.Name == node.Name })
+	})
+	_, problem := s.replacements(&gone, leaving, pods, false)
+	return problem == ""
+}
+
+// replacements plans for the pods of nodes that have to go, and for their pool's fewest nodes. If asked to
+// rehearse, it allows for kube-scheduler where it can. Otherwise it settles for any valid plan.
+func (s *survey) replacements(without *scheduler.Snapshot, leaving []*member, pods []*scheduler.Pod, rehearse bool) (planned []*scheduler.PlannedNode, problem string) {
+	pool := leaving[0].pool
+	// A static pool's pods have no say in what it launches.
+	placed := pool.Replicas != nil || len(pods) == 0
+	if !placed && rehearse {
+		_, planned, placed = s.trialOn(without, pods).Plan(scheduler.Question{Leaving: nodesOf(leaving)}, math.Inf(1))
+	}
+	if !placed {
+		if planned, problem = s.anyPlan(without, pods); problem != "" {
+			return nil, problem
+		}
+	}
+	lacking := min(len(leaving), lifecycle.Floor(pool.Provisioner)-pool.staying(leaving)) - lifecycle.CountOf(planned, pool.Ref)
+	added := lifecycle.TopUp(without, planned, pool.Ref, lacking, s.Planner)
+	if len(added) < lacking {
+		return nil, fmt.Sprintf("%s cannot launch a replacement: a limit is reached, or no offering is to be had", pool.Ref)
+	}
+	return append(planned, added...), ""
+}
+
+func (s *survey) anyPlan(without *scheduler.Snapshot, pods []*scheduler.Pod) ([]*scheduler.PlannedNode, string) {
 	all := *without
-	all.Pending = slices.Concat(without.Pending, move.Pods)
+	all.Pending = slices.Concat(without.Pending, pods)
 	plan := scheduler.Solve(&all, s.Planner)
 	for _, refusal := range plan.Unschedulable {
-		if slices.Contains(move.Pods, refusal.Pod) {
+		if slices.Contains(pods, refusal.Pod) {
 			return nil, fmt.Sprintf("the pod %s/%s would have no place: %s", refusal.Pod.Namespace, refusal.Pod.Name, refusal.Reason())
 		}
 	}
@@ -165,7 +191,10 @@ func tainted(node *scheduler.Node, key string) *scheduler.Node {
 	if lifecycle.HasTaint(node.Node, key) {
 		return node
 	}
-	changes := lifecycle.Changes{AddTaints: []corev1.Taint{lifecycle.NoSchedule(key)}}
+	return changed(node, lifecycle.Changes{AddTaints: []corev1.Taint{lifecycle.NoSchedule(key)}})
+}
+
+func changed(node *scheduler.Node, changes lifecycle.Changes) *scheduler.Node {
 	input := node.NodeInput
 	input.Node = changes.ApplyToNode(node.Node)
 	return scheduler.NewNode(input)

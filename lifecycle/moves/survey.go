@@ -10,9 +10,16 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// hangs reports whether a node's deletion has taken so long that nothing should wait for it.
+// hangs reports whether a leaving node's deletion, or the end of its evicted pods, has taken so long that
+// nothing should wait for it.
 func hangs(node *scheduler.Node, now time.Time) bool {
-	return node.Node != nil && node.Node.DeletionTimestamp != nil && now.Sub(node.Node.DeletionTimestamp.Time) > 3*time.Minute
+	longAgo := now.Add(-3 * time.Minute)
+	if node.Node != nil && node.Node.DeletionTimestamp != nil {
+		return node.Node.DeletionTimestamp.Time.Before(longAgo)
+	}
+	return slices.ContainsFunc(node.Pods, func(pod *scheduler.Pod) bool {
+		return pod.DeletionTimestamp != nil && pod.DeletionTimestamp.Add(-pod.GracePeriod).Before(longAgo)
+	}) && len(lifecycle.Drain(node.Pods, time.Time{}, now).Evict) == 0
 }
 
 // survey is a situation sorted by pool, with the decision so far.
@@ -31,7 +38,8 @@ type survey struct {
 type pool struct {
 	*api.Provisioner
 	members []*member
-	// joined counts those that have a Node, of which budgets take their share.
+	// joined counts those that have a Node, of which budgets take their share. A move's replacements are
+	// left out, or each move would make room for the next.
 	joined int
 	// leaving counts the nodes that are in a move or being deleted, and drifting those in a move for drift.
 	leaving, drifting int
@@ -39,6 +47,8 @@ type pool struct {
 	unready, unhealthy int
 	// rolling is whether a move is taking pods off the pool's nodes.
 	rolling bool
+	// mayRoll is whether the pool's budgets and windows let any node go for drift just now.
+	mayRoll bool
 	// turning is whether a node is about to hand its share of the budget back, and waving whether a
 	// consolidation is under way.
 	turning, waving bool
@@ -81,6 +91,8 @@ func newSurvey(situation Situation) *survey {
 	}
 	slices.SortFunc(s.pools, func(a, b *pool) int { return cmp.Compare(a.String(), b.String()) })
 	for _, pool := range s.pools {
+		allowed, _ := pool.Allowance(api.Drifted.BudgetReason(), pool.joined, s.Now)
+		pool.mayRoll = allowed > 0
 		slices.SortFunc(pool.members, func(a, b *member) int {
 			return cmp.Or(lifecycle.Born(a.node.NodeInput).Compare(lifecycle.Born(b.node.NodeInput)), cmp.Compare(a.node.Name, b.node.Name))
 		})
@@ -91,18 +103,12 @@ func newSurvey(situation Situation) *survey {
 func (p *pool) add(node *scheduler.Node, facts *lifecycle.Facts) *member {
 	m := &member{node: node, facts: facts, pool: p}
 	p.members = append(p.members, m)
-	if node.Node != nil {
+	if node.Node != nil && !lifecycle.Replacing(node.Claim) {
 		p.joined++
 	}
 	move, moving := Of(node)
-	if moving {
-		p.count(move.Cause)
-	} else if lifecycle.Deleting(node.NodeInput) {
-		p.leaving++
-	}
-	m.leaving = moving || lifecycle.Deleting(node.NodeInput)
-	if m.leaving && !hangs(node, facts.Now) {
-		p.turning, p.waving = true, p.waving || move.Cause == api.Underutilized
+	if moving || lifecycle.Deleting(node.NodeInput) {
+		m.leave(move.Cause, hangs(node, facts.Now))
 	}
 	if !lifecycle.InService(node.NodeInput) {
 		return m
@@ -119,12 +125,17 @@ func (p *pool) add(node *scheduler.Node, facts *lifecycle.Facts) *member {
 	return m
 }
 
-// count notes a node that is in a move.
-func (p *pool) count(cause api.Cause) {
-	p.leaving++
-	p.rolling = p.rolling || cause != api.Empty
-	if cause == api.Drifted {
+// leave notes that the node is on its way out. The cause is "" if it is in no move.
+func (m *member) leave(cause api.Cause, hanging bool) {
+	p := m.pool
+	m.leaving = true
+	if p.leaving++; cause == api.Drifted {
 		p.drifting++
+	}
+	if !hanging {
+		p.turning = true
+		p.rolling = p.rolling || cause != "" && cause != api.Empty
+		p.waving = p.waving || cause == api.Underutilized
 	}
 }
 
@@ -166,15 +177,22 @@ func (p *pool) dueFor(cause api.Cause) []*member {
 
 func (m *member) fenced() bool { return lifecycle.HasTaint(m.node.Node, api.TaintQueued) }
 
-func (m *member) queued() bool { return !m.leaving && (m.due == api.Drifted || m.due == api.Expired) }
+// doomed reports whether the node is to go for a cause other than waste. A drift that no budget allows
+// may last for ever, so that node is consolidated like any other.
+func (m *member) doomed() bool { return m.due != "" && (m.due != api.Drifted || m.pool.mayRoll) }
+
+func (m *member) queued() bool {
+	return !m.leaving && m.doomed() && (m.due == api.Drifted || m.due == api.Expired)
+}
+
+// stalled returns when a drain of the node was last given up, or zero.
+func (s *survey) stalled(m *member) time.Time { return s.Stalled[m.node.Name] }
 
 // start adds a move to the decision, and takes it into account from here on.
-func (s *survey) start(pool *pool, proposal Proposal) {
+func (s *survey) start(proposal Proposal) {
 	s.decision.Moves = append(s.decision.Moves, proposal)
 	for _, node := range proposal.Nodes {
-		s.members[node].leaving = true
-		pool.count(proposal.Cause)
-		pool.turning = true
+		s.members[node].leave(proposal.Cause, false)
 	}
 }
 
