@@ -40,6 +40,7 @@ func FromNodePool(pool *v1.NodePool) *Provisioner {
 	if p.ClassRef.Group == "" || p.ClassRef.Kind == "" || p.ClassRef.Name == "" {
 		check.fail("spec.template.spec.nodeClassRef", "needs a group, a kind and a name")
 	}
+	p.ClassRef = check.classRef("spec.template.spec.nodeClassRef", p.ClassRef)
 	p.ExpireAfter = check.duration("spec.template.spec.expireAfter", cmp.Or(template.Spec.ExpireAfter, "720h"))
 	p.TerminationGrace = check.duration("spec.template.spec.terminationGracePeriod", cmp.Or(template.Spec.TerminationGracePeriod, Never))
 	p.setDisruption(ptr.Deref(pool.Spec.Disruption, v1.Disruption{}), &check)
@@ -123,7 +124,7 @@ func (p *Provisioner) setLegacyClass(spec v1alpha5.ProvisionerSpec, check *check
 		check.fail("spec.provider", "cannot be set with providerRef")
 	case ref != nil:
 		group, _, _ := strings.Cut(cmp.Or(ref.APIVersion, awsv1alpha1.GroupVersion.String()), "/")
-		p.ClassRef = v1.NodeClassRef{Group: group, Kind: cmp.Or(ref.Kind, KindAWSNodeTemplate), Name: ref.Name}
+		p.ClassRef = check.classRef("spec.providerRef", v1.NodeClassRef{Group: group, Kind: cmp.Or(ref.Kind, KindAWSNodeTemplate), Name: ref.Name})
 		if ref.Name == "" {
 			check.fail("spec.providerRef.name", "is required")
 		}

@@ -67,6 +67,8 @@ func TestOlderLabelNamesInRequirementsAreRenamed(t *testing.T) {
 
 func TestAProblemNamesItsField(t *testing.T) {
 	for overlay, field := range map[string]string{
+		`{spec: {limits: {cpus: "10"}}}`:                                                            "spec.limits.cpus",
+		`{metadata: {annotations: {joiner.dev/headroom: "cpu=1e-999999999"}}}`:                      "metadata.annotations.joiner.dev/headroom",
 		`{spec: {weight: 0}}`:                                                                       "spec.weight",
 		`{spec: {limits: {cpu: "-1"}}}`:                                                             "spec.limits.cpu",
 		`{spec: {template: {spec: {expireAfter: 3d}}}}`:                                             "spec.template.spec.expireAfter",
@@ -80,12 +82,19 @@ func TestAProblemNamesItsField(t *testing.T) {
 		assert.Contains(t, nodePool(t, overlay).Problem, field+":", overlay)
 	}
 	for spec, field := range map[string]string{
-		`{ttlSecondsAfterEmpty: 1, consolidation: {enabled: true}}`: "spec.ttlSecondsAfterEmpty",
-		`{provider: {launchTemplate: own}}`:                         "spec.provider.launchTemplate",
-		`{provider: {subnetSelecter: {a: b}}}`:                      "subnetSelecter",
+		`{ttlSecondsAfterEmpty: 1, consolidation: {enabled: true}}`:                 "spec.ttlSecondsAfterEmpty",
+		`{kubeletConfiguration: {evictionHard: {memory.available: "1e999999999"}}}`: "is not a quantity",
+		`{providerRef: {kind: AwsNodeTemplate, name: a}}`:                           "spec.providerRef:",
+		`{provider: {launchTemplate: own}}`:                                         "spec.provider.launchTemplate",
+		`{provider: {subnetSelecter: {a: b}}}`:                                      "subnetSelecter",
 	} {
 		assert.Contains(t, oldProvisioner(t, spec).Problem, field, spec)
 	}
+}
+
+func TestALimitMayNameAnyResourceOfANode(t *testing.T) {
+	const limits = `{cpu: 1, memory: 1Gi, pods: 1, nodes: 1, ephemeral-storage: 1Gi, hugepages-2Mi: 1Gi, nvidia.com/gpu: 1}`
+	assert.Empty(t, nodePool(t, `{spec: {limits: `+limits+`}}`).Problem)
 }
 
 func TestOnlyWhatIsFixedIntoANodeChangesTheTemplateHash(t *testing.T) {

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+
+	"joiner.dev/joiner/api/quantity"
 )
 
 const annotationPrefix = "joiner.dev/"
@@ -87,12 +88,12 @@ func (s *Settings) setHeadroom(text string) error {
 	for _, item := range commaList(text) {
 		key, amount, _ := strings.Cut(item, "=")
 		name := corev1.ResourceName(strings.TrimSpace(key))
-		quantity, err := resource.ParseQuantity(strings.TrimSpace(amount))
+		room, err := quantity.Parse(strings.TrimSpace(amount))
 		known := name == corev1.ResourceCPU || name == corev1.ResourceMemory || strings.Contains(key, "/")
-		if err != nil || quantity.Sign() < 0 || !known {
+		if err != nil || !known {
 			return invalid
 		}
-		s.Headroom[name] = quantity
+		s.Headroom[name] = room
 	}
 	return nil
 }

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"joiner.dev/joiner/api/awsv1"
+	"joiner.dev/joiner/api/quantity"
 	v1 "joiner.dev/joiner/api/v1"
 )
 
@@ -85,9 +85,25 @@ func (c *checker) limits(field string, limits corev1.ResourceList) corev1.Resour
 	for _, name := range slices.Sorted(maps.Keys(limits)) {
 		if limit := limits[name]; limit.Sign() < 0 {
 			c.fail(field+"."+string(name), "must not be negative")
+		} else if name != ResourceNodes && !IsResource(name) {
+			// No node has it, so the limit that was meant would never hold.
+			c.fail(field+"."+string(name), "is not cpu, memory, pods, ephemeral-storage, nodes or a resource such as nvidia.com/gpu")
 		}
 	}
 	return limits
+}
+
+// classRef returns no class for a misspelled one of ours. Taken for another product's, it would have its
+// provisioner passed over without a word.
+func (c *checker) classRef(field string, ref v1.NodeClassRef) v1.NodeClassRef {
+	resembles := strings.HasPrefix(ref.Group, awsv1.GroupVersion.Group) ||
+		strings.EqualFold(ref.Kind, KindEC2NodeClass) || strings.EqualFold(ref.Kind, KindAWSNodeTemplate)
+	if resembles && IsForeign(ref) {
+		c.fail(field, "the kind %q of the group %q is not %s or %s of %s",
+			ref.Kind, ref.Group, KindEC2NodeClass, KindAWSNodeTemplate, awsv1.GroupVersion.Group)
+		return v1.NodeClassRef{}
+	}
+	return ref
 }
 
 func (c *checker) duration(field, text string) *time.Duration {
@@ -204,7 +220,7 @@ func (c *checker) amounts(field string, amounts map[string]string, percentAllowe
 			if percent, err := strconv.ParseFloat(number, 64); err != nil || !(percent >= 0 && percent <= 100) {
 				c.fail(field+"."+name, "%q is not from 0%% to 100%%", text)
 			}
-		} else if quantity, err := resource.ParseQuantity(text); err != nil || quantity.Sign() < 0 {
+		} else if _, err := quantity.Parse(text); err != nil {
 			c.fail(field+"."+name, "%q is not a quantity such as 100Mi", text)
 		}
 	}

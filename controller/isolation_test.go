@@ -49,3 +49,21 @@ func TestACloudOutageDuringAnAdoptionCostsNoNode(t *testing.T) {
 		assert.True(t, r.Claims()[0].Is(v1.Initialized))
 	})
 }
+
+func TestAMisspelledNodeClassIsNotTakenForAnotherProducts(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		for name, class := range map[string]v1.NodeClassRef{
+			"group": {Group: "karpenter.k8s.aws/v1", Kind: "EC2NodeClass", Name: "default"},
+			"kind":  {Group: "karpenter.k8s.aws", Kind: "NodeClass", Name: "default"},
+			"auto":  {Group: "eks.amazonaws.com", Kind: "NodeClass", Name: "default"},
+		} {
+			pool := rig.Pool(name)
+			pool.Spec.Template.Spec.NodeClassRef = class
+			r.Add(pool)
+		}
+		r.Pass(time.Minute)
+		assert.Contains(t, r.Condition("group", v1.Ready).Message, "spec.template.spec.nodeClassRef")
+		assert.Contains(t, r.Condition("kind", v1.Ready).Message, "spec.template.spec.nodeClassRef")
+		assert.Zero(t, r.Condition("auto", v1.Ready))
+	})
+}

@@ -15,6 +15,9 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"joiner.dev/joiner/api/quantity"
 )
 
 // Path leads to a field. A list's index is written "[0]".
@@ -78,6 +81,10 @@ func (c *checker) value(t reflect.Type) error {
 	case first == 'n' || kind == reflect.Interface:
 		c.skip()
 		return nil
+	case t == reflect.TypeFor[runtime.RawExtension]() && first == '{':
+		return c.fields(reflect.TypeFor[map[string]runtime.RawExtension]())
+	case t == reflect.TypeFor[runtime.RawExtension]() && first == '[':
+		return c.value(reflect.TypeFor[[]runtime.RawExtension]())
 	case kind == reflect.Struct && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
 	case first == '{' && (kind == reflect.Struct || kind == reflect.Map):
 		return c.fields(t)
@@ -156,21 +163,14 @@ func (c *checker) leaf(t reflect.Type) error {
 	return c.fault("%v", err)
 }
 
-var longExponent = regexp.MustCompile(`[eE][-+]?0*[1-9][0-9]{2}`)
-
 func checkQuantity(raw []byte) error {
-	// Arithmetic on such a number would take minutes.
-	if len(raw) > 64 || longExponent.Match(raw) {
-		return fmt.Errorf("%s is out of range", describeValue(raw))
+	switch _, err := quantity.Parse(strings.TrimSpace(strings.Trim(string(raw), `"`))); {
+	case err == nil, errors.Is(err, quantity.ErrNegative):
+		return err
+	case errors.Is(err, quantity.ErrOutOfRange):
+		return fmt.Errorf("%s %w", describeValue(raw), err)
 	}
-	var quantity resource.Quantity
-	if quantity.UnmarshalJSON(raw) != nil {
-		return fmt.Errorf("expected a quantity such as 500m or 2Gi, found %s", describeValue(raw))
-	}
-	if quantity.Sign() < 0 {
-		return errors.New("must not be negative")
-	}
-	return nil
+	return fmt.Errorf("expected a quantity such as 500m or 2Gi, found %s", describeValue(raw))
 }
 
 func describeType(t reflect.Type) string {

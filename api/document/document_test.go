@@ -76,6 +76,8 @@ var faults = [][2]string{
 	{"{\n\"a\": [1}", "line 2: not valid JSON"},
 	{"---\n---\nspec:\n  nodeselecter: {}\n", `line 4: spec.nodeselecter: unknown field; did you mean "nodeSelector"?`},
 	{"spec:\n  Hostname: a\n", "line 2: spec.Hostname: unknown field"},
+	{"metadata:\n  labels:\n    a: b\n    a: c\n", "line 4: metadata.labels.a: duplicate key"},
+	{"items:\n- kind: Service\n  kind: Pod\n", `line 3: duplicate key "kind"`},
 	{"spec: {}\nspec: {}\n", `line 2: duplicate key "spec"`},
 	{"{\"spec\": {},\n\"spec\": {}}", "line 2: spec: duplicate key"},
 	{"spec:\n  containers:\n  - name: 5\n", "line 3: spec.containers[0].name: expected text in quotes, found 5"},

@@ -131,11 +131,13 @@ func (w *jsonWriter) fields(node *yaml.Node, written map[string]bool, depth int,
 		case name.ShortTag() == "!!merge":
 			merged = append(merged, value)
 			continue
-		case own[name.Value]:
+		case own[name.Value] && (depth == 0 || name.Value == "kind"):
+			// Two objects have run together, and a caller that skips the first would lose the second.
 			return fmt.Errorf("line %d: duplicate key %q", key.Line, name.Value)
 		}
-		own[name.Value] = true
-		if written[name.Value] {
+		// Any other duplicate is written, for Decode to refuse in an object that is of use.
+		overridden := written[name.Value] && !own[name.Value]
+		if own[name.Value] = true; overridden {
 			continue
 		}
 		written[name.Value] = true

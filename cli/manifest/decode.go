@@ -45,7 +45,9 @@ func (in *Input) add(file string, value document.Value, implied metav1.TypeMeta,
 		return in.decode(entry{identity: identity{kind: meta.Kind}, object: k.empty(), file: file, line: value.Line}, k, value)
 	}
 	spec := value.Field("spec")
-	if spec.Field("template").Field("spec").Field("containers").IsList() || spec.Field("jobTemplate").IsMap() || meta.Kind == "NodeOverlay" {
+	if _, namesake := kinds[meta.Kind]; namesake {
+		in.warn(fmt.Errorf("%s: line %d: a %s of %s is left out of the plan", file, value.Line, meta.Kind, meta.APIVersion))
+	} else if spec.Field("template").Field("spec").Field("containers").IsList() || spec.Field("jobTemplate").IsMap() || meta.Kind == "NodeOverlay" {
 		in.warn(fmt.Errorf("%s: line %d: a %s is left out of the plan", file, value.Line, meta.Kind))
 	}
 	return nil

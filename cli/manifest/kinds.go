@@ -87,5 +87,10 @@ func lookUp(meta metav1.TypeMeta) (kind, bool, error) {
 
 // complete reports whether all kinds of a version are known, so that any other is a slip.
 func complete(version schema.GroupVersion) bool {
-	return version == corev1.SchemeGroupVersion || version == appsv1.SchemeGroupVersion || version == batchv1.SchemeGroupVersion
+	for _, k := range kinds {
+		if k.version == version {
+			return scheme.Scheme.IsVersionRegistered(version)
+		}
+	}
+	return false
 }

@@ -69,8 +69,9 @@ var demands = map[string][2]string{
 			pod("name: a-abc-x"+ownedBy("ReplicaSet", "a-abc"), "nodeName: node, ") + pod("name: a-abc-z"+ownedBy("ReplicaSet", "a-abc"), ""),
 		"a-2 a-abc-z",
 	},
-	"listed member": {workload("StatefulSet", "name: a", "replicas: 2, ") + pod("name: a-0"+ownedBy("StatefulSet", "a"), "nodeName: node, "), "a-1"},
-	"typed list":    {`{"apiVersion": "v1", "kind": "PodList", "items": [{"metadata": {"name": "a"}, "spec": {"containers": [{"args": ["${HOME}"]}]}}]}`, "a"},
+	"listed member":          {workload("StatefulSet", "name: a", "replicas: 2, ") + pod("name: a-0"+ownedBy("StatefulSet", "a"), "nodeName: node, "), "a-1"},
+	"typed list":             {`{"apiVersion": "v1", "kind": "PodList", "items": [{"metadata": {"name": "a"}, "spec": {"containers": [{"args": ["${HOME}"]}]}}]}`, "a"},
+	"slip in an unused kind": {object("v1", "Service", "labels: {a: b, a: b}", "") + pod("name: a", ""), "a"},
 	"other kinds": {
 		object("v1", "Service", "name: a", "") + object("batch.volcano.sh/v1alpha1", "Job", "name: a", "odd: 1") + pod("name: a", ""), "a",
 	},
@@ -125,6 +126,7 @@ func TestNodeClassWithAVariableStillSizesMachines(t *testing.T) {
 func TestWhatIsLeftOutIsSaid(t *testing.T) {
 	for text, want := range map[string]string{
 		object("batch/v1", "CronJob", "name: c", "spec: {jobTemplate: {}}"): "a CronJob is left out",
+		object("carpenter.sh/v1", "NodePool", "name: p", ""):                "a NodePool of carpenter.sh/v1 is left out",
 		object("v1", "Node", "name: node", ""):                              "Node node: takes no pods",
 		pod("name: b", "priorityClassName: high, "):                         `PriorityClass "high" is not in the input`,
 		pod("name: a", ""): "line 7: Pod default/a: replaces the one in standard input, line 2",
@@ -152,6 +154,12 @@ var faults = [][2]string{
 	{workload("Deployment", "name: a", "replicas: 2000000000, "), "line 2: Deployment default/a: spec.replicas: this makes 2000000000 pods, more than the limit"},
 	{workload("StatefulSet", "name: a", "replicas: 200000, ") + workload("Job", "name: b", "parallelism: 200000, "), "spec.parallelism: this makes 400000 pods"},
 	{pod("name: a", "nodeSelector: {a: b\u00a0}, "), `spec.nodeSelector: "a": "b\u00a0" is not a valid label`},
+	{object("karpenter.sh/v1alpha5", "Provisioner", "name: a", "spec: {provider: {tags: {a: b, a: c}}}"), "line 5: spec.provider.tags.a: duplicate key"},
+	{object("policy/v1", "PodDisruptionbudget", "name: a", ""), `has no kind "PodDisruptionbudget"`},
+	{object("storage.k8s.io/v1", "Storageclass", "name: a", ""), `has no kind "Storageclass"`},
+	{pod("name: a", "initContainers: [{restartPolicy: always}], "), `spec.initContainers[0].restartPolicy: "always" is not one of`},
+	{pod("name: a", "initContainers: [{ports: [{protocol: tcp}]}], "), `spec.initContainers[0].ports[0].protocol: "tcp" is not one of`},
+	{pod("name: a", "topologySpreadConstraints: [{nodeTaintsPolicy: honor}], "), `nodeTaintsPolicy: "honor" is not one of`},
 	{pod("", ""), "metadata.name: is required"},
 	{pod(`name: "${NAME}"`, ""), "line 4: metadata.name: ${NAME} was not expanded"},
 	{pod("name: a", `nodeSelector: {zone: "${ZONE}"}, `), "line 5: spec.nodeSelector.zone: ${ZONE} was not expanded"},

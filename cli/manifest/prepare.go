@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/awsv1"
@@ -129,9 +130,13 @@ func preparePodSpec(field string, spec *corev1.PodSpec) (problem string) {
 			oneOf(fmt.Sprintf("%s.tolerations[%d].operator", field, i), t.Operator, corev1.TolerationOpEqual, corev1.TolerationOpExists))
 	}
 	for i, c := range spec.TopologySpreadConstraints {
+		at := fmt.Sprintf("%s.topologySpreadConstraints[%d]", field, i)
 		problem = cmp.Or(problem,
-			oneOf(fmt.Sprintf("%s.topologySpreadConstraints[%d].whenUnsatisfiable", field, i), c.WhenUnsatisfiable, corev1.DoNotSchedule, corev1.ScheduleAnyway))
+			oneOf(at+".whenUnsatisfiable", c.WhenUnsatisfiable, corev1.DoNotSchedule, corev1.ScheduleAnyway),
+			oneOf(at+".nodeAffinityPolicy", ptr.Deref(c.NodeAffinityPolicy, ""), corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore),
+			oneOf(at+".nodeTaintsPolicy", ptr.Deref(c.NodeTaintsPolicy, ""), corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore))
 	}
+	problem = cmp.Or(problem, checkContainers(field+".initContainers", spec.InitContainers), checkContainers(field+".containers", spec.Containers))
 	defaults.Containers(spec)
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i, c := range containers {
@@ -142,6 +147,18 @@ func preparePodSpec(field string, spec *corev1.PodSpec) (problem string) {
 	spec.Volumes = append([]corev1.Volume(nil), slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {
 		return v.PersistentVolumeClaim == nil && v.Ephemeral == nil
 	})...)
+	return problem
+}
+
+func checkContainers(field string, containers []corev1.Container) (problem string) {
+	for i, c := range containers {
+		problem = cmp.Or(problem, oneOf(fmt.Sprintf("%s[%d].restartPolicy", field, i), ptr.Deref(c.RestartPolicy, ""),
+			corev1.ContainerRestartPolicyAlways, corev1.ContainerRestartPolicyOnFailure, corev1.ContainerRestartPolicyNever))
+		for j, port := range c.Ports {
+			problem = cmp.Or(problem,
+				oneOf(fmt.Sprintf("%s[%d].ports[%d].protocol", field, i, j), port.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP))
+		}
+	}
 	return problem
 }
 

@@ -176,7 +176,7 @@ func (t *Type) validateSize() error {
 	for _, name := range slices.Sorted(maps.Keys(capacity)) {
 		size, room := capacity[name], t.Allocatable[name]
 		switch {
-		case !isResource(string(name)):
+		case !api.IsResource(name):
 			return fmt.Errorf("capacity: %q is neither a standard resource nor of the form domain/name", name)
 		case size.Cmp(maxSize) > 0:
 			return fmt.Errorf("capacity.%s: must be at most %s", name, &maxSize)
@@ -190,12 +190,6 @@ func (t *Type) validateSize() error {
 		}
 	}
 	return nil
-}
-
-func isResource(name string) bool {
-	known := slices.Contains([]string{"cpu", "memory", "pods", "ephemeral-storage"}, name)
-	return known || (strings.Contains(name, "/") || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix)) &&
-		len(validation.IsQualifiedName(name)) == 0
 }
 
 func (t *Type) validateLabels() error {
