@@ -177,13 +177,14 @@ func TestRefusedLaunchesBackOff(t *testing.T) {
 }
 
 func TestAClaimDeletedRightAfterItsCreationLeavesNothing(t *testing.T) {
-	for _, delay := range []time.Duration{0, 50, 100, 150, 200, 300} {
-		t.Run(fmt.Sprint(delay*time.Millisecond), func(t *testing.T) {
+	for _, milliseconds := range []int{0, 50, 100, 150, 200, 300} {
+		delay := time.Duration(milliseconds) * time.Millisecond
+		t.Run(fmt.Sprint(delay), func(t *testing.T) {
 			rig.Run(t, rig.Setup{Cloud: sim.Options{ReadLag: 30 * time.Second}}, func(r *rig.Rig) {
 				r.Cloud.Intercept(func(sim.Call) sim.Fault { return sim.Fault{Delay: 60 * time.Millisecond} })
 				started(r, rig.Pool("default", "c6a.large"))
 				r.Add(rig.Deployment("web", 1, "1"))
-				r.Pass(time.Second + delay*time.Millisecond)
+				r.Pass(time.Second + delay)
 				r.Scale("web", 0)
 				r.Remove(r.Claims()[0])
 				r.AwaitNothing(40 * time.Second)

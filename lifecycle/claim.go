@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
@@ -60,7 +59,7 @@ func claimOf(p *api.Provisioner, name string, now time.Time) *v1.NodeClaim {
 		Labels: map[string]string{p.Label(): p.Name}, Annotations: map[string]string{},
 		OwnerReferences: []metav1.OwnerReference{{
 			APIVersion: api.Resources[p.Kind].GroupVersion().String(), Kind: p.Kind, Name: p.Name, UID: p.UID,
-			BlockOwnerDeletion: ptr.To(true),
+			BlockOwnerDeletion: new(true),
 		}},
 	}}
 	if p.ClassRef.Kind == api.KindEC2NodeClass && len(p.ClassRef.Name) <= 63 {

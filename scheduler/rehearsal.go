@@ -96,7 +96,7 @@ func (t *Trial) favourite(list *shortlist, p *entry, k *kind, seed uint32, chanc
 		}
 		seed = seed*1664525 + 1013904223
 		score := h.fullness(&k.shape.requests) + chance*float64(seed)/math.MaxUint32
-		if k != p.kind && !(h.within(p.kind.reach) && h.keepsApart(p.kind) && h.balanced(p.kind)) {
+		if k != p.kind && (!h.within(p.kind.reach) || !h.keepsApart(p.kind) || !h.balanced(p.kind)) {
 			score++
 		}
 		if score < lowest {

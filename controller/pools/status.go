@@ -3,6 +3,7 @@ package pools
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -117,9 +118,7 @@ func (r *Registry) status(pool *informers.Pool, used usage) (status v1.NodePoolS
 		return status, changes, false
 	}
 	status.Resources = corev1.ResourceList{api.ResourceNodes: *resource.NewQuantity(used.nodes, resource.DecimalSI)}
-	for name, quantity := range used.capacity {
-		status.Resources[name] = quantity
-	}
+	maps.Copy(status.Resources, used.capacity)
 	set := func(kind string, holds metav1.ConditionStatus, reason, message string) {
 		condition := v1.Condition{Type: kind, Status: holds, Reason: reason, Message: message}
 		if p.Kind == api.KindNodePool {

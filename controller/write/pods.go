@@ -9,7 +9,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"joiner.dev/joiner/scheduler"
 )
@@ -42,7 +41,7 @@ func (w *Writer) Evict(ctx context.Context, pod *scheduler.Pod) error {
 // record while it may still run.
 func (w *Writer) DeletePod(ctx context.Context, pod *scheduler.Pod, grace time.Duration) error {
 	options := onlyIf(pod.UID)
-	options.GracePeriodSeconds = ptr.To(max(1, int64(grace.Round(time.Second)/time.Second)))
+	options.GracePeriodSeconds = new(max(1, int64(grace.Round(time.Second)/time.Second)))
 	return w.removed(ctx, "deleting", pod, w.clients.Kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options))
 }
 

@@ -80,7 +80,7 @@ func Run(t *testing.T, setup Setup, test func(*Rig)) {
 		}
 
 		var group sync.WaitGroup
-		group.Go(func() { r.Cluster.Run(ctx) })
+		group.Go(func() { r.Run(ctx) })
 		group.Go(func() { _ = r.Cloud.RunKubelets(ctx) })
 		defer func() {
 			r.Stop()
