@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go/aws/ec2metadata"
 	"github.com/aws/aws-sdk-go/aws/endpoints"
 	"github.com/aws/aws-sdk-go/aws/request"
-	"github.com/aws/aws-sdk-go/aws/session"
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"github.com/aws/aws-sdk-go/service/eks"
 	"github.com/aws/aws-sdk-go/service/iam"
@@ -61,10 +60,7 @@ func New(options Options) (*Set, error) {
 	if options.Region != "" {
 		config.Region = &options.Region
 	}
-	shared, err := session.NewSessionWithOptions(session.Options{
-		Config: config, SharedConfigState: session.SharedConfigEnable,
-		CredentialsProviderOptions: &session.CredentialsProviderOptions{WebIdentityRoleProviderOptions: renewEarly},
-	})
+	shared, err := newSession(config)
 	if err != nil {
 		return nil, fmt.Errorf("reading the AWS configuration: %s", Message(err))
 	}

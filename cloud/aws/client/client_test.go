@@ -7,8 +7,14 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/aws/aws-sdk-go/aws"
+	"github.com/aws/aws-sdk-go/aws/awserr"
+	"github.com/aws/aws-sdk-go/aws/credentials"
+	"github.com/aws/aws-sdk-go/aws/ec2metadata"
 	"github.com/aws/aws-sdk-go/aws/endpoints"
+	"github.com/aws/aws-sdk-go/aws/request"
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"github.com/aws/aws-sdk-go/service/sqs"
 	"github.com/stretchr/testify/require"
@@ -16,11 +22,43 @@ import (
 	"joiner.dev/joiner/hack/fake-ec2/fakeec2"
 )
 
-func TestReadOnlyClientsSendNoWrite(t *testing.T) {
+func isolate(t *testing.T) {
 	for _, setting := range fakeec2.Environment() {
 		name, value, _ := strings.Cut(setting, "=")
 		t.Setenv(name, value)
 	}
+}
+
+func TestOnlyTheMetadataServiceIsGivenUpOnSoon(t *testing.T) {
+	isolate(t)
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	set, err := New(Options{Endpoint: server.URL, Timeout: time.Minute, RateShare: 1})
+	require.NoError(t, err)
+
+	// The requests are built, and not sent.
+	metadata := ec2metadata.NewClient(set.EC2.Config, set.EC2.Handlers, server.URL, "").NewRequest(&request.Operation{}, &struct{}{}, nil)
+	describe, _ := set.EC2.DescribeInstancesRequest(nil)
+	for built, want := range map[*request.Request]time.Duration{metadata: time.Second, describe: time.Minute} {
+		require.NoError(t, built.Build())
+		require.Equal(t, want, built.Config.HTTPClient.Timeout)
+	}
+}
+
+func TestMissingCredentialsNameTheLastSource(t *testing.T) {
+	isolate(t)
+	shared, err := newSession(aws.Config{})
+	require.NoError(t, err)
+	chain := credentials.ChainProvider{VerboseErrors: aws.BoolValue(shared.Config.CredentialsChainVerboseErrors), Providers: []credentials.Provider{
+		credentials.ErrorProvider{Err: awserr.New("SharedCredsLoad", "failed to load profile", nil)},
+		credentials.ErrorProvider{Err: awserr.New("CredentialsEndpointError", "the agent refused", nil)},
+	}}
+	_, err = chain.Retrieve()
+	require.Regexp(t, "^no AWS credentials .* pod or machine: CredentialsEndpointError: the agent refused$", Message(err))
+}
+
+func TestReadOnlyClientsSendNoWrite(t *testing.T) {
+	isolate(t)
 	var arrived atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		arrived.Add(1)

@@ -26,7 +26,10 @@ func Code(err error) string {
 // Message renders an error on one line, without the request ID that would make each one differ.
 func Message(err error) string {
 	text := err.Error()
-	if coded, ok := errors.AsType[awserr.Error](err); ok {
+	if chain, ok := errors.AsType[awserr.BatchedErrors](err); ok && chain.Code() == "NoCredentialProviders" && len(chain.OrigErrs()) > 0 {
+		sources := chain.OrigErrs()
+		text = "no AWS credentials are in the environment or the shared files, and none come with the pod or machine: " + Message(sources[len(sources)-1])
+	} else if coded, ok := errors.AsType[awserr.Error](err); ok {
 		text = coded.Code() + ": " + coded.Message()
 		if cause := coded.OrigErr(); cause != nil {
 			text += ": " + cause.Error()
