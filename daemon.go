@@ -123,7 +123,7 @@ func (d *daemon) connect(ctx context.Context) (err error) {
 	if d.clients, err = newClients(config, d.settings, d.mayWrite, d.metrics.CountRequests); err != nil {
 		return cli.Usagef("kubeconfig %s: %w", d.kubeconfig, err)
 	}
-	if _, _, err := d.newCloud(ctx); err != nil {
+	if _, _, err := d.newCloud(); err != nil {
 		return cli.UsageError{Err: err}
 	}
 	host, _ := os.Hostname()
@@ -149,11 +149,11 @@ func (d *daemon) ready() bool {
 }
 
 // newCloud returns the provider, and what must run beside it.
-func (d *daemon) newCloud(ctx context.Context) (cloud.Provider, []func(context.Context) error, error) {
+func (d *daemon) newCloud() (cloud.Provider, []func(context.Context) error, error) {
 	if d.cloud == "aws" {
 		config := d.aws
 		config.ReadOnly, config.Observe = d.controller.DryRun, d.metrics.ObserveCloudCall
-		provider, err := aws.New(ctx, config, clock.RealClock{}, d.log)
+		provider, err := aws.New(config, clock.RealClock{}, d.log)
 		return provider, nil, err
 	}
 	provider := sim.New(sim.Options{
@@ -167,7 +167,7 @@ func (d *daemon) newCloud(ctx context.Context) (cloud.Provider, []func(context.C
 
 // lead is one term. It begins from nothing, so that it sees all that the last leader did.
 func (d *daemon) lead(ctx context.Context) error {
-	provider, beside, err := d.newCloud(ctx)
+	provider, beside, err := d.newCloud()
 	if err != nil {
 		return err
 	}

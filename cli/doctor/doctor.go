@@ -101,7 +101,7 @@ func (d *doctor) connect(ctx context.Context) (err error) {
 	quiet := slog.New(slog.DiscardHandler)
 	if d.aws.ClusterName != "" {
 		d.aws.ReadOnly = true
-		if d.provider, err = aws.New(ctx, d.aws, clock.RealClock{}, quiet); err != nil {
+		if d.provider, err = aws.New(d.aws, clock.RealClock{}, quiet); err != nil {
 			return cli.UsageError{Err: err}
 		}
 	}

@@ -80,7 +80,7 @@ func usualAccount(t *testing.T, edits ...func(*aws.Config)) *account {
 // restart replaces the provider with one that remembers nothing.
 func (a *account) restart() {
 	var err error
-	a.Provider, err = aws.New(a.t.Context(), a.config, a.clock, slog.New(slog.DiscardHandler))
+	a.Provider, err = aws.New(a.config, a.clock, slog.New(slog.DiscardHandler))
 	require.NoError(a.t, err)
 }
 

@@ -2,5 +2,7 @@ package aws
 
 import "context"
 
+var ErrReadOnly = errReadOnly
+
 // Upkeep is one round of Run's background work.
 func (p *Provider) Upkeep(ctx context.Context) { p.upkeep(ctx) }

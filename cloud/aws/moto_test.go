@@ -52,7 +52,7 @@ func TestAgainstMoto(t *testing.T) {
 	clients, err := client.New(client.Options{Endpoint: config.Endpoint, RateShare: 1})
 	require.NoError(t, err)
 	provisioner := pool(t, furnish(t, clients))
-	provider, err := aws.New(t.Context(), config, clock.RealClock{}, slog.New(slog.DiscardHandler))
+	provider, err := aws.New(config, clock.RealClock{}, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 
 	t.Run("catalog", func(t *testing.T) { checkRealCatalog(t, provider, provisioner) })

@@ -40,7 +40,7 @@ type variety struct {
 // Prepare implements cloud.Provider. A fleet has one capacity type: that of the first choice on offer.
 func (p *Provider) Prepare(ctx context.Context, spec cloud.LaunchSpec) (json.RawMessage, error) {
 	if p.config.ReadOnly {
-		return nil, ErrReadOnly
+		return nil, errReadOnly
 	}
 	d, err := p.draft(ctx, spec)
 	if err != nil {

@@ -29,8 +29,8 @@ import (
 // upkeepPeriod is how often prices and idle templates are looked at.
 const upkeepPeriod = 5 * time.Minute
 
-// ErrReadOnly is what Prepare, Launch and Terminate give under Config.ReadOnly.
-var ErrReadOnly = errors.New("the AWS provider is read-only")
+// errReadOnly is what Prepare, Launch and Terminate give under Config.ReadOnly.
+var errReadOnly = errors.New("the AWS provider is read-only")
 
 // Provider is one AWS account and region, seen from one cluster.
 type Provider struct {
@@ -54,7 +54,7 @@ type Provider struct {
 var _ cloud.Provider = (*Provider)(nil)
 
 // New makes no call to AWS, so its errors are all faults of the configuration.
-func New(_ context.Context, config Config, clock clock.Clock, log *slog.Logger) (*Provider, error) {
+func New(config Config, clock clock.Clock, log *slog.Logger) (*Provider, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
@@ -128,7 +128,7 @@ func (p *Provider) upkeep(ctx context.Context) {
 // Launch implements cloud.Provider. The launch's ID must be at most 64 ASCII characters.
 func (p *Provider) Launch(ctx context.Context, launch api.Launch) (cloud.Outcome, error) {
 	if p.config.ReadOnly {
-		return cloud.Outcome{}, ErrReadOnly
+		return cloud.Outcome{}, errReadOnly
 	}
 	outcome, err := p.launcher.Launch(ctx, launch)
 	if slices.ContainsFunc(outcome.Failures, func(f cloud.Failure) bool { return f.Kind == cloud.Quota }) {
@@ -152,7 +152,7 @@ func (p *Provider) Machine(ctx context.Context, providerID string) (cloud.Machin
 // Terminate implements cloud.Provider. It gives cloud.ErrForeign for someone else's machine.
 func (p *Provider) Terminate(ctx context.Context, providerID string) error {
 	if p.config.ReadOnly {
-		return ErrReadOnly
+		return errReadOnly
 	}
 	return p.machines.Terminate(ctx, providerID)
 }

@@ -53,7 +53,7 @@ func connectProvider(t *testing.T, address string) *aws.Provider {
 	}
 	config := aws.DefaultConfig()
 	config.ClusterName, config.Endpoint = "test", address
-	provider, err := aws.New(t.Context(), config, clock.RealClock{}, slog.New(slog.DiscardHandler))
+	provider, err := aws.New(config, clock.RealClock{}, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	return provider
 }

@@ -106,7 +106,7 @@ func (v *Inventory) own(ctx context.Context, providerID string) (*ec2.Instance, 
 }
 
 func (v *Inventory) search(ctx context.Context, filters ...*ec2.Filter) ([]cloud.Machine, error) {
-	instances, err := v.describe(ctx, append(filters, client.Filter("tag:"+ClusterTag(v.cluster), Owned))...)
+	instances, err := v.describe(ctx, append(filters, client.Filter("tag:"+clusterTag(v.cluster), owned))...)
 	if err != nil {
 		return nil, err
 	}

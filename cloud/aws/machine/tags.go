@@ -18,17 +18,17 @@ const (
 	tagAutoMode    = "eks:kubernetes-node-pool-name"
 )
 
-// Owned is the value of the cluster's tag on what Joiner may delete.
-const Owned = "owned"
+// owned is the value of the cluster's tag on what Joiner may delete.
+const owned = "owned"
 
-// ClusterTag returns the key of the tag that marks a cluster's resources.
-func ClusterTag(cluster string) string { return tagOwnerPrefix + cluster }
+// clusterTag returns the key of the tag that marks a cluster's resources.
+func clusterTag(cluster string) string { return tagOwnerPrefix + cluster }
 
 // ClassTags returns the tags of what is created for a node class.
 func ClassTags(cluster string, class *api.NodeClass) map[string]string {
 	tags := map[string]string{}
 	maps.Copy(tags, class.Spec.Tags)
-	tags[ClusterTag(cluster)], tags[TagClusterName] = Owned, cluster
+	tags[clusterTag(cluster)], tags[TagClusterName] = owned, cluster
 	if class.Kind == api.KindEC2NodeClass {
 		tags[api.LabelEC2NodeClass] = class.Name
 	}
@@ -66,7 +66,7 @@ func ValidateTags(tags map[string]string) error {
 
 // owner returns the provisioner of an instance that is this cluster's to manage.
 func owner(cluster string, tags map[string]string) (api.Ref, bool) {
-	if _, autoMode := tags[tagAutoMode]; autoMode || tags[ClusterTag(cluster)] != Owned {
+	if _, autoMode := tags[tagAutoMode]; autoMode || tags[clusterTag(cluster)] != owned {
 		return api.Ref{}, false
 	}
 	if name, named := tags[TagClusterName]; named && name != cluster {
