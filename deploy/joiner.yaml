@@ -201,6 +201,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            - name: SERVICE_ACCOUNT
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.serviceAccountName
             - name: CLUSTER_NAME
               value: "${CLUSTER_NAME}"
             - name: AWS_REGION

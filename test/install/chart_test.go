@@ -57,7 +57,9 @@ func TestChartPassesLint(t *testing.T) {
 }
 
 func TestBadValuesAreNamed(t *testing.T) {
-	for setting, want := range map[string]string{"image=": "image is required", "clusterName=": "clusterName is required", "replica=2": "replica"} {
+	for setting, want := range map[string]string{
+		"image=": "image is required", "clusterName=": "clusterName is required", "replica=2": "replica", "flags.metrics-port=1": "flags.metrics-port",
+	} {
 		_, err := helm(t, append(append([]string{"template", chart}, required...), "--set="+setting)...)
 		require.ErrorContains(t, err, want)
 	}
@@ -149,6 +151,10 @@ func checkFullChart(t *testing.T, cluster *controlplane.Cluster) {
 	pod := podsOf(t, cluster, "strict", 2)[0]
 	require.Equal(t, "karpenter", pod.Spec.ServiceAccountName)
 	require.Equal(t, []string{"--aws-rate-share=0.5", "--aws-read-lag=6m", "--aws-retries=1000000", "--isolated-vpc=true"}, pod.Spec.Containers[0].Args)
+	require.Subset(t, pod.Spec.Containers[0].Env, []corev1.EnvVar{
+		{Name: "ISOLATED_VPC", Value: "true"},
+		{Name: "SERVICE_ACCOUNT", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "spec.serviceAccountName"}}},
+	}, "doctor finds its settings in the pod")
 	for labels, want := range map[string]bool{"": true, api.LabelNodePool: false, api.LabelProvisioner: false} {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelOSStable: "linux", labels: ""}}}
 		fits, err := nodeaffinity.GetRequiredNodeAffinity(&pod).Match(node)

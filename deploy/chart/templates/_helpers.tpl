@@ -17,3 +17,7 @@ namespace: {{ .Release.Namespace | quote }}
 {{- define "joiner.serviceAccount" -}}
 {{ .Values.serviceAccount.name | default .Release.Name | quote }}
 {{- end }}
+
+{{- define "joiner.flagValue" -}}
+{{ ternary (toString .) (toJson .) (kindIs "string" .) }}
+{{- end }}

@@ -46,7 +46,7 @@ spec:
           {{- with .Values.flags }}
           args:
             {{- range $name, $value := . }}
-            - {{ printf "--%s=%s" $name (ternary (toString $value) (toJson $value) (kindIs "string" $value)) | quote }}
+            - {{ printf "--%s=%s" $name (include "joiner.flagValue" $value) | quote }}
             {{- end }}
           {{- end }}
           env:
@@ -54,6 +54,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            - name: SERVICE_ACCOUNT
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.serviceAccountName
             - name: CLUSTER_NAME
               value: {{ required "clusterName is required" .Values.clusterName | quote }}
             {{- with .Values.region }}
@@ -68,6 +72,14 @@ spec:
               value: {{ .Values.metricsPort | quote }}
             - name: HEALTH_PROBE_PORT
               value: {{ .Values.healthProbePort | quote }}
+            {{- /* As an argument, a mistyped flag is an error. As a variable, it reaches joiner doctor in the pod. */}}
+            {{- range $name, $value := .Values.flags }}
+            {{- if has $name (list "system-namespace" "cluster-name" "aws-region" "interruption-queue" "metrics-port" "health-probe-port") }}
+            {{- fail (printf "flags.%s: the chart sets this flag itself; see values.yaml" $name) }}
+            {{- end }}
+            - name: {{ $name | upper | replace "-" "_" | quote }}
+              value: {{ include "joiner.flagValue" $value | quote }}
+            {{- end }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
