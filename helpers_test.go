@@ -210,3 +210,7 @@ func (c *auditedCluster) awaitRunning(t *testing.T, pods int) {
 func (c *auditedCluster) nameOf(kind, selector string) string {
 	return c.Kubectl("get", kind, "-l", selector, "-o", "jsonpath={.items[*].metadata.name}")
 }
+
+func daemonSet(name, cpu string) string {
+	return strings.NewReplacer("Deployment", "DaemonSet", "  replicas: 1\n", "").Replace(deployment(name, 1, cpu, ""))
+}

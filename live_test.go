@@ -40,8 +40,25 @@ func TestPlanAndExplainReadAClusterThatJoinerRuns(t *testing.T) {
 		out, status := joiner(t, "", "explain", "pod", c.nameOf("pods", "app=late"), "--kubeconfig", c.reader)
 		require.Zero(t, status)
 		requireAll(t, out, "waits for the cloud", "Daemon .* out of stock for", "Best fit +c6a.xlarge")
+		out, _ = joiner(t, nodePool("other", "1"), "explain", "pod", c.nameOf("pods", "app=late"), "--kubeconfig", c.reader, "-f", "-")
+		requireAll(t, out, "would get a new node with these manifests", "Daemon .* out of stock for")
 	})
 	stop()
+	t.Run("pods that no daemon buys for", func(t *testing.T) {
+		for _, pod := range []struct{ kind, app, manifest, want string }{
+			{"deployment", "unseen", deployment("unseen", 1, "3", ""), "see that Joiner runs"},
+			{"deployment", "stray", strings.Replace(deployment("stray", 1, "3", ""), "nodeSelector: {}", "schedulerName: absent", 1), "has not marked it unschedulable"},
+			{"daemonset", "agent", daemonSet("agent", "3"), "only on the node that it was made for"},
+		} {
+			c.Apply(pod.manifest)
+			eventually(t, func() string { return c.Kubectl("get", "pods", "-l", "app="+pod.app) }, "Pending")
+			eventually(t, func() string {
+				out, _ := joiner(t, "", "explain", "pod", c.nameOf("pods", "app="+pod.app), "--kubeconfig", c.reader)
+				return out
+			}, pod.want)
+			c.Kubectl("delete", pod.kind, pod.app, "--cascade=foreground")
+		}
+	})
 	c.Kubectl("delete", "deployment", "late", "--cascade=foreground")
 	before := fake.Calls()
 
@@ -72,6 +89,8 @@ func TestPlanAndExplainReadAClusterThatJoinerRuns(t *testing.T) {
 		require.Len(t, c.plan(t, deployment("web", 6, "1", "")).Nodes, 1)
 		larger := c.plan(t, deployment("web", 3, "3", ""))
 		require.Equal(t, []int{2, 1}, []int{len(larger.Nodes), len(larger.Existing)})
+		require.Equal(t, 3, larger.Cluster.Repacked.Nodes)
+		require.InDelta(t, 3*0.153, larger.Cluster.Repacked.FreshPricePerHour, 1e-9, "pending pods are repacked too")
 	})
 	t.Run("a pool that the daemon reports as not Ready", func(t *testing.T) {
 		c.Kubectl("patch", "nodepool", "main", "--subresource", "status", "--type", "merge", "-p",
@@ -132,8 +151,7 @@ func TestDoctorPassesASoundInstallAndNamesEachFault(t *testing.T) {
 	require.Empty(t, fake.Templates())
 
 	c.Kubectl("delete", "rolebinding", "-n", "kube-system", "joiner")
-	c.Apply(strings.Replace(nodePool("lost", "1"), "name: default", "name: absent", 1) +
-		strings.NewReplacer("Deployment", "DaemonSet", "  replicas: 1\n", "").Replace(deployment("cni", 1, "1", "")))
+	c.Apply(strings.Replace(nodePool("lost", "1"), "name: default", "name: absent", 1) + daemonSet("cni", "1"))
 	fake.SetFaults(fakeec2.Fault{Action: "RunInstances", Code: "UnauthorizedOperation"})
 	out, status = joiner(t, "", asJoiner...)
 	require.Equal(t, 1, status)

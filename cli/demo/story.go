@@ -134,10 +134,13 @@ func (s *story) showNodes() {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nNODE\tTYPE\tZONE\tCAPACITY\tPODS\tUSD/H")
-	nodes := sandbox.List[*corev1.Node](s.cluster)
+	nodes, pods := sandbox.List[*corev1.Node](s.cluster), map[string]int{}
+	for _, pod := range s.workloadPods() {
+		pods[pod.Spec.NodeName]++
+	}
 	for _, node := range nodes {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\n", node.Name, node.Labels[corev1.LabelInstanceTypeStable], node.Labels[corev1.LabelTopologyZone],
-			node.Labels[api.LabelCapacityType], len(sandbox.PodsOn(s.cluster, node.Name)), node.Labels[sim.LabelPrice])
+			node.Labels[api.LabelCapacityType], pods[node.Name], node.Labels[sim.LabelPrice])
 	}
 	table.Flush()
 	s.write(fmt.Sprintf("%s\n%d nodes for %.4f USD per hour. Next, try: joiner plan -f examples/nodepool.yaml -f examples/web.yaml\n",

@@ -57,6 +57,16 @@ func TestEachFateOfAPodReadsDifferently(t *testing.T) {
 	require.Contains(t, ask(t, node+pod("1", "nodeName: n1"), "pod", "p"), "is on the node n1")
 }
 
+func TestAPodThatFitsMayWaitForItsVolume(t *testing.T) {
+	require.Regexp(t, "(?s)fits on n1.*the claim data-db-0 has no volume yet", ask(t, node, "pod", "db-0", "-f", "../../examples/database.yaml"))
+}
+
+func TestAPodInAnotherNamespaceIsSuggested(t *testing.T) {
+	manifests := strings.NewReader(strings.Replace(pod("1", ""), "name: p,", "name: p, namespace: monitoring,", 1))
+	err := explain.Run(t.Context(), []string{"pod", "p", "-f", "-"}, cli.Streams{In: manifests, Out: io.Discard, Err: io.Discard})
+	require.ErrorContains(t, err, "did you mean monitoring/p?")
+}
+
 func TestNodeShowsItsPriceUseAndWhatKeepsIt(t *testing.T) {
 	running := strings.Replace(pod("1", "nodeName: n1"), "}}\n", "}, status: {phase: Running}}\n", 1)
 	out := ask(t, node+running+budget, "node", "n1")

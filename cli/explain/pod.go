@@ -3,13 +3,16 @@ package explain
 import (
 	"context"
 	"fmt"
-	"maps"
+	"path"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
 	"joiner.dev/joiner/scheduler/report/text"
 )
@@ -43,7 +46,12 @@ func (a *answer) findPod(name string) (*scheduler.Pod, error) {
 			return pod, nil
 		}
 	}
-	return nil, cli.Usagef("no pod %q waits for a node or is on one%s", name, cli.Suggest(name, names))
+	hint := cli.Suggest(name, names)
+	// The same name in another namespace is nearer than any spelling.
+	if i := slices.IndexFunc(pods, func(pod *scheduler.Pod) bool { return pod.Name == path.Base(name) }); i >= 0 {
+		hint = " (did you mean " + nameOf(pods[i]) + "?)"
+	}
+	return nil, cli.Usagef("no pod %q waits for a node or is on one%s", name, hint)
 }
 
 func (a *answer) pod(ctx context.Context, name string) error {
@@ -93,55 +101,64 @@ func (a *answer) refusal(r scheduler.Refusal, events []corev1.Event) {
 
 func (a *answer) placement(pod *scheduler.Pod, plan *scheduler.Plan, events []corev1.Event) {
 	holds := func(p scheduler.Placement) bool { return slices.Contains(p.Pods, pod) }
-	slotted, existing := slices.IndexFunc(plan.Slotted, holds), slices.IndexFunc(plan.Existing, holds)
-	planned := slices.IndexFunc(plan.Nodes, func(n *scheduler.PlannedNode) bool { return slices.Contains(n.Pods, pod) })
-	// Only the daemon knows of stock-outs, of its own flags, and of workloads that it has stopped buying for.
-	refused := planned >= 0 && len(events) > 0 && events[0].Type == corev1.EventTypeWarning
-	switch {
-	case slotted >= 0:
-		a.headline(text.Good, fmt.Sprintf("%s waits for %s, which was bought for it.", nameOf(pod), plan.Slotted[slotted].Node.Name))
-		a.item("State", stateOf(plan.Slotted[slotted].Node))
-	case existing >= 0:
-		a.headline(text.Good, fmt.Sprintf("%s fits on %s, so nothing is bought for it.", nameOf(pod), plan.Existing[existing].Node.Name))
-		a.item("State", stateOf(plan.Existing[existing].Node))
-	case refused && events[0].Reason == string(scheduler.OutOfStock):
-		a.headline(text.Bad, fmt.Sprintf("%s %s.", nameOf(pod), verdictOf(scheduler.OutOfStock)))
-	case refused:
-		a.headline(text.Caution, fmt.Sprintf("%s could have a node, but the daemon last refused it one.", nameOf(pod)))
-	default:
-		a.headline(text.Good, fmt.Sprintf("%s gets a new node.", nameOf(pod)))
+	if i := slices.IndexFunc(plan.Slotted, holds); i >= 0 {
+		a.towards(pod, plan.Slotted[i].Node, "%s waits for %s, which was bought for it.")
+	} else if i := slices.IndexFunc(plan.Existing, holds); i >= 0 {
+		a.towards(pod, plan.Existing[i].Node, "%s fits on %s, so nothing is bought for it.")
+	} else if i := slices.IndexFunc(plan.Nodes, func(n *scheduler.PlannedNode) bool { return slices.Contains(n.Pods, pod) }); i >= 0 {
+		a.newNode(pod, plan.Nodes[i], events)
+	} else {
+		a.headline(text.Caution, nameOf(pod)+" can run only on the node that it was made for, so nothing is bought for it.")
+		a.item("Requests", amounts(pod.Requests()))
+		a.item("Change", "make room on that node, or give the DaemonSet a priority class with which it preempts other pods")
 	}
+}
+
+func (a *answer) towards(pod *scheduler.Pod, node *scheduler.Node, format string) {
+	a.headline(text.Good, fmt.Sprintf(format, nameOf(pod), node.Name))
 	a.item("Requests", amounts(pod.Requests()))
+	a.item("Node", stateOf(node))
+	for _, name := range pod.Claims {
+		if claim := a.Snapshot.VolumeClaims[types.NamespacedName{Namespace: pod.Namespace, Name: name}]; claim != nil && claim.Spec.VolumeName == "" {
+			a.item("Volume", "the claim "+name+" has no volume yet, and the pod is not bound until it has")
+		}
+	}
+	a.item("More", "joiner explain node "+node.Name)
+}
+
+// newNode is about a pod that the plan buys for. If that pod is in a cluster, the daemon has not done so yet.
+func (a *answer) newNode(pod *scheduler.Pod, n *scheduler.PlannedNode, events []corev1.Event) {
+	stored := a.Live() && pod.UID != ""
+	// Only the daemon knows of stock-outs, of its own flags, and of workloads that it has stopped buying for.
+	refused := len(events) > 0 && events[0].Type == corev1.EventTypeWarning
+	tone, verdict, daemon := text.Good, "gets a new node", ""
 	if refused {
-		a.item("Daemon", a.quote(events[0]))
+		daemon = a.quote(events[0])
 	}
-	if planned >= 0 {
-		n := plan.Nodes[planned]
-		a.item("Best fit", fmt.Sprintf("%s (%s, %s) from %s, for %s at %.4f USD/h",
-			n.InstanceType.Name, n.Offering.CapacityType, n.Offering.Zone, n.Provisioner.Ref, text.Count(len(n.Pods), "pod"), n.Offering.Price))
+	switch {
+	case stored && !a.demanded(pod):
+		tone, verdict = text.Caution, "could have a node, but its scheduler has not marked it unschedulable"
+		daemon = "buys nothing until then. See that the scheduler in its schedulerName runs"
+	case stored && a.Edited:
+		verdict = "would get a new node with these manifests"
+	case refused && events[0].Reason == string(scheduler.OutOfStock):
+		tone, verdict = text.Bad, verdictOf(scheduler.OutOfStock)
+	case refused:
+		tone, verdict = text.Caution, "could have a node, but the daemon last refused it one"
+	case stored:
+		daemon = fmt.Sprintf("has bought none yet, %s after the pod's creation. If that lasts, see that Joiner runs and holds the lease",
+			duration.HumanDuration(a.now.Sub(pod.CreationTimestamp.Time)))
 	}
+	a.headline(tone, fmt.Sprintf("%s %s.", nameOf(pod), verdict))
+	a.item("Requests", amounts(pod.Requests()))
+	if daemon != "" {
+		a.item("Daemon", daemon)
+	}
+	a.item("Best fit", fmt.Sprintf("%s (%s, %s) from %s, for %s at %.4f USD/h",
+		n.InstanceType.Name, n.Offering.CapacityType, n.Offering.Zone, n.Provisioner.Ref, text.Count(len(n.Pods), "pod"), n.Offering.Price))
 }
 
-func amounts(list corev1.ResourceList) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(list)) {
-		if quantity := list[name]; name != corev1.ResourcePods && !quantity.IsZero() {
-			parts = append(parts, fmt.Sprintf("%s %s", name, amount(name, list)))
-		}
-	}
-	if parts == nil {
-		return "nothing"
-	}
-	return strings.Join(parts, ", ")
-}
-
-func amount(name corev1.ResourceName, list corev1.ResourceList) string {
-	quantity := list[name]
-	value, unit := quantity.AsApproximateFloat64(), ""
-	if name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage {
-		if value, unit = value/(1<<20), "Mi"; value >= 1024 {
-			value, unit = value/1024, "Gi"
-		}
-	}
-	return strings.TrimSuffix(strings.TrimRight(fmt.Sprintf("%.3f", value), "0"), ".") + unit
+// demanded reports whether the daemon would plan for a pod.
+func (a *answer) demanded(pod *scheduler.Pod) bool {
+	return slices.Contains(lifecycle.Demand(&scheduler.Snapshot{Pending: a.Waiting}, nil), pod)
 }

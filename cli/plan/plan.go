@@ -79,7 +79,7 @@ func decide(world *source.World) report.Report {
 		result.Plan.Disruptions = append(result.Plan.Disruptions, scheduler.Disruption(proposal))
 	}
 	if world.Live() {
-		result.Cluster = survey(situation, decision)
+		result.Cluster = survey(situation, result.Plan, decision)
 	}
 	return result
 }

@@ -38,6 +38,13 @@ func example(t *testing.T, name string) string {
 	return string(text)
 }
 
+func TestAPoolOfAnotherRegionIsToldWhereToGetItsZones(t *testing.T) {
+	pool := strings.Replace(example(t, "nodepool.yaml"), "kubernetes.io/arch, operator: In, values: [amd64]", "topology.kubernetes.io/zone, operator: In, values: [us-west-2a]", 1)
+	_, warnings, err := runPlan(t, pool, "-f", "-")
+	require.NoError(t, err)
+	require.Regexp(t, "NodePool/default allows none of .*us-east-1a.*--aws-region", warnings)
+}
+
 func TestEachExampleIsPlaced(t *testing.T) {
 	pods := map[string]int{"nodeclass.yaml": 0, "web.yaml": 12, "database.yaml": 3, "gpu-spot.yaml": 4, "provisioner.yaml": 5}
 	for name, want := range pods {

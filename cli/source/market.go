@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/aws"
@@ -46,7 +47,7 @@ func (f *Flags) openAccount(ctx context.Context, log *slog.Logger) (*market, err
 	config.ReadOnly = true
 	reader, err := aws.NewCatalogReader(config, clock.RealClock{}, log)
 	if err == nil && config.ClusterName != "" {
-		m.account, err = aws.New(ctx, config, clock.RealClock{}, log)
+		m.account, err = aws.New(config, clock.RealClock{}, log)
 	}
 	if err != nil {
 		return nil, cli.UsageError{Err: err}
@@ -98,6 +99,20 @@ func (m *market) moveTo(nodes []*scheduler.Node) (err error) {
 	m.description += ", moved to the cluster's zones"
 	m.catalog, err = catalog.New(file)
 	return err
+}
+
+// missedZones warns of provisioners that are sound, but written for zones that the catalog does not have.
+func (m *market) missedZones(pools []scheduler.Pool) (warnings []string) {
+	zones := catalog.Describe(m.catalog.InstanceTypes(nil)).Zones
+	for _, pool := range pools {
+		if slices.ContainsFunc(pool.Provisioner.Requirements, func(r v1.Requirement) bool {
+			return r.Key == corev1.LabelTopologyZone && !slices.ContainsFunc(zones, func(zone string) bool { return r.Allows(zone, true) })
+		}) {
+			warnings = append(warnings, fmt.Sprintf("%s allows none of the built-in catalog's zones (%s); for others, give --aws-region or --catalog",
+				pool.Provisioner.Ref, strings.Join(zones, ", ")))
+		}
+	}
+	return warnings
 }
 
 // price looks a node up by its labels, whoever launched it. It returns 0 if the type is not known.

@@ -26,6 +26,8 @@ type World struct {
 	Planner  scheduler.Options
 	// Prices says where types and prices come from.
 	Prices string
+	// Edited is whether manifests were laid over a cluster.
+	Edited bool
 	// Read is when the objects had been read and decoded.
 	Read time.Time
 
@@ -59,6 +61,9 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (w *World, err er
 		w.Snapshot = input.Snapshot(w.market.catalog)
 		w.Waiting = w.Snapshot.Pending
 	}
+	if err == nil && f.catalog == "" && !f.asksAWS() {
+		input.Warnings = append(w.market.missedZones(w.Snapshot.Pools), input.Warnings...)
+	}
 	streams.Warn(input.Warnings)
 	w.Prices = w.market.description
 	return w, err
@@ -88,10 +93,11 @@ func (f *Flags) layOverCluster(ctx context.Context, w *World, input *manifest.In
 		if err := cluster.Load(ctx, clients); err != nil {
 			return fmt.Errorf("cannot read the cluster: %w", err)
 		}
-		w.clients = &clients
+		w.clients, w.Edited = &clients, len(f.paths) > 0
 	}
 	w.Read = time.Now()
-	w.Snapshot = input.Over(cluster.Snapshot(), cluster.Parser())
+	live := cluster.Snapshot()
+	w.Snapshot = input.Over(live, cluster.Parser())
 	if f.catalog == "" && !f.asksAWS() {
 		if err := w.market.moveTo(w.Snapshot.Nodes); err != nil {
 			return fmt.Errorf("offering the built-in catalog in the cluster's zones: %w", err)
@@ -100,8 +106,10 @@ func (f *Flags) layOverCluster(ctx context.Context, w *World, input *manifest.In
 	if err := w.resolvePools(ctx, cluster, input); err != nil {
 		return err
 	}
-	w.Waiting = w.Snapshot.Pending
-	w.Snapshot.Pending = slices.DeleteFunc(slices.Clone(w.Waiting), (*scheduler.Pod).Gated)
+	// The overlay leaves out DaemonSets' pending pods, as nothing is bought for them.
+	daemons := slices.DeleteFunc(live.Pending, func(pod *scheduler.Pod) bool { return !pod.IsDaemon() })
+	w.Waiting = slices.Concat(w.Snapshot.Pending, daemons)
+	w.Snapshot.Pending = slices.DeleteFunc(w.Snapshot.Pending, (*scheduler.Pod).Gated)
 	for _, node := range w.Snapshot.Nodes {
 		if _, owned := lifecycle.Owner(node.NodeInput); owned && lifecycle.Deleting(node.NodeInput) {
 			w.Snapshot.Pending = append(w.Snapshot.Pending, lifecycle.Successors(node.Pods)...)
