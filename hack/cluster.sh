@@ -12,15 +12,18 @@ kubectl create -f deploy/crds
 kubectl wait --for=condition=Established -f deploy/crds >/dev/null
 kubectl create -f examples/nodepool.yaml
 hack/control-plane.sh add .cluster bin/joiner --kubeconfig "$KUBECONFIG" --cloud sim --sim-boot-time 5s --disable-leader-election \
-  --bind-address 127.0.0.1 --metrics-port $((port + 3)) --health-probe-port $((port + 4)) "$@"
+  --bind-address 127.0.0.1 --metrics-port $((port + 3)) --health-probe-port $((port + 4)) --status-port $((port + 5)) "$@"
 curl --silent --fail --noproxy '*' --retry 30 --retry-delay 1 --retry-all-errors --output /dev/null "http://127.0.0.1:$((port + 4))/readyz" ||
   { tail .cluster/joiner.log >&2 && false; }
 
 cat <<MESSAGE
 
-Joiner is running; its log is .cluster/joiner.log. Try it, and end it with "make cluster-down":
+Joiner is running. Its log is .cluster/joiner.log, and its status page http://127.0.0.1:$((port + 5))/.
+Try it, and end it with "make cluster-down":
 
   export KUBECONFIG=$KUBECONFIG PATH=\$PATH:$(dirname "$(type -P kubectl)")
   kubectl create -f examples/web.yaml
   kubectl get nodeclaims --watch
+  bin/joiner explain node NAME
+  bin/joiner plan --live
 MESSAGE

@@ -14,7 +14,8 @@ for platform in ${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64};
   echo "Building $name" >&2
   mkdir -p "dist/$name"
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -buildvcs=auto -trimpath -ldflags "-s -w -X main.version=$version" -o "dist/$name/joiner" .
-  cp -R LICENSE ./*.md docs examples "dist/$name"
+  cp -R LICENSE ./*.md docs examples deploy "dist/$name"
+  rm "dist/$name"/deploy/*.go
   COPYFILE_DISABLE=1 tar -C dist -czf "dist/$name.tar.gz" "$name"
   rm -r "dist/$name"
 done
