@@ -1,6 +1,7 @@
 package controller_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -66,5 +67,24 @@ func TestRemovingAnUnusedCRDSuspendsNoDeadline(t *testing.T) {
 		r.Remove(rig.Pool("default"))
 		r.Add(&v1alpha5.Provisioner{ObjectMeta: metav1.ObjectMeta{Name: "back"}})
 		r.AwaitRunning("web", 1, 2*time.Minute)
+	})
+}
+
+func TestAClaimThatCannotBeStoredIsGivenUpAndReported(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Client.Intercept(func(request sandbox.Request) sandbox.Fault {
+			if request.Call == (sandbox.Call{Verb: "create", Resource: "nodeclaims"}) {
+				return sandbox.Fault{Err: apierrors.NewInternalError(errors.New("failed calling webhook"))}
+			}
+			return sandbox.Fault{}
+		})
+		started(r, rig.Pool("default"), rig.Deployment("web", 1, "1"))
+		r.Scale("web", 0)
+		r.Pass(r.Options.LivenessTimeout + time.Minute)
+		assert.Contains(t, r.Condition("default", "NodeRegistrationHealthy").Message, "failed calling webhook")
+
+		r.Client.Intercept(nil)
+		r.Pass(time.Minute)
+		assert.Zero(t, r.Launches(), "its pod has long gone")
 	})
 }

@@ -128,7 +128,9 @@ func (r *Reconciler) wakeOthers(node *scheduler.Node, known bool) {
 // create stores a draft. One that the API server will not take is dropped, and its provisioner backs off.
 func (r *Reconciler) create(ctx context.Context, draft *v1.NodeClaim) error {
 	err := r.Write.CreateClaim(ctx, draft)
-	if write.Refused(err) {
+	// A broken webhook fails every try with an internal error. Had one got through, the watch would have shown it by now.
+	overdue := min(r.Clock.Since(draft.CreationTimestamp.Time), r.Clock.Since(r.Cluster.SteadySince())) > r.Options.LivenessTimeout
+	if write.Refused(err) || apierrors.IsInternalError(err) && overdue {
 		r.Cluster.ForgetClaim(draft)
 		ref, _ := api.Owner(draft.Labels)
 		r.pools.Failed(ref, draft.CreationTimestamp.Time, "ClaimRefused", err.Error())
