@@ -10,7 +10,6 @@ const (
 	LabelRegistered   = "karpenter.sh/registered"
 	LabelInitialized  = "karpenter.sh/initialized"
 	LabelEC2NodeClass = "karpenter.k8s.aws/ec2nodeclass"
-	LabelInstanceSize = "karpenter.k8s.aws/instance-size"
 )
 
 // Values of LabelCapacityType.

@@ -76,8 +76,8 @@ func (c *checker) value(t reflect.Type) error {
 	}
 	first, kind := c.peek(), t.Kind()
 	switch {
-	case len(c.path) > MaxDepth:
-		return c.fault("nested deeper than the limit of %d", MaxDepth)
+	case len(c.path) > maxDepth:
+		return c.fault("nested deeper than the limit of %d", maxDepth)
 	case first == 'n' || kind == reflect.Interface:
 		c.skip()
 		return nil
@@ -90,8 +90,8 @@ func (c *checker) value(t reflect.Type) error {
 		return c.fields(t)
 	case first == '[' && kind == reflect.Slice:
 		for i := range c.members() {
-			if i == MaxItems {
-				return c.fault("longer than the limit of %d items", MaxItems)
+			if i == maxItems {
+				return c.fault("longer than the limit of %d items", maxItems)
 			}
 			c.path = append(c.path, "["+strconv.Itoa(i)+"]")
 			if err := c.value(t.Elem()); err != nil {

@@ -16,12 +16,12 @@ import (
 )
 
 const (
-	// MaxBytes is the size of the largest file.
-	MaxBytes = 128 << 20
-	// MaxDepth is how deeply maps and lists may nest.
-	MaxDepth = 100
-	// MaxItems is the length of the longest list within an object.
-	MaxItems = 50_000
+	// maxBytes is the size of the largest file.
+	maxBytes = 128 << 20
+	// maxDepth is how deeply maps and lists may nest.
+	maxDepth = 100
+	// maxItems is the length of the longest list within an object.
+	maxItems = 50_000
 )
 
 // Value is a document, or a part of one, as valid JSON that keeps the line breaks of its source.
@@ -50,11 +50,11 @@ func WithoutPath(err error) error {
 	return err
 }
 
-// Read reads up to MaxBytes, and fails if there is more.
+// Read reads up to maxBytes, and fails if there is more.
 func Read(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
-	if len(data) > MaxBytes {
-		return nil, fmt.Errorf("larger than the limit of %d MiB", MaxBytes>>20)
+	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
+	if len(data) > maxBytes {
+		return nil, fmt.Errorf("larger than the limit of %d MiB", maxBytes>>20)
 	}
 	return data, err
 }

@@ -61,8 +61,8 @@ type jsonWriter struct {
 
 // visit checks the limits, and is called for every node that is written or merged.
 func (w *jsonWriter) visit(node *yaml.Node, depth int, aliased bool) error {
-	if depth > MaxDepth {
-		return fmt.Errorf("line %d: nested deeper than the limit of %d", w.line, MaxDepth)
+	if depth > maxDepth {
+		return fmt.Errorf("line %d: nested deeper than the limit of %d", w.line, maxDepth)
 	}
 	if aliased {
 		w.expanded += len(node.Value) + 4

@@ -100,8 +100,8 @@ func (in *Input) keep(e entry) error {
 		in.entries[i] = e
 		return nil
 	}
-	if len(in.entries) == MaxObjects {
-		return fmt.Errorf("line %d: more objects than the limit of %d", e.line, MaxObjects)
+	if len(in.entries) == maxObjects {
+		return fmt.Errorf("line %d: more objects than the limit of %d", e.line, maxObjects)
 	}
 	in.index[e.identity] = len(in.entries)
 	in.entries = append(in.entries, e)

@@ -14,10 +14,10 @@ import (
 	"joiner.dev/joiner/api/document"
 )
 
-// MaxPods bounds the pods of one plan, at twice what Kubernetes supports. MaxObjects bounds the objects that are kept.
+// maxPods bounds the pods of one plan, at twice what Kubernetes supports. maxObjects bounds the objects that are kept.
 const (
-	MaxPods    = 300_000
-	MaxObjects = 500_000
+	maxPods    = 300_000
+	maxObjects = 500_000
 )
 
 // Input is the objects of all files, decoded and checked.

@@ -59,8 +59,8 @@ func (in *Input) checkPodCount() error {
 		} else if e.kind == "Pod" && in.controllerOf(e.object) == (identity{}) {
 			total++
 		}
-		if total > MaxPods {
-			return e.errorf("%s: this makes %d pods, more than the limit of %d", field, total, MaxPods)
+		if total > maxPods {
+			return e.errorf("%s: this makes %d pods, more than the limit of %d", field, total, maxPods)
 		}
 	}
 	return nil

@@ -21,8 +21,8 @@ import (
 // LeaseName is Karpenter's, so that the two never act at once.
 const LeaseName = "karpenter-leader-election"
 
-// ErrNotLeading refuses a write from a process that cannot be sure that it holds the lease.
-var ErrNotLeading = errors.New("this process does not hold the lease")
+// errNotLeading refuses a write from a process that cannot be sure that it holds the lease.
+var errNotLeading = errors.New("this process does not hold the lease")
 
 // Options describe the lease.
 type Options struct {
@@ -51,11 +51,11 @@ func New(options Options, client kubernetes.Interface, clock clock.Clock, log *s
 func (e *Elector) renewDeadline() time.Duration { return e.options.Duration * 2 / 3 }
 func (e *Elector) retryPeriod() time.Duration   { return e.options.Duration * 2 / 15 }
 
-// Check returns ErrNotLeading unless the lease was renewed a moment ago. A process that wakes from a
+// Check returns an error unless the lease was renewed a moment ago. A process that wakes from a
 // freeze thus writes nothing, even before it has noticed that it lost the lease.
 func (e *Elector) Check() error {
 	if renewed := e.renewed.Load(); !e.options.Disabled && (renewed == nil || e.clock.Since(*renewed) > e.renewDeadline()) {
-		return ErrNotLeading
+		return errNotLeading
 	}
 	return nil
 }

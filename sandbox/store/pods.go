@@ -105,8 +105,8 @@ func (s *Store) Evict(author string, eviction *policyv1.Eviction) error {
 	return nil
 }
 
-// BudgetsOf returns the disruption budgets that select a pod, in any order.
-func (s *Store) BudgetsOf(pod *corev1.Pod) (budgets []*policyv1.PodDisruptionBudget) {
+// budgetsOf returns the disruption budgets that select a pod, in any order.
+func (s *Store) budgetsOf(pod *corev1.Pod) (budgets []*policyv1.PodDisruptionBudget) {
 	for budget := range All[*policyv1.PodDisruptionBudget](s) {
 		if budget.Namespace == pod.Namespace && Selector(budget.Spec.Selector).Matches(labels.Set(pod.Labels)) {
 			budgets = append(budgets, budget)
@@ -116,7 +116,7 @@ func (s *Store) BudgetsOf(pod *corev1.Pod) (budgets []*policyv1.PodDisruptionBud
 }
 
 func (s *Store) spendBudget(author string, pod *corev1.Pod) error {
-	budgets := s.BudgetsOf(pod)
+	budgets := s.budgetsOf(pod)
 	if len(budgets) == 0 {
 		return nil
 	}
