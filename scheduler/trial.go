@@ -134,11 +134,12 @@ func (t *Trial) Plan(q Question, ceiling float64) (Answer, []*PlannedNode, bool)
 	}
 	nodes := e.plannedNodes()
 	for i, h := range e.planned() {
-		most := math.Inf(1)
-		if answer.Price > 0 {
-			most = h.offer.Price*ceiling/answer.Price + priceSlack
+		// Reservations cost nothing, and their fallbacks do.
+		most := ceiling / float64(len(nodes))
+		if answer.Price > 0 && !math.IsInf(ceiling, 1) {
+			most = h.offer.Price * ceiling / answer.Price
 		}
-		dear := func(o *offer) bool { return o.Price > most }
+		dear := func(o *offer) bool { return o.Price > most+priceSlack }
 		if required, _ := e.requiredChoices(h, h.offer); slices.ContainsFunc(required, dear) {
 			return answer, nil, false
 		}
