@@ -44,6 +44,8 @@ type Answer struct {
 	Bought map[api.Ref]int
 	// Stranded is a pod that would have no place, or that another pod needs beside it.
 	Stranded *Pod
+	// Parted is set if it has none once kube-scheduler has placed a moved pod that it must be beside.
+	Parted bool
 }
 
 // NewTrial prepares for questions about the nodes to which some pods are bound. The snapshot's pending
@@ -189,8 +191,8 @@ func (t *Trial) vacate(nodes []*Node) (pods []*entry) {
 }
 
 func (t *Trial) play(q Question) Answer {
-	e := t.e
-	for _, h := range t.hostsOf(q.Leaving) {
+	e, leaving := t.e, t.hostsOf(q.Leaving)
+	for _, h := range leaving {
 		if pod := t.barred[h]; pod != nil {
 			return Answer{Stranded: pod}
 		}
@@ -201,7 +203,7 @@ func (t *Trial) play(q Question) Answer {
 	}
 	t.Close(q.Fenced)
 	pods := t.vacate(q.Leaving)
-	if needed := t.needed(q.Leaving, pods); needed != nil {
+	if needed := t.needed(leaving, pods); needed != nil {
 		return Answer{Stranded: needed}
 	}
 	e.fillSlots(t.expected)
@@ -218,7 +220,7 @@ func (t *Trial) play(q Question) Answer {
 	}
 	for _, p := range slices.Concat(pods, t.headroom) {
 		if p.host == nil {
-			return Answer{Stranded: p.Pod}
+			return Answer{Stranded: p.Pod, Parted: slices.ContainsFunc(sure, p.follows)}
 		}
 	}
 	answer := Answer{Bought: map[api.Ref]int{}}
@@ -229,13 +231,18 @@ func (t *Trial) play(q Question) Answer {
 	return answer
 }
 
+// follows reports whether the pod's required affinity selects another that has been put on an existing node.
+func (p *entry) follows(other *entry) bool {
+	return other.host != nil && other.host.node != nil && slices.ContainsFunc(slices.Concat(p.kind.hard.joins...), other.kind.marked)
+}
+
 // needed returns a pod that has been taken off, and without which a staying pod's affinity is not met.
 // Nothing makes kube-scheduler put it back beside that one.
-func (t *Trial) needed(leaving []*Node, pods []*entry) *Pod {
+func (t *Trial) needed(leaving []*host, pods []*entry) *Pod {
 	for _, follower := range t.followers {
 		h := t.e.byName[follower.NodeName]
 		c := follower.kind.hard.lonely(&h.location)
-		if c == nil || slices.Contains(leaving, h.node) {
+		if c == nil || slices.Contains(leaving, h) {
 			continue
 		}
 		for _, p := range pods {

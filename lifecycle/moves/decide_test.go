@@ -204,3 +204,18 @@ func TestADriftMovesAPodWhoseEphemeralVolumeIsLocal(t *testing.T) {
 	c.Pods[0].Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: template}}}}
 	assert.Equal(t, []string{"four"}, bought(c.decide()))
 }
+
+func TestADriftWaitsWhileKubeSchedulerWouldPutAPodOutOfItsFollowersReach(t *testing.T) {
+	c := clusterOf(pool("default", four))
+	c.provisioner().Policy = v1.WhenEmpty
+	c.AddVolume("default", "data", "c")
+	a, b := pods("a", 1, "1", scenario.Mounts("data"), scenario.Joins(scenario.Term(scenario.Zone, "b"))), pods("b", 1, "1")
+	c.claim(c.nodeOf(scenario.MachineOf(c.Pools[0], "four", "c"), "both", a, b), v1.ConditionDrifted)
+	replacements := c.decide().Moves[0].Replacements
+	require.Len(t, replacements, 1)
+	assert.Equal(t, []string{"c"}, replacements[0].Order().Choices[0].Zones)
+
+	c.node("open", "four", pods("fixed", 1, "1"))
+	assert.Empty(t, removed(c.decide()))
+	assert.Contains(t, c.explain("both"), "default/a-0-both could be parted")
+}

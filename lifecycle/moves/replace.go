@@ -82,8 +82,7 @@ func (s *survey) plan(cause api.Cause, leaving []*member) (Proposal, string) {
 	return proposal, ""
 }
 
-// mayGoFirst reports whether some nodes serve nobody, and hold the very share of a limit that their
-// replacements need.
+// mayGoFirst reports whether some nodes serve nobody, and could be replaced once they are gone, as at a limit.
 func (s *survey) mayGoFirst(without *scheduler.Snapshot, leaving []*member, pods []*scheduler.Pod) bool {
 	if slices.ContainsFunc(leaving, func(m *member) bool { return lifecycle.IsReady(m.node.Node) }) {
 		return false
@@ -102,13 +101,17 @@ func (s *survey) replacements(without *scheduler.Snapshot, leaving []*member, po
 	pool := leaving[0].pool
 	// A static pool's pods have no say in what it launches.
 	placed := pool.Replicas != nil || len(pods) == 0
+	var rehearsed scheduler.Answer
 	if !placed && rehearse {
-		_, planned, placed = s.trialOn(without, pods).Plan(scheduler.Question{Leaving: nodesOf(leaving)}, math.Inf(1))
+		rehearsed, planned, placed = s.trialOn(without, pods).Plan(scheduler.Question{Leaving: nodesOf(leaving)}, math.Inf(1))
 	}
 	if !placed {
 		if planned, problem = s.anyPlan(without, pods); problem != "" {
 			return nil, problem
 		}
+	}
+	if pod := rehearsed.Stranded; rehearsed.Parted {
+		return nil, fmt.Sprintf("the pod %s/%s could be parted from a pod that its affinity asks for, and then have no place", pod.Namespace, pod.Name)
 	}
 	lacking := min(len(leaving), lifecycle.Floor(pool.Provisioner)-pool.staying(leaving)) - lifecycle.CountOf(planned, pool.Ref)
 	added := lifecycle.TopUp(without, planned, pool.Ref, lacking, s.Planner)
