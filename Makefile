@@ -13,7 +13,7 @@ release:
 	hack/release.sh
 
 test:
-	@type -P $${CHROMIUM:-} chromium chromium-browser google-chrome >/dev/null || printf '\n*** SKIPPING the tests of the pages: chromium not found.\n\n' >&2
+	@[[ -n $$(type -P $${CHROMIUM:-} chromium chromium-browser google-chrome) ]] || printf '\n*** SKIPPING the tests of the pages: chromium not found.\n\n' >&2
 	@PATH=$$(hack/tools.sh kube moto helm); set -x; go test $(TESTFLAGS) $(PACKAGES)
 
 lint:

@@ -59,7 +59,7 @@ func (d *doctor) checkCluster(ctx context.Context) (findings []finding) {
 // pools returns the provisioners that are not another product's.
 func (d *doctor) pools() []*informers.Pool {
 	own := slices.DeleteFunc(d.cluster.Pools(), func(pool *informers.Pool) bool {
-		return api.IsForeign(pool.Provisioner.ClassRef) && pool.Provisioner.ClassRef.Kind != ""
+		return pool.Provisioner.HasForeignClass()
 	})
 	slices.SortFunc(own, func(a, b *informers.Pool) int { return cmp.Compare(a.Provisioner.String(), b.Provisioner.String()) })
 	return own

@@ -47,7 +47,7 @@ func (w *World) resolvePools(ctx context.Context, cluster *informers.Cluster, in
 	w.pools = map[api.Ref]*pool{}
 	provider := w.market.provider()
 	for ref, p := range provisioners {
-		if api.IsForeign(p.ClassRef) && p.ClassRef.Kind != "" {
+		if p.HasForeignClass() {
 			continue
 		}
 		class, classEdited := classes[classRef(p)]

@@ -101,13 +101,14 @@ func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
 		busy[binding.Node.Name] = true
 	}
 	backlog := slices.ContainsFunc(snapshot.Pending, func(pod *scheduler.Pod) bool { return pod.IsDaemon() && !pod.Unschedulable && !pod.Gated() })
+	contested := scheduler.Contested(snapshot, nodes)
 	for _, node := range nodes {
 		var longest time.Duration
 		switch daemon := lifecycle.AwaitsDaemon(node.NodeInput, snapshot.DaemonSets); {
 		case daemon && backlog:
 			// No event tells when the backlog is over.
 			longest, next = backlogHolds*b.Options.BindHold, lifecycle.Sooner(next, b.Clock.Now().Add(backlogPoll))
-		case daemon, round.Waiting[node.Name] > 0, !lifecycle.IsReady(node.Node):
+		case daemon, round.Waiting[node.Name] > 0, contested[node.Name], !lifecycle.IsReady(node.Node):
 			longest = b.Options.BindHold
 		}
 		next = lifecycle.Sooner(next, b.release(node, busy[node.Name], longest))

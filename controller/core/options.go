@@ -101,7 +101,7 @@ func (o *Options) AddRemovalFlags(flags *flag.FlagSet) {
 	duration(&o.EvictionRetry, "eviction-retry", "how often a refused eviction is tried again")
 	flags.BoolVar(&o.Repair, "node-repair", o.Repair, "replace nodes that stay unhealthy")
 	duration(&o.RepairAfter, "node-repair-after", "how long a node may be unhealthy")
-	flags.BoolVar(&o.PauseDisruption, "pause-disruption", o.PauseDisruption, "start no voluntary disruption in any pool")
+	flags.BoolVar(&o.PauseDisruption, "pause-disruption", o.PauseDisruption, "start no voluntary disruption in any pool, and call off the moves under way")
 	duration(&o.DisruptionInterval, "disruption-interval", "how often nodes are weighed for removal")
 	duration(&o.SettleTime, "settle-time", "the wait between tainting a move's nodes and checking them again")
 	duration(&o.DrainTimeout, "drain-timeout", "call a move off when its drain has made no progress for this long")

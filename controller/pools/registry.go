@@ -69,7 +69,7 @@ func (r *Registry) entry(ref api.Ref) *entry {
 // Reconcile resolves one provisioner.
 func (r *Registry) Reconcile(ctx context.Context, ref api.Ref) (time.Time, error) {
 	pool := r.Cluster.Pool(ref)
-	if pool == nil || api.IsForeign(pool.Provisioner.ClassRef) && pool.Provisioner.ClassRef.Kind != "" {
+	if pool == nil || pool.Provisioner.HasForeignClass() {
 		r.mutex.Lock()
 		delete(r.entries, ref)
 		r.mutex.Unlock()
@@ -207,7 +207,7 @@ func (r *Registry) LastGood(ref api.Ref) *Resolved {
 // own returns the provisioners that are not another product's, in a fixed order.
 func (r *Registry) own() []*informers.Pool {
 	pools := slices.DeleteFunc(r.Cluster.Pools(), func(pool *informers.Pool) bool {
-		return api.IsForeign(pool.Provisioner.ClassRef) && pool.Provisioner.ClassRef.Kind != ""
+		return pool.Provisioner.HasForeignClass()
 	})
 	slices.SortFunc(pools, func(a, b *informers.Pool) int { return cmp.Compare(a.Provisioner.String(), b.Provisioner.String()) })
 	return pools

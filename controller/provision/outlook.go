@@ -36,13 +36,6 @@ func (o *Outlook) Reserves(key informers.Key) bool { return o.reserved[key] }
 // Slots returns the slots that a claim should have now that the plan puts more pods there, or nil.
 func (o *Outlook) Slots(key informers.Key) api.Slots { return o.slots[key] }
 
-// Starved reports whether a pod waits because nothing can be bought for it just now.
-func (o *Outlook) Starved() bool {
-	return slices.ContainsFunc(o.Waiting, func(w Waiting) bool {
-		return !w.Pod.IsHeadroom() && (w.Code == scheduler.LimitReached || w.Code == scheduler.OutOfStock || w.Code == scheduler.Paused)
-	})
-}
-
 func newOutlook(plan *scheduler.Plan, held []Waiting) *Outlook {
 	o := &Outlook{Waiting: held, awaited: map[informers.Key]bool{}, reserved: map[informers.Key]bool{}, slots: map[informers.Key]api.Slots{}}
 	for _, refusal := range plan.Unschedulable {

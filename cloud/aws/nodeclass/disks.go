@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"joiner.dev/joiner/api/awsv1"
+	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/cloud/aws/instancetype"
 	"joiner.dev/joiner/cloud/aws/userdata"
 )
@@ -36,7 +37,7 @@ func GiB(volume *awsv1.EBS) int64 {
 	if volume == nil {
 		return 0
 	}
-	size, err := resource.ParseQuantity(volume.VolumeSize)
+	size, err := quantity.Parse(volume.VolumeSize)
 	if err != nil || size.Sign() <= 0 || size.CmpInt64(1<<50) > 0 {
 		return 0
 	}
