@@ -84,6 +84,7 @@ func TestAProblemNamesItsField(t *testing.T) {
 	for spec, field := range map[string]string{
 		`{ttlSecondsAfterEmpty: 1, consolidation: {enabled: true}}`:                 "spec.ttlSecondsAfterEmpty",
 		`{kubeletConfiguration: {evictionHard: {memory.available: "1e999999999"}}}`: "is not a quantity",
+		`{kubeletConfiguration: {kubeReserved: {memroy: 1Gi}}}`:                     "kubeReserved.memroy: is not one of cpu, memory",
 		`{providerRef: {kind: AwsNodeTemplate, name: a}}`:                           "spec.providerRef:",
 		`{provider: {launchTemplate: own}}`:                                         "spec.provider.launchTemplate",
 		`{provider: {subnetSelecter: {a: b}}}`:                                      "subnetSelecter",

@@ -193,10 +193,10 @@ func (c *checker) kubelet(field string, kubelet *awsv1.Kubelet) {
 	if kubelet == nil {
 		return
 	}
-	c.amounts(field+".kubeReserved", kubelet.KubeReserved, false)
-	c.amounts(field+".systemReserved", kubelet.SystemReserved, false)
-	c.amounts(field+".evictionHard", kubelet.EvictionHard, true)
-	c.amounts(field+".evictionSoft", kubelet.EvictionSoft, true)
+	c.amounts(field+".kubeReserved", kubelet.KubeReserved, awsv1.Reservable, false)
+	c.amounts(field+".systemReserved", kubelet.SystemReserved, awsv1.Reservable, false)
+	c.amounts(field+".evictionHard", kubelet.EvictionHard, awsv1.EvictionSignals, true)
+	c.amounts(field+".evictionSoft", kubelet.EvictionSoft, awsv1.EvictionSignals, true)
 	for _, signal := range slices.Sorted(maps.Keys(kubelet.EvictionSoft)) {
 		if _, err := time.ParseDuration(kubelet.EvictionSoftGracePeriod[signal]); err != nil {
 			c.fail(field+".evictionSoftGracePeriod."+signal, "needs a duration, or the kubelet will not start")
@@ -213,10 +213,12 @@ func (c *checker) kubelet(field string, kubelet *awsv1.Kubelet) {
 	}
 }
 
-func (c *checker) amounts(field string, amounts map[string]string, percentAllowed bool) {
+func (c *checker) amounts(field string, amounts map[string]string, keys []string, percentAllowed bool) {
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
 		text := amounts[name]
-		if number, isPercent := strings.CutSuffix(text, "%"); isPercent && percentAllowed {
+		if !slices.Contains(keys, name) {
+			c.fail(field+"."+name, "is not one of %s", strings.Join(keys, ", "))
+		} else if number, isPercent := strings.CutSuffix(text, "%"); isPercent && percentAllowed {
 			if percent, err := strconv.ParseFloat(number, 64); err != nil || !(percent >= 0 && percent <= 100) {
 				c.fail(field+"."+name, "%q is not from 0%% to 100%%", text)
 			}

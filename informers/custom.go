@@ -1,6 +1,9 @@
 package informers
 
 import (
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +13,7 @@ import (
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/api/awsv1alpha1"
+	"joiner.dev/joiner/api/quantity"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/api/v1alpha5"
 )
@@ -91,6 +95,7 @@ func readPart[P any](raw *unstructured.Unstructured, field string) P {
 // those must not be ignored in silence.
 func readSpec[S any](raw *unstructured.Unstructured) (spec S, problem string) {
 	content, _ := raw.Object["spec"].(map[string]any)
+	dropped := dropOutOfRange(content, "spec", false)
 	err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(content, &spec, true)
 	if strict, ok := runtime.AsStrictDecodingError(err); ok {
 		var faults []string
@@ -102,5 +107,30 @@ func readSpec[S any](raw *unstructured.Unstructured) (spec S, problem string) {
 	if err != nil {
 		return spec, "spec: " + err.Error()
 	}
-	return spec, ""
+	slices.Sort(dropped)
+	return spec, strings.Join(dropped, "; ")
+}
+
+var quantityFields = []string{"limits", "kubeReserved", "systemReserved", "volumeSize"}
+
+// dropOutOfRange takes out and names the quantities, such as 1e-999999999, that a CRD lets in and that
+// would take minutes to decode.
+func dropOutOfRange(value any, path string, inQuantities bool) (faults []string) {
+	switch value := value.(type) {
+	case []any:
+		for i, item := range value {
+			faults = append(faults, dropOutOfRange(item, fmt.Sprintf("%s[%d]", path, i), inQuantities)...)
+		}
+	case map[string]any:
+		for key, field := range value {
+			isQuantity := inQuantities || slices.Contains(quantityFields, key)
+			if text, isText := field.(string); !isText {
+				faults = append(faults, dropOutOfRange(field, path+"."+key, isQuantity)...)
+			} else if _, err := quantity.Parse(text); isQuantity && errors.Is(err, quantity.ErrOutOfRange) {
+				delete(value, key)
+				faults = append(faults, path+"."+key+": "+err.Error())
+			}
+		}
+	}
+	return faults
 }

@@ -94,3 +94,9 @@ type Kubelet struct {
 	PodsPerCore    *int32            `json:"podsPerCore,omitempty"`
 	SystemReserved map[string]string `json:"systemReserved,omitempty"`
 }
+
+// The keys that a kubelet takes in its reservations and in its eviction settings.
+var (
+	Reservable      = []string{"cpu", "memory", "ephemeral-storage", "pid"}
+	EvictionSignals = []string{"memory.available", "nodefs.available", "nodefs.inodesFree", "imagefs.available", "imagefs.inodesFree", "pid.available"}
+)

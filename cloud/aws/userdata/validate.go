@@ -11,12 +11,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"joiner.dev/joiner/api/awsv1"
 )
 
 var (
-	reservable = []string{"cpu", "memory", "ephemeral-storage", "pid"}
-	signals    = []string{"memory.available", "nodefs.available", "nodefs.inodesFree", "imagefs.available", "imagefs.inodesFree", "pid.available"}
-	effects    = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+	effects = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 
 	amount      = regexp.MustCompile(`^[0-9A-Za-z.+%]+$`)
 	clusterName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,99}$`)
@@ -73,11 +73,11 @@ func (n *Node) validateKubelet() error {
 		values map[string]string
 		keys   []string
 	}{
-		{"kubeReserved", n.Kubelet.KubeReserved, reservable},
-		{"systemReserved", n.Kubelet.SystemReserved, reservable},
-		{"evictionHard", n.Kubelet.EvictionHard, signals},
-		{"evictionSoft", n.Kubelet.EvictionSoft, signals},
-		{"evictionSoftGracePeriod", n.Kubelet.EvictionSoftGracePeriod, signals},
+		{"kubeReserved", n.Kubelet.KubeReserved, awsv1.Reservable},
+		{"systemReserved", n.Kubelet.SystemReserved, awsv1.Reservable},
+		{"evictionHard", n.Kubelet.EvictionHard, awsv1.EvictionSignals},
+		{"evictionSoft", n.Kubelet.EvictionSoft, awsv1.EvictionSignals},
+		{"evictionSoftGracePeriod", n.Kubelet.EvictionSoftGracePeriod, awsv1.EvictionSignals},
 	} {
 		for _, key := range slices.Sorted(maps.Keys(field.values)) {
 			if !slices.Contains(field.keys, key) {
