@@ -24,16 +24,17 @@ type simplex struct {
 	basis   []*column
 	amounts []float64
 	// duals are what one more unit of each row would cost.
-	duals     []float64
-	inverse   [][]float64
-	direction []float64
-	work      int
+	duals   []float64
+	inverse [][]float64
+	// direction and pivot are the scratch space of enter, and hold no zeros.
+	direction, pivot []coefficient
+	work             int
 }
 
 // newSimplex starts from columns of which the first covers only the first row, and so on.
 func newSimplex(start []*column, demand []float64) *simplex {
 	n := len(start)
-	s := &simplex{basis: start, amounts: make([]float64, n), duals: make([]float64, n), direction: make([]float64, n)}
+	s := &simplex{basis: start, amounts: make([]float64, n), duals: make([]float64, n)}
 	cells := make([]float64, n*n)
 	for i, c := range start {
 		value := c.entries[0].value
@@ -54,40 +55,66 @@ func (s *simplex) worth(c *column) float64 {
 
 // enter brings a column into the basis, and returns the one that left, or nil if none can.
 func (s *simplex) enter(c *column) *column {
-	leaving, step := -1, math.Inf(1)
+	s.findDirection(c)
+	leaving, step := coefficient{row: -1}, math.Inf(1)
+	for _, d := range s.direction {
+		// Among ties the largest pivot is the most accurate.
+		if room := s.amounts[d.row] + tolerance; room < step*d.value && d.value > 100*tolerance {
+			leaving, step = d, room/d.value
+		}
+	}
+	if leaving.row < 0 {
+		return nil
+	}
+	gain := c.price - s.worth(c)
+	step = s.amounts[leaving.row] / leaving.value
+	s.scalePivot(s.inverse[leaving.row], 1/leaving.value)
+	for _, d := range s.direction {
+		if d.row != leaving.row {
+			addSparse(s.inverse[d.row], s.pivot, -d.value)
+			s.amounts[d.row] = max(0, s.amounts[d.row]-d.value*step)
+			s.work += len(s.inverse) / 8
+		}
+	}
+	addSparse(s.duals, s.pivot, gain)
+	left := s.basis[leaving.row]
+	s.basis[leaving.row], s.amounts[leaving.row] = c, step
+	return left
+}
+
+// findDirection expresses a column by those of the basis.
+func (s *simplex) findDirection(c *column) {
+	s.direction = s.direction[:0]
 	for i, row := range s.inverse {
 		var d float64
 		for _, e := range c.entries {
 			d += row[e.row] * e.value
 		}
-		s.direction[i] = d
-		if d > 100*tolerance {
-			// Among ties the largest pivot is the most accurate.
-			if ratio := (s.amounts[i] + tolerance) / d; ratio < step {
-				leaving, step = i, ratio
-			}
+		if math.Abs(d) > tolerance {
+			s.direction = append(s.direction, coefficient{i, d})
 		}
 	}
 	s.work += len(s.inverse) * len(c.entries) / 4
-	if leaving < 0 {
-		return nil
-	}
-	gain, pivot := c.price-s.worth(c), s.inverse[leaving]
-	step, scale := s.amounts[leaving]/s.direction[leaving], 1/s.direction[leaving]
-	for j := range pivot {
-		pivot[j] *= scale
-	}
-	for i, d := range s.direction {
-		if i != leaving && math.Abs(d) > tolerance {
-			addTo(s.inverse[i], pivot, -d)
-			s.amounts[i] = max(0, s.amounts[i]-d*step)
-			s.work += len(pivot) / 8
+}
+
+// scalePivot also clears what rounding has left of zeros. It would spread until the inverse was full,
+// and every pivot several times as slow.
+func (s *simplex) scalePivot(row []float64, scale float64) {
+	const residue = 1e-13
+	s.pivot = s.pivot[:0]
+	for j := range row {
+		if row[j] *= scale; math.Abs(row[j]) < residue {
+			row[j] = 0
+		} else {
+			s.pivot = append(s.pivot, coefficient{j, row[j]})
 		}
 	}
-	addTo(s.duals, pivot, gain)
-	left := s.basis[leaving]
-	s.basis[leaving], s.amounts[leaving] = c, step
-	return left
+}
+
+func addSparse(sum []float64, entries []coefficient, times float64) {
+	for _, e := range entries {
+		sum[e.row] += e.value * times
+	}
 }
 
 // dropSurplus lets rows be covered more than is needed where that is cheaper.
