@@ -73,7 +73,7 @@ func (r *relaxation) round() []*pattern {
 	var taken []*pattern
 	for _, i := range used {
 		p, times := r.lp.basis[i].pattern, int(math.Floor(r.lp.amounts[i]+1e-6))
-		if times == 0 && (len(taken) == 0 || len(taken) < int(bins/6) && r.lp.amounts[i] > 0.4) {
+		if times == 0 && (len(taken) == 0 || len(taken) < int(bins/3) && r.lp.amounts[i] > 0.4) {
 			times = 1
 		}
 		times = min(times, p.times(r.demand))
