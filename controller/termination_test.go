@@ -251,3 +251,24 @@ func TestAnOlderNodeCannotTakeAMachineOverByNamingItLater(t *testing.T) {
 		assert.Empty(t, r.Evicted())
 	})
 }
+
+func TestANoticeForANodeThatIsNotYetAdoptedDrainsItFirst(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Stop()
+		machine := strayMachine(r, map[string]string{api.LabelNodePool: "default"})
+		r.Add(rig.Pool("default", "c6a.large"))
+		r.Pass(rig.BootTime + time.Second)
+		r.Add(rig.Deployment("web", 1, "1", func(pod *corev1.PodTemplateSpec) { pod.Spec.NodeName = r.Nodes()[0].Name }))
+		r.Cloud.Intercept(func(sim.Call) sim.Fault { return sim.Fault{Delay: time.Second} })
+		r.Cloud.Announce(cloud.Notice{Kind: cloud.SpotInterruption, MachineID: machine.ID})
+		r.Client.Intercept(func(request sandbox.Request) sandbox.Fault {
+			if request.Verb == "delete" && request.Resource == "nodes" {
+				assert.Contains(t, r.Node(request.Name).Finalizers, api.Finalizer)
+			}
+			return sandbox.Fault{}
+		})
+		r.Start()
+		r.Await("the machine ends", time.Minute, func() bool { return !alive(r, machine) })
+		assert.NotEmpty(t, r.Evicted())
+	})
+}

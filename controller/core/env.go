@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
@@ -100,11 +101,20 @@ func (e *Env) Remove(ctx context.Context, node scheduler.NodeInput, reason, mess
 	if node.Claim != nil {
 		err = e.Write.DeleteClaim(ctx, node.Claim)
 	} else {
-		err = e.Write.DeleteNode(ctx, node.Node)
+		err = e.deleteUnclaimed(ctx, node.Node)
 	}
 	if err == nil {
 		e.Events.Decide(events.Node(node), reason, "Removing: "+message)
 		e.Metrics.Removals.WithLabelValues(reason).Inc()
 	}
 	return err
+}
+
+// deleteUnclaimed adds the finalizer first: nothing else would hold the Node for its drain.
+func (e *Env) deleteUnclaimed(ctx context.Context, node *corev1.Node) error {
+	changes := lifecycle.Changes{Node: lifecycle.Edit{AddFinalizer: node.DeletionTimestamp == nil}}
+	if _, err := e.Write.Node(ctx, node, changes.ApplyToNode(node)); err != nil {
+		return err
+	}
+	return e.Write.DeleteNode(ctx, node)
 }
