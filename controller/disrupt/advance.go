@@ -113,9 +113,12 @@ func (d *Disruptor) step(ctx context.Context, u *underway) (time.Time, error) {
 		return d.settle(ctx, u)
 	case api.Launching:
 		return d.awaitReplacements(ctx, u)
-	default:
-		return d.drain(ctx, u)
 	}
+	// A node left in an earlier phase would lose the drain's record once the others had gone.
+	if slices.ContainsFunc(u.staying, func(node *scheduler.Node) bool { move, _ := moves.Of(node); return move.Phase != api.Draining }) {
+		return d.store(ctx, u, u.Move)
+	}
+	return d.drain(ctx, u)
 }
 
 // problem says what has gone wrong with a move in any phase, or returns "".

@@ -1,7 +1,9 @@
 package disrupt_test
 
 import (
+	"bytes"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/sandbox"
 	"joiner.dev/joiner/test/rig"
 )
 
@@ -187,5 +190,25 @@ func TestAnEmptyNodesRemovalSparesALatePodThatToleratesItsTaint(t *testing.T) {
 		r.Pass(time.Minute)
 		assert.Equal(t, old, nodeNames(r))
 		requireAtRest(r)
+	})
+}
+
+func TestADrainIsStoredOnEveryNodeBeforeAnyPodGoes(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		pool := consolidating(small)
+		pool.Spec.Disruption.Budgets = []v1.Budget{{Nodes: "100%"}}
+		old := serve(r, pool, 3)
+		var writes atomic.Int64
+		r.Client.Intercept(func(request sandbox.Request) sandbox.Fault {
+			if request.Resource == "pods/eviction" {
+				for _, node := range r.Nodes() {
+					move, moving := api.Stored[api.Move](node.Annotations, api.AnnotationMove)
+					assert.True(t, !moving || move.Phase == api.Draining, "%s is %s", node.Name, move.Phase)
+				}
+			}
+			return sandbox.Fault{LoseReply: bytes.Contains(request.Body, []byte(api.Draining)) && writes.Add(1) == 1}
+		})
+		r.EditPool("default", func(pool *v1.NodePool) { pool.Spec.Template = consolidating(small, medium).Spec.Template })
+		r.Await("the nodes have gone", 10*time.Minute, func() bool { return left(r, old) == 0 })
 	})
 }
