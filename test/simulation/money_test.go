@@ -175,7 +175,7 @@ func (j *judge) checkLaunch(replica string, launch api.Launch, outcome cloud.Out
 		j.require(stored.ID == launch.ID, "intent first", "machines are launched for %s, which does not record the call", name)
 	}
 	j.require(len(j.ledger.bought) <= j.ledger.podsCreated+j.ledger.setbacks, "bounded launches",
-		"%d machines for %d pods and %d moves or lost claims", len(j.ledger.bought), j.ledger.podsCreated, j.ledger.setbacks)
+		"%d machines for %d pods and %d moved or displaced pods and lost claims", len(j.ledger.bought), j.ledger.podsCreated, j.ledger.setbacks)
 	j.checkLimits(outcome.Machines[0].Provisioner)
 }
 

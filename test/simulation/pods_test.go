@@ -24,12 +24,25 @@ func (j *judge) checkPod(change sandbox.Change, old, pod *corev1.Pod) {
 	}
 	switch {
 	case !isJoiner(change.Author):
+		if old != nil && pod != nil && old.Spec.NodeName != pod.Spec.NodeName && j.intrudes(pod) {
+			j.ledger.setbacks++
+		}
 	case old.Spec.NodeName == "" && pod != nil && pod.Spec.NodeName != "":
 		j.total.count("binds")
 		j.checkBind(change, pod)
 	case old.DeletionTimestamp == nil && (pod == nil || pod.DeletionTimestamp != nil):
 		j.checkEviction(change.Author, old)
 	}
+}
+
+// intrudes reports whether kube-scheduler has put a pod in room that was left to it for other pods.
+func (j *judge) intrudes(pod *corev1.Pod) bool {
+	node := j.nodes.now[pod.Spec.NodeName]
+	if node == nil || j.rules.Bind || isDaemon(pod) {
+		return false
+	}
+	claim := j.claimOf(node.Spec.ProviderID)
+	return claim != nil && len(slotsOf(claim)) > 0 && slotsOf(claim)[j.slotKey(pod)] == 0
 }
 
 func isBind(r revision[*corev1.Pod]) bool {
@@ -66,10 +79,24 @@ func (j *judge) checkBind(change sandbox.Change, pod *corev1.Pod) {
 		return
 	}
 	excused := some(mayHaveSeen(j, change.Author, j.nodes), func(nodes map[string]*corev1.Node) bool {
+		if written := j.lastWritten(change.Author, name); written != nil && nodes[name] != nil && !isReady(nodes[name]) {
+			// The reply to its own write told the replica more of this Node than the watch had.
+			nodes = maps.Clone(nodes)
+			nodes[name] = written
+		}
 		return some(j.pods.back(j.horizon(change.Author, "pods"), isBind), func(pods map[string]*corev1.Pod) bool { return check(pod, nodes, pods) == nil })
 	})
 	j.total.count("excused: a bind that was right on what had been delivered")
 	j.require(excused, "hard rules", "%v", err)
+}
+
+func (j *judge) lastWritten(replica, name string) *corev1.Node {
+	for _, r := range slices.Backward(j.nodes.edits) {
+		if r.author == replica && r.name == name {
+			return r.next
+		}
+	}
+	return nil
 }
 
 // checkOpening fails if a node opens before its time, while a pod that fits anywhere waits for one of its slots.

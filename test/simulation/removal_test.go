@@ -42,7 +42,8 @@ func (j *judge) checkNode(author string, old, node *corev1.Node) {
 		j.require(j.seemsEmpty(author, node), "emptiness", "%s is stamped as empty while pods run there", node.Name)
 	}
 	if move, moving := moveOf(node); moving && old.Annotations[api.AnnotationMove] == "" {
-		j.ledger.setbacks++
+		// A move buys at most one node for each pod, or one in the place of an empty node.
+		j.ledger.setbacks += max(1, count(j.pods.now, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node.Name && works(pod) }))
 		j.total.count("moves: " + string(move.Cause))
 		j.checkCause(author, node, move.Cause)
 		j.checkBudget(author, node, move.Cause)
