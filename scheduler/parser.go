@@ -69,6 +69,7 @@ func gracePeriod(spec *corev1.PodSpec) time.Duration {
 func (p *Parser) setShape(parsed *Pod, pod *corev1.Pod) {
 	f := fieldsOf(pod)
 	if parsed.IsDaemon() {
+		parsed.daemonNode = pinnedNode(pod)
 		f.NodeAffinity = nil // It names the pod's node, which would give each pod a shape of its own.
 	}
 	text, err := json.Marshal(f)

@@ -30,6 +30,8 @@ type Pod struct {
 	gated    bool
 	identity *identity
 	slot     slotKey
+	// daemonNode is the node that a pending DaemonSet pod was made for.
+	daemonNode string
 }
 
 // identity is the metadata that the replicas of a workload share.

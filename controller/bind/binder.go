@@ -25,6 +25,7 @@ const (
 	betweenRounds = 20 * time.Millisecond
 	// backlogHolds is how many times the bind hold a node waits for a DaemonSet's pod while kube-scheduler
 	// has yet to try such pods. They queue behind a burst's own, which would take their room on an open node.
+	// It matters for those that Joiner cannot bind, or that have yet to be made.
 	backlogHolds, backlogPoll = 5, 2 * time.Second
 )
 
@@ -91,6 +92,7 @@ func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
 		}
 	}
 	round := scheduler.Bindings(snapshot, ready)
+	round.Binds = append(round.Binds, scheduler.DaemonBindings(snapshot, b.overdue(nodes, round.Binds))...)
 	b.Metrics.SolveSeconds.WithLabelValues("bind").Observe(b.Clock.Since(started).Seconds())
 	if len(round.Binds) > 0 {
 		// These binds may unblock others, so the round after decides about the nodes that took any.
@@ -114,6 +116,19 @@ func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
 		next = lifecycle.Sooner(next, b.release(node, busy[node.Name], longest))
 	}
 	return next, errors.Join(unsure, b.bindAll(ctx, round.Binds))
+}
+
+// overdue returns the nodes that have waited out the hold and take no other pod in this round. Joiner binds their
+// DaemonSet pods itself, since a kube-scheduler that is so far behind would first give their room to others.
+func (b *Binder) overdue(nodes []*scheduler.Node, binds []scheduler.Binding) []*scheduler.Node {
+	taking := map[string]bool{}
+	for _, binding := range binds {
+		taking[binding.Node.Name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(nodes), func(node *scheduler.Node) bool {
+		initialized, _ := node.Claim.Since(v1.Initialized)
+		return taking[node.Name] || !lifecycle.IsReady(node.Node) || b.Clock.Since(initialized) < b.Options.BindHold
+	})
 }
 
 // heldNodes returns the nodes for this round, and when the next will join them.

@@ -49,7 +49,7 @@ func (b *Binder) bindAll(ctx context.Context, binds []scheduler.Binding) error {
 
 func (b *Binder) stillValid(binding scheduler.Binding) bool {
 	pod := b.Cluster.Pod(podName(binding.Pod))
-	return pod != nil && pod.UID == binding.Pod.UID && pod.NodeName == "" && pod.Bindable() &&
+	return pod != nil && pod.UID == binding.Pod.UID && pod.NodeName == "" && (pod.Bindable() || pod.BindableDaemon()) &&
 		held(b.Cluster.Node(informers.KeyOf(binding.Node)))
 }
 
@@ -99,8 +99,12 @@ func (b *Binder) touch(binding scheduler.Binding) (current hold, ok bool) {
 }
 
 func (b *Binder) noteBind(binding scheduler.Binding) {
+	h, ok := b.touch(binding)
+	if binding.Pod.IsDaemon() {
+		return
+	}
 	b.Metrics.PendingToBound.WithLabelValues().Observe(b.Clock.Since(binding.Pod.CreationTimestamp.Time).Seconds())
-	if h, ok := b.touch(binding); ok {
+	if ok {
 		b.Metrics.ReadyToBound.WithLabelValues().Observe(h.lastBind.Sub(h.since).Seconds())
 	}
 }

@@ -164,15 +164,16 @@ func TestASchedulerBacklogCostsNoDaemonSetItsRoomAndDriftsNoNode(t *testing.T) {
 		everywhere := func(pod *corev1.PodTemplateSpec) {
 			pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 		}
-		r.Add(rig.Pool("default", small), rig.DaemonSet("agent", "800m", everywhere), rig.Deployment("web", 1, "1"))
+		r.Add(rig.Pool("default", small), rig.DaemonSet("agent", "800m", everywhere), rig.Deployment("web", 4, "1"))
 		r.Pass(5 * time.Second)
 		r.Pause(standin.Scheduler)
 		r.Add(rig.Deployment("queued", 1, "500m"))
-		r.Pass(90 * time.Second)
-		require.Equal(t, 1, r.Running("web"))
+		r.Pass(10 * time.Minute)
+		require.Equal(t, []int{4, 4}, []int{r.Running("web"), r.Running("agent")})
+		require.Empty(t, r.Misfits())
 		r.Resume(standin.Scheduler)
 		r.Pass(5 * time.Minute)
-		assert.Equal(t, []int{2, 2}, []int{r.Running("agent"), r.Launches()})
+		assert.Equal(t, []int{5, 5}, []int{r.Running("agent"), r.Launches()})
 		assert.Empty(t, r.Evicted())
 	})
 }
