@@ -258,7 +258,10 @@ func TestANoticeForANodeThatIsNotYetAdoptedDrainsItFirst(t *testing.T) {
 		machine := strayMachine(r, map[string]string{api.LabelNodePool: "default"})
 		r.Add(rig.Pool("default", "c6a.large"))
 		r.Pass(rig.BootTime + time.Second)
-		r.Add(rig.Deployment("web", 1, "1", func(pod *corev1.PodTemplateSpec) { pod.Spec.NodeName = r.Nodes()[0].Name }))
+		r.Add(rig.Deployment("web", 1, "1", func(pod *corev1.PodTemplateSpec) {
+			pod.Spec.Tolerations = []corev1.Toleration{{Key: api.TaintNotReady, Operator: corev1.TolerationOpExists}}
+		}))
+		r.AwaitRunning("web", 1, time.Second)
 		r.Cloud.Intercept(func(sim.Call) sim.Fault { return sim.Fault{Delay: time.Second} })
 		r.Cloud.Announce(cloud.Notice{Kind: cloud.SpotInterruption, MachineID: machine.ID})
 		r.Client.Intercept(func(request sandbox.Request) sandbox.Fault {
