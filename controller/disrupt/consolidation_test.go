@@ -38,7 +38,7 @@ func TestAHalvedLoadIsRepackedOnceAndThenLeftAlone(t *testing.T) {
 				r.Pass(5 * time.Minute)
 				require.Empty(t, r.Evicted())
 
-				seen, budget := watch(r, total), (len(r.Nodes())+9)/10
+				seen, size := watch(r, total), largestSize(r)
 				for i := range workloads {
 					w := &workloads[i]
 					w.Replicas = (w.Replicas + 1) / 2
@@ -48,7 +48,7 @@ func TestAHalvedLoadIsRepackedOnceAndThenLeftAlone(t *testing.T) {
 				evicted, fresh := len(r.Evicted()), c.AddWorkloads(workloads).Solve().Price()
 				t.Logf("%.3f x a fresh plan after %d evictions; %+v", r.Price()/fresh, evicted, seen())
 				assert.LessOrEqual(t, r.Price(), 1.15*fresh)
-				assert.LessOrEqual(t, seen().mostLeaving, budget)
+				assert.LessOrEqual(t, seen().mostLeaving, (size()+9)/10)
 				assert.Less(t, seen().longestPending, rig.BootTime)
 				requireAtRest(r)
 

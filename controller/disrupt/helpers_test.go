@@ -138,3 +138,33 @@ func serving(pod *corev1.Pod) int {
 	}
 	return 0
 }
+
+// largestSize follows what a percentage budget is taken of: the nodes, without replacements that are still held.
+// It grows when a move puts two nodes in the place of one.
+func largestSize(r *rig.Rig) func() int {
+	var mutex sync.Mutex
+	open := map[string]bool{}
+	for _, name := range nodeNames(r) {
+		open[name] = true
+	}
+	largest := len(open)
+	r.Observe(func(change sandbox.Change) {
+		node, ok := change.Object().(*corev1.Node)
+		if !ok {
+			return
+		}
+		mutex.Lock()
+		defer mutex.Unlock()
+		if change.New == nil {
+			delete(open, node.Name)
+		} else if !lifecycle.HasTaint(node, api.TaintNotReady) {
+			open[node.Name] = true
+		}
+		largest = max(largest, len(open))
+	})
+	return func() int {
+		mutex.Lock()
+		defer mutex.Unlock()
+		return largest
+	}
+}
