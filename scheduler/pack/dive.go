@@ -70,10 +70,15 @@ func (r *relaxation) round() []*pattern {
 		}
 	}
 	slices.SortStableFunc(used, func(a, b int) int { return cmp.Compare(r.lp.amounts[b], r.lp.amounts[a]) })
+	batch := int(bins / 6)
+	if len(r.classes) > fewRows {
+		// Each further relaxation is dear here, and larger steps cost next to nothing in price.
+		batch = int(bins / 3)
+	}
 	var taken []*pattern
 	for _, i := range used {
 		p, times := r.lp.basis[i].pattern, int(math.Floor(r.lp.amounts[i]+1e-6))
-		if times == 0 && (len(taken) == 0 || len(taken) < int(bins/3) && r.lp.amounts[i] > 0.4) {
+		if times == 0 && (len(taken) == 0 || len(taken) < batch && r.lp.amounts[i] > 0.4) {
 			times = 1
 		}
 		times = min(times, p.times(r.demand))
