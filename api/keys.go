@@ -68,7 +68,7 @@ const (
 const (
 	// AnnotationMove holds the Move that removes the node. On a replacement's claim it is the move's ID.
 	AnnotationMove = "joiner.dev/move"
-	// AnnotationReceived is when pods that a move evicted last came to the node (RFC 3339).
+	// AnnotationReceived holds a node's Receipt.
 	AnnotationReceived = "joiner.dev/received"
 	// AnnotationDrained is when the wait for the node's volumes began (RFC 3339).
 	AnnotationDrained = "joiner.dev/drained"

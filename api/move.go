@@ -3,6 +3,7 @@ package api
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "joiner.dev/joiner/api/v1"
@@ -74,4 +75,12 @@ type Surge struct {
 	Pod    string    `json:"pod"`
 	PodUID types.UID `json:"podUID"`
 	Since  time.Time `json:"since"`
+}
+
+// Receipt is stored on a node that took pods which a move evicted.
+type Receipt struct {
+	// At is when the newest of them was made.
+	At time.Time `json:"at"`
+	// Load is what the node's workloads requested once they had come.
+	Load corev1.ResourceList `json:"load"`
 }

@@ -53,7 +53,7 @@ type LearnedPool struct {
 
 // Record is a value that Joiner stores in an annotation or in its ConfigMap.
 type Record interface {
-	Slots | Order | Launch | Move | Learned | Surges
+	Slots | Order | Launch | Move | Receipt | Learned | Surges
 }
 
 const recordVersion = 1

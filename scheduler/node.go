@@ -126,6 +126,15 @@ func (n *Node) Allocatable() corev1.ResourceList { return n.expected.allocatable
 // Requests returns what the pods that are bound to the node take.
 func (n *Node) Requests() corev1.ResourceList { return n.used.list() }
 
+// RequestsOf sums what some pods request.
+func RequestsOf(pods []*Pod) corev1.ResourceList {
+	var sum amounts
+	for _, pod := range pods {
+		sum.add(&pod.Shape.requests, 1)
+	}
+	return sum.list()
+}
+
 func (n *Node) starting() bool {
 	return n.Claim != nil && (n.Node == nil || !n.Claim.Is(v1.Initialized))
 }

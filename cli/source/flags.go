@@ -32,7 +32,8 @@ func (f *Flags) Groups() []cli.Group {
 		account,
 		cli.NewGroup("Planning, as in the daemon", func(flags *flag.FlagSet) { f.planner = cli.PlannerFlags(flags) }),
 		cli.NewGroup("Removing nodes, as in the daemon", f.daemon.AddRemovalFlags).Only(
-			"consolidation-min-node-age", "consolidation-cool-down", "consolidation-min-saving", "node-repair", "node-repair-after"),
+			"consolidation-min-node-age", "consolidation-cool-down", "consolidation-min-saving", "consolidation-repeat-saving",
+			"node-repair", "node-repair-after"),
 	}
 }
 

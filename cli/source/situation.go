@@ -52,6 +52,6 @@ func (w *World) Situation(now time.Time) Situation {
 	return Situation{Edited: edited, Situation: moves.Situation{
 		Snapshot: &with, Planner: w.Planner, Facts: func(node *scheduler.Node) *lifecycle.Facts { return known[node] }, Price: w.Price,
 		Halted: func(api.Ref, api.Cause) string { return "" }, MinNodeAge: w.daemon.MinNodeAge, CoolDown: w.daemon.CoolDown,
-		MinSaving: w.daemon.MinSaving, Now: now,
+		MinSaving: w.daemon.MinSaving, RepeatSaving: w.daemon.RepeatSaving, Now: now,
 	}}
 }

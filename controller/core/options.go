@@ -35,7 +35,7 @@ type Options struct {
 	PauseDisruption                                bool
 	DisruptionInterval, SettleTime, DrainTimeout   time.Duration
 	EvictionRetry, MinNodeAge, CoolDown, SurgeWait time.Duration
-	MinSaving                                      float64
+	MinSaving, RepeatSaving                        float64
 	Repair                                         bool
 }
 
@@ -56,7 +56,7 @@ func DefaultOptions() Options {
 		RefreshInterval: time.Minute, CollectInterval: time.Minute, CollectGrace: time.Minute,
 		DisruptionInterval: 10 * time.Second, SettleTime: 500 * time.Millisecond, DrainTimeout: 10 * time.Minute,
 		EvictionRetry: 2 * time.Second, MinNodeAge: 2 * time.Minute, CoolDown: 30 * time.Minute, SurgeWait: 5 * time.Minute,
-		MinSaving: 0.03,
+		MinSaving: 0.03, RepeatSaving: 0.15,
 	}
 }
 
@@ -108,6 +108,7 @@ func (o *Options) AddRemovalFlags(flags *flag.FlagSet) {
 	duration(&o.MinNodeAge, "consolidation-min-node-age", "consolidate no node that is younger")
 	duration(&o.CoolDown, "consolidation-cool-down", "how long a node that took moved pods is spared")
 	flags.Float64Var(&o.MinSaving, "consolidation-min-saving", o.MinSaving, "the `share` of a pool's price that consolidation must save before it moves any pod")
+	flags.Float64Var(&o.RepeatSaving, "consolidation-repeat-saving", o.RepeatSaving, "the `share` that it must save to empty a node that took moved pods and has lost none since")
 	duration(&o.SurgeWait, "surge-timeout", "how long a move waits for the successor of a single replica that asked for one")
 	duration(&o.CollectInterval, "collect-interval", "how often machines and claims are compared")
 	duration(&o.CollectGrace, "collect-grace", "how long past the cloud's read lag a machine or claim may lack the other")
@@ -141,6 +142,7 @@ func (o *Options) Validate() error {
 	need(o.LaunchBurst > 0, "launch-burst", "above 0")
 	need(o.LaunchSize > 0, "launch-size", "above 0")
 	need(o.MinSaving >= 0 && o.MinSaving <= 1, "consolidation-min-saving", "from 0 to 1")
+	need(o.RepeatSaving >= 0 && o.RepeatSaving <= 1, "consolidation-repeat-saving", "from 0 to 1")
 	need(o.BreakerMisses >= 0, "breaker-misses", "at least 0")
 	return errors.Join(faults[:min(1, len(faults))]...)
 }

@@ -12,6 +12,7 @@ import (
 	"joiner.dev/joiner/controller/events"
 	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -109,15 +110,15 @@ func (d *Disruptor) review(ctx context.Context) (unsettled bool, err error) {
 	return unsettled, nil
 }
 
-// coolDown stamps each node that took moved pods with the newest one's creation.
+// coolDown stores a receipt on each node that took moved pods.
 func (d *Disruptor) coolDown(ctx context.Context, c census) error {
 	for node, pods := range c.byNode {
-		stamped, _ := api.StoredTime(node.Node.Annotations, api.AnnotationReceived)
 		newest := slices.MaxFunc(pods, func(a, b *scheduler.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-		if !newest.CreationTimestamp.After(stamped) || !d.Ours(node.NodeInput) {
+		receipt, outdated := moves.Receive(node, newest.CreationTimestamp.Time)
+		if !outdated || !d.Ours(node.NodeInput) {
 			continue
 		}
-		stamp := lifecycle.Edit{Annotations: map[string]string{api.AnnotationReceived: api.EncodeTime(newest.CreationTimestamp.Time)}}
+		stamp := lifecycle.Edit{Annotations: map[string]string{api.AnnotationReceived: api.Encode(receipt)}}
 		if err := d.patch(ctx, node, lifecycle.Changes{Node: stamp}); err != nil && !errors.Is(err, write.ErrGone) {
 			return err
 		}

@@ -60,7 +60,7 @@ func (d *Disruptor) situation() moves.Situation {
 	return moves.Situation{
 		Snapshot: d.provisioner.Snapshot(), Planner: d.Options.Planner, Facts: d.facts, Price: d.pools.Price,
 		Stalled: d.stalledNodes(), Starving: d.starving(), Halted: d.halted, PodsChanged: d.Cluster.PodsChanged, Now: d.Clock.Now(),
-		MinNodeAge: d.Options.MinNodeAge, CoolDown: d.Options.CoolDown, MinSaving: d.Options.MinSaving,
+		MinNodeAge: d.Options.MinNodeAge, CoolDown: d.Options.CoolDown, MinSaving: d.Options.MinSaving, RepeatSaving: d.Options.RepeatSaving,
 	}
 }
 

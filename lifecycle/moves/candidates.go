@@ -19,10 +19,10 @@ import (
 // of the pool's price per pod for each pod that it moves.
 const (
 	nodeShare = 0.04
-	// asBoughtShare is for a node that still runs all that it was bought for. Nothing has changed there,
-	// and a slightly better packing is no reason to evict.
-	asBoughtShare = 0.25
-	podShare      = 0.04
+	// unchangedShare is for a node that still runs all that it was bought for, or that a move left there.
+	// A slightly better packing is no reason to evict.
+	unchangedShare = 0.25
+	podShare       = 0.04
 	// balancedPodShare asks a move to save half as large a part of the pool's price as it moves of its pods.
 	balancedPodShare = 0.5
 	// begunShare is what is left of the hurdle once a node is fenced or tainted, so that a close call
@@ -35,6 +35,8 @@ type candidate struct {
 	*member
 	pods          []*scheduler.Pod
 	price, hurdle float64
+	// settled marks a node that is as the last move left it, and in no campaign.
+	settled bool
 	scheduler.Appraisal
 }
 
@@ -62,8 +64,8 @@ func (s *survey) spared(m *member) (why string, until time.Time) {
 		}
 	}
 	timer(lifecycle.Born(node.NodeInput), s.MinNodeAge, "it is below the minimum node age")
-	if received, ok := api.StoredTime(node.Node.Annotations, api.AnnotationReceived); ok {
-		timer(received, s.CoolDown, "it took moved pods and is cooling down")
+	if receipt, ok := receiptOf(node); ok {
+		timer(receipt.At, s.CoolDown, "it took moved pods and is cooling down")
 	}
 	timer(s.stalled(m), s.CoolDown, "its last drain was given up, and it is cooling down")
 	timer(s.podsChanged(node), *m.pool.ConsolidateAfter, "its pods changed, and consolidateAfter runs")
@@ -119,8 +121,9 @@ func (s *survey) candidates(pool *pool) []*candidate {
 func (s *survey) weigh(m *member) *candidate {
 	c := &candidate{member: m, pods: lifecycle.Successors(m.node.Pods), price: s.Price(m.node)}
 	ofNode, ofPod := nodeShare, podShare
-	if asBought(m.node) {
-		ofNode = asBoughtShare
+	moved := asMoved(m.node)
+	if c.settled = moved && !m.fenced(); moved || asBought(m.node) {
+		ofNode = unchangedShare
 	}
 	if m.pool.Policy == v1.Balanced {
 		ofPod = balancedPodShare
@@ -134,14 +137,6 @@ func (s *survey) weigh(m *member) *candidate {
 		c.hurdle *= begunShare
 	}
 	return c
-}
-
-func asBought(node *scheduler.Node) bool {
-	if node.Claim == nil || len(node.Claim.Spec.Resources.Requests) == 0 {
-		return false
-	}
-	bought, requests := node.Claim.Spec.Resources.Requests, node.Requests()
-	return requests.Cpu().Cmp(*bought.Cpu()) >= 0 && requests.Memory().Cmp(*bought.Memory()) >= 0
 }
 
 // weight is 1 for an ordinary pod. A priority or deletion cost of 1,000 adds 1, of a million 2, and
@@ -176,11 +171,20 @@ func (s *survey) pricePerPod(p *pool) float64 {
 }
 
 // leastSaving is what a campaign must save to begin. Without it, the slack that any packing leaves would
-// keep a steady cluster moving. A pool of over largePool nodes is asked no more than one of that size.
+// keep a steady cluster moving.
 func (s *survey) leastSaving(p *pool) float64 {
-	const largePool = 100
 	if slices.ContainsFunc(p.members, func(m *member) bool { return m.fenced() && !m.doomed() }) {
 		return 0
 	}
-	return s.MinSaving * p.price * min(1, largePool/float64(len(p.members)))
+	return p.share(s.MinSaving)
+}
+
+// leastRepeatSaving is what a campaign must save to take in settled nodes. Waves pack less well than one
+// plan, and what they leave over would otherwise start the next campaign when the cool-down ends.
+func (s *survey) leastRepeatSaving(p *pool) float64 { return p.share(max(s.MinSaving, s.RepeatSaving)) }
+
+// share returns a part of the pool's price. A pool of over largePool nodes counts as one of that size.
+func (p *pool) share(part float64) float64 {
+	const largePool = 100
+	return part * p.price * min(1, largePool/float64(len(p.members)))
 }

@@ -34,7 +34,9 @@ func (s *survey) consolidate() {
 			continue
 		}
 		if found := s.candidates(pool); len(found) > 0 {
-			searches = append(searches, &search{pool: pool, candidates: found, room: min(room, maxMoveNodes), least: s.leastSaving(pool)})
+			searches = append(searches, &search{
+				pool: pool, candidates: found, room: min(room, maxMoveNodes), least: s.leastSaving(pool), leastRepeat: s.leastRepeatSaving(pool),
+			})
 			movable = append(movable, group(found).pods()...)
 		}
 	}
@@ -147,6 +149,14 @@ func (g group) price() (sum float64) {
 func (g group) hurdle() (sum float64) {
 	for _, c := range g {
 		sum += c.hurdle
+	}
+	return sum
+}
+
+// waste is what a perfect repacking would save, by appraisal.
+func (g group) waste() (sum float64) {
+	for _, c := range g {
+		sum += max(0, c.price-c.Packed)
 	}
 	return sum
 }

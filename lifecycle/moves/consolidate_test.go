@@ -169,7 +169,7 @@ func TestTimersSpareANodeUntilTheyEnd(t *testing.T) {
 	}{
 		"minimum node age": {func(c *cluster) { c.Nodes[0].CreationTimestamp.Time = now.Add(-30 * time.Second) }, 90 * time.Second},
 		"cooling down": {func(c *cluster) {
-			c.Nodes[0].Annotations[api.AnnotationReceived] = api.EncodeTime(now.Add(-10 * time.Minute))
+			c.Nodes[0].Annotations[api.AnnotationReceived] = api.Encode(api.Receipt{At: now.Add(-10 * time.Minute)})
 		}, 20 * time.Minute},
 		"consolidateAfter":         {func(c *cluster) { c.provisioner().ConsolidateAfter = new(25 * time.Hour) }, time.Hour},
 		api.AnnotationDoNotDisrupt: {func(c *cluster) { annotated(api.AnnotationDoNotDisrupt, "26h")(c.Pods[0]) }, 2 * time.Hour},

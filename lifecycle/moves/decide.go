@@ -35,9 +35,10 @@ type Situation struct {
 	// Hold says why no consolidation is planned for the moment, if so.
 	Hold                 string
 	MinNodeAge, CoolDown time.Duration
-	// MinSaving is the share of a pool's price that a new campaign must save.
-	MinSaving float64
-	Now       time.Time
+	// MinSaving is the share of a pool's price that a new campaign must save, and RepeatSaving the share
+	// for one that empties nodes which are as the last move left them.
+	MinSaving, RepeatSaving float64
+	Now                     time.Time
 }
 
 // Proposal is one move.

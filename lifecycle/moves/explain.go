@@ -77,7 +77,9 @@ func (s *survey) whyKept(m *member) string {
 		return problem
 	}
 	room, why, _ := s.waveRoom(pool)
-	if least := s.leastSaving(pool); proposal.Saving <= least {
+	if least := s.leastRepeatSaving(pool); alone[0].settled && proposal.Saving <= least {
+		why = fmt.Sprintf("it took moved pods and has lost none since, so they move again only for a saving of %.4f in all (--consolidation-repeat-saving)", least)
+	} else if least := s.leastSaving(pool); proposal.Saving <= least {
 		why = fmt.Sprintf("the pool's pods are moved only for a saving of %.4f in all (--consolidation-min-saving)", least)
 	} else if room > 0 {
 		why = "other nodes were weighed first"

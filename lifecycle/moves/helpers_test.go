@@ -95,7 +95,7 @@ func (c *cluster) at(when time.Time) moves.Situation {
 	}
 	return moves.Situation{
 		Snapshot: snapshot, Planner: c.Options, Facts: facts, Price: snapshot.Price, Halted: func(api.Ref, api.Cause) string { return "" },
-		MinNodeAge: 2 * time.Minute, CoolDown: 30 * time.Minute, MinSaving: 0.03, Now: when,
+		MinNodeAge: 2 * time.Minute, CoolDown: 30 * time.Minute, MinSaving: 0.03, RepeatSaving: 0.15, Now: when,
 	}
 }
 

@@ -28,9 +28,9 @@ type search struct {
 	pool       *pool
 	candidates group
 	room       int
-	// least is the smallest saving for which a campaign is made.
-	least float64
-	trial *scheduler.Trial
+	// least is the smallest saving for which a campaign is made, and leastRepeat for one with settled nodes.
+	least, leastRepeat float64
+	trial              *scheduler.Trial
 	// budget is the Work at which no more campaigns are tried.
 	budget int
 	found  []campaign
@@ -51,7 +51,21 @@ func (s *search) run() (wave Proposal, found bool) {
 		c.Appraisal = s.trial.Appraise(c.node)
 	}
 	s.candidates = s.ranked((*candidate).promise)
-	if large := s.byAppraisal(); len(large.pods()) > maxCampaignPods {
+	unsettled := slices.DeleteFunc(slices.Clone(s.candidates), func(c *candidate) bool { return c.settled })
+	if len(unsettled) < len(s.candidates) {
+		withSettled := *s
+		withSettled.least, withSettled.budget = s.leastRepeat, (s.trial.Work()+s.budget)/2
+		if wave, found = withSettled.best(); found {
+			return wave, true
+		}
+	}
+	s.candidates = unsettled
+	return s.best()
+}
+
+// best returns the next wave of the best campaign among the candidates, which are ranked by promise.
+func (s *search) best() (wave Proposal, found bool) {
+	if large := s.byAppraisal(); len(large.pods()) > maxCampaignPods && large.waste() > s.least {
 		if wave, found = s.wave(large); found {
 			return wave, true
 		}
@@ -86,10 +100,7 @@ func (s *search) promising() int {
 // byAppraisal returns the most wasteful nodes, until their pods are enough to fill the others.
 func (s *search) byAppraisal() group {
 	promising := s.candidates[:s.promising()]
-	var room, load float64
-	for _, c := range s.candidates {
-		room += max(0, c.price-c.Packed)
-	}
+	room, load := s.candidates.waste(), 0.0
 	for i, c := range promising {
 		if room, load = room-(c.price-c.Packed), load+c.Packed; load >= overfill*room {
 			return promising[:i+1]

@@ -90,6 +90,7 @@ func TestStoredRecordsAreReadWhole(t *testing.T) {
 		"request":{"the":"cloud's own"}}}`)
 	keeps[api.Move](t, `{"version":1,"value":{"id":"m7q","cause":"Underutilized","phase":"Draining","since":"2026-03-01T12:00:00Z",
 		"nodes":["node-1"],"replacements":["default-c"],"price":0.306,"saving":0.153,"moved":{"1-128xusmxm8az":2}}}`)
+	keeps[api.Receipt](t, `{"version":1,"value":{"at":"2026-03-01T12:00:00Z","load":{"cpu":"3500m","memory":"6Gi"}}}`)
 	keeps[api.Learned](t, `{"version":1,"value":{"NodePool/default":{"templateHash":"1:0123456789abcdef","types":{"c6a.large":{"memory":"2900Mi"}}}}}`)
 	keeps[api.Surges](t, `{"version":1,"value":{"shop/web":{"pod":"web-5d4f-x","podUID":"1234","since":"2026-03-01T12:00:00Z"}}}`)
 }

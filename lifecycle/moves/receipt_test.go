@@ -1,0 +1,74 @@
+package moves_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/lifecycle/moves"
+)
+
+// receive stores on the first node what a move that ended two hours ago would have, and reports whether that was news.
+func (c *cluster) receive() bool {
+	receipt, outdated := moves.Receive(c.Snapshot().Nodes[0], now.Add(-2*time.Hour))
+	if outdated {
+		c.Nodes[0].Annotations[api.AnnotationReceived] = api.Encode(receipt)
+	}
+	return outdated
+}
+
+// settled has a node that could be half its size, as a move left it, beside some full ones of the same price.
+func settled(full int) *cluster {
+	c := clusterOf(pool("default", four, eight))
+	c.node("a", "eight", pods("web", 3, "1"))
+	for i := range full {
+		c.node(fmt.Sprint("full", i), "eight", pods("batch", 1, "8"))
+	}
+	c.receive()
+	return c
+}
+
+func TestMovedPodsMoveAgainOnlyForALargeSavingOrAFallInLoad(t *testing.T) {
+	assert.Equal(t, []string{"a"}, removed(settled(1).decide()), "a quarter of the pool's price")
+
+	c := settled(4)
+	assert.Empty(t, c.decide().Moves, "a tenth of it")
+	assert.Contains(t, c.explain("a"), "only for a saving of 0.6000 in all (--consolidation-repeat-saving)")
+
+	situation := c.at(now)
+	situation.RepeatSaving = 0
+	assert.Equal(t, []string{"a"}, removed(moves.Decide(situation)))
+
+	c.Pods = c.Pods[1:]
+	assert.Equal(t, []string{"a"}, removed(c.decide()))
+}
+
+func TestASettledNodeHoldsNoOtherBackAndJoinsNoSmallCampaign(t *testing.T) {
+	c := settled(8)
+	c.node("idle", "eight", pods("job", 1, "2"))
+	assert.Equal(t, []string{"idle"}, removed(c.decide()))
+}
+
+func TestAReceiptFollowsTheLoadUpAndLeavesOutPodsThatEnd(t *testing.T) {
+	c := settled(4)
+	require.False(t, c.receive())
+
+	late := pods("late", 2, "250m")
+	for _, pod := range late {
+		pod.Spec.NodeName = "a"
+	}
+	late[1].DeletionTimestamp = &metav1.Time{Time: now}
+	c.Pods = append(c.Pods, late...)
+	require.True(t, c.receive())
+
+	c.Pods = c.Pods[:len(c.Pods)-1]
+	assert.Empty(t, c.decide().Moves, "a pod that was ending is no loss")
+	c.Pods = c.Pods[:len(c.Pods)-1]
+	assert.False(t, c.receive())
+	assert.Equal(t, []string{"a"}, removed(c.decide()))
+}
