@@ -50,6 +50,7 @@ linters:
       require-specific: true
   exclusions:
     generated: strict
+    paths: [&generated 'zz_generated\.deepcopy\.go$']
     presets: [std-error-handling]
     rules:
       # The first major version of the AWS SDK is out of support, and is used on purpose.
@@ -61,6 +62,8 @@ formatters:
   settings:
     goimports:
       local-prefixes: [joiner.dev/joiner]
+  exclusions:
+    paths: [*generated]
 
 issues:
   max-issues-per-linter: 0

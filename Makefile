@@ -3,6 +3,8 @@ SHELL := bash
 PACKAGES ?= ./...
 # Control planes and simulations each keep a core busy, so few packages run at once.
 TESTFLAGS ?= -race -p 2 -timeout 25m
+# The linter's cache holds absolute paths. Shared with a checkout that has gone, it brings back excluded findings.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 .PHONY: release build test lint generate bench cluster cluster-down
 
