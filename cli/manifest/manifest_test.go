@@ -164,6 +164,16 @@ var faults = [][2]string{
 	{pod(`name: "${NAME}"`, ""), "line 4: metadata.name: ${NAME} was not expanded"},
 	{pod("name: a", `nodeSelector: {zone: "${ZONE}"}, `), "line 5: spec.nodeSelector.zone: ${ZONE} was not expanded"},
 	{pod("name: a", "tolerations: [{effect: NoSchedul}], "), `spec.tolerations[0].effect: "NoSchedul" is not one of`},
+	{pod("name: a", "initContainers: [{resources: {requests: {cpus: 1}}}], "), `spec.initContainers[0].resources.requests: "cpus" is not one of`},
+	{pod("name: a", "initContainers: [{resources: {limits: {hugepages-2Mi: 2Mi, gpu: 1}}}], "), `resources.limits: "gpu" is not one of`},
+	{
+		pod("name: a", "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: in}]}]}}}, "),
+		`nodeSelectorTerms[0].matchExpressions[0].operator: "in" is not one of`,
+	},
+	{
+		pod("name: a", "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{preference: {matchFields: [{key: a, operator: Exists}]}}]}}, "),
+		`[0].preference.matchFields[0].operator: "Exists" is not one of`,
+	},
 	{object("v1", "Pod", "name: a", ""), "spec.containers: at least one is required"},
 }
 

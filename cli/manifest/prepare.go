@@ -14,12 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/utils/ptr"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/api/awsv1alpha1"
-	"joiner.dev/joiner/api/defaults"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/api/v1alpha5"
 )
@@ -112,63 +110,4 @@ func checkLabels(field string, given map[string]string) (problem string) {
 		}
 	}
 	return ""
-}
-
-func prepareTemplate(template *corev1.PodTemplateSpec) (problem string) {
-	return cmp.Or(checkLabels("spec.template.metadata.labels", template.Labels), preparePodSpec("spec.template.spec", &template.Spec))
-}
-
-// preparePodSpec checks the words that a slip would turn into another rule without a sign.
-func preparePodSpec(field string, spec *corev1.PodSpec) (problem string) {
-	if len(spec.Containers) == 0 {
-		return field + ".containers: at least one is required"
-	}
-	problem = checkLabels(field+".nodeSelector", spec.NodeSelector)
-	for i, t := range spec.Tolerations {
-		problem = cmp.Or(problem,
-			oneOf(fmt.Sprintf("%s.tolerations[%d].effect", field, i), t.Effect, effects...),
-			oneOf(fmt.Sprintf("%s.tolerations[%d].operator", field, i), t.Operator, corev1.TolerationOpEqual, corev1.TolerationOpExists))
-	}
-	for i, c := range spec.TopologySpreadConstraints {
-		at := fmt.Sprintf("%s.topologySpreadConstraints[%d]", field, i)
-		problem = cmp.Or(problem,
-			oneOf(at+".whenUnsatisfiable", c.WhenUnsatisfiable, corev1.DoNotSchedule, corev1.ScheduleAnyway),
-			oneOf(at+".nodeAffinityPolicy", ptr.Deref(c.NodeAffinityPolicy, ""), corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore),
-			oneOf(at+".nodeTaintsPolicy", ptr.Deref(c.NodeTaintsPolicy, ""), corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore))
-	}
-	problem = cmp.Or(problem, checkContainers(field+".initContainers", spec.InitContainers), checkContainers(field+".containers", spec.Containers))
-	defaults.Containers(spec)
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i, c := range containers {
-			c.Resources.Limits = nil
-			containers[i] = corev1.Container{Name: c.Name, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
-		}
-	}
-	spec.Volumes = append([]corev1.Volume(nil), slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {
-		return v.PersistentVolumeClaim == nil && v.Ephemeral == nil
-	})...)
-	return problem
-}
-
-func checkContainers(field string, containers []corev1.Container) (problem string) {
-	for i, c := range containers {
-		problem = cmp.Or(problem, oneOf(fmt.Sprintf("%s[%d].restartPolicy", field, i), ptr.Deref(c.RestartPolicy, ""),
-			corev1.ContainerRestartPolicyAlways, corev1.ContainerRestartPolicyOnFailure, corev1.ContainerRestartPolicyNever))
-		for j, port := range c.Ports {
-			problem = cmp.Or(problem,
-				oneOf(fmt.Sprintf("%s[%d].ports[%d].protocol", field, i, j), port.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP))
-		}
-	}
-	return problem
-}
-
-func trimStatus(status *corev1.PodStatus) {
-	for _, containers := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
-		for i, c := range containers {
-			if c.Resources != nil {
-				c.Resources.Limits = nil
-			}
-			containers[i] = corev1.ContainerStatus{Name: c.Name, Resources: c.Resources, AllocatedResources: c.AllocatedResources}
-		}
-	}
 }
