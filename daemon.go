@@ -116,12 +116,12 @@ func (d *daemon) connect(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	config, err := cli.LoadKubeconfig(d.kubeconfig)
+	config, err := d.kubeconfig.Load()
 	if err != nil {
 		return err
 	}
 	if d.clients, err = newClients(config, d.settings, d.mayWrite, d.metrics.CountRequests); err != nil {
-		return cli.Usagef("kubeconfig %s: %w", d.kubeconfig, err)
+		return cli.Usagef("kubeconfig %s: %w", d.kubeconfig.Path, err)
 	}
 	if _, _, err := d.newCloud(); err != nil {
 		return cli.UsageError{Err: err}

@@ -24,7 +24,7 @@ type settings struct {
 	lease      leader.Options
 	aws        aws.Config
 
-	kubeconfig  string
+	kubeconfig  cli.Kubeconfig
 	kubeQPS     float64
 	kubeBurst   int
 	kubeTimeout time.Duration
@@ -64,7 +64,7 @@ func (s *settings) command() cli.Command {
 }
 
 func (s *settings) addClusterFlags(flags *flag.FlagSet) {
-	cli.KubeconfigFlag(flags, &s.kubeconfig)
+	s.kubeconfig.AddFlags(flags)
 	flags.Float64Var(&s.kubeQPS, "kube-client-qps", 200, "requests per second to the API server")
 	flags.IntVar(&s.kubeBurst, "kube-client-burst", 300, "requests that may go to the API server at once")
 	flags.DurationVar(&s.kubeTimeout, "kube-client-timeout", time.Minute, "the longest wait for one reply from the API server")

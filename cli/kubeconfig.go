@@ -5,8 +5,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,14 +21,18 @@ import (
 // InstallCRDs is the command that installs Joiner's CRDs.
 const InstallCRDs = "joiner crds | kubectl apply --server-side -f -"
 
-// KubeconfigFlag declares --kubeconfig.
-func KubeconfigFlag(flags *flag.FlagSet, path *string) {
-	flags.StringVar(path, "kubeconfig", "", "kubeconfig `file`; without it KUBECONFIG, the pod's service account, then ~/.kube/config")
+// Kubeconfig names a cluster. Either field may be empty, for the usual one.
+type Kubeconfig struct{ Path, Context string }
+
+// AddFlags declares --kubeconfig and --kube-context.
+func (k *Kubeconfig) AddFlags(flags *flag.FlagSet) {
+	flags.StringVar(&k.Path, "kubeconfig", "", "kubeconfig `file`; without it KUBECONFIG, the pod's service account, then ~/.kube/config")
+	flags.StringVar(&k.Context, "kube-context", "", "`name` of the kubeconfig's context to use, instead of its current one")
 }
 
 // Connect returns clients for a command that runs once, after it has seen that the cluster answers.
-func Connect(ctx context.Context, kubeconfig string) (informers.Clients, error) {
-	config, err := LoadKubeconfig(kubeconfig)
+func (k Kubeconfig) Connect(ctx context.Context) (informers.Clients, error) {
+	config, err := k.Load()
 	if err != nil {
 		return informers.Clients{}, err
 	}
@@ -34,7 +40,7 @@ func Connect(ctx context.Context, kubeconfig string) (informers.Clients, error) 
 	config.WarningHandler = rest.NoWarnings{}
 	clients, err := informers.NewClients(config)
 	if err != nil {
-		return clients, Usagef("kubeconfig %s: %w", kubeconfig, err)
+		return clients, Usagef("kubeconfig %s: %w", k.Path, err)
 	}
 	if err := clients.Kube.CoreV1().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error(); err != nil {
 		return clients, fmt.Errorf("cannot read the cluster at %s: %w", config.Host, err)
@@ -42,16 +48,18 @@ func Connect(ctx context.Context, kubeconfig string) (informers.Clients, error) 
 	return clients, nil
 }
 
-// LoadKubeconfig finds the cluster: by the path, if there is one, then by KUBECONFIG, then by the pod's
-// own service account, then by ~/.kube/config.
-func LoadKubeconfig(path string) (*rest.Config, error) {
-	rules, source := &clientcmd.ClientConfigLoadingRules{ExplicitPath: path}, path
-	if variable := os.Getenv(clientcmd.RecommendedConfigPathEnvVar); path == "" && variable != "" {
+// Load finds the cluster: by the path, if there is one, then by KUBECONFIG, then by the pod's
+// own service account unless a context is named, then by ~/.kube/config.
+func (k Kubeconfig) Load() (*rest.Config, error) {
+	rules, source := &clientcmd.ClientConfigLoadingRules{ExplicitPath: k.Path}, k.Path
+	if variable := os.Getenv(clientcmd.RecommendedConfigPathEnvVar); k.Path == "" && variable != "" {
 		rules.Precedence, source = filepath.SplitList(variable), variable
-	} else if path == "" {
-		if config, err := rest.InClusterConfig(); err == nil {
+	} else if k.Path == "" {
+		switch config, err := rest.InClusterConfig(); {
+		case k.Context != "":
+		case err == nil:
 			return config, nil
-		} else if !errors.Is(err, rest.ErrNotInCluster) {
+		case !errors.Is(err, rest.ErrNotInCluster):
 			return nil, Usagef("the pod's service account: %w", err)
 		}
 		home, _ := os.UserHomeDir()
@@ -62,7 +70,10 @@ func LoadKubeconfig(path string) (*rest.Config, error) {
 	if err != nil {
 		return nil, Usagef("kubeconfig %s: %w", source, err)
 	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, "", &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if k.Context != "" && loaded.Contexts[k.Context] == nil {
+		return nil, Usagef("kubeconfig %s: it has no context %q%s", source, k.Context, Suggest(k.Context, slices.Collect(maps.Keys(loaded.Contexts))))
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, k.Context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, Usagef("kubeconfig %s: it is missing or has no current-context; name another with --kubeconfig", source)
 	}

@@ -44,8 +44,9 @@ type finding struct {
 }
 
 type doctor struct {
-	kubeconfig, namespace, account string
-	aws                            aws.Config
+	kubeconfig         cli.Kubeconfig
+	namespace, account string
+	aws                aws.Config
 
 	clients informers.Clients
 	cluster *informers.Cluster
@@ -92,7 +93,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 }
 
 func (d *doctor) addFlags(flags *flag.FlagSet) {
-	cli.KubeconfigFlag(flags, &d.kubeconfig)
+	d.kubeconfig.AddFlags(flags)
 	flags.StringVar(&d.namespace, "system-namespace", "kube-system", "`namespace` that Joiner runs in")
 	flags.StringVar(&d.account, "service-account", "joiner", "`name` of Joiner's service account; empty to check the kubeconfig's own user")
 }
@@ -106,7 +107,7 @@ func (d *doctor) connect(ctx context.Context) (err error) {
 		}
 	}
 	d.cluster = informers.New(clock.RealClock{}, quiet)
-	d.clients, err = cli.Connect(ctx, d.kubeconfig)
+	d.clients, err = d.kubeconfig.Connect(ctx)
 	return err
 }
 

@@ -13,12 +13,13 @@ import (
 
 // Flags say where the objects and the prices come from.
 type Flags struct {
-	paths               []string
-	kubeconfig, catalog string
-	live                bool
-	aws                 aws.Config
-	planner             *scheduler.Options
-	daemon              core.Options
+	paths      []string
+	kubeconfig cli.Kubeconfig
+	catalog    string
+	live       bool
+	aws        aws.Config
+	planner    *scheduler.Options
+	daemon     core.Options
 }
 
 // Groups declares the flags.
@@ -42,15 +43,19 @@ func (f *Flags) addInputFlags(flags *flag.FlagSet) {
 		f.paths = append(f.paths, path)
 		return nil
 	})
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "read the cluster of this `file`, and lay any manifests over it")
+	f.kubeconfig.AddFlags(flags)
+	flags.Lookup("kubeconfig").Usage = "read the cluster of this `file`, and lay any manifests over it"
+	flags.Lookup("kube-context").Usage = "the same for the context of this `name`"
 	flags.BoolVar(&f.live, "live", false, "the same for the cluster of KUBECONFIG, the pod's service account or ~/.kube/config")
 	flags.StringVar(&f.catalog, "catalog", "", "`file` of instance types and prices, instead of the built-in ones")
 }
 
 // Empty reports whether neither a cluster nor a manifest was named. Load then reads the usual cluster.
-func (f *Flags) Empty() bool { return len(f.paths) == 0 && f.kubeconfig == "" && !f.live }
+func (f *Flags) Empty() bool { return len(f.paths) == 0 && !f.namesCluster() }
 
-func (f *Flags) readsCluster() bool { return len(f.paths) == 0 || f.kubeconfig != "" || f.live }
+func (f *Flags) readsCluster() bool { return len(f.paths) == 0 || f.namesCluster() }
+
+func (f *Flags) namesCluster() bool { return f.kubeconfig != cli.Kubeconfig{} || f.live }
 
 func (f *Flags) asksAWS() bool {
 	return slices.ContainsFunc([]string{f.aws.ClusterName, f.aws.Region, f.aws.Endpoint}, func(setting string) bool { return setting != "" })

@@ -86,7 +86,7 @@ func (f *Flags) layOverCluster(ctx context.Context, w *World, input *manifest.In
 	defer streams.Progress("Reading the cluster")()
 	cluster := informers.New(clock.RealClock{}, slog.New(slog.DiscardHandler))
 	if f.readsCluster() {
-		clients, err := cli.Connect(ctx, f.kubeconfig)
+		clients, err := f.kubeconfig.Connect(ctx)
 		if err != nil {
 			return err
 		}
