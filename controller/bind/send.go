@@ -115,9 +115,14 @@ func (b *Binder) repeatUnsure(ctx context.Context) (err error) {
 	unsure := b.unsure
 	b.unsure = nil
 	for _, binding := range unsure {
+		longest := b.Options.BindHold
+		if binding.Pod.IsDaemon() {
+			// Its first try comes only after one hold.
+			longest *= backlogHolds
+		}
 		b.mutex.Lock()
 		h := b.holds[informers.KeyOf(binding.Node)]
-		late := h == nil || b.Clock.Since(h.since) > b.Options.BindHold
+		late := h == nil || b.Clock.Since(h.since) > longest
 		b.mutex.Unlock()
 		if late || !held(b.Cluster.Node(informers.KeyOf(binding.Node))) {
 			err = errors.Join(err, b.giveUp(ctx, binding))
