@@ -23,6 +23,11 @@ func isWorkload(pod *scheduler.Pod) bool {
 	return !pod.IsDaemon() && !pod.IsStatic() && !pod.Finished()
 }
 
+// Workloads returns the pods that the node is there for, without those that are ending.
+func Workloads(pods []*scheduler.Pod) []*scheduler.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *scheduler.Pod) bool { return !isWorkload(pod) || pod.DeletionTimestamp != nil })
+}
+
 func stuck(pod *scheduler.Pod, now time.Time) bool {
 	return pod.DeletionTimestamp != nil && !now.Before(pod.DeletionTimestamp.Add(stuckAfter))
 }

@@ -78,7 +78,11 @@ func (s *survey) whyKept(m *member) string {
 	}
 	room, why, _ := s.waveRoom(pool)
 	if least := s.leastRepeatSaving(pool); alone[0].settled && proposal.Saving <= least {
-		why = fmt.Sprintf("it took moved pods and has lost none since, so they move again only for a saving of %.4f in all (--consolidation-repeat-saving)", least)
+		flag := "--consolidation-repeat-saving"
+		if s.MinSaving > s.RepeatSaving {
+			flag = "--consolidation-min-saving"
+		}
+		why = fmt.Sprintf("it took moved pods and its load has not fallen since, so they move again only for a saving of %.4f in all (%s)", least, flag)
 	} else if least := s.leastSaving(pool); proposal.Saving <= least {
 		why = fmt.Sprintf("the pool's pods are moved only for a saving of %.4f in all (--consolidation-min-saving)", least)
 	} else if room > 0 {

@@ -28,7 +28,7 @@ func receiptOf(node *scheduler.Node) (api.Receipt, bool) {
 
 // loadOf leaves out the pods that are ending, as some still are when a move follows a scale-down.
 func loadOf(node *scheduler.Node) corev1.ResourceList {
-	requests := scheduler.RequestsOf(lifecycle.Successors(node.Pods))
+	requests := scheduler.RequestsOf(lifecycle.Workloads(node.Pods))
 	return corev1.ResourceList{corev1.ResourceCPU: *requests.Cpu(), corev1.ResourceMemory: *requests.Memory()}
 }
 

@@ -72,3 +72,31 @@ func TestAReceiptFollowsTheLoadUpAndLeavesOutPodsThatEnd(t *testing.T) {
 	assert.False(t, c.receive())
 	assert.Equal(t, []string{"a"}, removed(c.decide()))
 }
+
+func TestTheEndOfAPodWithoutAControllerIsAFallInLoad(t *testing.T) {
+	c := settled(4)
+	runner := pods("runner", 1, "5")[0]
+	runner.Spec.NodeName, runner.OwnerReferences = "a", nil
+	c.Pods = append(c.Pods, runner)
+	c.receive()
+
+	c.Pods = c.Pods[:len(c.Pods)-1]
+	assert.Equal(t, []string{"a"}, removed(c.decide()))
+}
+
+func TestAReceiptLeavesOutAStatefulSetsPodThatEnds(t *testing.T) {
+	c := settled(4)
+	db := pods("db", 1, "250m")[0]
+	db.Spec.NodeName, db.DeletionTimestamp, db.OwnerReferences[0].Kind = "a", &metav1.Time{Time: now}, "StatefulSet"
+	c.Pods = append(c.Pods, db)
+	c.receive()
+
+	c.Pods = c.Pods[:len(c.Pods)-1]
+	assert.Empty(t, removed(c.decide()))
+}
+
+func TestExplainNamesTheFlagThatHoldsASettledNode(t *testing.T) {
+	situation := settled(4).at(now)
+	situation.MinSaving = 0.2
+	assert.Contains(t, moves.Explain(situation, situation.Snapshot.Nodes[0]), "0.8000 in all (--consolidation-min-saving)")
+}
