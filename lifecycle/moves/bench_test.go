@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -56,10 +57,29 @@ func cpuSeconds(b *testing.B) float64 {
 	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
 }
 
+// settle gives every other node a receipt, which makes a pass search twice.
+func (c *cluster) settle() {
+	receipts := map[string]string{}
+	for _, node := range c.Snapshot().Nodes {
+		receipt, _ := moves.Receive(node, now.Add(-time.Hour))
+		receipts[node.Name] = api.Encode(receipt)
+	}
+	for i := 0; i < len(c.Nodes); i += 2 {
+		c.Nodes[i].Annotations[api.AnnotationReceived] = receipts[c.Nodes[i].Name]
+	}
+}
+
 func BenchmarkPass(b *testing.B) {
-	for i, name := range []string{"packed", "halved"} {
-		b.Run(name, func(b *testing.B) {
-			c := large(150_000, i+1)
+	for _, load := range []struct {
+		name    string
+		every   int
+		settled bool
+	}{{"packed", 1, false}, {"halved", 2, false}, {"settled", 1, true}} {
+		b.Run(load.name, func(b *testing.B) {
+			c := large(150_000, load.every)
+			if load.settled {
+				c.settle()
+			}
 			situation := c.at(now)
 			nodes, pods := len(c.Nodes), len(c.Pods)
 			for _, hold := range []string{"", "nothing has changed"} {

@@ -19,7 +19,7 @@ func Receive(node *scheduler.Node, newest time.Time) (receipt api.Receipt, outda
 		receipt.At = newest.UTC()
 		return receipt, true
 	}
-	return receipt, !covers(stored.Load, receipt.Load)
+	return receipt, !covers(stored.Load, receipt.Load, 1)
 }
 
 func receiptOf(node *scheduler.Node) (api.Receipt, bool) {
@@ -28,21 +28,42 @@ func receiptOf(node *scheduler.Node) (api.Receipt, bool) {
 
 // loadOf leaves out the pods that are ending, as some still are when a move follows a scale-down.
 func loadOf(node *scheduler.Node) corev1.ResourceList {
-	requests := scheduler.RequestsOf(lifecycle.Workloads(node.Pods))
-	return corev1.ResourceList{corev1.ResourceCPU: *requests.Cpu(), corev1.ResourceMemory: *requests.Memory()}
+	load := scheduler.RequestsOf(lifecycle.Workloads(node.Pods))
+	delete(load, corev1.ResourcePods)
+	return load
 }
 
-// asMoved reports whether a node took moved pods and has lost no load since.
+// asMoved reports whether a node took moved pods and has lost next to no load since. kube-scheduler sends
+// moved pods to the emptiest nodes, which they must not keep alive.
 func asMoved(node *scheduler.Node) bool {
+	const keptShare, nearlyEmpty = 0.95, 0.25
 	receipt, ok := receiptOf(node)
-	return ok && covers(loadOf(node), receipt.Load)
+	if !ok {
+		return false
+	}
+	load, used := loadOf(node), asBought(node)
+	for name, amount := range load {
+		room := node.Node.Status.Allocatable[name]
+		used = used || amount.AsApproximateFloat64() > nearlyEmpty*room.AsApproximateFloat64()
+	}
+	return used && covers(load, receipt.Load, keptShare)
 }
 
 // asBought reports whether a node still runs all that it was bought for.
 func asBought(node *scheduler.Node) bool {
-	return node.Claim != nil && len(node.Claim.Spec.Resources.Requests) > 0 && covers(node.Requests(), node.Claim.Spec.Resources.Requests)
+	if node.Claim == nil || len(node.Claim.Spec.Resources.Requests) == 0 {
+		return false
+	}
+	bought, requests := node.Claim.Spec.Resources.Requests, node.Requests()
+	return requests.Cpu().Cmp(*bought.Cpu()) >= 0 && requests.Memory().Cmp(*bought.Memory()) >= 0
 }
 
-func covers(load, other corev1.ResourceList) bool {
-	return load.Cpu().Cmp(*other.Cpu()) >= 0 && load.Memory().Cmp(*other.Memory()) >= 0
+// covers reports whether a load has a share of each resource of another.
+func covers(load, other corev1.ResourceList, share float64) bool {
+	for name, wanted := range other {
+		if has := load[name]; float64(has.MilliValue()) < share*float64(wanted.MilliValue()) {
+			return false
+		}
+	}
+	return true
 }

@@ -7,10 +7,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/lifecycle/moves"
+	"joiner.dev/joiner/test/scenario"
 )
 
 // receive stores on the first node what a move that ended two hours ago would have, and reports whether that was news.
@@ -99,4 +101,34 @@ func TestExplainNamesTheFlagThatHoldsASettledNode(t *testing.T) {
 	situation := settled(4).at(now)
 	situation.MinSaving = 0.2
 	assert.Contains(t, moves.Explain(situation, situation.Snapshot.Nodes[0]), "0.8000 in all (--consolidation-min-saving)")
+}
+
+func TestMovedPodsKeepNoNodeThatIsNearlyEmptyUnlessItWasBoughtForThem(t *testing.T) {
+	c := settled(4)
+	c.Pods = c.Pods[2:]
+	delete(c.Nodes[0].Annotations, api.AnnotationReceived)
+	c.receive()
+	assert.Equal(t, []string{"a"}, removed(c.decide()))
+
+	c.claim(c.Nodes[0]).Spec.Resources.Requests = scenario.Resources("cpu", "1")
+	assert.Empty(t, c.decide().Moves)
+}
+
+func TestAFallInLoadIsOneOfOverATwentiethInAnyResource(t *testing.T) {
+	for name, test := range map[string]struct {
+		requests corev1.ResourceList
+		fell     bool
+	}{
+		"a little CPU": {scenario.Resources("cpu", "100m"), false},
+		"more CPU":     {scenario.Resources("cpu", "200m"), true},
+		"a GPU":        {scenario.Resources("nvidia.com/gpu", "1"), true},
+	} {
+		c := settled(4)
+		job := pods("job", 1, "0")[0]
+		job.Spec.NodeName, job.Spec.Containers[0].Resources.Requests = "a", test.requests
+		c.Pods = append(c.Pods, job)
+		require.True(t, c.receive(), name)
+		c.Pods = c.Pods[:len(c.Pods)-1]
+		assert.Equal(t, test.fell, len(c.decide().Moves) > 0, name)
+	}
 }
