@@ -135,7 +135,14 @@ spec:
 
 	out, status = joiner(t, "", "doctor", "--kubeconfig", c.Kubeconfig)
 	require.Equal(t, 1, status)
-	requireAll(t, out, `FAIL +NodeClaim: is not installed\s+Fix: joiner crds`, "FAIL +system:serviceaccount:kube-system:joiner: lacks", "skip .* no AWS settings")
+	requireAll(t, out, `FAIL +NodeClaim: is not installed\s+Fix: joiner crds`, "skip .* no AWS settings",
+		`FAIL +the service account kube-system/joiner: does not exist\s+Fix: .*--service-account=""`)
+	out, _ = joiner(t, "", "doctor", "--kubeconfig", c.Kubeconfig, "--service-account=")
+	requireAll(t, out, "ok +admin has all")
+	c.Kubectl("create", "serviceaccount", "-n", "kube-system", "joiner")
+	out, status = joiner(t, "", "doctor", "--kubeconfig", c.Kubeconfig)
+	require.Equal(t, 1, status)
+	requireAll(t, out, "FAIL +system:serviceaccount:kube-system:joiner: lacks")
 }
 
 func TestDoctorPassesASoundInstallAndNamesEachFault(t *testing.T) {

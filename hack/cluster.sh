@@ -24,6 +24,8 @@ Try it, and end it with "make cluster-down":
   export KUBECONFIG=$KUBECONFIG PATH=\$PATH:$(dirname "$(type -P kubectl)")
   kubectl create -f examples/web.yaml
   kubectl get nodeclaims --watch
-  bin/joiner explain node NAME
+  bin/joiner explain node NAME            # a name from that list
   bin/joiner plan --live
+  bin/joiner doctor --service-account=""  # here Joiner runs as the kubeconfig's user
+  kubectl scale deployment web --replicas 0
 MESSAGE

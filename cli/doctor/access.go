@@ -8,6 +8,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
@@ -31,13 +32,26 @@ func (d *doctor) checkAccess(ctx context.Context) []finding {
 			missing = append(missing, describe(need))
 		}
 	}
-	if len(missing) > 0 {
+	if len(missing) == 0 {
+		return []finding{{verdict: passed, subject: fmt.Sprintf("%s has all %d permissions", who, len(needs))}}
+	}
+	const install = "install the chart or deploy/joiner.yaml; if Joiner runs under another name, give --service-account and --system-namespace"
+	if d.accountIsAbsent(ctx) {
 		return []finding{{
-			failed, who, fmt.Sprintf("lacks %d of %d permissions: %s", len(missing), len(needs), text.List(missing, 12)),
-			"install the chart or deploy/joiner.yaml; if Joiner runs under another name, give --service-account and --system-namespace",
+			failed, "the service account " + d.namespace + "/" + d.account, "does not exist",
+			`if Joiner runs outside the cluster with this kubeconfig, as under "make cluster", give --service-account="" to check its user. Otherwise ` + install,
 		}}
 	}
-	return []finding{{verdict: passed, subject: fmt.Sprintf("%s has all %d permissions", who, len(needs))}}
+	return []finding{{failed, who, fmt.Sprintf("lacks %d of %d permissions: %s", len(missing), len(needs), text.List(missing, 12)), install}}
+}
+
+// accountIsAbsent is false for a caller who may not read service accounts.
+func (d *doctor) accountIsAbsent(ctx context.Context) bool {
+	if d.account == "" {
+		return false
+	}
+	_, err := d.clients.Kube.CoreV1().ServiceAccounts(d.namespace).Get(ctx, d.account, metav1.GetOptions{})
+	return apierrors.IsNotFound(err)
 }
 
 // reviewer returns whose permissions are checked, and how. Anyone may ask about their own.
