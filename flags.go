@@ -52,7 +52,7 @@ type statusSettings struct {
 // command declares the flags, and sets their fields to the defaults.
 func (s *settings) command() cli.Command {
 	s.controller = core.DefaultOptions()
-	return cli.Command{Name: "joiner", Help: help(), Environment: true, Groups: []cli.Group{
+	return cli.Command{Name: "joiner", Help: help(), Commands: commandNames(), Environment: true, Groups: []cli.Group{
 		cli.NewGroup("Cluster", s.addClusterFlags),
 		cli.NewGroup("Cloud", s.addCloudFlags),
 		cli.NewGroup("AWS", s.aws.AddFlags),

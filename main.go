@@ -56,13 +56,19 @@ func run(ctx context.Context, args []string, streams cli.Streams) error {
 	case len(args) == 0 || strings.HasPrefix(args[0], "-"):
 		return runDaemon(ctx, args, streams)
 	}
-	var names []string
 	for _, command := range commands {
-		if names = append(names, command.name); command.name == args[0] {
+		if command.name == args[0] {
 			return command.run(ctx, args[1:], streams)
 		}
 	}
-	return cli.Usagef("%q is not a command%s; see joiner --help", args[0], cli.Suggest(args[0], names))
+	return cli.Usagef("%q is not a command%s; see joiner --help", args[0], cli.Suggest(args[0], commandNames()))
+}
+
+func commandNames() (names []string) {
+	for _, command := range commands {
+		names = append(names, command.name)
+	}
+	return names
 }
 
 func printCRDs(_ context.Context, args []string, streams cli.Streams) error {

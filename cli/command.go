@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"joiner.dev/joiner/scheduler/report/text"
@@ -17,7 +18,7 @@ import (
 const usualWidth = 80
 
 // shortNames are the flags that also answer to one letter, as kubectl's do.
-var shortNames = map[string]string{"filename": "f", "output": "o"}
+var shortNames = map[string]string{"filename": "f", "namespace": "n", "output": "o"}
 
 // Command describes a command line.
 type Command struct {
@@ -28,6 +29,8 @@ type Command struct {
 	Groups []Group
 	// Arguments is the most that it takes beside flags.
 	Arguments int
+	// Commands are the words that start another command line if they follow Name.
+	Commands []string
 	// Environment lets a variable stand in for each flag that is not given.
 	Environment bool
 }
@@ -81,6 +84,8 @@ func (c Command) Parse(args []string, out io.Writer) (Parsed, error) {
 			return parsed, err
 		case err != nil:
 			return parsed, Usagef("%s; see %s --help", c.reword(err), c.Name)
+		case slices.Contains(c.Commands, all.Arg(0)):
+			return parsed, Usagef("the command comes before its flags, as in: %s %s [flags]", c.Name, all.Arg(0))
 		case all.NArg() > 0 && len(parsed.Arguments) == c.Arguments:
 			return parsed, Usagef("unexpected argument %q; see %s --help", all.Arg(0), c.Name)
 		case all.NArg() > 0:
@@ -128,12 +133,9 @@ func (c Command) reword(err error) string {
 	}
 	var names []string
 	for f := range c.Flags {
-		names = append(names, "--"+f.Name)
+		names = append(names, f.Name)
 	}
-	if len(name) > 1 {
-		name = "-" + name
-	}
-	return "unknown flag -" + name + Suggest("-"+name, names)
+	return "unknown flag " + dashed(name) + suggestFlag(name, names)
 }
 
 func (c Command) writeHelp(out io.Writer) {

@@ -1,5 +1,7 @@
 package cli
 
+import "strings"
+
 // Suggest returns " (did you mean X?)" with the candidate nearest to a mistyped word, or "" if none is near.
 func Suggest(word string, candidates []string) string {
 	best, least := "", min(2+len(word)/10, len(word)/2)+1
@@ -12,6 +14,29 @@ func Suggest(word string, candidates []string) string {
 		return ""
 	}
 	return " (did you mean " + best + "?)"
+}
+
+// suggestFlag prefers the only flag that starts or ends with the word to one that is spelled alike:
+// --file is short for --filename, and no slip for --live.
+func suggestFlag(word string, names []string) string {
+	var all, longer []string
+	for _, name := range names {
+		all = append(all, "--"+name)
+		if len(word) > 2 && (strings.HasPrefix(name, word) || strings.HasSuffix(name, "-"+word)) {
+			longer = append(longer, "--"+name)
+		}
+	}
+	if len(longer) == 1 {
+		return " (did you mean " + longer[0] + "?)"
+	}
+	return Suggest(dashed(word), all)
+}
+
+func dashed(name string) string {
+	if len(name) == 1 {
+		return "-" + name
+	}
+	return "--" + name
 }
 
 // distance is Levenshtein's.

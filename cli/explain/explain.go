@@ -2,9 +2,11 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,20 +43,38 @@ type answer struct {
 	now     time.Time
 }
 
-var subjects = map[string]func(*answer, context.Context, string) error{
-	"pod": (*answer).pod, "pods": (*answer).pod, "node": (*answer).node, "nodes": (*answer).node, "nodeclaim": (*answer).node,
+// subjectOf takes a kind as kubectl spells it, and a name, as two arguments or joined by a slash.
+// A pod's name comes back with its namespace.
+func subjectOf(arguments []string, namespace string) (explain func(*answer, context.Context, string) error, name string, err error) {
+	kind, name, _ := strings.Cut(strings.Join(arguments, "/"), "/")
+	kind = strings.TrimSuffix(strings.ToLower(kind), ".karpenter.sh")
+	isPod := slices.Contains([]string{"pod", "pods", "po"}, kind)
+	isNode := slices.Contains([]string{"node", "nodes", "no", "nodeclaim", "nodeclaims"}, kind)
+	switch {
+	case name == "" || !isPod && !isNode:
+		return nil, "", cli.Usagef("name a pod or a node, as in: joiner explain pod NAMESPACE/NAME; see joiner explain --help")
+	case isNode:
+		return (*answer).node, name, nil
+	case !strings.Contains(name, "/"):
+		name = cmp.Or(namespace, metav1.NamespaceDefault) + "/" + name
+	case namespace != "" && !strings.HasPrefix(name, namespace+"/"):
+		return nil, "", cli.Usagef("the pod %q is not in the namespace %q; give only one of the two namespaces", name, namespace)
+	}
+	return (*answer).pod, name, nil
 }
 
 // Run runs "joiner explain".
 func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	var flags source.Flags
-	parsed, err := cli.Command{Name: "joiner explain", Help: help, Groups: flags.Groups(), Arguments: 2}.Parse(args, streams.Out)
+	groups := flags.Groups()
+	namespace := groups[0].Flags.String("namespace", "", "`namespace` of a pod that is named without one, instead of default")
+	parsed, err := cli.Command{Name: "joiner explain", Help: help, Groups: groups, Arguments: 2}.Parse(args, streams.Out)
 	if err != nil {
 		return err
 	}
-	kind, name, _ := strings.Cut(strings.Join(parsed.Arguments, "/"), "/")
-	if subjects[kind] == nil || name == "" {
-		return cli.Usagef("name a pod or a node, as in: joiner explain pod NAMESPACE/NAME; see joiner explain --help")
+	explain, name, err := subjectOf(parsed.Arguments, *namespace)
+	if err != nil {
+		return err
 	}
 	return cli.Interruptible(ctx, func() error {
 		world, err := flags.Load(ctx, streams)
@@ -63,7 +83,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		}
 		a := &answer{World: world, streams: streams, style: cli.StyleOf(streams.Out), now: time.Now()}
 		done := streams.Progress("Planning")
-		err = subjects[kind](a, ctx, name)
+		err = explain(a, ctx, name)
 		if done(); err != nil {
 			return err
 		}

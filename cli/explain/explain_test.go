@@ -57,6 +57,16 @@ func TestEachFateOfAPodReadsDifferently(t *testing.T) {
 	require.Contains(t, ask(t, node+pod("1", "nodeName: n1"), "pod", "p"), "is on the node n1")
 }
 
+func TestSubjectsCanBeNamedAsForKubectl(t *testing.T) {
+	inShop := strings.Replace(pod("1", ""), "name: p,", "name: p, namespace: shop,", 1)
+	for _, args := range []string{"pod p -n shop", "--namespace shop po p", "Pod/p -n shop", "pods shop/p -n shop"} {
+		require.Contains(t, ask(t, inShop, strings.Fields(args)...), "shop/p gets a new node", args)
+	}
+	for _, args := range []string{"no n1", "Node n1", "nodeclaims n1", "nodeclaim.karpenter.sh/n1"} {
+		require.Contains(t, ask(t, node, strings.Fields(args)...), "n1 belongs to", args)
+	}
+}
+
 func TestAPodThatFitsMayWaitForItsVolume(t *testing.T) {
 	require.Regexp(t, "(?s)fits on n1.*the claim data-db-0 has no volume yet", ask(t, node, "pod", "db-0", "-f", "../../examples/database.yaml"))
 }

@@ -55,9 +55,6 @@ func (a *answer) findPod(name string) (*scheduler.Pod, error) {
 }
 
 func (a *answer) pod(ctx context.Context, name string) error {
-	if !strings.Contains(name, "/") {
-		name = "default/" + name
-	}
 	pod, err := a.findPod(name)
 	if err != nil {
 		return err

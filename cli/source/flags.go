@@ -22,7 +22,7 @@ type Flags struct {
 	daemon     core.Options
 }
 
-// Groups declares the flags.
+// Groups declares the flags, with those for the input first.
 func (f *Flags) Groups() []cli.Group {
 	f.daemon = core.DefaultOptions()
 	account := cli.NewGroup("AWS, for an account's own types and prices", f.aws.AddFlags).Only("cluster-name", "cluster-version",
