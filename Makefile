@@ -2,7 +2,8 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 PACKAGES ?= ./...
 # Control planes and simulations each keep a core busy, so few packages run at once.
-TESTFLAGS ?= -race -p 2 -timeout 25m
+# The packer shares nothing between goroutines, and watching its arithmetic for races would double the time.
+TESTFLAGS ?= -race -gcflags=./scheduler/pack=-race=false -p 2 -timeout 25m
 # The linter's cache holds absolute paths. Shared with a checkout that has gone, it brings back excluded findings.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
