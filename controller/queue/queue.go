@@ -17,13 +17,16 @@ import (
 const (
 	firstRetry   = 20 * time.Millisecond
 	longestRetry = 15 * time.Second
+	// longestWait bounds how long a key outlives its object. A workqueue cannot drop a key that waits,
+	// and a node's expiry may be months away.
+	longestWait = time.Hour
 )
 
 // ErrDone ends a reconciliation that has nothing left to do, or is not allowed to do it.
 var ErrDone = errors.New("nothing more to do")
 
-// Reconcile brings one key up to date. It returns when to look again, or zero. After an error the key
-// is retried with a growing delay.
+// Reconcile brings one key up to date. It returns when to look again at the latest, or zero. After an
+// error the key is retried with a growing delay.
 type Reconcile[K comparable] func(ctx context.Context, key K) (next time.Time, err error)
 
 // Settings are shared by all queues.
@@ -89,7 +92,7 @@ func (q *Queue[K]) process(ctx context.Context, key K, reconcile Reconcile[K]) {
 	}
 	next, err := reconcile(ctx, key)
 	if !next.IsZero() {
-		q.items.AddAfter(key, next.Sub(q.clock.Now()))
+		q.items.AddAfter(key, min(next.Sub(q.clock.Now()), longestWait))
 	}
 	if err == nil || errors.Is(err, ErrDone) || ctx.Err() != nil {
 		q.items.Forget(key)
