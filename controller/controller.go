@@ -113,14 +113,14 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 		return nil
 	}
 	group.Go(func() { queues.Status.Run(ctx, c.pools.Report) })
-	group.Go(func() { queues.Disrupt.Run(ctx, c.disruptor.Pass) })
+	group.Go(func() { queues.Disrupt.Poll(ctx, c.idling(c.env.Options.DisruptionInterval), c.disruptor.Pass) })
 	if env.Options.DryRun {
 		group.Go(func() { queues.Nodes.Run(ctx, 1, c.rehearsed.Reconcile) })
 	} else {
 		group.Go(func() { queues.Nodes.Run(ctx, workers, c.nodes.Reconcile) })
 		group.Go(func() { queues.Moves.Run(ctx, workers, c.disruptor.Advance) })
 		group.Go(func() { queues.Bind.Run(ctx, c.binder.Round) })
-		group.Go(func() { queues.Collect.Run(ctx, c.collector.Pass) })
+		group.Go(func() { queues.Collect.Poll(ctx, c.idling(c.env.Options.CollectInterval), c.collector.Pass) })
 		group.Go(func() { c.launcher.Run(ctx) })
 	}
 	c.ready.Store(true)

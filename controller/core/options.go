@@ -102,7 +102,7 @@ func (o *Options) AddRemovalFlags(flags *flag.FlagSet) {
 	flags.BoolVar(&o.Repair, "node-repair", o.Repair, "replace nodes that stay unhealthy")
 	duration(&o.RepairAfter, "node-repair-after", "how long a node may be unhealthy")
 	flags.BoolVar(&o.PauseDisruption, "pause-disruption", o.PauseDisruption, "start no voluntary disruption in any pool, and call off the moves under way")
-	duration(&o.DisruptionInterval, "disruption-interval", "how often nodes are weighed for removal")
+	duration(&o.DisruptionInterval, "disruption-interval", "how often nodes are weighed for removal; up to 5 times rarer while thousands of nodes stand still")
 	duration(&o.SettleTime, "settle-time", "the wait between tainting a move's nodes and checking them again")
 	duration(&o.DrainTimeout, "drain-timeout", "call a move off when its drain has made no progress for this long")
 	duration(&o.MinNodeAge, "consolidation-min-node-age", "consolidate no node that is younger")
@@ -110,7 +110,7 @@ func (o *Options) AddRemovalFlags(flags *flag.FlagSet) {
 	flags.Float64Var(&o.MinSaving, "consolidation-min-saving", o.MinSaving, "the `share` of a pool's price that consolidation must save before it moves any pod")
 	flags.Float64Var(&o.RepeatSaving, "consolidation-repeat-saving", o.RepeatSaving, "the `share` of a pool's price that consolidation must save to empty a node that took moved pods and has lost no load since")
 	duration(&o.SurgeWait, "surge-timeout", "how long a move waits for the successor of a single replica that asked for one")
-	duration(&o.CollectInterval, "collect-interval", "how often machines and claims are compared")
+	duration(&o.CollectInterval, "collect-interval", "how often machines and claims are compared; up to 5 times rarer while thousands of nodes stand still")
 	duration(&o.CollectGrace, "collect-grace", "how long past the cloud's read lag a machine or claim may lack the other")
 }
 

@@ -105,24 +105,3 @@ func (q *Queue[K]) process(ctx context.Context, key K, reconcile Reconcile[K]) {
 	q.log.Log(ctx, level, "will retry", "key", key, "error", err)
 	q.items.AddRateLimited(key)
 }
-
-// Loop is a queue of one key, for work that looks at the whole cluster.
-type Loop struct{ queue *Queue[struct{}] }
-
-// NewLoop returns a loop, which holds a goroutine until it is closed.
-func NewLoop(name string, settings Settings) Loop { return Loop{New[struct{}](name, settings)} }
-
-// Kick asks for a pass.
-func (l Loop) Kick() { l.queue.Add(struct{}{}) }
-
-// KickAfter asks for a pass within the delay, which gathers the kicks that come meanwhile.
-func (l Loop) KickAfter(delay time.Duration) { l.queue.AddAfter(struct{}{}, delay) }
-
-// Close ends Run.
-func (l Loop) Close() { l.queue.Close() }
-
-// Run makes a pass at once, and then whenever one is asked for, until ctx ends.
-func (l Loop) Run(ctx context.Context, pass func(context.Context) (next time.Time, err error)) {
-	l.Kick()
-	l.queue.Run(ctx, 1, func(ctx context.Context, _ struct{}) (time.Time, error) { return pass(ctx) })
-}

@@ -1,0 +1,19 @@
+package controller
+
+import (
+	"time"
+
+	"joiner.dev/joiner/controller/queue"
+)
+
+// A pass costs in proportion to the nodes, so in a cluster that does not change it stands for one interval
+// for every nodesPerInterval of them. What only time or the cloud changes is then seen up to longestStride
+// intervals late.
+const nodesPerInterval, longestStride = 1000, 5
+
+func (c *Controller) idling(interval time.Duration) queue.Idling {
+	return queue.Idling{
+		Interval: interval, Revision: c.env.Cluster.Revision,
+		Stride: func() int { return min(len(c.env.Cluster.Nodes())/nodesPerInterval, longestStride) },
+	}
+}
