@@ -108,7 +108,7 @@ func (o *Options) AddRemovalFlags(flags *flag.FlagSet) {
 	duration(&o.MinNodeAge, "consolidation-min-node-age", "consolidate no node that is younger")
 	duration(&o.CoolDown, "consolidation-cool-down", "how long a node that took moved pods is spared")
 	flags.Float64Var(&o.MinSaving, "consolidation-min-saving", o.MinSaving, "the `share` of a pool's price that consolidation must save before it moves any pod")
-	flags.Float64Var(&o.RepeatSaving, "consolidation-repeat-saving", o.RepeatSaving, "the `share` of a pool's price that consolidation must save to empty a node that took moved pods and has lost no load since")
+	flags.Float64Var(&o.RepeatSaving, "consolidation-repeat-saving", o.RepeatSaving, "the `share` of a pool's price that consolidation must save to empty a node that took moved pods and has lost at most 5% of its load since")
 	duration(&o.SurgeWait, "surge-timeout", "how long a move waits for the successor of a single replica that asked for one")
 	duration(&o.CollectInterval, "collect-interval", "how often machines and claims are compared; up to 5 times rarer while thousands of nodes stand still")
 	duration(&o.CollectGrace, "collect-grace", "how long past the cloud's read lag a machine or claim may lack the other")

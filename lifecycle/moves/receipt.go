@@ -41,7 +41,8 @@ func asMoved(node *scheduler.Node) bool {
 	if !ok {
 		return false
 	}
-	load, used := loadOf(node), asBought(node)
+	// Unlike loadOf this counts pods, by which a node may be full.
+	load, used := scheduler.RequestsOf(lifecycle.Workloads(node.Pods)), asBought(node)
 	for name, amount := range load {
 		room := node.Node.Status.Allocatable[name]
 		used = used || amount.AsApproximateFloat64() > nearlyEmpty*room.AsApproximateFloat64()

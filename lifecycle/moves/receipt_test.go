@@ -114,6 +114,16 @@ func TestMovedPodsKeepNoNodeThatIsNearlyEmptyUnlessItWasBoughtForThem(t *testing
 	assert.Empty(t, c.decide().Moves)
 }
 
+func TestANodeThatIsFullOfSmallPodsIsNotNearlyEmpty(t *testing.T) {
+	c := settled(4)
+	c.Pods = c.Pods[2:]
+	c.Nodes[0].Status.Allocatable = c.Nodes[0].Status.Allocatable.DeepCopy()
+	c.Nodes[0].Status.Allocatable[corev1.ResourcePods] = scenario.Resources("pods", "1")[corev1.ResourcePods]
+	delete(c.Nodes[0].Annotations, api.AnnotationReceived)
+	c.receive()
+	assert.Empty(t, c.decide().Moves)
+}
+
 func TestAFallInLoadIsOneOfOverATwentiethInAnyResource(t *testing.T) {
 	for name, test := range map[string]struct {
 		requests corev1.ResourceList
