@@ -4,6 +4,7 @@ package core
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
@@ -54,7 +55,9 @@ type Queues struct {
 // NewQueues returns the queues, which hold goroutines until they are closed.
 func NewQueues(settings queue.Settings) Queues {
 	return Queues{
-		Pods: queue.New[types.NamespacedName]("pods", settings), Nodes: queue.New[informers.Key]("nodes", settings),
+		Pods: queue.New[types.NamespacedName]("pods", settings),
+		// A node's expiry may be months away.
+		Nodes: queue.New[informers.Key]("nodes", settings).WaitingAtMost(time.Hour),
 		Pools: queue.New[api.Ref]("pools", settings), Classes: queue.New[api.Ref]("classes", settings),
 		Moves:  queue.New[string]("moves", settings),
 		Status: queue.NewLoop("status", settings), Launch: queue.NewLoop("launch", settings), Bind: queue.NewLoop("bind", settings),

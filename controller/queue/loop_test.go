@@ -14,6 +14,19 @@ import (
 	"k8s.io/utils/clock"
 )
 
+func TestALoopKeepsALongInterval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 7*time.Hour)
+		defer cancel()
+		passes := 0
+		NewLoop("test", Settings{Clock: clock.RealClock{}, Log: slog.New(slog.DiscardHandler)}).Run(ctx, func(context.Context) (time.Time, error) {
+			passes++
+			return time.Now().Add(6 * time.Hour), nil
+		})
+		assert.Equal(t, 2, passes)
+	})
+}
+
 func TestWhichPollsAreSkipped(t *testing.T) {
 	const s, interval, span, eventAt = time.Second, 10 * time.Second, 65 * time.Second, 15 * time.Second
 	for name, c := range map[string]struct {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"sync"
 	"time"
 
@@ -17,9 +18,6 @@ import (
 const (
 	firstRetry   = 20 * time.Millisecond
 	longestRetry = 15 * time.Second
-	// longestWait bounds how long a key outlives its object. A workqueue cannot drop a key that waits,
-	// and a node's expiry may be months away.
-	longestWait = time.Hour
 )
 
 // ErrDone ends a reconciliation that has nothing left to do, or is not allowed to do it.
@@ -41,6 +39,8 @@ type Queue[K comparable] struct {
 	items workqueue.TypedRateLimitingInterface[K]
 	clock clock.Clock
 	log   *slog.Logger
+
+	longestWait time.Duration
 }
 
 // New returns a queue, which holds a goroutine until it is closed.
@@ -49,8 +49,15 @@ func New[K comparable](name string, settings Settings) *Queue[K] {
 		items: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, longestRetry),
 			workqueue.TypedRateLimitingQueueConfig[K]{Name: name, Clock: settings.Clock, MetricsProvider: settings.Metrics}),
-		clock: settings.Clock, log: settings.Log.With("queue", name),
+		clock: settings.Clock, log: settings.Log.With("queue", name), longestWait: math.MaxInt64,
 	}
+}
+
+// WaitingAtMost makes a new queue look at a key early, and so bounds how long the key outlives its object:
+// a workqueue cannot drop a key that waits.
+func (q *Queue[K]) WaitingAtMost(wait time.Duration) *Queue[K] {
+	q.longestWait = wait
+	return q
 }
 
 // Add asks for the key to be reconciled.
@@ -92,7 +99,7 @@ func (q *Queue[K]) process(ctx context.Context, key K, reconcile Reconcile[K]) {
 	}
 	next, err := reconcile(ctx, key)
 	if !next.IsZero() {
-		q.items.AddAfter(key, min(next.Sub(q.clock.Now()), longestWait))
+		q.items.AddAfter(key, min(next.Sub(q.clock.Now()), q.longestWait))
 	}
 	if err == nil || errors.Is(err, ErrDone) || ctx.Err() != nil {
 		q.items.Forget(key)

@@ -11,6 +11,8 @@ import (
 	"k8s.io/utils/clock"
 )
 
+const longestWait = time.Hour
+
 // visits reconciles one key for a span of virtual time, and returns how far into it each visit came.
 func visits(t *testing.T, span time.Duration, next func(elapsed time.Duration) time.Duration) (seen []time.Duration) {
 	t.Helper()
@@ -18,7 +20,7 @@ func visits(t *testing.T, span time.Duration, next func(elapsed time.Duration) t
 		ctx, cancel := context.WithTimeout(t.Context(), span)
 		defer cancel()
 		start := time.Now()
-		q := New[string]("test", Settings{Clock: clock.RealClock{}, Log: slog.New(slog.DiscardHandler)})
+		q := New[string]("test", Settings{Clock: clock.RealClock{}, Log: slog.New(slog.DiscardHandler)}).WaitingAtMost(longestWait)
 		q.Add("node")
 		q.Run(ctx, 1, func(context.Context, string) (time.Time, error) {
 			seen = append(seen, time.Since(start))
