@@ -41,14 +41,14 @@ spec:
 `
 
 // TestIdleDaemonOnALargeCluster runs the built binary, with its defaults, against an API server and an AWS
-// account that live in the test's process. It takes eight minutes, and reads /proc.
+// account that live in the test's process. It takes twelve minutes, and reads /proc.
 func TestIdleDaemonOnALargeCluster(t *testing.T) {
 	nodes, err := strconv.Atoi(os.Getenv("SCALE_NODES"))
 	if err != nil {
 		t.Skip("set SCALE_NODES=5000 to measure the daemon")
 	}
-	// The span has room for the rarest of the idle work, a search for consolidation.
-	const warmUp, watched = time.Minute, 6 * time.Minute
+	// The span is two periods of the rarest idle work: a search for consolidation, and a listing of the machines.
+	const warmUp, watched = time.Minute, 10 * time.Minute
 	account, cluster := newLargeCluster(t, nodes)
 	daemon, metrics := startDaemon(t, account, cluster)
 	began := time.Now()
