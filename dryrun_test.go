@@ -48,7 +48,8 @@ func TestDryRunSaysWhatItWouldDoAndWritesNothing(t *testing.T) {
 		wanted = append(wanted, fmt.Sprintf(`Would remove %s \(%s\)`, c.nameOf("nodes", "team="+team), cause))
 	}
 	eventually(t, logged.String, wanted...)
-	requireAll(t, fetch(t, regexp.MustCompile(`url=(\S+)`).FindStringSubmatch(logged.String())[1]), append(wanted, "This is a dry run")...)
+	page := regexp.MustCompile(`url=(\S+)`).FindStringSubmatch(logged.String())[1]
+	eventually(t, func() string { return fetch(t, page) }, append(wanted, "This is a dry run")...)
 	stop()
 
 	require.NotRegexp(t, `level=(WARN|ERROR)`, logged.String())

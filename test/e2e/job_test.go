@@ -55,13 +55,15 @@ spec:
 	w.Apply(deployment("web", 18, zoneSpread("web")))
 	w.awaitRunning("web", 18, 6, patience)
 	w.await("the DaemonSet has its room", patience, func() bool { return w.running("logs") == 6 })
-	assert.Positive(w.t, d.metric(`joiner_binds_total{result="bound"}`))
+	w.await("the binds are counted", patience, func() bool { return d.metric(`joiner_binds_total{result="bound"}`) > 0 })
 	assert.InDelta(w.t, 6, d.metric(`joiner_launches_total{pool="NodePool/default",result="Launched"}`), 0)
 	w.await("the pool reports its nodes", patience, func() bool {
 		return slices.Equal(strings.Fields(w.Kubectl("get", "nodepools", "--no-headers"))[:4], []string{"default", "default", "6", "24"})
 	})
 	assert.Regexp(w.t, `c6a.xlarge +on-demand +us-east-1[abc] +0.153 +\S+ +True`, w.Kubectl("get", "nodeclaims"))
-	assert.Contains(w.t, w.Kubectl("get", "events", "--field-selector", "reason=Scheduled,source=joiner"), "Bound default/web-")
+	w.await("a bind's event is stored", patience, func() bool {
+		return strings.Contains(w.Kubectl("get", "events", "--field-selector", "reason=Scheduled,source=joiner"), "Bound default/web-")
+	})
 	w.Kubectl("delete", "daemonset", "logs")
 }
 

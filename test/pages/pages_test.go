@@ -108,8 +108,8 @@ func TestStatusPageFollowsTheDemo(t *testing.T) {
 
 	tab := browser.Open(t, url)
 	tab.Await(`document.body.innerText.includes("needs 500 CPU") && document.body.textContent.includes("default/cache")`)
-	require.Contains(t, tab.Eval(`document.querySelector('[data-key="Recent decisions"]').innerText`), "Launched")
-	require.Equal(t, "true", tab.Eval(`document.querySelector(".chart .line").getBBox().height > 50`))
+	tab.Await(`document.querySelector('[data-key="Recent decisions"]')?.innerText.includes("Launched")`)
+	tab.Await(`document.querySelector(".chart .line")?.getBBox().height > 50`)
 	tab.Resize(1200, 1300)
 	tab.Screenshot("status")
 
