@@ -65,6 +65,17 @@ func TestBadValuesAreNamed(t *testing.T) {
 	}
 }
 
+func TestTheRightToBindIsGrantedOnlyIfJoinerBinds(t *testing.T) {
+	for setting, granted := range map[string]bool{
+		"--set=flags.workers=3": true, "--set=flags.bind=true": true, "--set=flags.bind=false": false, "--set-string=flags.bind=false": false,
+		"--set-string=env[0].name=BIND,env[0].value=false": false, "--set-string=env[0].name=BIND,env[0].value=false,flags.bind=true": true,
+	} {
+		rendered := mustHelm(t, slices.Concat([]string{"template", chart, setting}, required)...)
+		require.Equal(t, granted, strings.Contains(rendered, "pods/binding"), setting)
+		require.Contains(t, rendered, "pods/eviction")
+	}
+}
+
 func TestManifestsAreCurrent(t *testing.T) {
 	rendered := mustHelm(t, "template", "joiner", chart, "--namespace=kube-system", "--set-literal=image=${IMAGE}",
 		"--set-literal=clusterName=${CLUSTER_NAME}", "--set-literal=region=${AWS_REGION}", "--set-literal=interruptionQueue=${INTERRUPTION_QUEUE}")

@@ -21,3 +21,11 @@ namespace: {{ .Release.Namespace | quote }}
 {{- define "joiner.flagValue" -}}
 {{ ternary (toString .) (toJson .) (kindIs "string" .) }}
 {{- end }}
+
+{{- /* Empty if Joiner runs with --bind=false. An argument wins over a variable. */}}
+{{- define "joiner.binds" -}}
+{{- $bind := "true" }}
+{{- range .Values.env }}{{ if eq .name "BIND" }}{{ $bind = toString .value }}{{ end }}{{ end }}
+{{- if hasKey (default dict .Values.flags) "bind" }}{{ $bind = toString .Values.flags.bind }}{{ end }}
+{{- if not (has (lower $bind) (list "false" "f" "0")) }}true{{ end }}
+{{- end }}

@@ -58,7 +58,7 @@ rules:
     resources: [pods]
     verbs: [get, delete]
   - apiGroups: [""]
-    resources: [pods/binding, pods/eviction]
+    resources: [{{ if include "joiner.binds" . }}pods/binding, {{ end }}pods/eviction]
     verbs: [create]
   # A second replica for a Deployment whose pod asks for one with joiner.dev/surge.
   - apiGroups: [apps]
