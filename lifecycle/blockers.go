@@ -120,7 +120,7 @@ func PodBlocker(pods []*scheduler.Pod, cause api.Cause, budgets *Budgets, now ti
 		if pod.Finished() || pod.IsStatic() || pod.DeletionTimestamp != nil {
 			continue
 		}
-		if protection := api.ProtectionOf(pod.Annotations, pod.CreationTimestamp.Time, now); protection.Holds() {
+		if protection := pod.Protection(now); protection.Holds() {
 			return fmt.Sprintf("the pod %s/%s has the annotation %s", pod.Namespace, pod.Name, protection)
 		}
 		if cause == api.Underutilized && isWorkload(pod) && len(pod.OwnerReferences) == 0 {

@@ -92,7 +92,7 @@ func Drain(pods []*scheduler.Pod, deadline, now time.Time) DrainStep {
 		first = min(first, tier(pod))
 	}
 	for _, pod := range pods {
-		protection := api.ProtectionOf(pod.Annotations, pod.CreationTimestamp.Time, now)
+		protection := pod.Protection(now)
 		switch last := deadline.Add(-pod.GracePeriod); {
 		case pod.DeletionTimestamp != nil:
 			step.Next = Sooner(step.Next, pod.DeletionTimestamp.Add(stuckAfter))

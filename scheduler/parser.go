@@ -45,6 +45,9 @@ func (p *Parser) Pod(pod *corev1.Pod) *Pod {
 		Priority: ptr.Deref(pod.Spec.Priority, 0), GracePeriod: gracePeriod(&pod.Spec),
 		gated: len(pod.Spec.SchedulingGates) > 0, identity: id,
 	}
+	if start := pod.Status.StartTime; !start.IsZero() {
+		parsed.started = start.Unix()
+	}
 	for _, c := range pod.Status.Conditions {
 		parsed.Ready = parsed.Ready || c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 		parsed.Unschedulable = parsed.Unschedulable ||

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"joiner.dev/joiner/api"
 )
 
 // Pod is a pod reduced to what Joiner uses. Only a Parser makes one. Its maps and slices are shared
@@ -27,7 +29,9 @@ type Pod struct {
 	Unschedulable bool
 	Ready         bool
 
-	gated    bool
+	gated bool
+	// started is when its kubelet took it on, in Unix seconds. It is zero until then.
+	started  int64
 	identity *identity
 	slot     slotKey
 	// daemonNode is the node that a pending DaemonSet pod was made for.
@@ -70,6 +74,18 @@ func (p *Pod) IsStatic() bool {
 
 // Finished reports whether the pod has succeeded or failed, and so holds nothing.
 func (p *Pod) Finished() bool { return p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed }
+
+// Protection returns what protects the pod from disruption at the moment. A timed protection runs from
+// the pod's start, so waiting for a node uses none of it up.
+func (p *Pod) Protection(now time.Time) api.Protection {
+	started := p.CreationTimestamp.Time // A manifest may leave the start out.
+	if p.started != 0 {
+		started = time.Unix(p.started, 0).UTC()
+	} else if p.Phase == corev1.PodPending {
+		started = now
+	}
+	return api.ProtectionOf(p.Annotations, started, now)
+}
 
 // Gated reports whether the pod has a scheduling gate.
 func (p *Pod) Gated() bool { return p.gated }

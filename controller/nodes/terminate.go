@@ -59,7 +59,7 @@ func (r *Reconciler) drain(ctx context.Context, facts *lifecycle.Facts, m *memor
 	}
 	for _, pod := range step.Protected {
 		r.Events.Warn(events.Node(facts.NodeInput), "DrainBlocked", fmt.Sprintf("The pod %s/%s has the annotation %s",
-			pod.Namespace, pod.Name, api.ProtectionOf(pod.Annotations, pod.CreationTimestamp.Time, facts.Now)))
+			pod.Namespace, pod.Name, pod.Protection(facts.Now)))
 	}
 	if len(step.Evict) == 0 {
 		return step.Next, false, nil

@@ -98,7 +98,7 @@ func protectedUntil(m *member, now time.Time) time.Time {
 	born := lifecycle.Born(m.node.NodeInput)
 	until := api.ProtectionOf(m.node.Node.Annotations, born, now).Until
 	for _, pod := range m.node.Pods {
-		until = lifecycle.Sooner(until, api.ProtectionOf(pod.Annotations, pod.CreationTimestamp.Time, now).Until)
+		until = lifecycle.Sooner(until, pod.Protection(now).Until)
 	}
 	return until
 }
