@@ -139,10 +139,12 @@ func checkEviction(t *testing.T, client kubernetes.Interface) {
 		_, err = pods.UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})
 		require.NoError(t, err)
 	}
-	evict := func(name string) int {
+	evictIf := func(name string, conditions *metav1.Preconditions) int {
 		return code(client.CoreV1().RESTClient().Post().Namespace("default").Resource("pods").Name(name).SubResource("eviction").
-			Body(&policyv1.Eviction{ObjectMeta: named(name)}).MaxRetries(0).Do(t.Context()).Error())
+			Body(&policyv1.Eviction{ObjectMeta: named(name), DeleteOptions: &metav1.DeleteOptions{Preconditions: conditions}}).
+			MaxRetries(0).Do(t.Context()).Error())
 	}
+	evict := func(name string) int { return evictIf(name, nil) }
 	guard := func(name string) *policyv1.PodDisruptionBudget {
 		budget, err := budgets.Create(t.Context(), &policyv1.PodDisruptionBudget{
 			ObjectMeta: named(name), Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}},
@@ -152,9 +154,15 @@ func checkEviction(t *testing.T, client kubernetes.Interface) {
 	}
 	budget := guard("first")
 	require.Equal(t, 429, evict("a"), "the budget has no status yet")
-	budget.Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: 1, DisruptionsAllowed: 1, CurrentHealthy: 2, DesiredHealthy: 1, ExpectedPods: 3}
+	budget.Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: 1, DisruptionsAllowed: 3, CurrentHealthy: 2, DesiredHealthy: 1, ExpectedPods: 3}
 	_, err := budgets.UpdateStatus(t.Context(), budget, metav1.UpdateOptions{})
 	require.NoError(t, err)
+	require.Equal(t, 409, evictIf("b", &metav1.Preconditions{ResourceVersion: new("1")}))
+	require.Equal(t, 409, evictIf("b", metav1.NewUIDPreconditions("other")))
+	budget, err = budgets.Get(t.Context(), "first", metav1.GetOptions{})
+	require.NoError(t, err)
+	require.EqualValues(t, 1, budget.Status.DisruptionsAllowed, "a failed precondition spends the budget")
+	require.Contains(t, budget.Status.DisruptedPods, "b")
 	require.Equal(t, []int{200, 200, 429, 200, 404}, []int{evict("a"), evict("a"), evict("b"), evict("unready"), evict("absent")})
 	guard("second")
 	require.Equal(t, 500, evict("b"))

@@ -58,7 +58,6 @@ func TestSchedulerKeepsTheHardRules(t *testing.T) {
 	affinity := "affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution: [{" + byZone + "}]}},"
 	const inB, large = "nodeSelector: {topology.kubernetes.io/zone: us-east-1b},", "resources: {limits: {cpu: 1}},"
 	for name, c := range map[string]struct{ before, podSpec, container, want string }{
-		"least allocated": {"", "", "resources: {requests: {cpu: 1m}},", "aaaaaabb"},
 		"requests":        {"", "", large, "aaab"},
 		"selector":        {"", inB, "", "bbbbbbbb"},
 		"ports":           {"", "hostNetwork: true,", "ports: [{containerPort: 80}],", "aaab"},

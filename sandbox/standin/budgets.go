@@ -1,6 +1,8 @@
 package standin
 
 import (
+	"time"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -13,18 +15,31 @@ import (
 	"joiner.dev/joiner/sandbox/store"
 )
 
+// disruptionTimeout is how long an eviction that did not delete its pod counts against the budget.
+const disruptionTimeout = 2 * time.Minute
+
+// syncBudget counts the healthy pods against the replicas of their workloads. A pod without a controller
+// adds to the former and not to the latter.
 func (s *Set) syncBudget(key store.Key) {
 	budget := store.Get[*policyv1.PodDisruptionBudget](s.Store, key.Namespace, key.Name)
 	if budget == nil {
 		return
 	}
-	status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation}
+	status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation, DisruptedPods: map[string]metav1.Time{}}
 	selector, scales := store.Selector(budget.Spec.Selector), map[types.UID]int32{}
 	var matched int32
 	for pod := range store.All[*corev1.Pod](s.Store) {
 		if pod.Namespace == key.Namespace && selector.Matches(labels.Set(pod.Labels)) {
 			matched++
-			status.CurrentHealthy += rank(pod.DeletionTimestamp == nil && store.Ready(pod))
+			since, listed := budget.Status.DisruptedPods[pod.Name]
+			switch wait := time.Until(since.Add(disruptionTimeout)); {
+			case pod.DeletionTimestamp != nil:
+			case listed && wait > 0:
+				status.DisruptedPods[pod.Name] = since
+				s.later(Budgets, key, wait)
+			case store.Ready(pod):
+				status.CurrentHealthy++
+			}
 			owner, replicas := s.scaleOf(pod)
 			scales[owner] = replicas
 		}

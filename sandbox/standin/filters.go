@@ -15,12 +15,16 @@ import (
 type needs struct {
 	generation int64
 	requests   map[corev1.ResourceName]int64
+	// nonZeroRequests are the requests that are scored, with a default for each that a container lacks.
+	nonZeroRequests cpuAndMemory
 	// resources are the keys of requests, in order.
 	resources              []corev1.ResourceName
 	ports                  []corev1.ContainerPort
 	nodes                  nodeaffinity.RequiredNodeAffinity
 	affinity, antiAffinity []term
 }
+
+var defaultRequests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("200Mi")}
 
 func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	if name == corev1.ResourceCPU {
@@ -38,6 +42,10 @@ func (s *Set) needsOf(pod *corev1.Pod) *needs {
 		if quantity.Sign() > 0 {
 			n.requests[name] = amountOf(name, quantity)
 		}
+	}
+	nonZero := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{NonMissingContainerRequests: defaultRequests})
+	for i, name := range scoredResources {
+		n.nonZeroRequests[i] = amountOf(name, nonZero[name])
 	}
 	n.resources = slices.Sorted(maps.Keys(n.requests))
 	for _, container := range pod.Spec.InitContainers {

@@ -20,9 +20,10 @@ type host struct {
 	*corev1.Node
 	pods []*corev1.Pod
 	// repellers are the pods with anti-affinity.
-	repellers []*corev1.Pod
-	used      map[corev1.ResourceName]int64
-	ports     []corev1.ContainerPort
+	repellers   []*corev1.Pod
+	used        map[corev1.ResourceName]int64
+	nonZeroUsed cpuAndMemory
+	ports       []corev1.ContainerPort
 }
 
 // cycle is the cluster during one round of scheduling.
@@ -54,9 +55,12 @@ func (h *host) add(pod *corev1.Pod, n *needs) {
 	for name, amount := range n.requests {
 		h.used[name] += amount
 	}
+	for i, amount := range n.nonZeroRequests {
+		h.nonZeroUsed[i] += amount
+	}
 }
 
-// schedule tries each pending pod. It knows the hard rules only, and neither preempts nor nominates.
+// schedule tries each pending pod. It neither preempts nor nominates.
 func (s *Set) schedule(store.Key) {
 	var pending []*corev1.Pod
 	for pod := range s.PodsOn("") {
@@ -92,36 +96,29 @@ func (s *Set) schedule(store.Key) {
 	}
 }
 
-// place binds a pod to the least allocated node that takes it, or says why there is none.
+// place binds a pod to the best node that takes it, or says why there is none.
 func (c *cycle) place(pod *corev1.Pod) (refusal string) {
 	t := c.newTrial(pod)
-	var best *host
+	var feasible []*host
 	reasons := map[string]int{}
 	for _, h := range c.hosts {
 		if reason := t.misfit(h); reason != "" {
 			reasons[reason]++
-		} else if best == nil || t.allocation(h) < t.allocation(best) {
-			best = h
+		} else {
+			feasible = append(feasible, h)
 		}
 	}
-	if best == nil {
+	if len(feasible) == 0 {
 		parts := []string{fmt.Sprintf("0/%d nodes are available", len(c.hosts))}
 		for _, reason := range slices.Sorted(maps.Keys(reasons)) {
 			parts = append(parts, fmt.Sprintf("%d: %s", reasons[reason], reason))
 		}
 		return strings.Join(parts, "; ")
 	}
+	best := t.best(feasible)
 	c.provision(pod, best)
 	best.add(c.Assign(Scheduler, pod, best.Name), t.needs)
 	return ""
-}
-
-// allocation is the share of a node's CPU plus that of its memory that would be taken.
-func (t *trial) allocation(h *host) (share float64) {
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		share += float64(h.used[name]+t.requests[name]) / float64(max(1, amountOf(name, h.Status.Allocatable[name])))
-	}
-	return share
 }
 
 // Misfit names a hard rule that a bound pod breaks, judging it as if it had come last, or returns "".

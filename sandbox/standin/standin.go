@@ -140,9 +140,8 @@ func (s *Set) notice(change store.Change) {
 	if standIn, ok := ownerStandIns[change.Resource.Kind]; ok && change.Author != standIn {
 		s.later(standIn, key, 0)
 	}
-	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && ownerStandIns[owner.Kind] != "" {
-		s.later(ownerStandIns[owner.Kind], store.Key{Namespace: key.Namespace, Name: owner.Name}, 0)
-	}
+	s.wakeController(change.Old)
+	s.wakeController(change.New)
 	switch object := object.(type) {
 	case *corev1.Pod:
 		s.noticePod(change, object)
@@ -165,6 +164,16 @@ func (s *Set) notice(change store.Change) {
 	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume, *corev1.Namespace,
 		*storagev1.StorageClass, *storagev1.CSINode, *storagev1.VolumeAttachment:
 		s.later(Scheduler, store.Key{}, retryDelay)
+	}
+}
+
+// wakeController queues the workload that controls an object, which may be nil.
+func (s *Set) wakeController(object store.Object) {
+	if object == nil {
+		return
+	}
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && ownerStandIns[owner.Kind] != "" {
+		s.later(ownerStandIns[owner.Kind], store.Key{Namespace: object.GetNamespace(), Name: owner.Name}, 0)
 	}
 }
 

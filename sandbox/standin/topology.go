@@ -132,14 +132,18 @@ func (t *trial) countSpread(constraint corev1.TopologySpreadConstraint, all []co
 	return s
 }
 
-func (t *trial) eligible(h *host, constraint corev1.TopologySpreadConstraint, all []corev1.TopologySpreadConstraint) bool {
-	for _, c := range all {
+func (h *host) hasKeys(constraints []corev1.TopologySpreadConstraint) bool {
+	for _, c := range constraints {
 		if _, ok := h.Labels[c.TopologyKey]; !ok {
 			return false
 		}
 	}
+	return true
+}
+
+func (t *trial) eligible(h *host, constraint corev1.TopologySpreadConstraint, all []corev1.TopologySpreadConstraint) bool {
 	const honor, ignore = corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore
-	return (ptr.Deref(constraint.NodeAffinityPolicy, honor) == ignore || t.selects(h)) &&
+	return h.hasKeys(all) && (ptr.Deref(constraint.NodeAffinityPolicy, honor) == ignore || t.selects(h)) &&
 		(ptr.Deref(constraint.NodeTaintsPolicy, ignore) == ignore || !repels(h.Spec.Taints, t.pod.Spec.Tolerations))
 }
 

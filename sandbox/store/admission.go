@@ -44,9 +44,9 @@ func (s *Store) admit(object Object) {
 	}
 }
 
-// WithEntry returns a copy of labels or annotations with one more.
-func WithEntry(entries map[string]string, key, value string) map[string]string {
-	copied := make(map[string]string, len(entries)+1)
+// WithEntry returns a copy of a map, such as labels, with one more entry.
+func WithEntry[V any](entries map[string]V, key string, value V) map[string]V {
+	copied := make(map[string]V, len(entries)+1)
 	maps.Copy(copied, entries)
 	copied[key] = value
 	return copied

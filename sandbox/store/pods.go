@@ -84,20 +84,25 @@ func (s *Store) Assign(author string, pod *corev1.Pod, node string) *corev1.Pod 
 	return pod
 }
 
-// Evict deletes a pod if its disruption budget allows.
+// Evict deletes a pod if its disruption budget allows. Like the real one, it spends the budget before it checks preconditions.
 func (s *Store) Evict(author string, eviction *policyv1.Eviction) error {
-	options := ptr.Deref(eviction.DeleteOptions, metav1.DeleteOptions{})
-	object, err := s.deletable(podResource, Key{Namespace: eviction.Namespace, Name: eviction.Name}, options)
+	key, options := Key{Namespace: eviction.Namespace, Name: eviction.Name}, ptr.Deref(eviction.DeleteOptions, metav1.DeleteOptions{})
+	unconditional := options
+	unconditional.Preconditions = nil
+	object, err := s.deletable(podResource, key, unconditional)
 	if err != nil {
 		return err
 	}
 	pod := object.(*corev1.Pod)
-	if pod.DeletionTimestamp == nil {
-		if pod.Status.Phase != corev1.PodPending && !Finished(pod) {
-			if err := s.spendBudget(author, pod); err != nil {
-				return err
-			}
+	if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodPending && !Finished(pod) {
+		if err := s.spendBudget(author, pod); err != nil {
+			return err
 		}
+	}
+	if _, err := s.deletable(podResource, key, options); err != nil {
+		return err
+	}
+	if pod.DeletionTimestamp == nil {
 		pod = WithCondition(pod, corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI"})
 		s.Put(author, pod)
 	}
@@ -137,6 +142,7 @@ func (s *Store) spendBudget(author string, pod *corev1.Pod) error {
 		return overBudget(budget, "allows no disruption", 0)
 	}
 	status.DisruptionsAllowed--
+	status.DisruptedPods = WithEntry(status.DisruptedPods, pod.Name, Now())
 	s.Put(author, budget)
 	return nil
 }
