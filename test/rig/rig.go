@@ -4,6 +4,7 @@ package rig
 import (
 	"bytes"
 	"context"
+	"io"
 	"log/slog"
 	"sync"
 	"testing"
@@ -33,6 +34,8 @@ type Setup struct {
 	Cloud   sim.Options
 	// Wrap stands between the controller and the cloud.
 	Wrap func(cloud.Provider) cloud.Provider
+	// Log gets all that the controller logs.
+	Log io.Writer
 	// Stopped leaves the controller for the test to start.
 	Stopped bool
 }
@@ -66,6 +69,7 @@ func Run(t *testing.T, setup Setup, test func(*Rig)) {
 		ctx, cancel := context.WithCancel(context.Background())
 		r := &Rig{T: t, Cluster: sandbox.New(setup.Sandbox), Options: core.DefaultOptions(), Metrics: metrics.New(), ctx: ctx}
 		r.Client = r.Cluster.Client("joiner")
+		r.log.whole = setup.Log
 		r.Observe(r.history.observe)
 		if setup.Options != nil {
 			setup.Options(&r.Options)
@@ -157,12 +161,19 @@ func (r *Rig) Log() string { return r.log.tail() }
 type syncBuffer struct {
 	mutex sync.Mutex
 	text  bytes.Buffer
+	// whole gets every line, unless it is nil.
+	whole io.Writer
 }
 
 func (b *syncBuffer) Write(line []byte) (int, error) {
 	const kept = 8 << 10
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
+	if b.whole != nil {
+		if n, err := b.whole.Write(line); err != nil {
+			return n, err
+		}
+	}
 	b.text.Next(max(0, b.text.Len()-kept))
 	return b.text.Write(line)
 }
