@@ -85,3 +85,21 @@ func meetsMinValues(s *site, b sized, shelf []sized) bool {
 	}
 	return false
 }
+
+// spotAlternatives returns the other types of a similar price that hold a spot node's pods, as many as are
+// wanted at most.
+func (e *engine) spotAlternatives(h *host) (found []*offer) {
+	if h.offer.CapacityType != api.Spot {
+		return nil
+	}
+	for o := range e.fallbacks(h) {
+		if len(found) >= e.options.SpotFlexibility-1 || o.Price > h.offer.Price*similarPrice {
+			break
+		}
+		sameType := func(other *offer) bool { return other.machine == o.machine }
+		if o.CapacityType == api.Spot && !sameType(h.offer) && !slices.ContainsFunc(found, sameType) {
+			found = append(found, o)
+		}
+	}
+	return found
+}

@@ -72,3 +72,7 @@ func fill(c *scenario.Case, name, inZone string, pods ...*corev1.Pod) *corev1.No
 	c.Add(pods, scenario.Pods("filler-"+name, 1, "2", scenario.On(name)))
 	return node
 }
+
+func ownedBy(kind string) scenario.Option {
+	return func(p *corev1.Pod) { p.OwnerReferences[0].Kind = kind }
+}

@@ -14,8 +14,6 @@ import (
 // are given what is left of the limits.
 func (e *engine) plannedNodes() []*PlannedNode {
 	planned := e.planned()
-	e.takeCheaperFallbacks()
-	e.evenOutZones()
 	nodes := make([]*PlannedNode, len(planned))
 	serials := map[string]int{}
 	for i, h := range planned {
@@ -40,6 +38,34 @@ func (e *engine) plannedNodes() []*PlannedNode {
 		nodes[i] = n
 	}
 	return nodes
+}
+
+// chooseZones moves each planned node to the site and zone that suit it best, if no rule would notice.
+func (e *engine) chooseZones() {
+	e.takeCheaperFallbacks()
+	e.evenOutZones()
+	for _, h := range e.planned() {
+		e.followOffer(h)
+	}
+}
+
+// followOffer moves a planned node to the site of its offer, so that checks of further pods see it there.
+func (e *engine) followOffer(h *host) {
+	to := h.site.siteOf[h.offer.index]
+	if to == h.site {
+		return
+	}
+	site, location, used, ports := h.site, h.location, h.used, h.ports
+	e.onUndo(func() { h.site, h.location, h.used, h.ports = site, location, used, ports })
+	h.site, h.location, h.used, h.ports = to, to.location, to.overhead, to.ports
+	if hostname := e.topology.hostname; hostname != nil {
+		h.location.domains = slices.Clone(to.location.domains)
+		h.location.domains[hostname.index] = location.domains[hostname.index]
+	}
+	h.used.add(&h.load, 1)
+	for _, p := range h.placed {
+		h.ports = append(h.ports, p.as.shape.ports...)
+	}
 }
 
 // takeCheaperFallbacks lets each planned node leave its site for a lower price, if no rule would notice.

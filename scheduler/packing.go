@@ -35,6 +35,10 @@ func (e *engine) pack(lots []*lot) []*proposal {
 	p.findDimensions(lots)
 	p.addItems(lots)
 	p.addBins()
+	return p.solve()
+}
+
+func (p *packing) solve() []*proposal {
 	var proposals []*proposal
 	for _, load := range pack.Solve(p.problem) {
 		proposals = append(proposals, &proposal{opening: p.bins[load.Bin], parts: load.Parts})

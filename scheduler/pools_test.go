@@ -99,7 +99,7 @@ func TestSelectorsChooseCustomLabels(t *testing.T) {
 		scenario.Require(c.Pools[0], "tenant", v1.Exists)
 		scenario.Require(c.Pools[0], "shard", v1.Gte, "0")
 		for i := range tenants {
-			c.Add(scenario.Pods(fmt.Sprint("app", i), 2, "1", scenario.Selects("tenant", fmt.Sprint("t", i)), scenario.Selects("shard", fmt.Sprint(i))))
+			c.Add(scenario.Pods(fmt.Sprint("app", i), 2, "1", ownedBy("Job"), scenario.Selects("tenant", fmt.Sprint("t", i)), scenario.Selects("shard", fmt.Sprint(i))))
 		}
 		assert.Len(t, placed(t, c).Nodes, tenants)
 	}

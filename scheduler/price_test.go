@@ -93,7 +93,7 @@ func TestSpotNodesAreSizedForSeveralTypes(t *testing.T) {
 	for _, kind := range pool.InstanceTypes {
 		kind.Offerings[0].CapacityType = api.Spot
 	}
-	c := scenario.New(pool).Add(scenario.Pods("web", 16, "1", scenario.Asks("memory", "2Gi")))
+	c := scenario.New(pool).Add(scenario.Pods("batch", 16, "1", ownedBy("Job"), scenario.Asks("memory", "2Gi")))
 	c.Options.SpotFlexibility = 3
 	plan := c.Solve()
 	require.Equal(t, []string{"x", "x", "x", "x"}, typesOf(plan))

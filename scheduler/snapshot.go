@@ -66,6 +66,8 @@ type Options struct {
 	SpotFlexibility int
 	// MaxInstanceTypes is the most types that one order names. Zero means no bound.
 	MaxInstanceTypes int
+	// NoSpotToSpot lets consolidation remove spot nodes, but not replace them.
+	NoSpotToSpot bool
 
 	// These cap the nodes of all provisioners together: their number, their CPUs and their price in
 	// USD per hour. Zero means no cap.

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"math"
 	"slices"
 
 	"joiner.dev/joiner/api"
@@ -222,6 +223,7 @@ func (e *engine) describe(plan *Plan, nominated map[*host][]*Pod) {
 	for _, p := range e.placements(0) {
 		plan.Order = append(plan.Order, p.Pod)
 	}
+	e.spreadReplicas(math.Inf(1))
 	plan.Nodes = e.plannedNodes()
 }
 

@@ -36,6 +36,7 @@ func PlanStatic(snapshot *Snapshot, pool api.Ref, count int, options Options) []
 		}
 		counts[poolZone{pool, candidates[i].Zone}]++
 	}
+	e.chooseZones()
 	return e.plannedNodes()
 }
 

@@ -122,7 +122,7 @@ func (t *Trial) Work() int { return t.work }
 // Ask answers a question.
 func (t *Trial) Ask(q Question) Answer {
 	defer t.e.undo(t.e.checkpoint())
-	return t.play(q)
+	return t.play(t.e.options.consolidating(q))
 }
 
 // Plan answers a question and describes the replacements. Whichever of their fallbacks are launched,
@@ -130,10 +130,15 @@ func (t *Trial) Ask(q Question) Answer {
 func (t *Trial) Plan(q Question, ceiling float64) (Answer, []*PlannedNode, bool) {
 	e := t.e
 	defer e.undo(e.checkpoint())
+	if !math.IsInf(ceiling, 1) {
+		q = e.options.consolidating(q)
+	}
 	answer := t.play(q)
 	if answer.Stranded != nil || answer.Price > ceiling {
 		return answer, nil, false
 	}
+	e.spreadReplicas(ceiling)
+	answer = e.purchases()
 	nodes := e.plannedNodes()
 	for i, h := range e.planned() {
 		// Reservations cost nothing, and their fallbacks do.
@@ -223,6 +228,11 @@ func (t *Trial) play(q Question) Answer {
 			return Answer{Stranded: p.Pod, Parted: slices.ContainsFunc(sure, p.follows)}
 		}
 	}
+	return e.purchases()
+}
+
+// purchases sums up the planned nodes.
+func (e *engine) purchases() Answer {
 	answer := Answer{Bought: map[api.Ref]int{}}
 	for _, h := range e.planned() {
 		answer.Price += h.offer.Price

@@ -49,7 +49,8 @@ func TestEarlierQuestionsDoNotChangeATrialsAnswer(t *testing.T) {
 		used := scheduler.NewTrial(s, movable(s.Nodes), c.Options)
 		for range 4 {
 			q := anyQuestion(random, s.Nodes)
-			fresh := scheduler.NewTrial(s, movable(s.Nodes), c.Options).Ask(q)
+			fresh, _, _ := scheduler.NewTrial(s, movable(s.Nodes), c.Options).Plan(q, math.Inf(1))
+			require.Equal(t, scheduler.NewTrial(s, movable(s.Nodes), c.Options).Ask(q), used.Ask(q))
 			answer, _, _ := used.Plan(q, math.Inf(1))
 			require.Equal(t, fresh, answer)
 		}

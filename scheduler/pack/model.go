@@ -15,6 +15,7 @@ type model struct {
 	nearTie float64
 	// share is the model's part of the problem's items, and so of the work.
 	share  float64
+	quick  bool
 	random *rand.Rand
 	// work counts the steps of inner loops.
 	work   int
@@ -46,7 +47,7 @@ func models(problem Problem) []*model {
 	shared := sharedTokens(problem.Items, overlap)
 	var all []*model
 	for _, items := range components(problem.Items, fitting, bins) {
-		m := &model{dims: len(problem.Items[0].Size), nearTie: problem.NearTie, random: rand.New(rand.NewPCG(1, 1))}
+		m := &model{dims: len(problem.Items[0].Size), nearTie: problem.NearTie, quick: problem.Quick, random: rand.New(rand.NewPCG(1, 1))}
 		var classes []*class
 		audiences := map[int]bool{}
 		for _, i := range items {

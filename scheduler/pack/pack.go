@@ -15,6 +15,8 @@ type Problem struct {
 	Audiences [][]bool
 	// NearTie is the largest share of the price that is paid to get fewer bins.
 	NearTie float64
+	// Quick spends a fraction of the usual work, for a problem that is one of many tries.
+	Quick bool
 }
 
 // Bin is a kind of container. Its room has as many dimensions as each item's size.
@@ -98,5 +100,8 @@ func (m *model) solve() []*pattern {
 // than their number.
 func (m *model) effort(items int) int {
 	const least, perItem, most = 400e3, 12e3, 120e6
+	if m.quick {
+		return int(m.share * least / 4)
+	}
 	return int(m.share * min(most, least+perItem*math.Pow(float64(items)/m.share, 0.85)))
 }

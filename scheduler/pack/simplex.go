@@ -1,6 +1,9 @@
 package pack
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // tolerance is the size below which a result of floating-point elimination counts as zero.
 const tolerance = 1e-9
@@ -69,17 +72,35 @@ func (s *simplex) enter(c *column) *column {
 	gain := c.price - s.worth(c)
 	step = s.amounts[leaving.row] / leaving.value
 	s.scalePivot(s.inverse[leaving.row], 1/leaving.value)
-	for _, d := range s.direction {
-		if d.row != leaving.row {
-			addSparse(s.inverse[d.row], s.pivot, -d.value)
-			s.amounts[d.row] = max(0, s.amounts[d.row]-d.value*step)
-			s.work += len(s.inverse) / 8
-		}
+	others := slices.DeleteFunc(s.direction, func(d coefficient) bool { return d.row == leaving.row })
+	s.eliminate(others)
+	for _, d := range others {
+		s.amounts[d.row] = max(0, s.amounts[d.row]-d.value*step)
+		s.work += len(s.inverse) / 8
 	}
 	addSparse(s.duals, s.pivot, gain)
 	left := s.basis[leaving.row]
 	s.basis[leaving.row], s.amounts[leaving.row] = c, step
 	return left
+}
+
+// eliminate subtracts multiples of the pivot row from rows of the inverse. It is the packer's hottest loop,
+// and takes four rows at a time so that they share the reads of the pivot.
+func (s *simplex) eliminate(rows []coefficient) {
+	n := len(s.inverse)
+	for ; len(rows) >= 4; rows = rows[4:] {
+		a, b, c, d := s.inverse[rows[0].row][:n], s.inverse[rows[1].row][:n], s.inverse[rows[2].row][:n], s.inverse[rows[3].row][:n]
+		timesA, timesB, timesC, timesD := rows[0].value, rows[1].value, rows[2].value, rows[3].value
+		for _, e := range s.pivot {
+			a[e.row] -= e.value * timesA
+			b[e.row] -= e.value * timesB
+			c[e.row] -= e.value * timesC
+			d[e.row] -= e.value * timesD
+		}
+	}
+	for _, r := range rows {
+		addSparse(s.inverse[r.row], s.pivot, -r.value)
+	}
 }
 
 // findDirection expresses a column by those of the basis.
