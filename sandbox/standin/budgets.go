@@ -18,6 +18,25 @@ import (
 // disruptionTimeout is how long an eviction that did not delete its pod counts against the budget.
 const disruptionTimeout = 2 * time.Minute
 
+func (s *Set) noticeBudget(change store.Change, budget *policyv1.PodDisruptionBudget) {
+	key := store.KeyOf(budget)
+	if change.New == nil {
+		delete(s.selectors, key)
+	} else if change.Author != Budgets {
+		s.selectors[key] = store.Selector(budget.Spec.Selector)
+		s.later(Budgets, key, 0)
+	}
+}
+
+// wakeBudgets queues the budgets that select a pod, or did. Old is nil for a new pod.
+func (s *Set) wakeBudgets(old, pod *corev1.Pod) {
+	for key, selector := range s.selectors {
+		if key.Namespace == pod.Namespace && (selector.Matches(labels.Set(pod.Labels)) || old != nil && selector.Matches(labels.Set(old.Labels))) {
+			s.later(Budgets, key, 0)
+		}
+	}
+}
+
 // syncBudget counts the healthy pods against the replicas of their workloads. A pod without a controller
 // adds to the former and not to the latter.
 func (s *Set) syncBudget(key store.Key) {
@@ -26,7 +45,7 @@ func (s *Set) syncBudget(key store.Key) {
 		return
 	}
 	status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation, DisruptedPods: map[string]metav1.Time{}}
-	selector, scales := store.Selector(budget.Spec.Selector), map[types.UID]int32{}
+	selector, scales := s.selectors[key], map[types.UID]int32{}
 	var matched int32
 	for pod := range store.All[*corev1.Pod](s.Store) {
 		if pod.Namespace == key.Namespace && selector.Matches(labels.Set(pod.Labels)) {

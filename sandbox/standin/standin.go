@@ -14,6 +14,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
@@ -67,6 +68,8 @@ type Set struct {
 	// orphaned is when pods were first seen on each missing node.
 	orphaned map[string]time.Time
 	needs    map[types.UID]*needs
+	// selectors holds the compiled selector of each disruption budget.
+	selectors map[store.Key]labels.Selector
 }
 
 // New returns stand-ins that do nothing until they are run.
@@ -74,6 +77,7 @@ func New(s *store.Store, timing Timing) *Set {
 	set := &Set{
 		Store: s, timing: timing, parked: map[string]map[task]bool{},
 		heard: map[string]time.Time{}, orphaned: map[string]time.Time{}, needs: map[types.UID]*needs{},
+		selectors: map[store.Key]labels.Selector{},
 	}
 	s.Observe(set.notice)
 	return set
@@ -156,7 +160,7 @@ func (s *Set) notice(change store.Change) {
 			s.later(DaemonSets, store.KeyOf(node), 0)
 		}
 	case *policyv1.PodDisruptionBudget:
-		s.later(Budgets, key, 0)
+		s.noticeBudget(change, object)
 	case *corev1.Event, *eventsv1.Event:
 		if change.Old == nil {
 			s.later(EventExpiry, store.Key{Name: string(object.GetUID())}, time.Hour)
@@ -196,11 +200,7 @@ func (s *Set) noticePod(change store.Change, pod *corev1.Pod) {
 	if node, ok := pod.Annotations[annotationDaemonNode]; ok && (change.New == nil || store.Finished(pod)) {
 		s.later(DaemonSets, store.Key{Name: node}, time.Second)
 	}
-	for budget := range store.All[*policyv1.PodDisruptionBudget](s.Store) {
-		if budget.Namespace == pod.Namespace {
-			s.later(Budgets, store.KeyOf(budget), 0)
-		}
-	}
+	s.wakeBudgets(old, pod)
 }
 
 func (s *Set) noticeNode(change store.Change, node *corev1.Node) {

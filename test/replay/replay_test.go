@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"testing"
@@ -45,6 +46,8 @@ func TestTrace(t *testing.T) {
 		require.NoError(t, trace.Save(path))
 		return
 	}
+	// The heap is small and mostly garbage, so collecting less often saves a tenth of the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	line, err := json.Marshal(replay.Play(t, trace, setup))
 	require.NoError(t, err)
 	fmt.Println(string(line))
