@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,9 @@ const LeaseName = "karpenter-leader-election"
 // errNotLeading refuses a write from a process that cannot be sure that it holds the lease.
 var errNotLeading = errors.New("this process does not hold the lease")
 
+// errRival marks a live lease of our name that is another autoscaler's.
+var errRival = errors.New("scale that autoscaler to 0")
+
 // Options describe the lease.
 type Options struct {
 	// Disabled acts without a lease.
@@ -41,6 +45,8 @@ type Elector struct {
 	log     *slog.Logger
 	// renewed is when the last successful renewal was sent.
 	renewed atomic.Pointer[time.Time]
+	// yielded is set from when a rival is seen during a term until the next one begins.
+	yielded atomic.Bool
 }
 
 // New returns an elector. The client should not share its rate limit.
@@ -54,30 +60,65 @@ func (e *Elector) retryPeriod() time.Duration   { return e.options.Duration * 2 
 // Check returns an error unless the lease was renewed a moment ago. A process that wakes from a
 // freeze thus writes nothing, even before it has noticed that it lost the lease.
 func (e *Elector) Check() error {
+	if e.yielded.Load() {
+		return errNotLeading
+	}
 	if renewed := e.renewed.Load(); !e.options.Disabled && (renewed == nil || e.clock.Since(*renewed) > e.renewDeadline()) {
 		return errNotLeading
 	}
 	return nil
 }
 
-// Run calls lead each time that this process gains the lease, with a context that ends when it loses it.
-// It returns when ctx ends or lead fails.
+// Run calls lead each time that this process gains the lease, with a context that ends when it loses it
+// or a rival turns up. It returns when ctx ends or lead fails.
 func (e *Elector) Run(ctx context.Context, lead func(context.Context) error) error {
-	alone := func(ctx context.Context) error {
-		if !e.awaitRivals(ctx) {
-			return nil
-		}
-		return lead(ctx)
-	}
-	if e.options.Disabled {
-		return alone(ctx)
-	}
+	alone := func(ctx context.Context) error { return e.leadAlone(ctx, lead) }
 	for e.awaitRivals(ctx) {
-		if err := e.term(ctx, alone); err != nil {
+		var err error
+		if e.options.Disabled {
+			err = alone(ctx)
+		} else {
+			err = e.term(ctx, alone)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// leadAlone leads for as long as no other autoscaler does. Karpenter in another namespace knows nothing
+// of our lease, so it is Joiner that must give way.
+func (e *Elector) leadAlone(ctx context.Context, lead func(context.Context) error) error {
+	if !e.awaitRivals(ctx) {
+		return nil
+	}
+	e.yielded.Store(false)
+	ctx, stop := context.WithCancel(ctx)
+	var group sync.WaitGroup
+	defer group.Wait()
+	defer stop()
+	group.Go(func() {
+		for e.pause(ctx) {
+			// A failed listing ends no term: the renewals decide whether the API server is within reach.
+			if err := e.rival(ctx); errors.Is(err, errRival) {
+				e.yielded.Store(true)
+				e.log.Warn("another autoscaler has started; no longer acting", "reason", err)
+				stop()
+			}
+		}
+	})
+	return lead(ctx)
+}
+
+// pause waits between two looks at the leases, and reports false if ctx ends first.
+func (e *Elector) pause(ctx context.Context) bool {
+	select {
+	case <-e.clock.After(e.retryPeriod()):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // term gains the lease, leads, and gives the lease up only after lead has returned.
@@ -129,10 +170,7 @@ func (e *Elector) awaitRivals(ctx context.Context) bool {
 			reported = err.Error()
 			e.log.Warn("not acting yet", "reason", reported)
 		}
-		select {
-		case <-e.clock.After(e.retryPeriod()):
-		case <-ctx.Done():
-		}
+		e.pause(ctx)
 	}
 	return false
 }
@@ -144,7 +182,7 @@ func (e *Elector) rival(ctx context.Context) error {
 	}
 	for _, lease := range leases.Items {
 		if (lease.Namespace != e.options.Namespace || e.options.Disabled) && live(lease.Spec, e.clock.Now()) {
-			return fmt.Errorf("%s holds the lease %s/%s; scale that autoscaler to 0", *lease.Spec.HolderIdentity, lease.Namespace, lease.Name)
+			return fmt.Errorf("%s holds the lease %s/%s; %w", *lease.Spec.HolderIdentity, lease.Namespace, lease.Name, errRival)
 		}
 	}
 	return nil

@@ -82,3 +82,24 @@ func TestNothingActsWhileALeaseOfTheSameNameIsLiveElsewhere(t *testing.T) {
 		})
 	}
 }
+
+func TestATermEndsWhenARivalTakesALeaseElsewhere(t *testing.T) {
+	for _, disabled := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			cluster := sandbox.New(sandbox.Options{})
+			r := start(t, cluster, "joiner", disabled)
+			time.Sleep(time.Minute)
+			require.True(t, r.leading.Load())
+			require.NoError(t, cluster.Create(&coordinationv1.Lease{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: leader.LeaseName},
+				Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("karpenter"), RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(60))},
+			}))
+			time.Sleep(3 * time.Second)
+			assert.False(t, r.leading.Load())
+			require.Error(t, r.Check())
+			time.Sleep(time.Minute)
+			assert.True(t, r.leading.Load())
+			require.NoError(t, r.Check())
+		})
+	}
+}
