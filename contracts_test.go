@@ -107,7 +107,7 @@ func TestAVariableStandsInForItsFlag(t *testing.T) {
 }
 
 func TestRoutesAreServed(t *testing.T) {
-	health, exporter := serve.Health(func() bool { return true }), serve.Metrics(metrics.New().Registry, true)
+	health, exporter := serve.Health(func() error { return nil }), serve.Metrics(metrics.New().Registry, true)
 	page := status.New(status.Config{Acting: func() *controller.Controller { return nil }}).Handler()
 	for route, handler := range map[string]http.Handler{"/healthz": health, "/readyz": health, "/metrics": exporter, "/debug/pprof/": exporter, "/": page} {
 		reply := httptest.NewRecorder()

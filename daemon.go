@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -141,11 +142,14 @@ func (d *daemon) mayWrite() error {
 }
 
 // ready holds for a standby too, or a rolling update would wait for the lease that the old pod holds.
-func (d *daemon) ready() bool {
+func (d *daemon) ready() error {
 	if term := d.term.Load(); term != nil {
-		return term.Ready()
+		return term.CheckReady()
 	}
-	return !d.lease.Disabled && !d.controller.DryRun
+	if d.lease.Disabled || d.controller.DryRun {
+		return errors.New("not acting yet")
+	}
+	return nil
 }
 
 // newCloud returns the provider, and what must run beside it.
@@ -176,7 +180,11 @@ func (d *daemon) lead(ctx context.Context) error {
 		Cloud: leader.FenceCloud(provider, d.mayWrite), Clock: clock.RealClock{}, Log: d.log, Metrics: d.metrics,
 	})
 	d.term.Store(term)
-	d.metrics.Leader.WithLabelValues().Set(1)
+	if d.controller.DryRun {
+		d.metrics.HideClusterGauges()
+	} else {
+		d.metrics.Leader.WithLabelValues().Set(1)
+	}
 	defer d.term.Store(nil)
 	defer d.metrics.EndTerm()
 	return together(ctx, append(beside, term.Run)...)

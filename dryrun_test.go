@@ -50,6 +50,9 @@ func TestDryRunSaysWhatItWouldDoAndWritesNothing(t *testing.T) {
 	eventually(t, logged.String, wanted...)
 	page := regexp.MustCompile(`url=(\S+)`).FindStringSubmatch(logged.String())[1]
 	eventually(t, func() string { return fetch(t, page) }, append(wanted, "This is a dry run")...)
+	exported := fetch(t, "http://"+regexp.MustCompile(`metrics=(\S+)`).FindStringSubmatch(logged.String())[1]+"/metrics")
+	require.Contains(t, exported, "\njoiner_leader 0\n")
+	require.NotRegexp(t, `joiner_(price_per_hour|nodes|pool_\w+|pods_\w+)\b`, exported)
 	stop()
 
 	require.NotRegexp(t, `level=(WARN|ERROR)`, logged.String())

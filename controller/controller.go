@@ -4,7 +4,10 @@ package controller
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -82,6 +85,17 @@ func New(config Config) *Controller {
 
 // Ready reports whether the controller has read the cluster and is acting on it.
 func (c *Controller) Ready() bool { return c.ready.Load() }
+
+// CheckReady returns an error unless the controller is acting, and on a cache that follows the cluster.
+func (c *Controller) CheckReady() error {
+	if !c.Ready() {
+		return errors.New("still reading the cluster")
+	}
+	if stale := c.env.Cluster.StaleResources(); len(stale) > 0 {
+		return fmt.Errorf("the cache no longer follows %s", strings.Join(stale, ", "))
+	}
+	return nil
+}
 
 // Run acts until ctx ends, and returns when all of its goroutines have. It returns an error if the
 // cloud's background work fails for good.

@@ -73,12 +73,13 @@ type Cluster struct {
 
 	revision    uint64
 	steadySince time.Time
+	watches     map[string]*watchHealth
 }
 
 // New returns an empty cluster.
 func New(clock clock.Clock, log *slog.Logger) *Cluster {
 	c := &Cluster{
-		clock: clock, log: log, parser: scheduler.NewParser(), listener: deaf{}, steadySince: clock.Now(),
+		clock: clock, log: log, parser: scheduler.NewParser(), listener: deaf{}, steadySince: clock.Now(), watches: map[string]*watchHealth{},
 		podsByNode: map[string][]*scheduler.Pod{}, waitingBySlot: index[string, *scheduler.Pod]{}, podsChanged: map[string]time.Time{},
 		nodesByMachine: index[string, string]{}, claimsByMachine: index[string, string]{}, attachmentsByNode: index[string, string]{},
 		built: map[Key]*scheduler.Node{}, stale: map[Key]struct{}{},
@@ -119,8 +120,8 @@ func (c *Cluster) locked(do func()) {
 
 func (c *Cluster) noteTrouble() { c.locked(func() { c.steadySince = c.clock.Now() }) }
 
-// SteadySince is when the cluster was first read whole, or a list or watch last failed. What did not
-// happen before then may only have been kept from happening.
+// SteadySince is when the cluster was first read whole, or nodes, claims or pods last could not be. What
+// did not happen before then may only have been kept from happening.
 func (c *Cluster) SteadySince() time.Time {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

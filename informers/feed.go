@@ -3,7 +3,9 @@ package informers
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -41,6 +43,7 @@ type feed[L, W runtime.Object, T object] struct {
 	client  client[L]
 	table   *table[T]
 	trim    func(W) T
+	health  *watchHealth
 	// unserved ends followWhileServed. It is nil for a kind that must be there.
 	unserved context.CancelFunc
 
@@ -49,7 +52,7 @@ type feed[L, W runtime.Object, T object] struct {
 }
 
 func newFeed[L, W runtime.Object, T object](c *Cluster, name string, from client[L], to *table[T], trim func(W) T) source {
-	return &feed[L, W, T]{cluster: c, name: name, client: from, table: to, trim: trim, firstList: make(chan struct{})}
+	return &feed[L, W, T]{cluster: c, name: name, client: from, table: to, trim: trim, health: c.newWatchHealth(name), firstList: make(chan struct{})}
 }
 
 // trimmed carries a trimmed object through the reflector.
@@ -73,14 +76,35 @@ func (f *feed[L, W, T]) followWhileServed(ctx context.Context) {
 	f.follow(ctx)
 }
 
-// failed takes the error of a list or a watch. A CRD that was removed is no trouble: as such it would
-// never pass, and put every deadline off for good.
+// failed takes the error of a list or a watch. A CRD that was removed is no failure: its kind has no objects.
 func (f *feed[L, W, T]) failed(err error) {
 	if f.unserved != nil && apierrors.IsNotFound(err) {
+		f.cluster.locked(func() { *f.health = watchHealth{} })
 		f.unserved()
-	} else {
+		return
+	}
+	if slices.Contains(nodeStateResources, f.name) {
 		f.cluster.noteTrouble()
 	}
+	f.cluster.locked(func() {
+		if f.health.failingSince.IsZero() {
+			f.health.failingSince = f.cluster.clock.Now()
+		}
+	})
+}
+
+// receive applies what the API server has sent, which also shows that the feed works.
+func (f *feed[L, W, T]) receive(apply func()) {
+	f.cluster.locked(func() {
+		f.health.failingSince, f.health.lastHeard = time.Time{}, f.cluster.clock.Now()
+		apply()
+	})
+}
+
+// Bookmark implements cache.ReflectorBookmarkStore.
+func (f *feed[L, W, T]) Bookmark(string) error {
+	f.receive(func() { f.health.hasBookmarks = true })
+	return nil
 }
 
 func (f *feed[L, W, T]) load(ctx context.Context) error {
@@ -129,8 +153,10 @@ func (f *feed[L, W, T]) WatchWithContext(ctx context.Context, options metav1.Lis
 	watcher, err := f.client.Watch(ctx, options)
 	if err != nil {
 		f.failed(err)
+		return nil, err
 	}
-	return watcher, err
+	f.cluster.locked(func() { f.health.failingSince = time.Time{} })
+	return watcher, nil
 }
 
 func (f *feed[L, W, T]) List(options metav1.ListOptions) (runtime.Object, error) {
@@ -161,7 +187,7 @@ func (f *feed[L, W, T]) Add(item any) error { return f.Update(item) }
 func (f *feed[L, W, T]) Update(item any) error {
 	value, err := f.convert(item)
 	if err == nil {
-		f.cluster.locked(func() { f.table.watched(value) })
+		f.receive(func() { f.table.watched(value) })
 	}
 	return err
 }
@@ -169,7 +195,7 @@ func (f *feed[L, W, T]) Update(item any) error {
 func (f *feed[L, W, T]) Delete(item any) error {
 	deleted, err := meta.Accessor(item)
 	if err == nil {
-		f.cluster.locked(func() { f.table.deleted(deleted) })
+		f.receive(func() { f.table.deleted(deleted) })
 	}
 	return err
 }
@@ -181,7 +207,7 @@ func (f *feed[L, W, T]) Replace(items []any, version string) (err error) {
 			return err
 		}
 	}
-	f.cluster.locked(func() { f.table.replace(values, version) })
+	f.receive(func() { f.table.replace(values, version) })
 	f.first.Do(func() { close(f.firstList) })
 	return nil
 }

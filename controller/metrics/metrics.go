@@ -136,9 +136,21 @@ func (m *Metrics) histogram(name, help string, buckets []float64, labels ...stri
 	return histogram
 }
 
+// clusterGauges describe the cluster and not the process, so only the leader may give them a value.
+func (m *Metrics) clusterGauges() []*prometheus.GaugeVec {
+	return []*prometheus.GaugeVec{m.PendingPods, m.UnschedulablePods, m.PoolReady, m.Nodes, m.Price, m.Usage, m.Limit, m.BlockedNodes}
+}
+
+// HideClusterGauges is for a dry run, whose figures would be added to those of the process that acts.
+func (m *Metrics) HideClusterGauges() {
+	for _, gauge := range m.clusterGauges() {
+		m.Registry.Unregister(gauge)
+	}
+}
+
 // EndTerm clears the gauges that only the leader keeps current, so that sums over replicas stay right.
 func (m *Metrics) EndTerm() {
-	for _, gauge := range []*prometheus.GaugeVec{m.UnschedulablePods, m.PoolReady, m.Nodes, m.Price, m.Usage, m.Limit, m.BlockedNodes} {
+	for _, gauge := range m.clusterGauges() {
 		gauge.Reset()
 	}
 	m.Leader.WithLabelValues().Set(0)
