@@ -53,14 +53,18 @@ func AdoptingClaim(node *corev1.Node, machine cloud.Machine, p *api.Provisioner,
 	return claim
 }
 
+// OwnerReference returns the reference by which a claim is deleted with its provisioner.
+func OwnerReference(p *api.Provisioner) metav1.OwnerReference {
+	return metav1.OwnerReference{
+		APIVersion: api.Resources[p.Kind].GroupVersion().String(), Kind: p.Kind, Name: p.Name, UID: p.UID, BlockOwnerDeletion: new(true),
+	}
+}
+
 func claimOf(p *api.Provisioner, name string, now time.Time) *v1.NodeClaim {
 	claim := &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{
 		Name: name, CreationTimestamp: metav1.NewTime(now), Finalizers: []string{api.Finalizer},
 		Labels: map[string]string{p.Label(): p.Name}, Annotations: map[string]string{},
-		OwnerReferences: []metav1.OwnerReference{{
-			APIVersion: api.Resources[p.Kind].GroupVersion().String(), Kind: p.Kind, Name: p.Name, UID: p.UID,
-			BlockOwnerDeletion: new(true),
-		}},
+		OwnerReferences: []metav1.OwnerReference{OwnerReference(p)},
 	}}
 	if p.ClassRef.Kind == api.KindEC2NodeClass && len(p.ClassRef.Name) <= 63 {
 		claim.Labels[api.LabelEC2NodeClass] = p.ClassRef.Name

@@ -4,13 +4,10 @@ package nodes
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
@@ -137,27 +134,6 @@ func (r *Reconciler) create(ctx context.Context, draft *v1.NodeClaim) error {
 		return nil
 	}
 	return err
-}
-
-// followOwner deletes a claim whose provisioner was deleted, without waiting for Kubernetes' collector,
-// which takes a while to learn of a new CRD.
-func (r *Reconciler) followOwner(ctx context.Context, facts *lifecycle.Facts) error {
-	ref, _ := api.Owner(facts.Claim.Labels)
-	i := slices.IndexFunc(facts.Claim.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == ref.Kind && o.Name == ref.Name })
-	if i < 0 || facts.Provisioner != nil && facts.Provisioner.UID == facts.Claim.OwnerReferences[i].UID {
-		return nil
-	}
-	live, err := r.Clients.Custom(ref.Kind).Get(ctx, ref.Name, metav1.GetOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("reading %s: %w", ref, err)
-	}
-	if err == nil && live.GetUID() == facts.Claim.OwnerReferences[i].UID {
-		return nil
-	}
-	if err := r.Remove(ctx, facts.NodeInput, "ProvisionerDeleted", ref.String()+" was deleted"); err != nil {
-		return err
-	}
-	return write.ErrGone
 }
 
 // patch makes the changes to the Node and the claim, and leaves the results in facts.

@@ -47,14 +47,15 @@ func Refused(err error) bool {
 // metadata is the part of an object's metadata that Joiner changes. The maps are never nil, so that a
 // patch names the keys that go and spares those that the cache trimmed.
 type metadata struct {
-	ResourceVersion string            `json:"resourceVersion,omitempty"`
-	Labels          map[string]string `json:"labels"`
-	Annotations     map[string]string `json:"annotations"`
-	Finalizers      []string          `json:"finalizers,omitempty"`
+	ResourceVersion string                  `json:"resourceVersion,omitempty"`
+	Labels          map[string]string       `json:"labels"`
+	Annotations     map[string]string       `json:"annotations"`
+	Finalizers      []string                `json:"finalizers,omitempty"`
+	OwnerReferences []metav1.OwnerReference `json:"ownerReferences,omitempty"`
 }
 
 func metadataOf(meta *metav1.ObjectMeta) metadata {
-	m := metadata{Labels: meta.Labels, Annotations: meta.Annotations, Finalizers: meta.Finalizers}
+	m := metadata{Labels: meta.Labels, Annotations: meta.Annotations, Finalizers: meta.Finalizers, OwnerReferences: meta.OwnerReferences}
 	if m.Labels == nil {
 		m.Labels = map[string]string{}
 	}
