@@ -1,6 +1,7 @@
 package api
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,5 +33,26 @@ func IsCloudLabel(key string) bool {
 		corev1.LabelTopologyZone, corev1.LabelTopologyRegion, LabelCapacityType, "topology.k8s.aws/zone-id":
 		return true
 	}
-	return strings.HasPrefix(key, "karpenter.k8s.aws/") && key != LabelEC2NodeClass
+	return strings.HasPrefix(key, awsLabelPrefix) && key != LabelEC2NodeClass
+}
+
+const awsLabelPrefix = "karpenter.k8s.aws/"
+
+// AWSLabels are the names that exist in the domain karpenter.k8s.aws. The CRDs list them too.
+var AWSLabels = []string{
+	"capacity-reservation-id", "capacity-reservation-interruptible", "capacity-reservation-type", "ec2nodeclass",
+	"instance-accelerator-count", "instance-accelerator-manufacturer", "instance-accelerator-name", "instance-capability-flex",
+	"instance-category", "instance-cpu", "instance-cpu-manufacturer", "instance-cpu-sustained-clock-speed-mhz",
+	"instance-ebs-bandwidth", "instance-encryption-in-transit-supported", "instance-family", "instance-generation",
+	"instance-gpu-count", "instance-gpu-manufacturer", "instance-gpu-memory", "instance-gpu-name", "instance-hypervisor",
+	"instance-local-nvme", "instance-memory", "instance-network-bandwidth", "instance-size", "instance-tenancy",
+	"nitro-sandbox", "placement-group-id", "placement-group-partition",
+}
+
+// IsWellKnownLabel reports whether a key names a label that a real cloud sets, and so is not misspelt.
+func IsWellKnownLabel(key string) bool {
+	if name, ofAWS := strings.CutPrefix(key, awsLabelPrefix); ofAWS {
+		return slices.Contains(AWSLabels, name)
+	}
+	return IsCloudLabel(key)
 }

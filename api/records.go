@@ -47,13 +47,49 @@ type Learned map[string]LearnedPool
 
 // LearnedPool is what one provisioner's nodes reported, by instance type. It holds for one template.
 type LearnedPool struct {
-	TemplateHash string                         `json:"templateHash"`
-	Types        map[string]corev1.ResourceList `json:"types"`
+	TemplateHash string `json:"templateHash"`
+	// Reports are those of each type's two newest nodes, the newest first.
+	Reports map[string][]NodeReport `json:"reports,omitempty"`
+	// Types holds figures that name no node. Each is read as one node's report.
+	Types map[string]corev1.ResourceList `json:"types,omitempty"`
+}
+
+// NodeReport is what one node last said of its allocatable.
+type NodeReport struct {
+	Claim      string    `json:"claim"`
+	Registered time.Time `json:"registered"`
+	// Allocatable has only the resources of which the node has less than the catalog says.
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+}
+
+// Backoffs holds the provisioners whose latest launches failed, by name ("NodePool/default").
+type Backoffs map[string]Backoff
+
+// Backoff is how a provisioner's launches have failed since it was last edited.
+type Backoff struct {
+	// Revision identifies the provisioner's settings and images. A back-off ends when it changes.
+	Revision string `json:"revision"`
+	// Failures counts waves in a row, as the claims of one batch tend to fail together.
+	Failures    int       `json:"failures"`
+	LastFailure time.Time `json:"lastFailure"`
+	Until       time.Time `json:"until"`
+	Reason      string    `json:"reason"`
+	Message     string    `json:"message"`
+}
+
+// Misses holds the workloads whose pods stayed away from the nodes bought for them, by slot key.
+type Misses map[string]Miss
+
+// Miss counts such nodes in a row. Nothing is bought for the workload before Until.
+type Miss struct {
+	Count int       `json:"count"`
+	Last  time.Time `json:"last"`
+	Until time.Time `json:"until,omitzero"`
 }
 
 // Record is a value that Joiner stores in an annotation or in its ConfigMap.
 type Record interface {
-	Slots | Order | Launch | Move | Receipt | Learned | Surges
+	Slots | Order | Launch | Move | Receipt | Learned | Backoffs | Misses | Surges
 }
 
 const recordVersion = 1
@@ -83,7 +119,7 @@ func Decode[R Record](text string) (R, error) {
 		return none, fmt.Errorf("reading %T: version %d is not known", none, stored.Version)
 	}
 	switch any(none).(type) {
-	case Launch, Move, Surges:
+	case Learned, Backoffs, Misses, Launch, Move, Surges:
 		// Go reads times that it cannot write, and Encode must not fail on what a Node says of itself.
 		if _, err := json.Marshal(stored); err != nil {
 			return none, fmt.Errorf("reading %T: %w", none, err)

@@ -18,6 +18,8 @@ type InstanceType struct {
 	// VolumeLimits is how many volumes each CSI driver can attach. A driver left out has no limit.
 	VolumeLimits map[string]int32
 	Offerings    []Offering
+	// Correction is nil unless Allocatable was lowered to what nodes reported.
+	Correction *Correction
 }
 
 // Offering is one way to buy an instance type. A type has at most one per zone and capacity type.

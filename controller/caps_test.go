@@ -130,3 +130,13 @@ func TestTheBreakerAlsoHoldsThePodsThatACapLeftOut(t *testing.T) {
 		assert.Equal(t, 4, r.Launches(), "three misses, and one try after a pause of 4 minutes")
 	})
 }
+
+func TestRestartsDoNotResetTheBreaker(t *testing.T) {
+	setup := rig.Setup{Wrap: func(provider cloud.Provider) cloud.Provider { return misracked{provider, new(atomic.Bool)} }}
+	astray := func(r *rig.Rig) {
+		pool := rig.Pool("default", "c6a.large")
+		pool.Spec.Template.Metadata.Labels = map[string]string{labelRack: "promised"}
+		r.Add(pool, rig.Deployment("web", 1, "1", func(pod *corev1.PodTemplateSpec) { pod.Spec.NodeSelector = pool.Spec.Template.Metadata.Labels }))
+	}
+	assert.Equal(t, launchesIn(t, setup, time.Hour, astray), launchesIn(t, setup, 17*time.Second, astray))
+}

@@ -30,6 +30,13 @@ func drift(f *Facts) Changes {
 	}
 	current := v1.FindCondition(f.Claim.Status.Conditions, v1.ConditionDrifted)
 	var changes Changes
+	if f.Template.Unsatisfiable != "" {
+		// That is most likely a slip, and every replacement would come from another pool.
+		if current != nil {
+			changes.DropConditions = []string{v1.ConditionDrifted}
+		}
+		return changes
+	}
 	templateDrift := f.templateDrift()
 	if templateDrift == nil && !f.storedHash().Comparable(f.Template.Hash) {
 		changes.Claim.Annotations = map[string]string{api.AnnotationTemplateHash: f.Template.Hash.String()}
@@ -59,17 +66,22 @@ func drift(f *Facts) Changes {
 // Current reports whether the node is up and is what its provisioner would launch today, which proves
 // that such nodes come up.
 func (f *Facts) Current() bool {
-	return f.Claim != nil && f.Template != nil && f.governed() && f.Claim.Is(v1.Initialized) && IsReady(f.Node) &&
+	return f.comparable() && f.Claim.Is(v1.Initialized) && IsReady(f.Node) &&
 		!f.Claim.Is(v1.ConditionDrifted) && f.Outdated() == nil
 }
 
 // Outdated says how the node differs from what its provisioner would launch, without waiting for the
 // claim's condition. It returns nil if it does not, or if that cannot be told.
 func (f *Facts) Outdated() *Warning {
-	if f.Claim == nil || f.Template == nil || !f.governed() {
+	if !f.comparable() {
 		return nil
 	}
 	return cmp.Or(f.templateDrift(), f.requirementDrift(), f.machineDrift())
+}
+
+// comparable reports whether there is a claim, and a template that could be launched in its place.
+func (f *Facts) comparable() bool {
+	return f.Claim != nil && f.Template != nil && f.Template.Unsatisfiable == "" && f.governed()
 }
 
 func (f *Facts) storedHash() api.StoredHash {

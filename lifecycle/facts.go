@@ -48,6 +48,8 @@ type Template struct {
 	Hash  api.StoredHash
 	Class awsv1.EC2NodeClassStatus
 	Types map[string]*cloud.InstanceType
+	// Unsatisfiable says why the provisioner's requirements leave no instance type, if so.
+	Unsatisfiable string
 }
 
 // Timing holds the rules' settings.

@@ -11,7 +11,7 @@ type rule func(*Facts) Changes
 var (
 	// dueRules read only what is stored, so that they can be asked of every node at little cost.
 	dueRules = []rule{emptiness, expiry, repair, driftDue}
-	rules    = append([]rule{finalizer, registration, initialization, hold, slots, liveness, drift, strayTaint}, dueRules...)
+	rules    = append([]rule{finalizer, registration, initialization, hold, slots, liveness, outdatedLaunch, drift, strayTaint}, dueRules...)
 )
 
 // Evaluate applies every rule to a node.

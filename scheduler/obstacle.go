@@ -35,7 +35,7 @@ func (e *engine) obstacle(m *market, k *kind) (Code, string) {
 		return DaemonConflict, e.daemonConflict(first.site, k)
 	}
 	if !narrow(&left, func(o opening) bool { return o.holdsOne(o.offer, k) }) {
-		return TooLarge, tooLarge(left, k)
+		return TooLarge, cmp.Or(tooLargeAsReported(left, k), tooLarge(left, k))
 	}
 	if first := left[0]; !narrow(&left, bySite(func(s *site) bool { return e.brokenRule(s, k) == "" })) {
 		return Topology, e.brokenRule(first.site, k)

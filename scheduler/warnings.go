@@ -15,6 +15,10 @@ import (
 // PoolWarnings returns what a provisioner's author probably did not mean.
 func PoolWarnings(pool Pool) []Warning { return newMarket(pool, nil).warnings() }
 
+// Unsatisfiable says why a provisioner's requirements and labels leave none of its instance types, or
+// returns "". Stock and limits play no part in that.
+func Unsatisfiable(pool Pool) string { return newMarket(pool, nil).unsatisfiable() }
+
 func sortWarnings(warnings []Warning) {
 	slices.SortStableFunc(warnings, func(a, b Warning) int { return cmp.Compare(a.Provisioner.String(), b.Provisioner.String()) })
 }

@@ -54,11 +54,19 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		if err != nil {
 			return err
 		}
+		// A cluster's other pools still have a plan, which may be what the user came for.
+		misconfigured := world.CheckPools()
+		if misconfigured != nil && !world.Live() {
+			return misconfigured
+		}
 		done := streams.Progress("Planning")
 		result := decide(world)
 		done()
 		if err := formats[format](result, streams.Out); err != nil {
 			return fmt.Errorf("writing the plan: %w", err)
+		}
+		if misconfigured != nil {
+			return misconfigured
 		}
 		if left := len(result.Plan.Unschedulable); left > 0 {
 			return fmt.Errorf("%w: %d of %d", cli.ErrUnschedulable, left, len(world.Snapshot.Pending))

@@ -24,6 +24,7 @@ import (
 type market struct {
 	description string
 	catalog     *catalog.Catalog
+	builtin     bool
 	// account resolves node classes. Without it, every provisioner gets the catalog.
 	account *aws.Provider
 }
@@ -39,7 +40,7 @@ func (f *Flags) openMarket(ctx context.Context, streams cli.Streams) (*market, e
 		offered, err := cli.LoadCatalog(f.catalog)
 		return &market{description: "the catalog " + f.catalog, catalog: offered}, err
 	}
-	return &market{description: "the built-in catalog (approximate)", catalog: catalog.Builtin()}, nil
+	return &market{description: "the built-in catalog (approximate)", catalog: catalog.Builtin(), builtin: true}, nil
 }
 
 func (f *Flags) openAccount(ctx context.Context, log *slog.Logger) (*market, error) {

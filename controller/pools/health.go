@@ -2,9 +2,13 @@ package pools
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"joiner.dev/joiner/api"
@@ -14,21 +18,50 @@ import (
 
 // health is how a provisioner's launches have fared since it was last edited.
 type health struct {
-	// failures counts waves in a row, as the claims of one batch tend to fail together.
-	failures    int
-	lastFailure time.Time
+	api.Backoff
+	// edited is zero unless this process saw the edit.
+	edited      time.Time
 	lastSuccess time.Time
-	until       time.Time
-	cause       cloud.ConfigError
+}
+
+// revision changes with every edit that may mend a provisioner's launches.
+func (r *Resolved) revision() string {
+	parts := []string{string(r.Provisioner.UID), strconv.FormatInt(r.Provisioner.Generation, 10), r.Template.Hash.String()}
+	for _, image := range r.Template.Class.AMIs {
+		parts = append(parts, image.ID)
+	}
+	slices.Sort(parts[3:])
+	sum := sha256.Sum256([]byte(strings.Join(parts, " ")))
+	return hex.EncodeToString(sum[:8])
+}
+
+// follow starts afresh if the provisioner has been edited, and reports whether it did.
+func (h *health) follow(revision string, now time.Time) bool {
+	switch h.Revision {
+	case revision:
+		return false
+	case "":
+		h.Revision = revision
+	default:
+		*h = health{Backoff: api.Backoff{Revision: revision}, edited: now}
+	}
+	return true
+}
+
+// isNews reports whether the failure of a claim created at that time says anything about the provisioner
+// as it is now. Creation times are rounded down to the second.
+func (h *health) isNews(created, now time.Time) bool {
+	return !h.lastSuccess.After(created) && !created.Before(h.LastFailure.Truncate(time.Second)) &&
+		!created.Before(h.edited.Truncate(time.Second)) && !now.Before(h.Until)
 }
 
 func (h *health) pause(now time.Time) *cloud.ConfigError {
-	if !now.Before(h.until) {
+	if !now.Before(h.Until) {
 		return nil
 	}
 	return &cloud.ConfigError{
 		Reason:  "BackingOff",
-		Message: fmt.Sprintf("backing off until %s after failure %d (%s)", api.EncodeTime(h.until), h.failures, h.cause.Message),
+		Message: fmt.Sprintf("backing off until %s after failure %d (%s)", api.EncodeTime(h.Until), h.Failures, h.Message),
 	}
 }
 
@@ -38,15 +71,14 @@ func (r *Registry) Failed(ref api.Ref, created time.Time, reason, message string
 	now := r.Clock.Now()
 	r.mutex.Lock()
 	e := r.entries[ref]
-	if e == nil || e.source == nil || e.health.lastSuccess.After(created) || created.Before(e.health.lastFailure.Truncate(time.Second)) ||
-		now.Before(e.health.until) {
+	if e == nil || e.source == nil || !e.health.isNews(created, now) {
 		r.mutex.Unlock()
 		return
 	}
 	h := &e.health
-	h.failures++
-	h.lastFailure, h.until = now, now.Add(r.Options.Backoff(h.failures))
-	h.cause = cloud.ConfigError{Reason: reason, Message: message}
+	h.Failures++
+	h.LastFailure, h.Until = now, now.Add(r.Options.Backoff(h.Failures))
+	h.Reason, h.Message = reason, message
 	subject, pause := events.Pool(e.source), h.pause(now)
 	r.mutex.Unlock()
 	r.Events.Warn(subject, pause.Reason, pause.Message)
@@ -58,7 +90,10 @@ func (r *Registry) Succeeded(ref api.Ref) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if e := r.entries[ref]; e != nil {
-		e.health = health{lastSuccess: r.Clock.Now()}
+		if e.health.Failures > 0 {
+			r.Queues.Status.Kick()
+		}
+		e.health = health{Backoff: api.Backoff{Revision: e.health.Revision}, lastSuccess: r.Clock.Now()}
 	}
 }
 

@@ -1,15 +1,14 @@
 package pools
 
 import (
-	"context"
-	"fmt"
+	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cloud"
@@ -18,38 +17,43 @@ import (
 )
 
 const (
-	// StateConfigMap holds the state that belongs to no other object.
-	StateConfigMap = "joiner-state"
-	learnedKey     = "allocatable"
+	// confirmingNodes is how many of a type's newest nodes must agree that it is smaller than listed.
+	confirmingNodes = 2
+	// unconfirmedFor is how long one node's word counts. That gets its pods a larger node, and soon lets
+	// a second one confirm or refute it.
+	unconfirmedFor = 5 * time.Minute
+	// confirmedFor is how long a confirmed size counts without a new node. A type that is refused for its
+	// size gets no nodes, so it could not be cleared otherwise.
+	confirmedFor = 24 * time.Hour
 )
 
 var learnedResources = []corev1.ResourceName{
 	corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods, corev1.ResourceEphemeralStorage,
 }
 
-// lessons is the least allocatable that nodes have reported, where the catalog promised more.
-type lessons struct {
+// sizes corrects the catalog's allocatable by what the newest nodes of each type report.
+type sizes struct {
 	learned api.Learned
-	loaded  bool
-	saved   string
 	// corrected caches apply's result for each provisioner.
-	corrected map[api.Ref]correction
+	corrected map[string]correctedTypes
 }
 
-type correction struct {
+type correctedTypes struct {
 	of    *Resolved
 	types []cloud.InstanceType
+	// until is when the first correction lapses, or zero.
+	until time.Time
 }
 
-func newLessons() lessons {
-	return lessons{learned: api.Learned{}, saved: api.Encode(api.Learned{}), corrected: map[api.Ref]correction{}}
-}
+func newSizes() sizes { return sizes{learned: api.Learned{}, corrected: map[string]correctedTypes{}} }
 
 // learn runs on each snapshot's own nodes, so that no plan sees a node that is too small for its pod
-// without knowing better than to buy another like it.
-func (l *lessons) learn(nodes []*scheduler.Node, entries map[api.Ref]*entry) (changed bool) {
+// without knowing better than to buy another like it. It reports whether there is something to store.
+func (s *sizes) learn(nodes []*scheduler.Node, entries map[api.Ref]*entry) (changed bool) {
+	reporters := s.reporters()
 	for _, node := range nodes {
-		if node.Node == nil || node.Claim == nil || node.Claim.Annotations[api.AnnotationSlots] == "" {
+		// A node counts from when it is new, and may correct itself for as long as it counts.
+		if node.Node == nil || node.Claim == nil || node.Claim.Annotations[api.AnnotationSlots] == "" && !reporters[node.Claim.Name] {
 			continue
 		}
 		ref, _ := lifecycle.Owner(node.NodeInput)
@@ -57,135 +61,179 @@ func (l *lessons) learn(nodes []*scheduler.Node, entries map[api.Ref]*entry) (ch
 		if e == nil || e.good == nil || node.Claim.Annotations[api.AnnotationTemplateHash] != e.good.Template.Hash.String() {
 			continue
 		}
-		if instanceType := e.good.Template.Types[node.Claim.Labels[corev1.LabelInstanceTypeStable]]; instanceType != nil {
-			changed = l.lower(e.good, instanceType, node.Node.Status.Allocatable) || changed
+		instanceType := e.good.Template.Types[node.Claim.Labels[corev1.LabelInstanceTypeStable]]
+		if instanceType != nil && !node.Node.Status.Allocatable.Memory().IsZero() {
+			changed = s.note(e.good, instanceType.Name, reportOf(node, instanceType)) || changed
 		}
 	}
 	return changed
 }
 
-func (l *lessons) of(pool *Resolved) map[string]corev1.ResourceList {
-	if learned := l.learned[pool.Provisioner.String()]; learned.TemplateHash == pool.Template.Hash.String() {
-		return learned.Types
+// reporters returns the claims whose reports are kept.
+func (s *sizes) reporters() map[string]bool {
+	claims := map[string]bool{}
+	for _, pool := range s.learned {
+		for _, reports := range pool.Reports {
+			for _, report := range reports {
+				claims[report.Claim] = true
+			}
+		}
+	}
+	return claims
+}
+
+func reportOf(node *scheduler.Node, listed *cloud.InstanceType) api.NodeReport {
+	report := api.NodeReport{Claim: node.Claim.Name, Registered: node.Node.CreationTimestamp.UTC(), Allocatable: corev1.ResourceList{}}
+	for _, name := range learnedResources {
+		if real := node.Node.Status.Allocatable[name]; real.Sign() > 0 && real.Cmp(listed.Allocatable[name]) < 0 {
+			report.Allocatable[name] = real
+		}
+	}
+	return report
+}
+
+func fallsShort(reports []api.NodeReport) bool {
+	return slices.ContainsFunc(reports, func(report api.NodeReport) bool { return len(report.Allocatable) > 0 })
+}
+
+func (s *sizes) reports(pool *Resolved) map[string][]api.NodeReport {
+	if learned := s.learned[pool.Provisioner.String()]; learned.TemplateHash == pool.Template.Hash.String() {
+		return learned.Reports
 	}
 	return nil
 }
 
-func (l *lessons) lower(pool *Resolved, instanceType *cloud.InstanceType, reported corev1.ResourceList) (changed bool) {
-	for _, name := range learnedResources {
-		least, known := l.of(pool)[instanceType.Name][name]
-		if !known {
-			least = instanceType.Allocatable[name]
-		}
-		if real := reported[name]; real.Sign() > 0 && real.Cmp(least) < 0 {
-			if l.of(pool) == nil {
-				l.learned[pool.Provisioner.String()] = api.LearnedPool{TemplateHash: pool.Template.Hash.String(), Types: map[string]corev1.ResourceList{}}
+// note keeps a report if it is among the type's newest, and says whether there is something to store.
+func (s *sizes) note(pool *Resolved, instanceType string, report api.NodeReport) bool {
+	before := s.reports(pool)[instanceType]
+	after := slices.DeleteFunc(slices.Clone(before), func(old api.NodeReport) bool { return old.Claim == report.Claim })
+	after = append(after, report)
+	slices.SortFunc(after, func(a, b api.NodeReport) int {
+		return cmp.Or(b.Registered.Compare(a.Registered), cmp.Compare(b.Claim, a.Claim))
+	})
+	after = after[:min(len(after), confirmingNodes)]
+	if slices.EqualFunc(before, after, func(a, b api.NodeReport) bool {
+		return a.Claim == b.Claim && equality.Semantic.DeepEqual(a.Allocatable, b.Allocatable)
+	}) {
+		return false
+	}
+	if s.reports(pool) == nil {
+		s.learned[pool.Provisioner.String()] = api.LearnedPool{TemplateHash: pool.Template.Hash.String(), Reports: map[string][]api.NodeReport{}}
+	}
+	s.reports(pool)[instanceType] = after
+	delete(s.corrected, pool.Provisioner.String())
+	return fallsShort(before) || fallsShort(after)
+}
+
+// agreed returns the most that the reports give of each resource in which all of them fall short.
+func agreed(reports []api.NodeReport) corev1.ResourceList {
+	size := maps.Clone(reports[0].Allocatable)
+	for _, report := range reports[1:] {
+		for name, least := range size {
+			if other, short := report.Allocatable[name]; !short {
+				delete(size, name)
+			} else if other.Cmp(least) > 0 {
+				size[name] = other
 			}
-			types := l.of(pool)
-			if types[instanceType.Name] == nil {
-				types[instanceType.Name] = corev1.ResourceList{}
-			}
-			types[instanceType.Name][name], changed = real, true
-			delete(l.corrected, pool.Provisioner.Ref)
 		}
 	}
-	return changed
+	return size
 }
 
 // apply returns the provisioner's types with what was learned laid over them.
-func (l *lessons) apply(pool *Resolved) []cloud.InstanceType {
-	learned := l.of(pool)
-	if len(learned) == 0 {
-		return pool.Types
+func (s *sizes) apply(pool *Resolved, now time.Time) []cloud.InstanceType {
+	cached := s.corrected[pool.Provisioner.String()]
+	if cached.of != pool || !cached.until.IsZero() && !now.Before(cached.until) {
+		cached = correct(pool, s.reports(pool), now)
+		s.corrected[pool.Provisioner.String()] = cached
 	}
-	if cached := l.corrected[pool.Provisioner.Ref]; cached.of == pool {
-		return cached.types
-	}
-	types := slices.Clone(pool.Types)
-	for i := range types {
-		least := learned[types[i].Name]
-		if least == nil {
-			least = inherited(&types[i], pool, learned)
-		}
-		types[i].Allocatable = maps.Clone(types[i].Allocatable)
-		for name, real := range least {
-			if real.Cmp(types[i].Allocatable[name]) < 0 {
-				types[i].Allocatable[name] = real
-			}
-		}
-	}
-	l.corrected[pool.Provisioner.Ref] = correction{pool, types}
-	return types
+	return cached.types
 }
 
-// inherited gives a type that has not been seen the memory shortfall of those of about its size.
+func correct(pool *Resolved, reports map[string][]api.NodeReport, now time.Time) correctedTypes {
+	result := correctedTypes{of: pool, types: pool.Types}
+	var findings []cloud.SizeReport
+	for _, name := range slices.Sorted(maps.Keys(reports)) {
+		finding := cloud.SizeReport{InstanceType: name, Allocatable: agreed(reports[name]), Confirmed: len(reports[name]) >= confirmingNodes}
+		finding.Until = reports[name][0].Registered.Add(unconfirmedFor)
+		if finding.Confirmed {
+			finding.Until = reports[name][0].Registered.Add(confirmedFor)
+		}
+		if len(finding.Allocatable) > 0 && now.Before(finding.Until) && pool.Template.Types[name] != nil {
+			findings, result.until = append(findings, finding), lifecycle.Sooner(result.until, finding.Until)
+		}
+	}
+	if len(findings) == 0 {
+		return result
+	}
+	result.types = slices.Clone(pool.Types)
+	for i := range result.types {
+		t := &result.types[i]
+		if j := slices.IndexFunc(findings, func(f cloud.SizeReport) bool { return f.InstanceType == t.Name }); j >= 0 {
+			lower(t, findings[j].Allocatable, findings[j])
+		} else if own := reports[t.Name]; len(own) == 0 || len(agreed(own)) > 0 {
+			inherit(t, pool, findings)
+		}
+	}
+	return result
+}
+
+func lower(t *cloud.InstanceType, size corev1.ResourceList, cause cloud.SizeReport) {
+	t.Correction = &cloud.Correction{Listed: t.Allocatable, Cause: cause}
+	t.Allocatable = maps.Clone(t.Allocatable)
+	for name, real := range size {
+		if real.Cmp(t.Allocatable[name]) < 0 {
+			t.Allocatable[name] = real
+		}
+	}
+}
+
+// inherit gives a type that has not been seen lately the memory shortfall of those of about its size.
 // Otherwise a pod that just misses one type would waste a launch on each of its siblings. A node that
 // lacks half its memory is broken, and teaches nothing about others.
-func inherited(instanceType *cloud.InstanceType, pool *Resolved, learned map[string]corev1.ResourceList) corev1.ResourceList {
-	modelled, share := instanceType.Allocatable.Memory().AsApproximateFloat64(), 1.0
-	for name, least := range learned {
-		sibling := pool.Template.Types[name]
-		if sibling == nil || least.Memory().IsZero() {
-			continue
-		}
-		promised := sibling.Allocatable.Memory().AsApproximateFloat64()
-		if real := least.Memory().AsApproximateFloat64() / promised; real > 0.5 && modelled > promised/1.25 && modelled < promised*1.25 {
-			share = min(share, real)
+func inherit(t *cloud.InstanceType, pool *Resolved, findings []cloud.SizeReport) {
+	listed, share := t.Allocatable.Memory().AsApproximateFloat64(), 1.0
+	var cause cloud.SizeReport
+	for _, finding := range findings {
+		promised := pool.Template.Types[finding.InstanceType].Allocatable.Memory().AsApproximateFloat64()
+		real := finding.Allocatable.Memory().AsApproximateFloat64() / promised
+		if real > 0.5 && real < share && listed > promised/1.25 && listed < promised*1.25 {
+			share, cause = real, finding
 		}
 	}
-	if share == 1 {
-		return nil
+	if share < 1 {
+		lower(t, corev1.ResourceList{corev1.ResourceMemory: *resource.NewQuantity(int64(listed*share), resource.BinarySI)}, cause)
 	}
-	return corev1.ResourceList{corev1.ResourceMemory: *resource.NewQuantity(int64(modelled*share), resource.BinarySI)}
 }
 
-// LoadLessons reads what earlier processes learned. It does so once.
-func (r *Registry) LoadLessons(ctx context.Context) error {
-	r.mutex.Lock()
-	loaded := r.lessons.loaded
-	r.mutex.Unlock()
-	if loaded {
-		return nil
-	}
-	stored, err := r.Clients.Kube.CoreV1().ConfigMaps(r.Options.Namespace).Get(ctx, StateConfigMap, metav1.GetOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("reading the ConfigMap %s: %w", StateConfigMap, err)
-	}
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if err == nil {
-		if learned, ok := api.Stored[api.Learned](stored.Data, learnedKey); ok {
-			r.lessons.saved = api.Encode(learned)
-			maps.DeleteFunc(learned, func(_ string, pool api.LearnedPool) bool { return pool.Types == nil })
-			maps.Copy(r.lessons.learned, learned)
-			clear(r.lessons.corrected)
+// restore takes a stored record in. The nodes that are still new will report again.
+func (s *sizes) restore(stored api.Learned, now time.Time) {
+	for name, pool := range stored {
+		reports := map[string][]api.NodeReport{}
+		for instanceType, size := range pool.Types {
+			reports[instanceType] = []api.NodeReport{{Registered: now.UTC().Truncate(time.Second), Allocatable: size}}
 		}
+		maps.Copy(reports, pool.Reports)
+		maps.DeleteFunc(reports, func(_ string, reports []api.NodeReport) bool { return len(reports) == 0 })
+		s.learned[name] = api.LearnedPool{TemplateHash: pool.TemplateHash, Reports: reports}
 	}
-	r.lessons.loaded = true
-	return nil
+	clear(s.corrected)
 }
 
-func (r *Registry) saveLessons(ctx context.Context) error {
-	if err := r.LoadLessons(ctx); err != nil {
-		return err
+// record leaves out the types whose nodes are as listed, so that most clusters store nothing.
+func (s *sizes) record() api.Learned {
+	record := api.Learned{}
+	for name, pool := range s.learned {
+		pool.Reports = maps.Clone(pool.Reports)
+		maps.DeleteFunc(pool.Reports, func(_ string, reports []api.NodeReport) bool { return !fallsShort(reports) })
+		if len(pool.Reports) > 0 {
+			record[name] = pool
+		}
 	}
-	live := map[string]bool{}
-	for _, pool := range r.own() {
-		live[pool.Provisioner.String()] = true
-	}
-	r.mutex.Lock()
-	maps.DeleteFunc(r.lessons.learned, func(pool string, _ api.LearnedPool) bool { return !live[pool] })
-	maps.DeleteFunc(r.lessons.corrected, func(pool api.Ref, _ correction) bool { return !live[pool.String()] })
-	text, saved := api.Encode(r.lessons.learned), r.lessons.saved
-	r.mutex.Unlock()
-	if text == saved {
-		return nil
-	}
-	if err := r.Write.ConfigMapKey(ctx, r.Options.Namespace, StateConfigMap, learnedKey, text); err != nil {
-		return err
-	}
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	r.lessons.saved = text
-	return nil
+	return record
+}
+
+func (s *sizes) keepOnly(pools map[string]bool) {
+	maps.DeleteFunc(s.learned, func(pool string, _ api.LearnedPool) bool { return !pools[pool] })
+	maps.DeleteFunc(s.corrected, func(pool string, _ correctedTypes) bool { return !pools[pool] })
 }

@@ -51,12 +51,15 @@ type Registry struct {
 	mutex   sync.Mutex
 	entries map[api.Ref]*entry
 	outages map[cloud.Failure]time.Time
-	lessons lessons
+	sizes   sizes
+	misses  api.Misses
+	// saved is the ConfigMap's data as last read or written. It is nil until it has been read.
+	saved map[string]string
 }
 
 // New returns an empty registry.
 func New(env *core.Env) *Registry {
-	return &Registry{Env: env, entries: map[api.Ref]*entry{}, outages: map[cloud.Failure]time.Time{}, lessons: newLessons()}
+	return &Registry{Env: env, entries: map[api.Ref]*entry{}, outages: map[cloud.Failure]time.Time{}, sizes: newSizes()}
 }
 
 func (r *Registry) entry(ref api.Ref) *entry {
@@ -79,6 +82,9 @@ func (r *Registry) Reconcile(ctx context.Context, ref api.Ref) (time.Time, error
 	resolved, err := r.resolve(ctx, pool.Provisioner)
 	if r.store(pool.Provisioner, resolved, err) {
 		r.announce(ref)
+	}
+	if err == nil && resolved.unsatisfiable() != nil {
+		err = resolved.unsatisfiable()
 	}
 	if problem, ok := errors.AsType[*cloud.ConfigError](err); ok {
 		r.Events.Warn(events.Pool(pool.Provisioner), problem.Reason, problem.Message)
@@ -136,8 +142,16 @@ func Resolve(ctx context.Context, provider cloud.Provider, source *api.Provision
 	for i := range resolved.Types {
 		template.Types[resolved.Types[i].Name] = &resolved.Types[i]
 	}
+	template.Unsatisfiable = scheduler.Unsatisfiable(scheduler.Pool{Provisioner: resolved.Provisioner, InstanceTypes: resolved.Types})
 	resolved.Template = template
 	return resolved, nil
+}
+
+func (r *Resolved) unsatisfiable() *cloud.ConfigError {
+	if r.Template.Unsatisfiable == "" {
+		return nil
+	}
+	return &cloud.ConfigError{Reason: "NoInstanceTypes", Message: r.Template.Unsatisfiable}
 }
 
 // store keeps the result of a look at a provisioner, and reports whether anything changed. A passing
@@ -156,12 +170,9 @@ func (r *Registry) store(source *api.Provisioner, resolved *Resolved, err error)
 	}
 	changed := e.source != source || !reflect.DeepEqual(e.problem, problem)
 	if resolved != nil {
-		edited := e.good == nil || e.good.Provisioner.Generation != source.Generation || e.good.Template.Hash != resolved.Template.Hash ||
-			!reflect.DeepEqual(e.good.Template.Class.AMIs, resolved.Template.Class.AMIs)
-		if edited {
-			e.health = health{}
-		}
-		changed = changed || edited || !reflect.DeepEqual(e.good.Template.Class, resolved.Template.Class)
+		edited := e.health.follow(resolved.revision(), r.Clock.Now())
+		changed = changed || edited || e.good == nil || e.good.Template.Unsatisfiable != resolved.Template.Unsatisfiable ||
+			!reflect.DeepEqual(e.good.Template.Class, resolved.Template.Class)
 		e.good = resolved
 	}
 	e.source, e.problem, e.unsettled = source, problem, time.Time{}
@@ -235,14 +246,14 @@ func (r *Registry) Snapshot() *scheduler.Snapshot {
 	pools, snapshot, now := r.own(), r.Cluster.Snapshot(), r.Clock.Now()
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.lessons.learn(snapshot.Nodes, r.entries) {
+	if r.sizes.learn(snapshot.Nodes, r.entries) {
 		r.Queues.Status.Kick()
 	}
 	for _, pool := range pools {
 		e := r.entry(pool.Provisioner.Ref)
 		planned := scheduler.Pool{Provisioner: pool.Provisioner}
 		if e.good != nil {
-			planned.InstanceTypes = r.lessons.apply(e.good)
+			planned.InstanceTypes = r.sizes.apply(e.good, now)
 		}
 		if hindrance := e.hindrance(pool.Provisioner, now); hindrance != nil {
 			planned.Paused = hindrance.Message
@@ -266,6 +277,8 @@ func (e *entry) hindrance(source *api.Provisioner, now time.Time) *cloud.ConfigE
 		return &cloud.ConfigError{Reason: "Resolving", Message: "its node class and offerings are being looked up"}
 	case e.problem != nil:
 		return e.problem
+	case e.good.unsatisfiable() != nil:
+		return e.good.unsatisfiable()
 	default:
 		return e.health.pause(now)
 	}

@@ -39,7 +39,7 @@ type usage struct {
 func (r *Registry) Report(ctx context.Context) (next time.Time, err error) {
 	used, pools := r.usage(), r.own()
 	r.export(pools, used)
-	failures := []error{r.saveLessons(ctx)}
+	failures := []error{r.saveState(ctx)}
 	for _, pool := range pools {
 		status, changes, known := r.status(pool, used[pool.Provisioner.Ref])
 		if next = lifecycle.Sooner(next, changes); known {
@@ -131,8 +131,8 @@ func (r *Registry) status(pool *informers.Pool, used usage) (status v1.NodePoolS
 	} else {
 		set(v1.Ready, metav1.ConditionTrue, v1.Ready, "")
 	}
-	if e.health.failures > 0 {
-		set(conditionHealthy, metav1.ConditionFalse, e.health.cause.Reason, e.health.cause.Message)
+	if e.health.Failures > 0 {
+		set(conditionHealthy, metav1.ConditionFalse, e.health.Reason, e.health.Message)
 	} else if !e.health.lastSuccess.IsZero() {
 		set(conditionHealthy, metav1.ConditionTrue, conditionHealthy, "")
 	}
@@ -142,8 +142,8 @@ func (r *Registry) status(pool *informers.Pool, used usage) (status v1.NodePoolS
 	if p.Kind == api.KindNodePool {
 		status.Nodes, status.NodeClassObservedGeneration = used.nodes, pool.Status.NodeClassObservedGeneration
 	}
-	if e.health.until.After(now) {
-		changes = e.health.until
+	if e.health.Until.After(now) {
+		changes = e.health.Until
 	}
 	return status, changes, true
 }

@@ -55,8 +55,8 @@ func (p *Provisioner) ReconcilePod(_ context.Context, name types.NamespacedName)
 // Run plans until ctx ends. It calls planned after the first plan, before which nobody can tell which
 // nodes are awaited.
 func (p *Provisioner) Run(ctx context.Context, planned func()) {
-	if err := p.pools.LoadLessons(ctx); err != nil {
-		p.Log.Warn("planning without the allocatable that was learned", "error", err)
+	if err := p.pools.LoadState(ctx); err != nil {
+		p.Log.Warn("planning without the stored back-offs and node sizes", "error", err)
 	}
 	planned = sync.OnceFunc(planned)
 	for {
@@ -70,9 +70,21 @@ func (p *Provisioner) Run(ctx context.Context, planned func()) {
 		case <-p.Queues.Replan:
 		default:
 		}
-		p.plan()
+		p.planWithStoredMisses()
 		planned()
 		p.awaitBatch(ctx)
+	}
+}
+
+// planWithStoredMisses keeps the breaker and its stored record in step, from when that could be read.
+func (p *Provisioner) planWithStoredMisses() {
+	stored, loaded := p.pools.Misses()
+	if loaded && !p.breaker.restored {
+		p.breaker.restore(stored, p.Cluster)
+	}
+	p.plan()
+	if loaded {
+		p.pools.SetMisses(p.breaker.misses)
 	}
 }
 

@@ -22,7 +22,9 @@ const NotLanding scheduler.Code = "NotLanding"
 type breaker struct {
 	options   *core.Options
 	purchases map[string]*purchase
-	misses    map[string]*misses
+	misses    api.Misses
+	// restored is whether an earlier process's purchases and misses have been taken over.
+	restored bool
 }
 
 // purchase is a claim that was bought for pods.
@@ -35,13 +37,30 @@ type purchase struct {
 	counted bool
 }
 
-type misses struct {
-	count       int
-	last, until time.Time
+func newBreaker(options *core.Options) *breaker {
+	return &breaker{options: options, purchases: map[string]*purchase{}, misses: api.Misses{}}
 }
 
-func newBreaker(options *core.Options) *breaker {
-	return &breaker{options: options, purchases: map[string]*purchase{}, misses: map[string]*misses{}}
+// restore goes on from the stored misses, and from the claims whose pods still wait. Without those, a
+// process that restarts faster than a node boots would never count a miss.
+func (b *breaker) restore(stored api.Misses, cluster *informers.Cluster) {
+	b.restored = true
+	maps.Copy(b.misses, stored)
+	for _, node := range cluster.Nodes() {
+		if node.Claim == nil || b.purchases[node.Claim.Name] != nil || node.Claim.Annotations[api.AnnotationMove] != "" {
+			continue
+		}
+		slots, _ := api.Stored[api.Slots](node.Claim.Annotations, api.AnnotationSlots)
+		up, initialized := node.Claim.Since(v1.Initialized)
+		planned, blamed := api.Slots{}, map[string]bool{}
+		for _, pod := range cluster.WaitingFor(slots) {
+			key := pod.SlotKey()
+			planned[key], blamed[key] = slots[key], initialized && !b.misses[key].Last.Before(up)
+		}
+		if len(planned) > 0 {
+			b.purchases[node.Claim.Name] = &purchase{planned: planned, unused: planned, blamed: blamed}
+		}
+	}
 }
 
 func (b *breaker) bought(claim *v1.NodeClaim, planned *scheduler.PlannedNode) {
@@ -78,7 +97,7 @@ func (b *breaker) watch(cluster *informers.Cluster, m *metrics.Metrics, now time
 			delete(b.purchases, name)
 		}
 	}
-	maps.DeleteFunc(b.misses, func(_ string, m *misses) bool { return now.Sub(m.last) > 2*b.options.BackoffMax })
+	maps.DeleteFunc(b.misses, func(_ string, m api.Miss) bool { return now.Sub(m.Last) > 2*b.options.BackoffMax })
 }
 
 func (b *breaker) tally(p *purchase, node *scheduler.Node) {
@@ -119,7 +138,7 @@ func (b *breaker) hold(plan *scheduler.Plan, now time.Time) []Waiting {
 			key := pod.SlotKey()
 			if _, judged := reasons[key]; !judged {
 				b.judge(key, now)
-				reasons[key] = b.misses[key].pause(now)
+				reasons[key] = pause(b.misses[key], now)
 			}
 			if reasons[key] != "" {
 				held = append(held, Waiting{pod, NotLanding, reasons[key]})
@@ -136,12 +155,12 @@ func (b *breaker) hold(plan *scheduler.Plan, now time.Time) []Waiting {
 }
 
 // pause says why nothing is bought for the workload just now, or returns "".
-func (m *misses) pause(now time.Time) string {
-	if m == nil || !now.Before(m.until) {
+func pause(m api.Miss, now time.Time) string {
+	if !now.Before(m.Until) {
 		return ""
 	}
 	return fmt.Sprintf("%d times in a row, a node was bought for such pods and none landed there; the next is not bought before %s",
-		m.count, api.EncodeTime(m.until))
+		m.Count, api.EncodeTime(m.Until))
 }
 
 func (b *breaker) judge(key string, now time.Time) {
@@ -154,13 +173,11 @@ func (b *breaker) judge(key string, now time.Time) {
 	if !missed {
 		return
 	}
-	if b.misses[key] == nil {
-		b.misses[key] = &misses{}
-	}
 	m := b.misses[key]
-	m.count, m.last = m.count+1, now
-	if beyond := m.count - b.options.BreakerMisses; beyond >= 0 {
+	m.Count, m.Last = m.Count+1, now
+	if beyond := m.Count - b.options.BreakerMisses; beyond >= 0 {
 		// The first pause is already long: each try costs a machine.
-		m.until = now.Add(b.options.Backoff(beyond + 5))
+		m.Until = now.Add(b.options.Backoff(beyond + 5))
 	}
+	b.misses[key] = m
 }

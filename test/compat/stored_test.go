@@ -92,6 +92,11 @@ func TestStoredRecordsAreReadWhole(t *testing.T) {
 		"nodes":["node-1"],"replacements":["default-c"],"price":0.306,"saving":0.153,"moved":{"1-128xusmxm8az":2}}}`)
 	keeps[api.Receipt](t, `{"version":1,"value":{"at":"2026-03-01T12:00:00Z","load":{"cpu":"3500m","memory":"6Gi"}}}`)
 	keeps[api.Learned](t, `{"version":1,"value":{"NodePool/default":{"templateHash":"1:0123456789abcdef","types":{"c6a.large":{"memory":"2900Mi"}}}}}`)
+	keeps[api.Learned](t, `{"version":1,"value":{"NodePool/default":{"templateHash":"1:0123456789abcdef",
+		"reports":{"c6a.large":[{"claim":"default-a","registered":"2026-03-01T12:00:00Z","allocatable":{"memory":"2900Mi"}}]}}}}`)
+	keeps[api.Backoffs](t, `{"version":1,"value":{"NodePool/default":{"revision":"0123456789abcdef","failures":2,
+		"lastFailure":"2026-03-01T12:00:00.5Z","until":"2026-03-01T12:00:30.5Z","reason":"NeverJoined","message":"it did not join"}}}`)
+	keeps[api.Misses](t, `{"version":1,"value":{"1-128xusmxm8az":{"count":3,"last":"2026-03-01T12:00:00Z","until":"2026-03-01T12:04:00Z"}}}`)
 	keeps[api.Surges](t, `{"version":1,"value":{"shop/web":{"pod":"web-5d4f-x","podUID":"1234","since":"2026-03-01T12:00:00Z"}}}`)
 }
 

@@ -1,0 +1,52 @@
+package source
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/scheduler"
+)
+
+// CheckPools returns a usage error if a provisioner is invalid or leaves no instance type.
+func (w *World) CheckPools() error {
+	byName := func(a, b scheduler.Pool) int { return cmp.Compare(a.Provisioner.String(), b.Provisioner.String()) }
+	for _, pool := range slices.SortedFunc(slices.Values(w.Snapshot.Pools), byName) {
+		if pool.Provisioner.Problem != "" {
+			return cli.Usagef("%s: %s", pool.Provisioner.Ref, pool.Provisioner.Problem)
+		}
+		if pool.Paused != "" && len(pool.InstanceTypes) == 0 {
+			continue // Its node class does not resolve, which the plan says.
+		}
+		if w.market.builtin {
+			pool.Provisioner = pool.Provisioner.DeepCopy()
+			pool.Provisioner.Requirements = slices.DeleteFunc(pool.Provisioner.Requirements, func(r v1.Requirement) bool {
+				return beyondBuiltinCatalog(r, pool.InstanceTypes)
+			})
+		}
+		if cause := scheduler.Unsatisfiable(pool); cause != "" {
+			return cli.Usagef("%s: %s (types are from %s)", pool.Provisioner.Ref, cause, w.Prices)
+		}
+	}
+	return nil
+}
+
+// beyondBuiltinCatalog reports whether only an account can tell if a requirement is met: the built-in
+// catalog has one region, no reservations and not every label.
+func beyondBuiltinCatalog(r v1.Requirement, types []cloud.InstanceType) bool {
+	switch r.Key {
+	case corev1.LabelInstanceTypeStable:
+		return false
+	case api.LabelCapacityType:
+		return r.Allows(api.Reserved, true)
+	}
+	return api.IsWellKnownLabel(r.Key) && !slices.ContainsFunc(types, func(t cloud.InstanceType) bool {
+		_, labelled := t.Labels[r.Key]
+		return labelled
+	})
+}
