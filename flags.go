@@ -14,13 +14,12 @@ import (
 	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/leader"
 	"joiner.dev/joiner/controller/serve/status"
-	"joiner.dev/joiner/scheduler"
 )
 
 // settings are the daemon's flags.
 type settings struct {
 	controller core.Options
-	planner    *scheduler.Options
+	planner    *cli.Planner
 	lease      leader.Options
 	aws        aws.Config
 
@@ -102,7 +101,8 @@ func parseSettings(args []string, out io.Writer) (*settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.controller.Planner, s.status.chosen = *s.planner, parsed.Given["status-port"] || parsed.Given["status-address"]
+	s.controller.Planner, s.status.chosen = s.planner.Options, parsed.Given["status-port"] || parsed.Given["status-address"]
+	s.controller.Repair = s.controller.Repair || s.planner.NodeRepair
 	if err := s.validate(); err != nil {
 		return nil, cli.UsageError{Err: err}
 	}

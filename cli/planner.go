@@ -11,11 +11,24 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
+// Planner is the settings that the daemon and plan share.
+type Planner struct {
+	scheduler.Options
+	// NodeRepair is the feature gate of that name. Either it or --node-repair turns repair on.
+	NodeRepair bool
+}
+
 // PlannerFlags registers the planner's flags, which the daemon and plan share. Parsing checks their
 // values and fills in the result.
-func PlannerFlags(flags *flag.FlagSet) *scheduler.Options {
-	o := new(scheduler.DefaultOptions())
-	flags.Var(preferencePolicy{&o.IgnorePreferences}, "preference-policy", "`policy` for pods' preferred rules: Respect or Ignore")
+func PlannerFlags(flags *flag.FlagSet) *Planner {
+	o := &Planner{Options: scheduler.DefaultOptions()}
+	flags.Var(policy{&o.IgnorePreferences, "Respect", "Ignore"}, "preference-policy", "`policy` for pods' preferred rules: Respect or Ignore")
+	flags.Var(policy{&o.BestEffortMinValues, "Strict", "BestEffort"}, "min-values-policy",
+		"`policy` for a pod that too few types hold to meet minValues: Strict lets it wait, BestEffort buys a node")
+	flags.Var(featureGates{o}, "feature-gates",
+		"Karpenter's `gates`, as Name=true or Name=false with commas between; ReservedCapacity, SpotToSpotConsolidation and StaticCapacity are on unless named")
+	flags.Var(schedulerConfig{&o.DefaultSpread}, "scheduler-config",
+		"YAML or JSON `text` that gives kube-scheduler's default topology spread as podTopologySpread.defaultConstraints")
 	flags.Var(bounded[int32]{&o.PriorityCutoff, math.MinInt32, math.MaxInt32}, "priority-cutoff", "lowest pod `priority` for which a machine is bought")
 	flags.Var(bounded[float64]{&o.NearTie, 0, 1}, "near-tie", "largest `share` of the price that is paid to get fewer nodes")
 	flags.Var(bounded[int]{&o.SpotFlexibility, 0, 1000}, "spot-flexibility", "`number` of similarly priced instance types that should hold a spot node's pods")
@@ -26,22 +39,23 @@ func PlannerFlags(flags *flag.FlagSet) *scheduler.Options {
 	return o
 }
 
-type preferencePolicy struct{ ignore *bool }
-
-func (p preferencePolicy) String() string {
-	switch {
-	case p.ignore == nil:
-		return ""
-	case *p.ignore:
-		return "Ignore"
-	}
-	return "Respect"
+// policy is a flag with two named values.
+type policy struct {
+	value   *bool
+	off, on string
 }
 
-func (p preferencePolicy) Set(text string) error {
-	*p.ignore = strings.EqualFold(text, "Ignore")
-	if !*p.ignore && !strings.EqualFold(text, "Respect") {
-		return errors.New("must be Respect or Ignore")
+func (p policy) String() string {
+	if p.value != nil && *p.value {
+		return p.on
+	}
+	return p.off
+}
+
+func (p policy) Set(text string) error {
+	*p.value = strings.EqualFold(text, p.on)
+	if !*p.value && !strings.EqualFold(text, p.off) {
+		return fmt.Errorf("must be %s or %s", p.off, p.on)
 	}
 	return nil
 }

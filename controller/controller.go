@@ -66,6 +66,7 @@ type Controller struct {
 // New joins the parts. It starts nothing.
 func New(config Config) *Controller {
 	cluster := informers.New(config.Clock, config.Log)
+	cluster.Configure(config.Options.Planner)
 	env := &core.Env{
 		Options: &config.Options, Clients: config.Clients, Cluster: cluster, Write: write.New(config.Clients, cluster),
 		Cloud: config.Cloud, Clock: config.Clock, Log: config.Log, Events: events.New(config.Clock, config.Log), Metrics: config.Metrics,

@@ -41,6 +41,7 @@ type Cluster struct {
 	clock    clock.Clock
 	log      *slog.Logger
 	parser   *scheduler.Parser
+	planner  scheduler.Options
 	listener Listener
 
 	mutex          sync.Mutex
@@ -111,6 +112,13 @@ func (c *Cluster) Listen(listener Listener) { c.listener = listener }
 
 // Parser returns the parser of the cluster's pods.
 func (c *Cluster) Parser() *scheduler.Parser { return c.parser }
+
+// Configure takes the planner's settings that have a say in how pods and pools are read. It must be called
+// before any is.
+func (c *Cluster) Configure(planner scheduler.Options) {
+	c.planner = planner
+	c.parser.SetDefaultSpread(planner.DefaultSpread)
+}
 
 func (c *Cluster) locked(do func()) {
 	c.mutex.Lock()

@@ -44,6 +44,13 @@ func readClaim(raw *unstructured.Unstructured) *v1.NodeClaim {
 	return withoutHistory(claim)
 }
 
+// admitPool reads a pool, and refuses one that uses a feature that is switched off.
+func (c *Cluster) admitPool(raw *unstructured.Unstructured) *Pool {
+	pool := readPool(raw)
+	c.planner.Admit(pool.Provisioner)
+	return pool
+}
+
 func readPool(raw *unstructured.Unstructured) *Pool {
 	pool := withoutHistory(&Pool{ObjectMeta: readPart[metav1.ObjectMeta](raw, "metadata"), Status: readPart[v1.NodePoolStatus](raw, "status")})
 	var problem string

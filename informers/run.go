@@ -73,7 +73,7 @@ func (c *Cluster) builtinSources(clients Clients) []source {
 func (c *Cluster) customSources(clients Clients) map[string]source {
 	sources := map[string]source{api.KindNodeClaim: customFeed(c, clients, api.KindNodeClaim, c.claims, readClaim)}
 	for kind, pools := range c.pools {
-		sources[kind] = customFeed(c, clients, kind, pools, readPool)
+		sources[kind] = customFeed(c, clients, kind, pools, c.admitPool)
 	}
 	for kind, classes := range c.classes {
 		sources[kind] = customFeed(c, clients, kind, classes, readClass)

@@ -46,7 +46,7 @@ func (c *Cluster) ObserveClaim(raw *unstructured.Unstructured) *v1.NodeClaim {
 // ObserveSettings takes a provisioner or a node class from a reply.
 func (c *Cluster) ObserveSettings(raw *unstructured.Unstructured) {
 	if pools, ok := c.pools[raw.GetKind()]; ok {
-		pool := readPool(raw)
+		pool := c.admitPool(raw)
 		c.locked(func() { pools.replied(pool) })
 	} else if classes, ok := c.classes[raw.GetKind()]; ok {
 		class := readClass(raw)

@@ -121,7 +121,7 @@ func (e *engine) registerResidents(nodes []*Node) {
 
 func (e *engine) openMarkets() {
 	for _, pool := range e.snapshot.Pools {
-		e.markets = append(e.markets, newMarket(pool, e.snapshot.Outages))
+		e.markets = append(e.markets, newMarket(e.options.usable(pool), e.snapshot.Outages))
 	}
 	slices.SortFunc(e.markets, func(a, b *market) int {
 		p, q := a.Provisioner, b.Provisioner

@@ -20,8 +20,9 @@ const (
 // minValues when full, and steers spot nodes to sizes that several types have.
 func (p *packing) flexible(s *site, shelf []sized) []sized {
 	var bins []sized
+	allowed := p.allowedByMinValues(s, shelf)
 	for i, b := range shelf {
-		if len(s.minValues) > 0 && !meetsMinValues(s, b, shelf) {
+		if !allowed[i] {
 			continue
 		}
 		wanted := p.options.SpotFlexibility - 1
@@ -41,6 +42,30 @@ func (p *packing) flexible(s *site, shelf []sized) []sized {
 		}
 	}
 	return bins
+}
+
+// allowedByMinValues says of each bin whether it meets minValues when full. With best effort, a bin is also
+// allowed if it holds an item that none of those does.
+func (p *packing) allowedByMinValues(s *site, shelf []sized) []bool {
+	allowed := make([]bool, len(shelf))
+	var meeting []sized
+	for i, b := range shelf {
+		if allowed[i] = len(s.minValues) == 0 || meetsMinValues(s, b, shelf); allowed[i] && p.options.BestEffortMinValues {
+			meeting = append(meeting, b)
+		}
+	}
+	if !p.options.BestEffortMinValues || len(meeting) == len(shelf) {
+		return allowed
+	}
+	for _, item := range p.problem.Items {
+		holds := func(b sized) bool { return hasShare(b.Room, item.Size, 1) }
+		if !slices.ContainsFunc(meeting, holds) {
+			for i, b := range shelf {
+				allowed[i] = allowed[i] || holds(b)
+			}
+		}
+	}
+	return allowed
 }
 
 // alternatives looks for other spot types of a similar price that have a share of a type's room. It

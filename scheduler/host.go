@@ -33,6 +33,8 @@ type host struct {
 	// load is what its pods take, and reaches are theirs.
 	load    amounts
 	reaches []*reach
+	// fewerChoices is set once it has been let off minValues.
+	fewerChoices bool
 	// ceiling, if set, is the most room that it could get.
 	ceiling *amounts
 	// staging is set for the stand-in of a site, which never fills up.

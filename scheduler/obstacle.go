@@ -63,7 +63,8 @@ func (m *market) reachable(r *reach) []opening {
 
 // launchObstacle says why none of the offers that would take a pod can be bought.
 func (e *engine) launchObstacle(m *market, left []opening) (Code, string) {
-	if problem := m.tooFewChoices(left); problem != "" {
+	strict := len(m.minValues) > 0 && !e.options.BestEffortMinValues
+	if problem := m.tooFewChoices(left); strict && problem != "" {
 		return TooFewChoices, problem
 	}
 	if m.Paused != "" {
@@ -75,7 +76,7 @@ func (e *engine) launchObstacle(m *market, left []opening) (Code, string) {
 	cheapest := slices.MinFunc(left, func(a, b opening) int { return a.offer.index - b.offer.index }).offer
 	most, v := charge{}.with(cheapest), newVariety(m)
 	v.add(cheapest)
-	for i := 0; i < len(left) && !v.met(); i++ {
+	for i := 0; strict && i < len(left) && !v.met(); i++ {
 		if v.add(left[i].offer) {
 			most = most.with(left[i].offer)
 		}
@@ -83,7 +84,7 @@ func (e *engine) launchObstacle(m *market, left []opening) (Code, string) {
 	if limit, over := e.overruns(m, &charge{}, &most); over {
 		return LimitReached, limit.String()
 	}
-	if len(m.minValues) > 0 {
+	if strict {
 		return TooFewChoices, cmp.Or(m.tooFewChoices(left), "its topology rules leave fewer choices than minValues asks for; lower it")
 	}
 	return Topology, "its topology rules could not be met together with those of the other pending pods"

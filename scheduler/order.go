@@ -133,7 +133,11 @@ func (m *market) neighbours(o *offer) []*offer {
 // limits, it charges the node for the largest.
 func (e *engine) choices(h *host) []*offer {
 	m, limited := h.site.market, e.limited(h.site.market)
-	required, _ := e.requiredChoices(h, h.offer)
+	required := []*offer{h.offer}
+	if !h.fewerChoices || !limited {
+		// Otherwise the node may not have been charged for them.
+		required, _ = e.requiredChoices(h, h.offer)
+	}
 	machines := map[*machine]bool{}
 	for _, o := range required {
 		machines[o.machine] = true

@@ -24,6 +24,8 @@ import (
 // Parser turns API objects into the planner's. It is safe for concurrent use, and remembers a shape
 // only while a pod has it. Its results point into its arguments, which must not change afterwards.
 type Parser struct {
+	defaultSpread []corev1.TopologySpreadConstraint
+
 	shapes     interner[Shape]
 	identities interner[identity]
 }
@@ -86,6 +88,7 @@ func (p *Parser) setShape(parsed *Pod, pod *corev1.Pod) {
 	}
 	id := record(text).amounts(&held).digest()
 	parsed.Shape = p.shapes.get(id, func() *Shape { return newShape(f, held, id) })
+	parsed.Shape = p.withDefaultSpread(parsed, f)
 
 	slot := record(text).amounts(&wanted).text(parsed.Claims...)
 	for _, owner := range parsed.OwnerReferences {

@@ -17,6 +17,8 @@ type podTerm struct {
 	namespaces  []string
 	// namespaceSelector is nil if only the listed namespaces count.
 	namespaceSelector labels.Selector
+	// controller, if set, narrows the term to that controller's pods.
+	controller controllerID
 	// id is the same for equal terms.
 	id string
 }
@@ -41,8 +43,11 @@ func newPodTerm(term corev1.PodAffinityTerm, namespace string) (*podTerm, error)
 }
 
 func (t *podTerm) matches(pod *identity, namespaces map[string]labels.Set) bool {
-	return t.covers(pod.namespace, namespaces) && t.selector.Matches(labels.Set(pod.labels))
+	return t.covers(pod.namespace, namespaces) && t.selector.Matches(labels.Set(pod.labels)) &&
+		(!t.hasController() || t.controller == pod.controller())
 }
+
+func (t *podTerm) hasController() bool { return t.controller != controllerID{} }
 
 func (t *podTerm) covers(namespace string, namespaces map[string]labels.Set) bool {
 	if slices.Contains(t.namespaces, namespace) {
@@ -82,13 +87,21 @@ func mergeLabelKeys(selector *metav1.LabelSelector, keys []string, operator meta
 
 // termIndex finds the values whose terms may match a pod, without trying them all.
 type termIndex[V any] struct {
-	keys    []string
-	byLabel map[[2]string][]V
-	rest    []V
+	keys         []string
+	byLabel      map[[2]string][]V
+	byController map[controllerID][]V
+	rest         []V
 }
 
 // add files the value under the label that its term requires and that the fewest others do.
 func (x *termIndex[V]) add(term *podTerm, value V) {
+	if term.hasController() {
+		if x.byController == nil {
+			x.byController = map[controllerID][]V{}
+		}
+		x.byController[term.controller] = append(x.byController[term.controller], value)
+		return
+	}
 	requirements, selectable := term.selector.Requirements()
 	if !selectable {
 		return
@@ -119,7 +132,7 @@ func (x *termIndex[V]) add(term *podTerm, value V) {
 	}
 }
 
-func (x *termIndex[V]) empty() bool { return len(x.keys)+len(x.rest) == 0 }
+func (x *termIndex[V]) empty() bool { return len(x.keys)+len(x.byController)+len(x.rest) == 0 }
 
 // find returns the candidates for a pod that pass the test.
 func (x *termIndex[V]) find(pod *identity, test func(V) bool) []V {
@@ -135,6 +148,9 @@ func (x *termIndex[V]) find(pod *identity, test func(V) bool) []V {
 		if value, ok := pod.labels[key]; ok {
 			keep(x.byLabel[[2]string{key, value}])
 		}
+	}
+	if len(x.byController) > 0 {
+		keep(x.byController[pod.controller()])
 	}
 	keep(x.rest)
 	return found

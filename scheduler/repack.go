@@ -253,7 +253,7 @@ func (r *repacker) apply(option *repack) bool {
 		r.assign(h, node.offer, charge{}.with(node.offer))
 		for _, part := range node.parts {
 			for _, p := range slices.Concat(pods[part.Item][:part.Count]...) {
-				if !r.put(h, p) {
+				if !r.put(h, p) || len(h.site.minValues) > 0 && !r.settle(h, h.offer) {
 					return false
 				}
 			}

@@ -10,6 +10,8 @@ import (
 // controllerID names the controller of a pod.
 type controllerID struct{ namespace, kind, name string }
 
+func (c controllerID) String() string { return c.namespace + "/" + c.kind + "/" + c.name }
+
 // controller returns the zero value for a pod without one. A pod that was made from a Deployment's
 // manifest counts with the ReplicaSet that it would join.
 func (id *identity) controller() controllerID {

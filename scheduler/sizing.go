@@ -34,9 +34,28 @@ func (e *engine) settle(h *host, o *offer) bool {
 	for _, choice := range required {
 		c = c.with(choice)
 	}
-	if _, over := e.overruns(h.site.market, &h.charge, &c); over || !enough {
+	if _, over := e.overruns(h.site.market, &h.charge, &c); over {
+		return e.settleWithFewerChoices(h, o, charge{}.with(o))
+	}
+	if !enough {
+		return e.settleWithFewerChoices(h, o, c)
+	}
+	e.assign(h, o, c)
+	return true
+}
+
+// settleWithFewerChoices gives a node a machine short of minValues, if the policy is best effort and the
+// node falls short with its first pod already. Further pods alone are no reason: they can have another node.
+func (e *engine) settleWithFewerChoices(h *host, o *offer, c charge) bool {
+	if !e.options.BestEffortMinValues || len(h.placed) > 1 && !h.fewerChoices {
 		return false
 	}
+	if _, over := e.overruns(h.site.market, &h.charge, &c); over {
+		return false
+	}
+	before := h.fewerChoices
+	h.fewerChoices = true
+	e.onUndo(func() { h.fewerChoices = before })
 	e.assign(h, o, c)
 	return true
 }

@@ -68,6 +68,13 @@ type Options struct {
 	MaxInstanceTypes int
 	// NoSpotToSpot lets consolidation remove spot nodes, but not replace them.
 	NoSpotToSpot bool
+	// NoReservations launches nothing into a capacity reservation, and NoStaticCapacity refuses provisioners
+	// with a fixed number of replicas.
+	NoReservations, NoStaticCapacity bool
+	// BestEffortMinValues buys a node for a pod even if too few types hold it to meet minValues.
+	BestEffortMinValues bool
+	// DefaultSpread is kube-scheduler's default topology spread constraints, for Parser.SetDefaultSpread.
+	DefaultSpread []corev1.TopologySpreadConstraint
 
 	// These cap the nodes of all provisioners together: their number, their CPUs and their price in
 	// USD per hour. Zero means no cap.

@@ -118,7 +118,7 @@ func (t *topology) spread(shape *Shape, s *spread, hard bool) *counter {
 		return c
 	}
 	c.scope = within
-	if !s.selector.Empty() {
+	if !s.selector.Empty() || s.hasController() {
 		t.selecting.add(s.podTerm, c)
 	}
 	if !c.perNode {

@@ -24,7 +24,7 @@ func (in *Input) Settings(excused bool) (provisioners []*api.Provisioner, classe
 	for _, e := range in.entries {
 		switch o := e.object.(type) {
 		case *v1.NodePool:
-			provisioners = append(provisioners, api.FromNodePool(o))
+			provisioners = append(provisioners, in.Planner.Admit(api.FromNodePool(o)))
 		case *v1alpha5.Provisioner:
 			provisioners = append(provisioners, api.FromProvisioner(o))
 		case *awsv1.EC2NodeClass:

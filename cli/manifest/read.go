@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api/document"
+	"joiner.dev/joiner/scheduler"
 )
 
 // maxPods bounds the pods of one plan, at twice what Kubernetes supports. maxObjects bounds the objects that are kept.
@@ -24,8 +25,10 @@ const (
 type Input struct {
 	// Warnings are about what was read otherwise than its author may expect.
 	Warnings []string
-	entries  []entry
-	index    map[identity]int
+	// Planner has a say in how pods and pools are read.
+	Planner scheduler.Options
+	entries []entry
+	index   map[identity]int
 }
 
 type identity struct{ kind, namespace, name string }

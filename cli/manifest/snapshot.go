@@ -66,11 +66,12 @@ func newBuilder(in *Input, parser *scheduler.Parser) *builder {
 // input's objects, so it is called once.
 func (in *Input) Snapshot(offered *catalog.Catalog) *scheduler.Snapshot {
 	b := newBuilder(in, scheduler.NewParser())
+	b.parser.SetDefaultSpread(in.Planner.DefaultSpread)
 	for _, e := range in.entries {
 		b.addSetting(e)
 		switch o := e.object.(type) {
 		case *v1.NodePool:
-			b.addPool(e, api.FromNodePool(o), offered)
+			b.addPool(e, in.Planner.Admit(api.FromNodePool(o)), offered)
 		case *v1alpha5.Provisioner:
 			b.addPool(e, api.FromProvisioner(o), offered)
 		}

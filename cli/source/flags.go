@@ -8,7 +8,6 @@ import (
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cloud/aws"
 	"joiner.dev/joiner/controller/core"
-	"joiner.dev/joiner/scheduler"
 )
 
 // Flags say where the objects and the prices come from.
@@ -18,7 +17,7 @@ type Flags struct {
 	catalog    string
 	live       bool
 	aws        aws.Config
-	planner    *scheduler.Options
+	planner    *cli.Planner
 	daemon     core.Options
 }
 

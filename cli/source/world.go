@@ -46,7 +46,8 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (w *World, err er
 	if err := f.daemon.Validate(); err != nil {
 		return nil, cli.UsageError{Err: err}
 	}
-	w = &World{Planner: *f.planner, daemon: f.daemon}
+	f.daemon.Repair = f.daemon.Repair || f.planner.NodeRepair
+	w = &World{Planner: f.planner.Options, daemon: f.daemon}
 	if w.market, err = f.openMarket(ctx, streams); err != nil {
 		return nil, err
 	}
@@ -54,6 +55,7 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (w *World, err er
 	if err != nil {
 		return nil, err
 	}
+	input.Planner = w.Planner
 	if f.readsCluster() || w.market.account != nil {
 		err = f.layOverCluster(ctx, w, input, streams)
 	} else {
@@ -85,6 +87,7 @@ func (f *Flags) readManifests(streams cli.Streams) (*manifest.Input, error) {
 func (f *Flags) layOverCluster(ctx context.Context, w *World, input *manifest.Input, streams cli.Streams) error {
 	defer streams.Progress("Reading the cluster")()
 	cluster := informers.New(clock.RealClock{}, slog.New(slog.DiscardHandler))
+	cluster.Configure(w.Planner)
 	if f.readsCluster() {
 		clients, err := f.kubeconfig.Connect(ctx)
 		if err != nil {

@@ -64,6 +64,7 @@ func (c *Case) Add(workloads ...[]*corev1.Pod) *Case {
 // Snapshot parses the case.
 func (c *Case) Snapshot() *scheduler.Snapshot {
 	parser := scheduler.NewParser()
+	parser.SetDefaultSpread(c.Options.DefaultSpread)
 	s := &scheduler.Snapshot{
 		Pools: c.Pools, Outages: c.Outages, Nodes: c.parseNodes(parser), Namespaces: map[string]labels.Set{},
 		VolumeClaims: map[types.NamespacedName]*corev1.PersistentVolumeClaim{},

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestKarpentersVariablesAreHonoured(t *testing.T) {
+	t.Setenv("FEATURE_GATES", "NodeRepair=false,ReservedCapacity=true,SpotToSpotConsolidation=false,NodeOverlay=false,StaticCapacity=false,CapacityBuffer=false")
+	t.Setenv("MIN_VALUES_POLICY", "BestEffort")
+	t.Setenv("SCHEDULER_CONFIG", "podTopologySpread:\n  defaultConstraints:\n  - {maxSkew: 2, topologyKey: rack, whenUnsatisfiable: DoNotSchedule}")
+	s, err := parseSettings([]string{"--node-repair"}, nil)
+	require.NoError(t, err)
+	planner := s.controller.Planner
+	require.True(t, planner.NoSpotToSpot && planner.NoStaticCapacity && planner.BestEffortMinValues && s.controller.Repair)
+	require.False(t, planner.NoReservations)
+	require.Equal(t, "rack", planner.DefaultSpread[0].TopologyKey)
+
+	s, err = parseSettings([]string{"--feature-gates", "NodeRepair=true, ReservedCapacity=false,"}, nil)
+	require.NoError(t, err)
+	planner = s.controller.Planner
+	require.True(t, s.controller.Repair && planner.NoReservations)
+	require.False(t, planner.NoSpotToSpot || planner.NoStaticCapacity)
+}
+
+func TestUnsupportedSettingsAreRefusedByName(t *testing.T) {
+	spread := func(constraints string) string {
+		return "--scheduler-config={podTopologySpread: {defaultConstraints: [" + constraints + "]}}"
+	}
+	const valid = "maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule"
+	for _, test := range [][2]string{
+		{"--feature-gates=NodeOverlay=true", "NodeOverlay=true is not supported"},
+		{"--feature-gates=CapacityBuffer=true", "CapacityBuffer=true is not supported"},
+		{"--feature-gates=Drift=false", "Drift=false is not supported"},
+		{"--feature-gates=SpotToSpot=false", "the gate SpotToSpot is not known"},
+		{"--feature-gates=NodeRepair", "NodeRepair must be followed by"},
+		{"--min-values-policy=Loose", "must be Strict or BestEffort"},
+		{"--scheduler-config=config.yaml", "must be YAML or JSON text"},
+		{"--scheduler-config={profiles: []}", `unknown field "profiles"`},
+		{spread("{topologyKey: rack}"), "[0].maxSkew"},
+		{spread("{maxSkew: 1}"), "[0].topologyKey"},
+		{spread("{maxSkew: 1, topologyKey: rack}"), "[0].whenUnsatisfiable"},
+		{spread("{" + valid + ", labelSelector: {}}"), "[0].labelSelector"},
+		{spread("{" + valid + ", matchLabelKeys: [a]}"), "[0].matchLabelKeys"},
+		{spread("{" + valid + "}, {" + valid + "}"), "[1].topologyKey"},
+	} {
+		_, err := parseSettings(test[:1], nil)
+		require.ErrorContains(t, err, test[1])
+	}
+}

@@ -1,0 +1,39 @@
+package scheduler
+
+import (
+	"slices"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
+)
+
+// Admit gives a provisioner that was just converted a problem if it uses a feature that is switched off.
+func (o *Options) Admit(p *api.Provisioner) *api.Provisioner {
+	if o.NoStaticCapacity && p.Replicas != nil && p.Problem == "" {
+		p.Problem = "spec.replicas: is switched off by the feature gate StaticCapacity=false"
+	}
+	return p
+}
+
+// usable returns the pool without the offerings that are switched off.
+func (o *Options) usable(pool Pool) Pool {
+	if !o.NoReservations {
+		return pool
+	}
+	reserved := func(offering cloud.Offering) bool { return offering.CapacityType == api.Reserved }
+	pool.InstanceTypes = slices.Clone(pool.InstanceTypes)
+	for i := range pool.InstanceTypes {
+		if t := &pool.InstanceTypes[i]; slices.ContainsFunc(t.Offerings, reserved) {
+			t.Offerings = slices.DeleteFunc(slices.Clone(t.Offerings), reserved)
+		}
+	}
+	return pool
+}
+
+// consolidating applies NoSpotToSpot to a question about a consolidation. It bars on-demand replacements
+// too, because the next consolidation would turn those into spot.
+func (o *Options) consolidating(q Question) Question {
+	spot := func(node *Node) bool { return node.Labels()[api.LabelCapacityType] == api.Spot }
+	q.NoPurchase = q.NoPurchase || o.NoSpotToSpot && slices.ContainsFunc(q.Leaving, spot)
+	return q
+}
