@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // LabelAliases maps the older or vendor names of well-known labels to today's.
@@ -55,4 +56,15 @@ func IsWellKnownLabel(key string) bool {
 		return slices.Contains(AWSLabels, name)
 	}
 	return IsCloudLabel(key)
+}
+
+// FixedLabel returns a label that all of the provisioner's nodes get: one of its own, or the name of its node class.
+func (p *Provisioner) FixedLabel(key string) (string, bool) {
+	if value, ok := p.Labels[key]; ok {
+		return value, true
+	}
+	if key == LabelEC2NodeClass && p.ClassRef.Kind == KindEC2NodeClass && len(p.ClassRef.Name) <= validation.LabelValueMaxLength {
+		return p.ClassRef.Name, true
+	}
+	return "", false
 }

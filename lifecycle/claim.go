@@ -66,8 +66,8 @@ func claimOf(p *api.Provisioner, name string, now time.Time) *v1.NodeClaim {
 		Labels: map[string]string{p.Label(): p.Name}, Annotations: map[string]string{},
 		OwnerReferences: []metav1.OwnerReference{OwnerReference(p)},
 	}}
-	if p.ClassRef.Kind == api.KindEC2NodeClass && len(p.ClassRef.Name) <= 63 {
-		claim.Labels[api.LabelEC2NodeClass] = p.ClassRef.Name
+	if class, ok := p.FixedLabel(api.LabelEC2NodeClass); ok {
+		claim.Labels[api.LabelEC2NodeClass] = class
 	}
 	claim.Spec.NodeClassRef, claim.Spec.ExpireAfter = p.ClassRef, api.FormatDuration(p.ExpireAfter)
 	if p.TerminationGrace != nil {

@@ -153,7 +153,7 @@ func (m *market) valuesOf(key string) []string {
 				values = append(values, v.value)
 			}
 		}
-	} else if value, ok := m.Provisioner.Labels[key]; ok {
+	} else if value, ok := m.Provisioner.FixedLabel(key); ok {
 		values = append(values, value)
 	}
 	slices.Sort(values)

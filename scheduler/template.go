@@ -38,6 +38,8 @@ func (t *template) fixedLabel(key string) (string, bool) {
 		return unnamed, true
 	case api.LabelRegistered, api.LabelInitialized:
 		return "true", true
+	case api.LabelEC2NodeClass:
+		return t.Provisioner.FixedLabel(key)
 	}
 	value, ok := t.labels[key]
 	if !ok {
@@ -192,7 +194,7 @@ func (m *market) candidates(key string, asked []v1.Requirement, topologyKey bool
 	for _, r := range asked {
 		values = append(values, namedValues(r)...)
 	}
-	if value, fixed := m.Provisioner.Labels[key]; fixed {
+	if value, fixed := m.Provisioner.FixedLabel(key); fixed {
 		values = []labelValue{{value, true}}
 	}
 	var kept []labelValue

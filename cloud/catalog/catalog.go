@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	labelZoneID = "topology.k8s.aws/zone-id"
-	ebsDriver   = "ebs.csi.aws.com"
+	labelZoneID  = "topology.k8s.aws/zone-id"
+	labelTenancy = "karpenter.k8s.aws/instance-tenancy"
+	ebsDriver    = "ebs.csi.aws.com"
 	// usualVolumes is the 27 attachments of most Nitro types, less the boot volume.
 	usualVolumes = 26
 )
@@ -74,7 +75,7 @@ func (f *File) build() *Catalog {
 func (t *Type) build(zoneLabels map[string]map[string]string) cloud.InstanceType {
 	built := cloud.InstanceType{
 		Name:         t.Name,
-		Labels:       map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"},
+		Labels:       map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64", labelTenancy: "default"},
 		Capacity:     t.capacity(),
 		VolumeLimits: map[string]int32{ebsDriver: usualVolumes},
 	}

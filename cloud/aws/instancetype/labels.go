@@ -53,6 +53,7 @@ func (i *Info) labels(raw *ec2.InstanceTypeInfo) map[string]string {
 			text(key, strconv.FormatInt(value, 10))
 		}
 	}
+	text("tenancy", "default")
 	text("family", i.Family)
 	text("size", i.Size)
 	text("category", i.Category)
