@@ -126,8 +126,10 @@ func (c *checker) nodeRules(field string, p *Provisioner, spec v1.NodeSpec) {
 		p.Requirements = append(p.Requirements, requirement)
 	}
 	seen := map[corev1.Taint]bool{}
-	p.Taints = c.taints(field+".taints", spec.Taints, seen)
-	p.StartupTaints = c.taints(field+".startupTaints", spec.StartupTaints, seen)
+	p.Taints = c.taints(field+".taints", spec.Taints, seen, TaintNotReady, TaintUnregistered, TaintDisrupted)
+	// Joiner holds every new node with a taint of its own, which is all that these two ask for at startup.
+	p.StartupTaints = slices.DeleteFunc(slices.Clone(c.taints(field+".startupTaints", spec.StartupTaints, seen, TaintDisrupted)),
+		func(t corev1.Taint) bool { return t.Key == TaintUnregistered || t.Key == TaintNotReady })
 }
 
 func (c *checker) requirement(field string, r v1.Requirement) {
@@ -160,13 +162,13 @@ func (c *checker) requirement(field string, r v1.Requirement) {
 	}
 }
 
-func (c *checker) taints(field string, taints []corev1.Taint, seen map[corev1.Taint]bool) []corev1.Taint {
+func (c *checker) taints(field string, taints []corev1.Taint, seen map[corev1.Taint]bool, reserved ...string) []corev1.Taint {
 	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 	for i, taint := range taints {
 		at := fmt.Sprintf("%s[%d]", field, i)
 		c.key(at+".key", taint.Key)
 		c.labelValue(at+".value", taint.Value)
-		if taint.Key == TaintNotReady || taint.Key == TaintUnregistered || taint.Key == TaintDisrupted {
+		if slices.Contains(reserved, taint.Key) {
 			c.fail(at+".key", "the taint %s is set by Joiner", taint.Key)
 		}
 		if !slices.Contains(effects, taint.Effect) {

@@ -170,3 +170,16 @@ func TestALateNodeWatchCostsNoHealthyMachine(t *testing.T) {
 		assert.Equal(t, 1, r.Launches())
 	})
 }
+
+func TestAPoolMayListJoinersOwnStartupTaints(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		pool := rig.Pool("default", "c6a.large")
+		pool.Spec.Template.Spec.StartupTaints = []corev1.Taint{
+			{Key: api.TaintUnregistered, Effect: corev1.TaintEffectNoExecute}, lifecycle.NoSchedule(api.TaintNotReady),
+		}
+		r.Add(pool, rig.Deployment("web", 1, "1"))
+		r.AwaitRunning("web", 1, upSoon)
+		r.Pass(time.Minute)
+		assert.Empty(t, r.Nodes()[0].Spec.Taints)
+	})
+}
