@@ -20,6 +20,7 @@ func (p *Pod) IsHeadroom() bool { return p.Namespace == headroomNamespace }
 
 // HeadroomPods returns pods that stand for the spare room that provisioners ask for, in pieces of
 // about a CPU. Planned beside the real ones, they buy that room and keep it from being removed.
+// They have the lowest priority that buys a node, so that real pods go first at a limit.
 func HeadroomPods(snapshot *Snapshot, parser *Parser, options Options) []*Pod {
 	var pods []*Pod
 	for _, pool := range snapshot.Pools {

@@ -3,6 +3,8 @@
 package scheduler
 
 import (
+	"math"
+
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -85,5 +87,5 @@ type Options struct {
 
 // DefaultOptions returns the settings that hold unless a flag changes them.
 func DefaultOptions() Options {
-	return Options{PriorityCutoff: -10, NearTie: 0.01, SpotFlexibility: 5, MaxInstanceTypes: 60}
+	return Options{PriorityCutoff: math.MinInt32, NearTie: 0.01, SpotFlexibility: 5, MaxInstanceTypes: 60}
 }
