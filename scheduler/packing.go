@@ -163,7 +163,7 @@ func (p *packing) room(s *site, m *machine) []float64 {
 type tokenizer struct {
 	// read are the counters that some lot's rules look at.
 	read map[*counter]bool
-	// ports numbers ports downwards from -1, whatever their address.
+	// ports are numbered downwards from -1.
 	ports map[hostPort]int
 }
 
@@ -206,11 +206,17 @@ func (t *tokenizer) rules(l *lot) []pack.Rule {
 		}
 	}
 	for _, port := range k.shape.ports {
-		port.IP = ""
-		if t.ports[port] == 0 {
-			t.ports[port] = -1 - len(t.ports)
-		}
-		add(t.ports[port], 1, 1)
+		// A port on one address also counts against the pods that want it on all of them.
+		add(t.port(port), 1, 1)
+		port.IP = anyIP
+		add(t.port(port), 1, pack.Unbounded)
 	}
 	return rules
+}
+
+func (t *tokenizer) port(port hostPort) int {
+	if t.ports[port] == 0 {
+		t.ports[port] = -1 - len(t.ports)
+	}
+	return t.ports[port]
 }
