@@ -70,7 +70,8 @@ func (c *Cluster) nodeChanged(before, after *corev1.Node) {
 	case after == nil:
 		delete(c.podsChanged, name)
 	}
-	if before == nil || after == nil || !reflect.DeepEqual(before.Spec, after.Spec) || !maps.Equal(before.Labels, after.Labels) {
+	if before == nil || after == nil || !reflect.DeepEqual(before.Spec, after.Spec) || !maps.Equal(before.Labels, after.Labels) ||
+		!slices.Equal(before.Status.DeclaredFeatures, after.Status.DeclaredFeatures) {
 		c.revision++
 	}
 	c.touch(Key{Node: name})

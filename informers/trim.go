@@ -16,7 +16,10 @@ func trimNode(node *corev1.Node) *corev1.Node {
 	return &corev1.Node{
 		ObjectMeta: withoutHistory(node).ObjectMeta,
 		Spec:       corev1.NodeSpec{ProviderID: node.Spec.ProviderID, Taints: node.Spec.Taints, Unschedulable: node.Spec.Unschedulable},
-		Status:     corev1.NodeStatus{Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable, Conditions: node.Status.Conditions},
+		Status: corev1.NodeStatus{
+			Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable, Conditions: node.Status.Conditions,
+			DeclaredFeatures: node.Status.DeclaredFeatures,
+		},
 	}
 }
 

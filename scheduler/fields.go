@@ -24,6 +24,8 @@ type fields struct {
 	Scheduler      string                            `json:"scheduler,omitempty"`
 	ResourceClaims bool                              `json:"resourceClaims,omitempty"`
 	Gang           bool                              `json:"gang,omitempty"`
+	// Features are those that a node must declare.
+	Features []string `json:"-"`
 }
 
 type podTermField struct {
@@ -43,7 +45,7 @@ func fieldsOf(pod *corev1.Pod) *fields {
 	spec := &pod.Spec
 	f := &fields{
 		Namespace: pod.Namespace, NodeSelector: spec.NodeSelector, Ports: hostPorts(spec),
-		ResourceClaims: len(spec.ResourceClaims) > 0, Gang: spec.SchedulingGroup != nil,
+		ResourceClaims: len(spec.ResourceClaims) > 0, Gang: spec.SchedulingGroup != nil, Features: neededFeatures(spec),
 	}
 	if spec.SchedulerName != corev1.DefaultSchedulerName {
 		f.Scheduler = spec.SchedulerName

@@ -73,6 +73,8 @@ type view struct {
 	allocatable amounts
 	// aliased lets a well-known label answer to its other names.
 	aliased bool
+	// status is nil until there is a Node.
+	status *corev1.NodeStatus
 }
 
 func (v *view) label(key string) (string, bool) {
@@ -83,7 +85,10 @@ func (v *view) label(key string) (string, bool) {
 	if !ok && v.aliased {
 		value, ok = v.labels[api.CanonicalLabel(key)]
 	}
-	return value, ok
+	if !ok {
+		return v.feature(key)
+	}
+	return value, true
 }
 
 // resident stands for the pods of a node that topology rules cannot tell apart.
@@ -100,7 +105,7 @@ func NewNode(input NodeInput) *Node {
 	if n.Node != nil {
 		n.Name = n.Node.Name
 		n.actual = view{
-			name: n.Name, labels: n.Node.Labels, allocatable: toAmounts(n.Node.Status.Allocatable, maxRoom),
+			name: n.Name, labels: n.Node.Labels, status: &n.Node.Status, allocatable: toAmounts(n.Node.Status.Allocatable, maxRoom),
 			taints: slices.DeleteFunc(slices.Clone(n.Node.Spec.Taints), func(t corev1.Taint) bool { return t.Key == api.TaintNotReady }),
 		}
 	} else {
@@ -191,7 +196,7 @@ func (n *Node) expect() {
 	if n.Node != nil {
 		learn(n.Node.Labels, n.Node.Status.Allocatable, n.Node.Status.Capacity)
 	}
-	n.expected = view{n.Name, labels, n.Claim.Spec.Taints, toAmounts(allocatable, maxRoom), true}
+	n.expected = view{n.Name, labels, n.Claim.Spec.Taints, toAmounts(allocatable, maxRoom), true, n.actual.status}
 	n.capacity = toAmounts(capacity, maxRoom)
 }
 

@@ -83,10 +83,10 @@ func (p *Parser) setShape(parsed *Pod, pod *corev1.Pod) {
 	}
 	wanted := podRequests(pod, false)
 	held := wanted
-	if pod.Spec.NodeName != "" && len(pod.Status.ContainerStatuses) > 0 {
+	if pod.Spec.NodeName != "" && (len(pod.Status.ContainerStatuses) > 0 || pod.Status.Resources != nil) {
 		held = podRequests(pod, true)
 	}
-	id := record(text).amounts(&held).digest()
+	id := record(text).amounts(&held).text(f.Features...).digest()
 	parsed.Shape = p.shapes.get(id, func() *Shape { return newShape(f, held, id) })
 	parsed.Shape = p.withDefaultSpread(parsed, f)
 
@@ -99,7 +99,9 @@ func (p *Parser) setShape(parsed *Pod, pod *corev1.Pod) {
 }
 
 func podRequests(pod *corev1.Pod, withStatus bool) amounts {
-	list := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: withStatus})
+	list := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
+		UseStatusResources: withStatus, InPlacePodLevelResourcesVerticalScalingEnabled: withStatus,
+	})
 	requests := toAmounts(list, maxAmount)
 	requests.common[podCount] = 1
 	return requests

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
 	v1 "joiner.dev/joiner/api/v1"
@@ -79,13 +80,9 @@ func clash(wanted, taken []hostPort) (hostPort, bool) {
 type tolerations []corev1.Toleration
 
 func (ts tolerations) tolerate(taint corev1.Taint) bool {
-	return slices.ContainsFunc(ts, func(t corev1.Toleration) bool {
-		if t.Effect != "" && t.Effect != taint.Effect || t.Key != "" && t.Key != taint.Key {
-			return false
-		}
-		return t.Operator == corev1.TolerationOpExists ||
-			(t.Operator == "" || t.Operator == corev1.TolerationOpEqual) && t.Value == taint.Value
-	})
+	// An API server accepts Gt and Lt only where they are turned on.
+	const comparisons = true
+	return slices.ContainsFunc(ts, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Logger{}, &taint, comparisons) })
 }
 
 // blocker returns a taint that keeps the pod away. PreferNoSchedule does so only if soft is set.
@@ -115,6 +112,7 @@ func newShape(f *fields, requests amounts, id digest) *Shape {
 	case corev1.Windows:
 		s.system = nodeFilter{requireLabel("spec.os", corev1.LabelOSStable, v1.NotIn, string(corev1.Linux))}
 	}
+	s.system = append(s.system, requireFeatures(f.Features)...)
 	if len(s.nodes)+len(s.system)+len(s.tolerations)+len(s.ports) > 0 {
 		s.placementID = fmt.Sprint(s.nodes.String(), s.system.String(), []corev1.Toleration(s.tolerations), s.ports)
 	}

@@ -26,7 +26,8 @@ func preparePodSpec(field string, spec *corev1.PodSpec) (problem string) {
 	for i, t := range spec.Tolerations {
 		problem = cmp.Or(problem,
 			oneOf(fmt.Sprintf("%s.tolerations[%d].effect", field, i), t.Effect, effects...),
-			oneOf(fmt.Sprintf("%s.tolerations[%d].operator", field, i), t.Operator, corev1.TolerationOpEqual, corev1.TolerationOpExists))
+			oneOf(fmt.Sprintf("%s.tolerations[%d].operator", field, i), t.Operator,
+				corev1.TolerationOpEqual, corev1.TolerationOpExists, corev1.TolerationOpGt, corev1.TolerationOpLt))
 	}
 	for i, c := range spec.TopologySpreadConstraints {
 		at := fmt.Sprintf("%s.topologySpreadConstraints[%d]", field, i)
@@ -40,7 +41,10 @@ func preparePodSpec(field string, spec *corev1.PodSpec) (problem string) {
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i, c := range containers {
 			c.Resources.Limits = nil
-			containers[i] = corev1.Container{Name: c.Name, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
+			containers[i] = corev1.Container{
+				Name: c.Name, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy, RestartPolicyRules: c.RestartPolicyRules,
+				VolumeMounts: append([]corev1.VolumeMount(nil), slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return len(m.BindMountOptions) == 0 })...),
+			}
 		}
 	}
 	spec.Volumes = append([]corev1.Volume(nil), slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {

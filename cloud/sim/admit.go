@@ -74,7 +74,7 @@ func judge(pod *corev1.Pod, wanted load, node *corev1.Node, held load) *rejectio
 		}
 	}
 	evicts := func(taint *corev1.Taint) bool { return taint.Effect == corev1.TaintEffectNoExecute }
-	if taint, found := schedulinghelper.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, evicts, false); found {
+	if taint, found := schedulinghelper.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, evicts, true); found {
 		return &rejection{"TaintToleration", "it does not tolerate " + taint.ToString()}
 	}
 	return nil
