@@ -31,7 +31,9 @@ func TestARefusalNamesItsCause(t *testing.T) {
 		{scheduler.DaemonConflict, "from the DaemonSet default/proxy", pod(scenario.Avoids(scenario.Term(host, "proxy")))},
 		{scheduler.Topology, "needs pods with app=db, and none is running", pod(scenario.Joins(scenario.Term(zone, "db")))},
 		{scheduler.Topology, "spreads over the label rack, which its nodes lack", pod(scenario.Spreads("rack"))},
-		{scheduler.LowPriority, "priority of -100 is below the cutoff of -10", pod(scenario.Priority(-100))},
+		{scheduler.LowPriority, "priority of -100 is below the cutoff of -10", func(c *scenario.Case) {
+			c.Options.PriorityCutoff, c.Pending[0].Spec.Priority = -10, new(int32(-100))
+		}},
 		{scheduler.VolumeUnavailable, "its volume claim data does not exist", pod(scenario.Mounts("data"))},
 		{scheduler.Gated, "scheduling gate", pod(func(p *corev1.Pod) { p.Spec.SchedulingGates = make([]corev1.PodSchedulingGate, 1) })},
 		{scheduler.Unsupported, "resource claims", pod(func(p *corev1.Pod) { p.Spec.ResourceClaims = make([]corev1.PodResourceClaim, 1) })},

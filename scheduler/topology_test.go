@@ -98,6 +98,7 @@ func TestEachPodGetsItsCompanionBeforeOthersFillTheNode(t *testing.T) {
 
 func TestAffinityToAPodBelowTheCutoffIsMet(t *testing.T) {
 	c := scenario.New(sizes("main"))
+	c.Options.PriorityCutoff = -10
 	c.AddNode("spare", scenario.MachineOf(c.Pools[0], "small", "b"))
 	c.Add(scenario.Pods("cache", 1, "1", scenario.Priority(-100)), scenario.Pods("web", 1, "4", scenario.Joins(scenario.Term(zone, "cache"))))
 	assert.Equal(t, []string{"b"}, zonesOf(placed(t, c)))
