@@ -42,6 +42,7 @@ const (
 	AnnotationDoNotConsolidate  = "karpenter.sh/do-not-consolidate"
 	AnnotationSafeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	AnnotationScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	AnnotationDaemonSetPod      = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 )
 
 // Annotations in which Joiner keeps its state on a NodeClaim.

@@ -151,9 +151,7 @@ func (f *Facts) wants(set *scheduler.DaemonSet) bool {
 
 // lacks reports whether a DaemonSet is meant to run on the node and has no pod there.
 func (f *Facts) lacks(set *scheduler.DaemonSet) bool {
-	return !slices.ContainsFunc(f.Pods, func(pod *scheduler.Pod) bool {
-		return pod.IsDaemon() && pod.Namespace == set.Namespace && pod.OwnerReferences[0].Name == set.Name
-	}) && f.wants(set)
+	return !slices.ContainsFunc(f.Pods, set.Owns) && f.wants(set)
 }
 
 // AwaitsDaemon reports whether a DaemonSet's pod that can come to a held node has yet to. If the node

@@ -35,7 +35,7 @@ func pinnedNode(pod *corev1.Pod) string {
 // disowned returns a copy that the engine treats like any other pod.
 func (p *Pod) disowned() *Pod {
 	plain := *p
-	plain.OwnerReferences = nil
+	plain.OwnerReferences, plain.Annotations = nil, nil
 	return &plain
 }
 

@@ -16,7 +16,7 @@ type engine struct {
 	options  Options
 	topology *topology
 	storage  *storageIndex
-	daemons  []*DaemonSet
+	daemons  []*daemon
 
 	// entries come by priority and then by age. barred are the pods that no node can take.
 	entries []*entry
@@ -105,10 +105,7 @@ func (e *engine) bars(p *entry) (code Code, reason string) {
 }
 
 func (e *engine) registerResidents(nodes []*Node) {
-	e.daemons = slices.DeleteFunc(slices.Clone(e.snapshot.DaemonSets), func(d *DaemonSet) bool { return d.DeletionTimestamp != nil })
-	slices.SortFunc(e.daemons, func(a, b *DaemonSet) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
+	e.daemons = findDaemons(e.snapshot.DaemonSets, nodes, e.topology.planning)
 	for _, d := range e.daemons {
 		e.topology.carry(d.pod.Shape)
 	}
@@ -200,10 +197,10 @@ func (e *engine) expectDaemons(h *host) {
 	}
 	for _, d := range e.daemons {
 		shape := d.pod.Shape
-		if slices.Contains(h.node.daemons, d.key()) || !shape.tolerations.pass(taints, false) || !shape.nodes.matches(&h.node.expected) {
+		if slices.ContainsFunc(h.node.daemons, d.Owns) || !shape.tolerations.pass(taints, false) || !shape.nodes.matches(&h.node.expected) {
 			continue
 		}
-		h.used.add(&shape.requests, 1)
+		h.used.add(d.requestsOn(h.node.owner, h.node.capacity.common[cpu]), 1)
 		h.ports = append(h.ports, shape.ports...)
 		for _, c := range e.topology.marks(d.pod.identity, shape) {
 			if e.topology.planning {

@@ -59,7 +59,7 @@ type Node struct {
 	ports     []hostPort
 	residents []resident
 	repellers []resident // those with required anti-affinity
-	daemons   []types.NamespacedName
+	daemons   []*Pod     // those that have a controller
 	claims    []types.NamespacedName
 	// slots are those that bound pods have not used up.
 	slots map[slotKey]int32
@@ -240,8 +240,8 @@ func (n *Node) sumPods() {
 		if len(pod.Shape.antiAffinity) > 0 {
 			n.repellers = addResident(n.repellers, pod)
 		}
-		if pod.IsDaemon() {
-			n.daemons = append(n.daemons, types.NamespacedName{Namespace: pod.Namespace, Name: pod.OwnerReferences[0].Name})
+		if pod.IsDaemon() && len(pod.OwnerReferences) > 0 {
+			n.daemons = append(n.daemons, pod)
 		}
 		for _, claim := range pod.Claims {
 			n.claims = append(n.claims, types.NamespacedName{Namespace: pod.Namespace, Name: claim})

@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/defaults"
 )
 
 // Parser turns API objects into the planner's. It is safe for concurrent use, and remembers a shape
@@ -28,6 +29,7 @@ type Parser struct {
 
 	shapes     interner[Shape]
 	identities interner[identity]
+	specs      interner[corev1.PodSpec]
 }
 
 // NewParser returns an empty Parser.
@@ -74,7 +76,7 @@ func gracePeriod(spec *corev1.PodSpec) time.Duration {
 func (p *Parser) setShape(parsed *Pod, pod *corev1.Pod) {
 	f := fieldsOf(pod)
 	if parsed.IsDaemon() {
-		parsed.daemonNode = pinnedNode(pod)
+		parsed.daemonNode, parsed.resources = pinnedNode(pod), p.resources(&pod.Spec)
 		f.NodeAffinity = nil // It names the pod's node, which would give each pod a shape of its own.
 	}
 	text, err := json.Marshal(f)
@@ -134,7 +136,7 @@ func (p *Parser) identity(pod *corev1.Pod) *identity {
 func keepsAnnotation(key string) bool {
 	switch key {
 	case api.AnnotationDoNotDisrupt, api.AnnotationDoNotEvict, api.AnnotationDoNotConsolidate, api.AnnotationSafeToEvict,
-		api.AnnotationScaleDownDisabled, corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey:
+		api.AnnotationScaleDownDisabled, api.AnnotationDaemonSetPod, corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey:
 		return true
 	}
 	return strings.HasPrefix(key, "joiner.dev/")
@@ -145,15 +147,6 @@ func (p *Parser) DaemonSet(set *appsv1.DaemonSet) *DaemonSet {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: set.Name, Namespace: set.Namespace, Labels: set.Spec.Template.Labels},
 		Spec:       *set.Spec.Template.Spec.DeepCopy(),
-	}
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			resources := &containers[i].Resources
-			requests := corev1.ResourceList{}
-			maps.Copy(requests, resources.Limits)
-			maps.Copy(requests, resources.Requests)
-			resources.Requests = requests
-		}
 	}
 	tolerate := func(effect corev1.TaintEffect, keys ...string) {
 		for _, key := range keys {
@@ -167,13 +160,43 @@ func (p *Parser) DaemonSet(set *appsv1.DaemonSet) *DaemonSet {
 	if pod.Spec.HostNetwork {
 		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
 	}
+	defaults.Pod(pod)
+	parsed := p.Pod(pod)
+	parsed.resources = p.resources(&pod.Spec)
 	return &DaemonSet{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: set.Name, Namespace: set.Namespace, UID: set.UID, ResourceVersion: set.ResourceVersion,
 			Generation: set.Generation, CreationTimestamp: set.CreationTimestamp, DeletionTimestamp: set.DeletionTimestamp,
 		},
-		pod: p.Pod(pod),
+		pod: parsed, templateGeneration: set.Annotations[appsv1.DeprecatedTemplateGeneration],
 	}
+}
+
+// resources reduces a spec to what its requests are summed from.
+func (p *Parser) resources(spec *corev1.PodSpec) *corev1.PodSpec {
+	var key record
+	note := func(name string, list corev1.ResourceList) {
+		key = key.text(name).amounts(new(toAmounts(list, maxAmount)))
+	}
+	reduce := func(containers []corev1.Container) (reduced []corev1.Container) {
+		key = key.number(int64(len(containers)))
+		for i := range containers {
+			c := &containers[i]
+			note(c.Name+"/"+string(ptr.Deref(c.RestartPolicy, "")), c.Resources.Requests)
+			reduced = append(reduced, corev1.Container{
+				Name: c.Name, RestartPolicy: c.RestartPolicy, Resources: corev1.ResourceRequirements{Requests: c.Resources.Requests},
+			})
+		}
+		return reduced
+	}
+	reduced := &corev1.PodSpec{
+		InitContainers: reduce(spec.InitContainers), Containers: reduce(spec.Containers), Overhead: spec.Overhead, Resources: spec.Resources,
+	}
+	note("overhead", spec.Overhead)
+	if spec.Resources != nil {
+		note("pod", spec.Resources.Requests)
+	}
+	return p.specs.get(key.digest(), func() *corev1.PodSpec { return reduced })
 }
 
 type digest [16]byte

@@ -36,6 +36,8 @@ type Pod struct {
 	slot     slotKey
 	// daemonNode is the node that a pending DaemonSet pod was made for.
 	daemonNode string
+	// resources is set for a DaemonSet's pod. It holds only what the requests are summed from.
+	resources *corev1.PodSpec
 }
 
 // identity is the metadata that the replicas of a workload share.
@@ -63,8 +65,11 @@ func (p *Pod) Requests() corev1.ResourceList { return p.Shape.requests.list() }
 // Tolerates reports whether one of the pod's tolerations matches the taint.
 func (p *Pod) Tolerates(taint corev1.Taint) bool { return p.Shape.tolerations.tolerate(taint) }
 
-// IsDaemon reports whether a DaemonSet controls the pod.
-func (p *Pod) IsDaemon() bool { return p.ownerKind() == "DaemonSet" }
+// IsDaemon reports whether the pod comes and goes with its node: a DaemonSet controls it, or another
+// controller has marked it so.
+func (p *Pod) IsDaemon() bool {
+	return p.ownerKind() == "DaemonSet" || p.Annotations[api.AnnotationDaemonSetPod] == "true"
+}
 
 // IsStatic reports whether the pod mirrors one that a kubelet runs by itself.
 func (p *Pod) IsStatic() bool {
@@ -150,6 +155,13 @@ func compareAge(a, b *Pod) int {
 type DaemonSet struct {
 	metav1.ObjectMeta
 	pod *Pod
+	// templateGeneration is also a label on the pods that were made from the template. A manifest may lack it.
+	templateGeneration string
+}
+
+// Owns reports whether the pod is one of the DaemonSet's.
+func (d *DaemonSet) Owns(pod *Pod) bool {
+	return pod.IsDaemon() && len(pod.OwnerReferences) > 0 && pod.Namespace == d.Namespace && pod.OwnerReferences[0].Name == d.Name
 }
 
 // Matches reports whether the node meets the DaemonSet's node selector and affinity.
@@ -160,7 +172,7 @@ func (d *DaemonSet) Matches(node *corev1.Node) bool {
 // Tolerates reports whether the DaemonSet's pods tolerate the taint.
 func (d *DaemonSet) Tolerates(taint corev1.Taint) bool { return d.pod.Tolerates(taint) }
 
-// Requests returns what each of the DaemonSet's pods takes of a node.
+// Requests returns what the DaemonSet's template asks of a node.
 func (d *DaemonSet) Requests() corev1.ResourceList { return d.pod.Requests() }
 
 func (d *DaemonSet) key() types.NamespacedName {

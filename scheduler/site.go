@@ -20,7 +20,7 @@ type site struct {
 	// smallest is no more than any of its machines is charged.
 	smallest charge
 
-	daemons  []*DaemonSet
+	daemons  []*daemon
 	overhead amounts
 	ports    []hostPort
 	// marks are the counters that count its DaemonSets' pods.
@@ -52,6 +52,9 @@ func (e *engine) divide(t *template) {
 		if d.pod.Shape.tolerations.pass(t.Provisioner.Taints, false) {
 			runs[i] = t.matching(d.pod.Shape.nodes)
 			parts.split(runs[i])
+			if sizes := d.sizesIn(t.Provisioner.Ref); len(sizes) > 1 {
+				parts.refine(len(sizes), func(i int) int32 { return int32(sizes.index(t.offers[i].machine.capacity.common[cpu])) })
+			}
 		}
 	}
 	sites := make([]*site, parts.count)
@@ -78,7 +81,7 @@ func (e *engine) newSite(t *template, first *offer, inScope, runs []bitset) *sit
 	for i, d := range e.daemons {
 		if runs[i].has(first.index) {
 			s.daemons = append(s.daemons, d)
-			s.overhead.add(&d.pod.Shape.requests, 1)
+			s.overhead.add(d.requestsOn(t.Provisioner.Ref, first.machine.capacity.common[cpu]), 1)
 			s.ports = append(s.ports, d.pod.Shape.ports...)
 			s.marks = append(s.marks, e.topology.marks(d.pod.identity, d.pod.Shape)...)
 		}

@@ -146,7 +146,7 @@ func (b *builder) addDemand(e entry) {
 			b.place(b.parser.Pod(o))
 		}
 	case *appsv1.DaemonSet:
-		b.snapshot.DaemonSets = append(b.snapshot.DaemonSets, b.parser.DaemonSet(o))
+		b.addDaemonSet(b.parser.DaemonSet(o))
 	case *corev1.PersistentVolumeClaim:
 		b.addVolumeClaim(*o)
 	default:
@@ -154,6 +154,17 @@ func (b *builder) addDemand(e entry) {
 			b.addReplicas(e, w)
 		}
 	}
+}
+
+func (b *builder) addDaemonSet(set *scheduler.DaemonSet) {
+	if b.live != nil {
+		for _, live := range b.live.DaemonSets {
+			if live.Namespace == set.Namespace && live.Name == set.Name {
+				set = set.AppliedOver(live)
+			}
+		}
+	}
+	b.snapshot.DaemonSets = append(b.snapshot.DaemonSets, set)
 }
 
 var systemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
