@@ -11,7 +11,7 @@ import (
 // cheapest new ones that it finds.
 func Solve(snapshot *Snapshot, options Options) *Plan {
 	plan := solve(snapshot, options)
-	if options.IgnorePreferences || !plan.prefersAtALimit() {
+	if options.IgnorePreferences || !plan.preferencesMayStrand(snapshot.Pending) {
 		return plan
 	}
 	options.IgnorePreferences = true
@@ -21,12 +21,10 @@ func Solve(snapshot *Snapshot, options Options) *Plan {
 	return plan
 }
 
-// prefersAtALimit reports whether a limit keeps a pod out while preferences had a say in what is bought.
-func (p *Plan) prefersAtALimit() bool {
-	return slices.ContainsFunc(p.Unschedulable, func(r Refusal) bool { return r.Code == LimitReached }) &&
-		slices.ContainsFunc(p.Nodes, func(n *PlannedNode) bool {
-			return slices.ContainsFunc(n.Pods, func(pod *Pod) bool { return len(pod.Shape.preferences) > 0 })
-		})
+// preferencesMayStrand reports whether a pod that some node could take has none, while pods have preferences.
+func (p *Plan) preferencesMayStrand(pending []*Pod) bool {
+	return slices.ContainsFunc(p.Unschedulable, func(r Refusal) bool { return len(r.Obstacles) > 0 }) &&
+		slices.ContainsFunc(pending, func(pod *Pod) bool { return len(pod.Shape.preferences) > 0 })
 }
 
 // placesMoreThan reports whether the plan places every pod that the other does, and one more.
@@ -89,6 +87,7 @@ func (e *engine) reserveNominated() ([]*entry, map[*host][]*Pod) {
 
 // placeAll takes pods by falling priority.
 func (e *engine) placeAll(pods []*entry) {
+	empty := e.checkpoint()
 	e.fillSlots(pods)
 	buying := pods
 	if i := slices.IndexFunc(pods, func(p *entry) bool { return p.Priority < e.options.PriorityCutoff }); i >= 0 {
@@ -98,7 +97,15 @@ func (e *engine) placeAll(pods []*entry) {
 	e.provision(buying)
 	if e.outranked(buying) {
 		e.undo(start)
-		e.provisionByPriority(buying)
+		e.provisionByPriority(buying, e.provision)
+	}
+	if e.outrankedBySlots(buying) {
+		e.undo(empty)
+		e.provisionByPriority(buying, func(equals []*entry) {
+			e.fillSlots(equals)
+			e.provision(equals)
+		})
+		e.fillSlots(pods[len(buying):])
 	}
 	for {
 		before := e.checkpoint()
@@ -130,6 +137,34 @@ func (e *engine) outranked(pods []*entry) bool {
 		}
 		code := e.explain(p.kind.hard).Code
 		return code == LimitReached || code == OutOfStock && len(e.ledger.reserved) > 0
+	})
+}
+
+// outrankedBySlots reports whether a pod has no place, and would fit where slots keep room for pods of lower
+// priority. Once those were bound it would have to preempt them, which it may not be allowed to.
+func (e *engine) outrankedBySlots(pods []*entry) bool {
+	var hosts []*host
+	for _, h := range e.hosts[:e.firstPlanned] {
+		if !h.slotsOnly && slices.ContainsFunc(h.placed, func(q placed) bool { return q.slotted }) {
+			hosts = append(hosts, h)
+		}
+	}
+	seen := map[*kind]bool{}
+	return slices.ContainsFunc(pods, func(p *entry) bool {
+		if p.host != nil || seen[p.kind] {
+			return false
+		}
+		seen[p.kind] = true
+		return slices.ContainsFunc(hosts, func(h *host) bool {
+			used, lower := h.used, false
+			for _, q := range h.placed {
+				if q.Priority < p.Priority {
+					used.add(&q.Shape.requests, -1)
+					lower = true
+				}
+			}
+			return lower && h.within(p.kind.hard.reach) && h.allocatable().holds(&used, &p.Shape.requests)
+		})
 	})
 }
 
@@ -168,13 +203,13 @@ func waiting(pods []*entry) (count int) {
 }
 
 // provisionByPriority costs more than provision, but serves each priority in full before the next.
-func (e *engine) provisionByPriority(pods []*entry) {
+func (e *engine) provisionByPriority(pods []*entry, provision func([]*entry)) {
 	for rest := pods; len(rest) > 0; {
 		size := 1
 		for size < len(rest) && rest[size].Priority == rest[0].Priority {
 			size++
 		}
-		e.provision(rest[:size])
+		provision(rest[:size])
 		rest = rest[size:]
 	}
 	e.placeSingly(pods)
