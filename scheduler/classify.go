@@ -64,6 +64,21 @@ func (e *engine) classify() {
 		p.kind = c.kindOf(p)
 	}
 	e.kinds, e.reaches = c.kinds, c.reaches
+	c.markPreferred()
+}
+
+// markPreferred finds the counters that no hard rule reads.
+func (c *classifier) markPreferred() {
+	for _, k := range c.kinds {
+		for _, read := range k.reads() {
+			read.preferred = true
+		}
+	}
+	for _, k := range c.kinds {
+		for _, read := range k.hard.reads() {
+			read.preferred = false
+		}
+	}
 }
 
 func (e *engine) possibility() func(nodeFilter) bool {

@@ -116,7 +116,9 @@ type counter struct {
 	terms []*podTerm
 	// perNode is set where each planned node is a domain, and another empty one can always be had.
 	perNode bool
-	counts  map[int32]int32
+	// preferred is set while only preferences read the counter.
+	preferred bool
+	counts    map[int32]int32
 	// promised are pods that are not bound yet. They can block a pod, but never let one in.
 	promised map[int32]int32
 

@@ -73,8 +73,18 @@ func (k *kind) waits() bool {
 }
 
 // counters returns every counter that the kind reads or changes.
-func (k *kind) counters() []*counter {
-	all := slices.Concat(k.marks, k.avoids, slices.Concat(k.joins...))
+func (k *kind) counters() []*counter { return slices.Concat(k.marks, k.reads()) }
+
+// pinning returns the counters that keep a planned node with such a pod in its domains. Where a pool's
+// minValues needs other domains, being counted by a preference does not.
+func (k *kind) pinning(m *market) []*counter {
+	marks := slices.DeleteFunc(slices.Clone(k.marks), func(c *counter) bool { return c.preferred && len(m.minValues) > 0 })
+	return append(marks, k.reads()...)
+}
+
+// reads returns the counters that the kind's rules look at.
+func (k *kind) reads() []*counter {
+	all := slices.Concat(k.avoids, slices.Concat(k.joins...))
 	for _, s := range k.spreads {
 		all = append(all, s.counter)
 	}

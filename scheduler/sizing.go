@@ -112,7 +112,7 @@ func (h *host) couldBeIn(other *site) bool {
 			continue
 		}
 		last = p.as
-		if _, taken := clash(last.shape.ports, other.ports); taken || !sameDomains(last.counters(), here, there) {
+		if _, taken := clash(last.shape.ports, other.ports); taken || !sameDomains(last.pinning(h.site.market), here, there) {
 			return false
 		}
 	}
