@@ -56,6 +56,8 @@ type Cluster struct {
 	volumes        *table[*corev1.PersistentVolume]
 	volumeClaims   *table[*corev1.PersistentVolumeClaim]
 	storageClasses *table[*storagev1.StorageClass]
+	csiDrivers     *table[*storagev1.CSIDriver]
+	capacities     *table[*storagev1.CSIStorageCapacity]
 	csiNodes       *table[*storagev1.CSINode]
 	attachments    *table[*storagev1.VolumeAttachment]
 
@@ -95,6 +97,8 @@ func New(clock clock.Clock, log *slog.Logger) *Cluster {
 	c.volumes = outdates[*corev1.PersistentVolume](c, &c.surroundings.Volumes)
 	c.volumeClaims = outdates[*corev1.PersistentVolumeClaim](c, &c.surroundings.VolumeClaims)
 	c.storageClasses = outdates[*storagev1.StorageClass](c, &c.surroundings.StorageClasses)
+	c.csiDrivers = outdates[*storagev1.CSIDriver](c, &c.surroundings.CSIDrivers)
+	c.capacities = outdates[*storagev1.CSIStorageCapacity](c, &c.surroundings.StorageCapacities)
 	return c
 }
 

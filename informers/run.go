@@ -63,6 +63,8 @@ func (c *Cluster) builtinSources(clients Clients) []source {
 		newFeed(c, "persistentvolumes", core.PersistentVolumes(), c.volumes, trimVolume),
 		newFeed(c, "persistentvolumeclaims", core.PersistentVolumeClaims(""), c.volumeClaims, withoutHistory),
 		newFeed(c, "storageclasses", storage.StorageClasses(), c.storageClasses, withoutHistory),
+		newFeed(c, "csidrivers", storage.CSIDrivers(), c.csiDrivers, withoutHistory),
+		newFeed(c, "csistoragecapacities", storage.CSIStorageCapacities(""), c.capacities, withoutHistory),
 		newFeed(c, "csinodes", storage.CSINodes(), c.csiNodes, withoutHistory),
 		newFeed(c, "volumeattachments", storage.VolumeAttachments(), c.attachments, withoutHistory),
 		newFeed(c, "daemonsets", clients.Kube.AppsV1().DaemonSets(""), c.daemonSets, c.parser.DaemonSet),

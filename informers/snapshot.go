@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -58,6 +59,12 @@ func (c *Cluster) currentSurroundings() scheduler.Snapshot {
 	}
 	if s.StorageClasses == nil {
 		s.StorageClasses = byName(c.storageClasses)
+	}
+	if s.CSIDrivers == nil {
+		s.CSIDrivers = byName(c.csiDrivers)
+	}
+	if s.StorageCapacities == nil {
+		s.StorageCapacities = append([]*storagev1.CSIStorageCapacity{}, c.capacities.values()...)
 	}
 	return *s
 }

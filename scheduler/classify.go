@@ -18,6 +18,7 @@ type classifier struct {
 	compiled map[*Shape]*compiled
 	// claimUsers counts the pods of each claim whose volume is yet to be made.
 	claimUsers map[string]int
+	shared     sharedVolumes
 	profiles   map[*identity]*profile
 	profileIDs map[string]*profile
 	kindIDs    map[kindID]*kind
@@ -44,7 +45,7 @@ type reachID struct {
 // classify registers the pods' rules and gives each pod its kind. All other rules must be registered.
 func (e *engine) classify() {
 	c := &classifier{
-		topology: e.topology, preferences: e.topology.planning && !e.options.IgnorePreferences,
+		topology: e.topology, shared: e.shared, preferences: e.topology.planning && !e.options.IgnorePreferences,
 		compiled: map[*Shape]*compiled{}, claimUsers: map[string]int{}, profiles: map[*identity]*profile{},
 		profileIDs: map[string]*profile{}, kindIDs: map[kindID]*kind{}, reachIDs: map[reachID]*reach{},
 	}
@@ -120,14 +121,23 @@ func (c *classifier) profileOf(pod *identity) *profile {
 func (c *classifier) kindOf(p *entry) *kind {
 	id := kindID{shape: p.Shape, profile: c.profileOf(p.identity), priority: p.Priority}
 	var filter nodeFilter
-	var drivers, shared []string
+	var drivers []string
+	var shared []*counter
 	if v := p.volumes; v != nil {
 		for _, a := range v.attached {
 			drivers = append(drivers, a.driver)
 		}
-		shared = slices.DeleteFunc(slices.Clone(v.unmade), func(claim string) bool { return c.claimUsers[claim] < 2 })
-		filter = v.filter
-		id.volumes = string(record(filter.String()).text(drivers...).text(shared...))
+		filter, shared = v.filter, c.shared.of(p)
+		for _, claim := range v.unmade {
+			if c.claimUsers[claim] > 1 {
+				shared = append(shared, c.sharers(claim, corev1.LabelTopologyZone))
+			}
+		}
+		key := record(filter.String()).text(drivers...)
+		for _, sharers := range shared {
+			key = key.number(int64(sharers.index))
+		}
+		id.volumes = string(key)
 	}
 	if known, ok := c.kindIDs[id]; ok {
 		return known
@@ -136,8 +146,7 @@ func (c *classifier) kindOf(p *entry) *kind {
 		shape: p.Shape, priority: p.Priority, drivers: drivers, reach: c.reach(p.Shape, filter, false),
 		marks: c.marks(p.identity, p.Shape), rules: c.compiled[p.Shape].hard.with(rules{avoids: id.profile.repelledBy}),
 	}
-	for _, claim := range shared {
-		sharers := c.sharers(claim)
+	for _, sharers := range shared {
 		k.marks, k.joins = append(slices.Clip(k.marks), sharers), append(k.joins, []*counter{sharers})
 	}
 	k.hard = k

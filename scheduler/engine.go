@@ -16,6 +16,7 @@ type engine struct {
 	options  Options
 	topology *topology
 	storage  *storageIndex
+	shared   sharedVolumes
 	daemons  []*daemon
 
 	// entries come by priority and then by age. barred are the pods that no node can take.
@@ -55,6 +56,7 @@ func newEngine(snapshot *Snapshot, pods []*Pod, options Options, planning bool) 
 		e.openMarkets()
 		e.openLedger()
 	}
+	e.findSharedVolumes()
 	e.classify()
 	e.divideMarkets()
 	for _, node := range nodes {
@@ -178,6 +180,7 @@ func (e *engine) addExisting(node *Node) {
 	})
 	e.topology.addNode(&h.location, 1)
 	e.topology.addResidents(node, &h.location)
+	count(e.shared.heldOn(node, nil), &h.location, 1, false)
 	if !h.closed && (node.starting() || len(node.slots) > 0 && !e.topology.planning || node.Node != nil && hasTaint(node.Node, api.TaintNotReady)) {
 		e.expectDaemons(h)
 	}

@@ -39,6 +39,23 @@ type podTermField struct {
 type ephemeralVolume struct {
 	Name  string  `json:"name"`
 	Class *string `json:"class,omitempty"`
+	Bytes int64   `json:"-"`
+}
+
+// claim returns what the volume's claim will ask for.
+func (v ephemeralVolume) claim() *corev1.PersistentVolumeClaim {
+	return &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{
+		StorageClassName: v.Class,
+		Resources:        corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: toQuantity(corev1.ResourceStorage, v.Bytes)}},
+	}}
+}
+
+// unkeyed encodes the fields that are left out of the JSON, and so of slot keys.
+func (f *fields) unkeyed(r record) record {
+	for _, v := range f.Ephemeral {
+		r = r.number(v.Bytes)
+	}
+	return r.text(f.Features...)
 }
 
 func fieldsOf(pod *corev1.Pod) *fields {
@@ -63,7 +80,8 @@ func fieldsOf(pod *corev1.Pod) *fields {
 	}
 	for i := range spec.Volumes {
 		if v := &spec.Volumes[i]; v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
-			f.Ephemeral = append(f.Ephemeral, ephemeralVolume{v.Name, v.Ephemeral.VolumeClaimTemplate.Spec.StorageClassName})
+			claim := &v.Ephemeral.VolumeClaimTemplate.Spec
+			f.Ephemeral = append(f.Ephemeral, ephemeralVolume{v.Name, claim.StorageClassName, storageBytes(claim.Resources.Requests.Storage())})
 		}
 	}
 	if spec.Affinity == nil {

@@ -193,6 +193,7 @@ func (e *engine) remove(h *host, pod *Pod) {
 	marks, attached := e.topology.marks(bound.identity, bound.Shape), e.storage.attachedBy(bound)
 	e.change(func(delta int32) {
 		e.occupy(h, bound.Shape, attached, -delta)
+		count(e.shared.heldOn(h.node, bound), &h.location, -delta, false)
 		count(marks, &h.location, -delta, bound.DeletionTimestamp != nil)
 	})
 }

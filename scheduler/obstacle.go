@@ -219,6 +219,8 @@ func (e *engine) brokenRule(s *site, k *kind) string {
 		return ""
 	case c.domain(l) == noDomain:
 		return fmt.Sprintf("the pod's affinity needs the label %s, which its nodes lack; add the label", c.key.name)
+	case len(c.terms) == 0 && c.perNode:
+		return "the pod shares a ReadWriteOnce volume with pods on a node that cannot take it too; make room there, or use ReadWriteMany"
 	case len(c.counts) == 0:
 		return fmt.Sprintf("the pod's affinity needs %s, and none is running or planned", c.selects())
 	default:

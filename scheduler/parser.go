@@ -88,7 +88,7 @@ func (p *Parser) setShape(parsed *Pod, pod *corev1.Pod) {
 	if pod.Spec.NodeName != "" && (len(pod.Status.ContainerStatuses) > 0 || pod.Status.Resources != nil) {
 		held = podRequests(pod, true)
 	}
-	id := record(text).amounts(&held).text(f.Features...).digest()
+	id := f.unkeyed(record(text).amounts(&held)).digest()
 	parsed.Shape = p.shapes.get(id, func() *Shape { return newShape(f, held, id) })
 	parsed.Shape = p.withDefaultSpread(parsed, f)
 

@@ -24,13 +24,15 @@ type Snapshot struct {
 	// Nodes are all nodes, other owners' too, and the claims that have none yet.
 	Nodes []*Node
 	// Pending are the pods to place. One that has a NodeName is first taken off that node.
-	Pending        []*Pod
-	DaemonSets     []*DaemonSet
-	Namespaces     map[string]labels.Set
-	VolumeClaims   map[types.NamespacedName]*corev1.PersistentVolumeClaim
-	Volumes        map[string]*corev1.PersistentVolume
-	StorageClasses map[string]*storagev1.StorageClass
-	Budgets        []*policyv1.PodDisruptionBudget
+	Pending           []*Pod
+	DaemonSets        []*DaemonSet
+	Namespaces        map[string]labels.Set
+	VolumeClaims      map[types.NamespacedName]*corev1.PersistentVolumeClaim
+	Volumes           map[string]*corev1.PersistentVolume
+	StorageClasses    map[string]*storagev1.StorageClass
+	CSIDrivers        map[string]*storagev1.CSIDriver
+	StorageCapacities []*storagev1.CSIStorageCapacity
+	Budgets           []*policyv1.PodDisruptionBudget
 }
 
 // instanceType looks a type up in the pool of the node's owner.

@@ -100,9 +100,9 @@ func (t *topology) affinity(terms ...*podTerm) []*counter {
 	return counters
 }
 
-// sharers counts, by zone, the pods that use a claim whose volume is yet to be made.
-func (t *topology) sharers(claim string) *counter {
-	c, _ := t.counter(counterID{role: forAffinity, terms: claim}, corev1.LabelTopologyZone)
+// sharers counts the pods that use a claim, which ties them to one domain of the key.
+func (t *topology) sharers(claim, key string) *counter {
+	c, _ := t.counter(counterID{forAffinity, claim, key}, key)
 	return c
 }
 

@@ -26,6 +26,8 @@ type volumes struct {
 	attached []attachment
 	// unmade are the claims whose volumes will be made where their first pod goes.
 	unmade []string
+	// singleNode are the claims whose volumes attach to one node at a time.
+	singleNode []types.NamespacedName
 	// unbound is set if kube-scheduler has to bind a claim first.
 	unbound bool
 }
@@ -38,6 +40,8 @@ type storageIndex struct {
 	// free holds the unclaimed volumes, smallest first. It is filled on first use.
 	free     []*corev1.PersistentVolume
 	assigned map[types.NamespacedName]*corev1.PersistentVolume
+	// capacities has the storage classes whose capacity was asked for.
+	capacities map[string]*classCapacity
 }
 
 // resolve returns what the pod's claims need, or says why they keep it from every node.
@@ -48,7 +52,7 @@ func (s *storageIndex) resolve(pod *Pod) (*volumes, string) {
 		key := types.NamespacedName{Namespace: pod.Namespace, Name: name}
 		claim := s.VolumeClaims[key]
 		if i >= named {
-			fresh := &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: pod.Shape.ephemeral[i-named].Class}}
+			fresh := pod.Shape.ephemeral[i-named].claim()
 			// A pod that is taken off its node stands for its successor, which gets a volume of its own.
 			if claim == nil || pod.NodeName != "" && followsPods(s.class(fresh)) {
 				claim = fresh
@@ -87,6 +91,9 @@ func (s *storageIndex) addClaim(v *volumes, pod *Pod, key types.NamespacedName, 
 	if a, ok := s.attachment(key, claim); ok && !slices.Contains(v.attached, a) {
 		v.attached = append(v.attached, a)
 	}
+	if s.attachesOnce(claim) && !slices.Contains(v.singleNode, key) {
+		v.singleNode = append(v.singleNode, key)
+	}
 	if claim.Spec.VolumeName == "" {
 		v.unbound = true
 		return s.addUnbound(v, pod, key, claim)
@@ -124,6 +131,11 @@ func (s *storageIndex) addUnbound(v *volumes, pod *Pod, key types.NamespacedName
 	if len(class.AllowedTopologies) > 0 {
 		v.filter = append(v.filter, allowedTopologies(class))
 	}
+	room, exists := s.withCapacity(claim, class)
+	if !exists {
+		return "asks for more than the storage class " + class.Name + " has capacity for"
+	}
+	v.filter = append(v.filter, room...)
 	return ""
 }
 

@@ -44,6 +44,8 @@ var kinds = map[string]kind{
 	"PodDisruptionBudget":   {policyv1.SchemeGroupVersion, namespaced, empty[policyv1.PodDisruptionBudget]},
 	"PriorityClass":         {schedulingv1.SchemeGroupVersion, global, empty[schedulingv1.PriorityClass]},
 	"StorageClass":          {storagev1.SchemeGroupVersion, global, empty[storagev1.StorageClass]},
+	"CSIDriver":             {storagev1.SchemeGroupVersion, global, empty[storagev1.CSIDriver]},
+	"CSIStorageCapacity":    {storagev1.SchemeGroupVersion, namespaced, empty[storagev1.CSIStorageCapacity]},
 	"CSINode":               {storagev1.SchemeGroupVersion, global, empty[storagev1.CSINode]},
 	"VolumeAttachment":      {storagev1.SchemeGroupVersion, global, empty[storagev1.VolumeAttachment]},
 	api.KindNodePool:        {v1.GroupVersion, global, empty[v1.NodePool]},

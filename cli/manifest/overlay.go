@@ -48,6 +48,12 @@ func (in *Input) Over(live *scheduler.Snapshot, parser *scheduler.Parser) *sched
 	b.live = live
 	maps.Copy(b.snapshot.Namespaces, live.Namespaces)
 	maps.Copy(b.snapshot.VolumeClaims, live.VolumeClaims)
+	maps.Copy(b.snapshot.CSIDrivers, live.CSIDrivers)
+	for _, capacity := range live.StorageCapacities {
+		if !in.lists("CSIStorageCapacity", capacity.Namespace, capacity.Name) {
+			b.snapshot.StorageCapacities = append(b.snapshot.StorageCapacities, capacity)
+		}
+	}
 	for _, class := range live.StorageClasses {
 		b.addStorageClass(class)
 	}

@@ -64,3 +64,41 @@ func TestAPodLevelResizeHoldsTheLargerSize(t *testing.T) {
 	assert.Empty(t, planOf(t, shrinking("3")).Existing)
 	assert.Len(t, planOf(t, shrinking("1")).Existing, 1)
 }
+
+func TestAVolumeIsMadeOnlyWhereThereIsCapacity(t *testing.T) {
+	capacity := func(name, topology, rest string) string {
+		return object("storage.k8s.io/v1", "CSIStorageCapacity", "name: "+name, "storageClassName: disks\nnodeTopology: {matchLabels: {"+topology+"}}\n"+rest)
+	}
+	claim := "spec: {storageClassName: disks, resources: {requests: {storage: 100Gi}}}"
+	cluster := func(optsIn string) string {
+		return nodePool("requirements: [{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1a, us-east-1b]}]") +
+			roomyNode("one", "", "") + roomyNode("two", "", "") +
+			object("storage.k8s.io/v1", "CSIDriver", "name: example.com", "spec: {storageCapacity: "+optsIn+"}") +
+			object("storage.k8s.io/v1", "StorageClass", "name: disks", "provisioner: example.com\nvolumeBindingMode: WaitForFirstConsumer")
+	}
+	const one, two, zone = "kubernetes.io/hostname: one", "kubernetes.io/hostname: two", "topology.kubernetes.io/zone: us-east-1"
+	for _, user := range []string{
+		object("v1", "PersistentVolumeClaim", "name: data", claim) + pod("name: a", "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}], "),
+		pod("name: a", "volumes: [{name: v, ephemeral: {volumeClaimTemplate: {"+claim+"}}}], "),
+	} {
+		for _, c := range []struct{ objects, want string }{
+			{cluster("false") + capacity("a", one, "capacity: 1Gi"), "one"},
+			{cluster("true") + capacity("a", one, "capacity: 1Gi") + capacity("b", two, "capacity: 100Gi"), "two"},
+			{cluster("true") + capacity("a", one, "capacity: 1Ti\nmaximumVolumeSize: 1Gi"), "us-east-1a"},
+			{cluster("true") + capacity("a", zone+"a", "capacity: 1Gi"), "us-east-1b"},
+			{cluster("true") + capacity("a", zone+"a", "capacity: 1Gi") + capacity("b", zone+"b", ""), "NoMatch"},
+			{cluster("true") + capacity("a", "", "capacity: 1Gi"), "VolumeUnavailable"},
+		} {
+			var got string
+			switch plan := planOf(t, c.objects+user); {
+			case len(plan.Existing) > 0:
+				got = plan.Existing[0].Node.Name
+			case len(plan.Nodes) > 0:
+				got = plan.Nodes[0].Offering.Zone
+			default:
+				got = string(plan.Unschedulable[0].Code)
+			}
+			assert.Equal(t, c.want, got, c.objects+user)
+		}
+	}
+}

@@ -58,6 +58,7 @@ func newBuilder(in *Input, parser *scheduler.Parser) *builder {
 		snapshot: &scheduler.Snapshot{
 			Namespaces: map[string]labels.Set{}, VolumeClaims: map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
 			Volumes: map[string]*corev1.PersistentVolume{}, StorageClasses: map[string]*storagev1.StorageClass{},
+			CSIDrivers: map[string]*storagev1.CSIDriver{},
 		},
 	}
 }
@@ -97,6 +98,10 @@ func (b *builder) addSetting(e entry) {
 		b.snapshot.Volumes[o.Name] = o
 	case *storagev1.StorageClass:
 		b.addStorageClass(o)
+	case *storagev1.CSIDriver:
+		b.snapshot.CSIDrivers[o.Name] = o
+	case *storagev1.CSIStorageCapacity:
+		b.snapshot.StorageCapacities = append(b.snapshot.StorageCapacities, o)
 	case *storagev1.VolumeAttachment:
 		b.attachments[o.Spec.NodeName] = append(b.attachments[o.Spec.NodeName], o)
 	case *schedulingv1.PriorityClass:

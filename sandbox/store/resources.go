@@ -56,6 +56,8 @@ var Resources = []*Resource{
 	global[corev1.PersistentVolume](corev1.SchemeGroupVersion, "persistentvolumes"),
 	global[schedulingv1.PriorityClass](schedulingv1.SchemeGroupVersion, "priorityclasses"),
 	global[storagev1.StorageClass](storagev1.SchemeGroupVersion, "storageclasses"),
+	namespaced[storagev1.CSIStorageCapacity](storagev1.SchemeGroupVersion, "csistoragecapacities"),
+	global[storagev1.CSIDriver](storagev1.SchemeGroupVersion, "csidrivers"),
 	global[storagev1.CSINode](storagev1.SchemeGroupVersion, "csinodes"),
 	global[storagev1.VolumeAttachment](storagev1.SchemeGroupVersion, "volumeattachments"),
 	custom[v1.NodeClaim](), custom[v1.NodePool](), custom[v1alpha5.Provisioner](),
