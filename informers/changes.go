@@ -40,7 +40,7 @@ func (c *Cluster) podChanged(before, after *scheduler.Pod) {
 	}
 	moved := before == nil || after == nil || before.UID != after.UID || before.NodeName != after.NodeName ||
 		before.Finished() != after.Finished()
-	if moved || before.Shape != after.Shape || !maps.Equal(before.Annotations, after.Annotations) {
+	if moved || before.Shape != after.Shape || before.NominatedNodeName != after.NominatedNodeName || !maps.Equal(before.Annotations, after.Annotations) {
 		c.revision++
 	}
 	for _, pod := range []*scheduler.Pod{before, after} {

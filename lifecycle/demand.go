@@ -4,13 +4,16 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/component-helpers/storage/volume"
+
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/scheduler"
 )
 
 // Demand returns the pods to buy nodes for, given a snapshot whose Pending holds all that have no node:
 // those that a scheduler gave up on, their twins that it has yet to try, and those on nodes that are
-// being deleted.
+// being deleted. Pods for which it has chosen a node are among them, so that they keep their room there.
 func Demand(snapshot *scheduler.Snapshot, ours func(scheduler.NodeInput) bool) []*scheduler.Pod {
 	refused := map[string]bool{}
 	for _, pod := range snapshot.Pending {
@@ -20,7 +23,7 @@ func Demand(snapshot *scheduler.Snapshot, ours func(scheduler.NodeInput) bool) [
 	}
 	var demand []*scheduler.Pod
 	for _, pod := range snapshot.Pending {
-		if !pod.IsDaemon() && !pod.Gated() && (pod.Unschedulable || refused[pod.SlotKey()]) {
+		if !pod.IsDaemon() && !pod.Gated() && (pod.Unschedulable || refused[pod.SlotKey()] || hasChosenNode(snapshot, pod)) {
 			demand = append(demand, pod)
 		}
 	}
@@ -30,6 +33,15 @@ func Demand(snapshot *scheduler.Snapshot, ours func(scheduler.NodeInput) bool) [
 		}
 	}
 	return demand
+}
+
+// hasChosenNode reports whether kube-scheduler has picked the pod's node, and waits for a volume or a preemption.
+// Before Kubernetes 1.35, only the claim says for which node a volume is being made.
+func hasChosenNode(snapshot *scheduler.Snapshot, pod *scheduler.Pod) bool {
+	return pod.NominatedNodeName != "" || slices.ContainsFunc(pod.Claims, func(name string) bool {
+		claim := snapshot.VolumeClaims[types.NamespacedName{Namespace: pod.Namespace, Name: name}]
+		return claim != nil && claim.Spec.VolumeName == "" && claim.Annotations[volume.AnnSelectedNode] != ""
+	})
 }
 
 // Floor returns the fewest nodes that a provisioner keeps.

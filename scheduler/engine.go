@@ -103,7 +103,17 @@ func (e *engine) bars(p *entry) (code Code, reason string) {
 	case len(p.Claims) > 0:
 		p.volumes, reason = e.storage.resolve(p.Pod)
 	}
+	// A claim is half bound for a moment while kube-scheduler binds it for the node that it has chosen.
+	if reason != "" && e.nominatedToOpenNode(p.Pod) {
+		return "", ""
+	}
 	return VolumeUnavailable, reason
+}
+
+func (e *engine) nominatedToOpenNode(pod *Pod) bool {
+	return pod.NodeName == "" && pod.NominatedNodeName != "" && slices.ContainsFunc(e.snapshot.Nodes, func(n *Node) bool {
+		return n.Name == pod.NominatedNodeName && n.State == Running
+	})
 }
 
 func (e *engine) registerResidents(nodes []*Node) {

@@ -36,14 +36,14 @@ func New(env *core.Env, registry *pools.Registry) *Provisioner {
 	return p
 }
 
-// ReconcilePod opens or extends a batch for a pod that its scheduler has given up on.
+// ReconcilePod opens or extends a batch for a pod that its scheduler has given up on or nominated.
 func (p *Provisioner) ReconcilePod(_ context.Context, name types.NamespacedName) (time.Time, error) {
 	pod := p.Cluster.Pod(name)
 	if pod == nil || pod.NodeName != "" || pod.IsDaemon() {
 		return time.Time{}, nil
 	}
 	p.Queues.Bind.Kick()
-	if pod.Unschedulable {
+	if pod.Unschedulable || pod.NominatedNodeName != "" {
 		select {
 		case p.arrivals <- struct{}{}:
 		default:
