@@ -6,7 +6,7 @@ import "slices"
 
 // takes runs the lasting checks.
 func (e *engine) takes(h *host, p *entry, k *kind) bool {
-	return e.hasRoom(h, p, k) && h.within(k.reach) && h.keepsApart(k)
+	return e.hasRoom(h, p, k) && h.within(k.reach) && h.keepsApart(k) && (h.node == nil || !k.refused.Has(h.node.Name))
 }
 
 // hasRoom checks resources, ports and volume limits.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // classifier sorts pods into kinds.
@@ -19,6 +20,7 @@ type classifier struct {
 	// claimUsers counts the pods of each claim whose volume is yet to be made.
 	claimUsers map[string]int
 	shared     sharedVolumes
+	refused    map[string]sets.Set[string]
 	profiles   map[*identity]*profile
 	profileIDs map[string]*profile
 	kindIDs    map[kindID]*kind
@@ -35,6 +37,8 @@ type kindID struct {
 	profile  *profile
 	priority int32
 	volumes  string
+	// refused is zero unless some nodes are refused to the pod.
+	refused slotKey
 }
 
 type reachID struct {
@@ -45,8 +49,9 @@ type reachID struct {
 // classify registers the pods' rules and gives each pod its kind. All other rules must be registered.
 func (e *engine) classify() {
 	c := &classifier{
-		topology: e.topology, shared: e.shared, preferences: e.topology.planning && !e.options.IgnorePreferences,
-		compiled: map[*Shape]*compiled{}, claimUsers: map[string]int{}, profiles: map[*identity]*profile{},
+		topology: e.topology, shared: e.shared, refused: e.snapshot.Refused,
+		preferences: e.topology.planning && !e.options.IgnorePreferences,
+		compiled:    map[*Shape]*compiled{}, claimUsers: map[string]int{}, profiles: map[*identity]*profile{},
 		profileIDs: map[string]*profile{}, kindIDs: map[kindID]*kind{}, reachIDs: map[reachID]*reach{},
 	}
 	c.possible = e.possibility()
@@ -139,11 +144,17 @@ func (c *classifier) kindOf(p *entry) *kind {
 		}
 		id.volumes = string(key)
 	}
+	var refused sets.Set[string]
+	if len(c.refused) > 0 {
+		if refused = c.refused[p.SlotKey()]; refused != nil {
+			id.refused = p.slot
+		}
+	}
 	if known, ok := c.kindIDs[id]; ok {
 		return known
 	}
 	k := &kind{
-		shape: p.Shape, priority: p.Priority, drivers: drivers, reach: c.reach(p.Shape, filter, false),
+		shape: p.Shape, priority: p.Priority, drivers: drivers, refused: refused, reach: c.reach(p.Shape, filter, false),
 		marks: c.marks(p.identity, p.Shape), rules: c.compiled[p.Shape].hard.with(rules{avoids: id.profile.repelledBy}),
 	}
 	for _, sharers := range shared {

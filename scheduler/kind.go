@@ -2,6 +2,8 @@ package scheduler
 
 import (
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // entry is a pod that the engine may place.
@@ -35,6 +37,8 @@ type kind struct {
 	leads []*gathering
 	// sharesNode is set for a kind that affinity ties to the very node of other pending pods.
 	sharesNode bool
+	// refused names the nodes that kube-scheduler will not give its pods.
+	refused sets.Set[string]
 	// relaxed has one preference fewer, and hard has none.
 	relaxed, hard *kind
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unique"
 	"weak"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -54,8 +55,9 @@ func (p *Parser) Pod(pod *corev1.Pod) *Pod {
 	}
 	for _, c := range pod.Status.Conditions {
 		parsed.Ready = parsed.Ready || c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		parsed.Unschedulable = parsed.Unschedulable ||
-			c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
+			parsed.Unschedulable, parsed.refusal = true, unique.Make(c.Message)
+		}
 	}
 	for i := range pod.Spec.Volumes {
 		if claim := pod.Spec.Volumes[i].PersistentVolumeClaim; claim != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +35,8 @@ type Pod struct {
 	started  int64
 	identity *identity
 	slot     slotKey
+	// refusal is what its scheduler said, if it is Unschedulable. The pods of a burst share the text.
+	refusal unique.Handle[string]
 	// daemonNode is the node that a pending DaemonSet pod was made for.
 	daemonNode string
 	// resources is set for a DaemonSet's pod. It holds only what the requests are summed from.
@@ -90,6 +93,19 @@ func (p *Pod) Protection(now time.Time) api.Protection {
 		started = now
 	}
 	return api.ProtectionOf(p.Annotations, started, now)
+}
+
+// SchedulerMessage returns why the pod's scheduler found no node for it, or "".
+func (p *Pod) SchedulerMessage() string {
+	if p.refusal == (unique.Handle[string]{}) {
+		return ""
+	}
+	return p.refusal.Value()
+}
+
+// DependsOnOthers reports whether a hard rule ties the pod's place to those of other pods.
+func (p *Pod) DependsOnOthers() bool {
+	return len(p.Shape.spreads)+len(p.Shape.affinity)+len(p.Shape.antiAffinity) > 0
 }
 
 // Gated reports whether the pod has a scheduling gate.

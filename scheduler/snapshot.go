@@ -10,6 +10,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cloud"
@@ -21,6 +22,8 @@ type Snapshot struct {
 	Pools []Pool
 	// Outages rule out offerings for now.
 	Outages []cloud.Failure
+	// Refused names, by slot key, the nodes on which kube-scheduler will not put such pods, whatever the rules say.
+	Refused map[string]sets.Set[string]
 	// Nodes are all nodes, other owners' too, and the claims that have none yet.
 	Nodes []*Node
 	// Pending are the pods to place. One that has a NodeName is first taken off that node.

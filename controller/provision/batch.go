@@ -23,6 +23,7 @@ type Provisioner struct {
 	arrivals chan struct{}
 	outlook  atomic.Pointer[Outlook]
 	breaker  *breaker
+	refusals *refusals
 
 	// purchase is held from a snapshot until its claims are drafted, so that no limit is spent twice.
 	purchase  sync.Mutex
@@ -31,7 +32,7 @@ type Provisioner struct {
 
 // New returns a provisioner.
 func New(env *core.Env, registry *pools.Registry) *Provisioner {
-	p := &Provisioner{Env: env, pools: registry, arrivals: make(chan struct{}, 1), breaker: newBreaker(env.Options)}
+	p := &Provisioner{Env: env, pools: registry, arrivals: make(chan struct{}, 1), refusals: newRefusals(), breaker: newBreaker(env.Options)}
 	p.outlook.Store(&Outlook{})
 	return p
 }

@@ -30,6 +30,7 @@ func (p *Provisioner) Purchases() uint64 { return p.purchases.Load() }
 // Snapshot returns the cluster with the pods to buy for as its Pending, headroom included.
 func (p *Provisioner) Snapshot() *scheduler.Snapshot {
 	snapshot := p.pools.Snapshot()
+	snapshot.Refused = p.refusals.nodes()
 	snapshot.Pending = append(lifecycle.Demand(snapshot, p.Ours), scheduler.HeadroomPods(snapshot, p.Cluster.Parser(), p.Options.Planner)...)
 	return snapshot
 }
@@ -41,7 +42,7 @@ func (p *Provisioner) plan() {
 	snapshot := p.Snapshot()
 	p.breaker.watch(p.Cluster, p.Metrics, started)
 	plan, held := p.solve(snapshot)
-	outlook := newOutlook(plan, held)
+	outlook := newOutlook(plan, append(held, p.noteRefusals(snapshot, plan)...))
 	for _, planned := range plan.Nodes[:min(len(plan.Nodes), p.launchable())] {
 		if claim := p.Buy(planned, purpose(planned.Pods), ""); claim != nil {
 			outlook.awaited[informers.Key{Claim: claim.Name}] = true
@@ -56,6 +57,19 @@ func (p *Provisioner) plan() {
 	}
 	p.Metrics.PendingPods.WithLabelValues().Set(float64(len(snapshot.Pending)))
 	p.reportWaiting(outlook.Waiting)
+}
+
+// noteRefusals warns of the pods that kube-scheduler keeps refusing, and returns those for which nothing is bought.
+func (p *Provisioner) noteRefusals(snapshot *scheduler.Snapshot, plan *scheduler.Plan) (waiting []Waiting) {
+	replanned, stuck := p.refusals.observe(snapshot, plan, p.Cluster.Pod, p.Clock.Now())
+	logged := map[string]bool{}
+	for _, o := range replanned {
+		p.warn(o.pod, SchedulerRefuses, "Planning without the nodes that are there: "+o.String(), logged)
+	}
+	for _, o := range stuck {
+		waiting = append(waiting, Waiting{o.pod, SchedulerRefuses, o.String()})
+	}
+	return waiting
 }
 
 // launchable returns how many more claims the launch rate can serve well before they would time out.
@@ -184,11 +198,16 @@ func (p *Provisioner) reportWaiting(waiting []Waiting) {
 			continue
 		}
 		p.Metrics.UnschedulablePods.WithLabelValues(string(w.Code)).Inc()
-		if workload := workloadOf(w.Pod); logged[workload] {
-			p.Events.Mention(events.Pod(w.Pod), corev1.EventTypeWarning, string(w.Code), "No node is launched: "+w.Reason)
-		} else {
-			logged[workload] = true
-			p.Events.Warn(events.Pod(w.Pod), string(w.Code), "No node is launched: "+w.Reason)
-		}
+		p.warn(w.Pod, w.Code, "No node is launched: "+w.Reason, logged)
+	}
+}
+
+// warn gives a pod an event, and logs it unless the pod's workload is among those logged.
+func (p *Provisioner) warn(pod *scheduler.Pod, code scheduler.Code, message string, logged map[string]bool) {
+	if workload := workloadOf(pod); logged[workload] {
+		p.Events.Mention(events.Pod(pod), corev1.EventTypeWarning, string(code), message)
+	} else {
+		logged[workload] = true
+		p.Events.Warn(events.Pod(pod), string(code), message)
 	}
 }
