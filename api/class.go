@@ -26,7 +26,7 @@ func FromEC2NodeClass(wire *awsv1.EC2NodeClass) *NodeClass {
 	class.Spec = *wire.Spec.DeepCopy()
 	class.Spec.AMIFamily = amiFamily(class.Spec, &check)
 	class.Spec.MetadataOptions = metadataDefaults(ptr.Deref(class.Spec.MetadataOptions, awsv1.MetadataOptions{}), 1)
-	check.kubelet("spec.kubelet", class.Spec.Kubelet)
+	check.nodeClass(class.Spec)
 	class.Problem = check.problem()
 	return class
 }
@@ -57,6 +57,10 @@ func amiFamily(spec awsv1.EC2NodeClassSpec, check *checker) string {
 		switch {
 		case !known || version == "":
 			check.fail("spec.amiSelectorTerms", "alias %q is not family@version, such as al2023@latest", term.Alias)
+		case len(term.Alias) > 30:
+			check.fail("spec.amiSelectorTerms", "alias %q has more than 30 characters", term.Alias)
+		case strings.HasPrefix(name, "windows") && version != "latest":
+			check.fail("spec.amiSelectorTerms", "alias %q must end in @latest", term.Alias)
 		case len(spec.AMISelectorTerms) > 1:
 			check.fail("spec.amiSelectorTerms", "an alias must be the only term")
 		case spec.AMIFamily != "" && spec.AMIFamily != family && spec.AMIFamily != "Custom":

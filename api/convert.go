@@ -44,6 +44,7 @@ func FromNodePool(pool *v1.NodePool) *Provisioner {
 	p.ExpireAfter = check.duration("spec.template.spec.expireAfter", cmp.Or(template.Spec.ExpireAfter, "720h"))
 	p.TerminationGrace = check.duration("spec.template.spec.terminationGracePeriod", cmp.Or(template.Spec.TerminationGracePeriod, Never))
 	p.setDisruption(ptr.Deref(pool.Spec.Disruption, v1.Disruption{}), &check)
+	check.nodePool(pool.Spec)
 	p.Problem = check.problem()
 	return p
 }

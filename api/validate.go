@@ -3,6 +3,7 @@ package api
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,37 @@ type checker struct {
 
 func (c *checker) fail(field, format string, args ...any) {
 	c.faults = append(c.faults, field+": "+fmt.Sprintf(format, args...))
+}
+
+func (c *checker) require(holds bool, field, fault string) {
+	if !holds {
+		c.fail(field, "%s", fault)
+	}
+}
+
+func (c *checker) atMost(field string, count, most int) {
+	if count > most {
+		c.fail(field, "has %d entries, and takes %d at most", count, most)
+	}
+}
+
+// matches, oneOf and within pass a field that is not set.
+func (c *checker) matches(field, value string, pattern *regexp.Regexp, what string) {
+	if value != "" && !pattern.MatchString(value) {
+		c.fail(field, "%q is not %s", value, what)
+	}
+}
+
+func (c *checker) oneOf(field, value string, allowed ...string) {
+	if value != "" && !slices.Contains(allowed, value) {
+		c.fail(field, "%q is not one of %s", value, strings.Join(allowed, ", "))
+	}
+}
+
+func within[N int32 | int64](c *checker, field string, value *N, least, most N) {
+	if value != nil && (*value < least || *value > most) {
+		c.fail(field, "%d is not from %d to %d", *value, least, most)
+	}
 }
 
 func (c *checker) problem() string {
@@ -207,6 +239,8 @@ func (c *checker) kubelet(field string, kubelet *awsv1.Kubelet) {
 	if high, low := kubelet.ImageGCHighThresholdPercent, kubelet.ImageGCLowThresholdPercent; high != nil && low != nil && *high <= *low {
 		c.fail(field+".imageGCHighThresholdPercent", "must be above imageGCLowThresholdPercent")
 	}
+	within(c, field+".imageGCHighThresholdPercent", kubelet.ImageGCHighThresholdPercent, 0, 100)
+	within(c, field+".imageGCLowThresholdPercent", kubelet.ImageGCLowThresholdPercent, 0, 100)
 	if kubelet.MaxPods != nil && *kubelet.MaxPods < 0 {
 		c.fail(field+".maxPods", "must not be negative")
 	}

@@ -46,9 +46,9 @@ type NodeSpec struct {
 	// +kubebuilder:validation:MaxItems=100
 	Requirements []Requirement `json:"requirements"`
 	// StartupTaints are on a new node until an agent removes them. Pods need not tolerate them.
-	StartupTaints []corev1.Taint `json:"startupTaints,omitempty"`
+	StartupTaints []Taint `json:"startupTaints,omitempty"`
 	// Taints stay on the node.
-	Taints []corev1.Taint `json:"taints,omitempty"`
+	Taints []Taint `json:"taints,omitempty"`
 	// TerminationGracePeriod is the longest a drain may take, whatever protects the pods.
 	// +kubebuilder:validation:Pattern=`^([0-9]+(s|m|h))+$`
 	TerminationGracePeriod string `json:"terminationGracePeriod,omitempty"`
@@ -57,6 +57,7 @@ type NodeSpec struct {
 // NodeClassRef names the object that holds a node's cloud settings.
 type NodeClassRef struct {
 	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:Pattern=`^[^/]*$`
 	Group string `json:"group"`
 	// +kubebuilder:validation:MinLength=1
 	Kind string `json:"kind"`

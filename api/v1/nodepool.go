@@ -30,6 +30,8 @@ type NodePool struct {
 }
 
 // NodePoolSpec is a pool's settings.
+// +kubebuilder:validation:XValidation:rule="!has(self.replicas) || !has(self.weight)",message="a pool with replicas takes no weight"
+// +kubebuilder:validation:XValidation:rule="!has(self.replicas) || !has(self.limits) || size(self.limits) == ('nodes' in self.limits ? 1 : 0)",message="a pool with replicas takes no limit but nodes"
 type NodePoolSpec struct {
 	// +kubebuilder:default={consolidateAfter: "0s"}
 	Disruption *Disruption `json:"disruption,omitempty"`
@@ -50,13 +52,18 @@ type NodeTemplate struct {
 	// +optional
 	Metadata TemplateMetadata `json:"metadata,omitzero"`
 	// +kubebuilder:validation:XValidation:rule="self.nodeClassRef.group == oldSelf.nodeClassRef.group && self.nodeClassRef.kind == oldSelf.nodeClassRef.kind",message="the group and kind of nodeClassRef cannot be edited"
+	// +kubebuilder:validation:XValidation:rule="self.requirements.all(r, r.key != 'karpenter.sh/nodepool')",message="a requirement cannot name karpenter.sh/nodepool, which is the pool's own name"
 	Spec NodeSpec `json:"spec"`
 }
 
 // TemplateMetadata is copied to each claim and Node.
 type TemplateMetadata struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
-	Labels      map[string]string `json:"labels,omitempty"`
+	// +kubebuilder:validation:MaxProperties=100
+	// +kubebuilder:validation:XValidation:rule="!('kubernetes.io/hostname' in self)",message="kubernetes.io/hostname is set by the kubelet"
+	// +kubebuilder:validation:XValidation:rule="self.all(key, !key.matches('^[^/]*karpenter[.]sh(/|$)') || key in ['karpenter.sh/capacity-type'])",message="the domain karpenter.sh is reserved, but for karpenter.sh/capacity-type"
+	// +kubebuilder:validation:XValidation:rule="self.all(key, !key.matches('^[^/]*karpenter[.]k8s[.]aws(/|$)') || key in ['karpenter.k8s.aws/capacity-reservation-id', 'karpenter.k8s.aws/capacity-reservation-interruptible', 'karpenter.k8s.aws/capacity-reservation-type', 'karpenter.k8s.aws/ec2nodeclass', 'karpenter.k8s.aws/instance-accelerator-count', 'karpenter.k8s.aws/instance-accelerator-manufacturer', 'karpenter.k8s.aws/instance-accelerator-name', 'karpenter.k8s.aws/instance-capability-flex', 'karpenter.k8s.aws/instance-category', 'karpenter.k8s.aws/instance-cpu', 'karpenter.k8s.aws/instance-cpu-manufacturer', 'karpenter.k8s.aws/instance-cpu-sustained-clock-speed-mhz', 'karpenter.k8s.aws/instance-ebs-bandwidth', 'karpenter.k8s.aws/instance-encryption-in-transit-supported', 'karpenter.k8s.aws/instance-family', 'karpenter.k8s.aws/instance-generation', 'karpenter.k8s.aws/instance-gpu-count', 'karpenter.k8s.aws/instance-gpu-manufacturer', 'karpenter.k8s.aws/instance-gpu-memory', 'karpenter.k8s.aws/instance-gpu-name', 'karpenter.k8s.aws/instance-hypervisor', 'karpenter.k8s.aws/instance-local-nvme', 'karpenter.k8s.aws/instance-memory', 'karpenter.k8s.aws/instance-network-bandwidth', 'karpenter.k8s.aws/instance-size', 'karpenter.k8s.aws/instance-tenancy', 'karpenter.k8s.aws/nitro-sandbox', 'karpenter.k8s.aws/placement-group-id', 'karpenter.k8s.aws/placement-group-partition'])",message="no such label exists in the domain karpenter.k8s.aws; check its spelling"
+	Labels map[string]LabelValue `json:"labels,omitempty"`
 }
 
 // ConsolidationPolicy says which nodes may go to save money.
@@ -107,8 +114,10 @@ type Budget struct {
 	Nodes string `json:"nodes,omitempty"`
 	// Reasons narrows the budget. Without any it covers all.
 	// +kubebuilder:validation:MaxItems=50
+	// +listType=set
 	Reasons []DisruptionReason `json:"reasons,omitempty"`
 	// Schedule is a cron line in UTC. Without one the budget is always active.
+	// +kubebuilder:validation:Pattern=`^\s*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|\S+(\s+\S+){4})\s*$`
 	Schedule string `json:"schedule,omitempty"`
 }
 

@@ -273,14 +273,14 @@ func (in *NodeSpec) DeepCopyInto(out *NodeSpec) {
 	}
 	if in.StartupTaints != nil {
 		in, out := &in.StartupTaints, &out.StartupTaints
-		*out = make([]corev1.Taint, len(*in))
+		*out = make([]Taint, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
 	if in.Taints != nil {
 		in, out := &in.Taints, &out.Taints
-		*out = make([]corev1.Taint, len(*in))
+		*out = make([]Taint, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
@@ -319,7 +319,7 @@ func (in *Requirement) DeepCopyInto(out *Requirement) {
 	*out = *in
 	if in.Values != nil {
 		in, out := &in.Values, &out.Values
-		*out = make([]string, len(*in))
+		*out = make([]LabelValue, len(*in))
 		copy(*out, *in)
 	}
 	if in.MinValues != nil {
@@ -373,7 +373,7 @@ func (in *TemplateMetadata) DeepCopyInto(out *TemplateMetadata) {
 	}
 	if in.Labels != nil {
 		in, out := &in.Labels, &out.Labels
-		*out = make(map[string]string, len(*in))
+		*out = make(map[string]LabelValue, len(*in))
 		for key, val := range *in {
 			(*out)[key] = val
 		}

@@ -18,7 +18,7 @@ func TestDefaultConstraintsShapeThePlan(t *testing.T) {
 }
 
 func TestAStaticPoolNamesTheGateThatSwitchesItOff(t *testing.T) {
-	pool := strings.Replace(example(t, "nodepool.yaml"), "\nspec:\n", "\nspec:\n  replicas: 2\n", 1)
+	pool := strings.Replace(example(t, "nodepool.yaml"), "limits:\n    cpu: 1000", "replicas: 2", 1)
 	_, _, err := runPlan(t, pool, "-f", "-", "--feature-gates", "StaticCapacity=false")
 	require.ErrorContains(t, err, "StaticCapacity=false")
 }

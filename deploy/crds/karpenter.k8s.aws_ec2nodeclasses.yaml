@@ -75,6 +75,7 @@ spec:
                 - Windows2019
                 - Windows2022
                 - Windows2025
+                maxLength: 16
                 type: string
               amiSelectorTerms:
                 items:
@@ -82,8 +83,15 @@ spec:
                   properties:
                     alias:
                       description: Alias is family@version, such as al2023@latest.
+                      maxLength: 30
                       type: string
+                      x-kubernetes-validations:
+                      - message: an alias is al2, al2023 or bottlerocket with @ and
+                          a version, or windows2019, windows2022 or windows2025 with
+                          @latest
+                        rule: self.matches('^((al2|al2023|bottlerocket)@.+|windows20(19|22|25)@latest)$')
                     id:
+                      pattern: ^ami-[0-9a-z]
                       type: string
                     name:
                       type: string
@@ -96,11 +104,26 @@ spec:
                     tags:
                       additionalProperties:
                         type: string
+                      maxProperties: 20
                       type: object
+                      x-kubernetes-validations:
+                      - message: a tag needs a key and a value; * matches any value
+                        rule: self.all(key, size(key) > 0 && size(self[key]) > 0)
                   type: object
+                  x-kubernetes-validations:
+                  - message: a term needs an alias, id, name, ssmParameter or tags
+                    rule: has(self.alias) || has(self.id) || has(self.name) || has(self.ssmParameter)
+                      || has(self.tags)
+                  - message: an alias or an id stands alone in its term
+                    rule: '!(has(self.alias) || has(self.id)) || [has(self.alias),
+                      has(self.id), has(self.name), has(self.owner), has(self.tags)].exists_one(given,
+                      given)'
                 maxItems: 30
                 minItems: 1
                 type: array
+                x-kubernetes-validations:
+                - message: an alias must be the only term
+                  rule: size(self) == 1 || self.all(t, !has(t.alias))
               associatePublicIPAddress:
                 description: AssociatePublicIPAddress overrides the subnet's own setting.
                 type: boolean
@@ -134,9 +157,17 @@ spec:
                           minimum: 100
                           type: integer
                         volumeSize:
-                          description: VolumeSize is a quantity such as 100Gi. It
-                            is rounded up to whole GiB.
+                          description: VolumeSize is a whole number of Gi, G, Ti or
+                            T. It is rounded up to whole GiB.
+                          maxLength: 8
+                          pattern: ^[1-9][0-9]*[GT]i?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: a volume has at most 59000Gi, 64000G, 58Ti or
+                              64T
+                            rule: 'int(self.find(''[0-9]+'')) <= (self.endsWith(''Gi'')
+                              ? 59000 : self.endsWith(''G'') ? 64000 : self.endsWith(''Ti'')
+                              ? 58 : 64)'
                         volumeType:
                           enum:
                           - standard
@@ -148,6 +179,12 @@ spec:
                           - gp3
                           type: string
                       type: object
+                      x-kubernetes-validations:
+                      - message: a volume needs a volumeSize or a snapshotID
+                        rule: has(self.volumeSize) || has(self.snapshotID)
+                      - message: volumeInitializationRate needs a snapshotID
+                        rule: '!has(self.volumeInitializationRate) || (has(self.snapshotID)
+                          && size(self.snapshotID) > 0)'
                     rootVolume:
                       description: RootVolume marks the disk that backs the kubelet's
                         ephemeral storage.
@@ -155,12 +192,17 @@ spec:
                   type: object
                 maxItems: 50
                 type: array
+                x-kubernetes-validations:
+                - message: only one disk can be the rootVolume
+                  rule: size(self.filter(m, has(m.rootVolume) && m.rootVolume)) <
+                    2
               capacityReservationSelectorTerms:
                 items:
                   description: CapacityReservationSelectorTerm finds on-demand capacity
                     reservations.
                   properties:
                     id:
+                      pattern: ^cr-[0-9a-z]+$
                       type: string
                     instanceMatchCriteria:
                       enum:
@@ -168,14 +210,26 @@ spec:
                       - targeted
                       type: string
                     ownerID:
+                      pattern: ^[0-9]{12}$
                       type: string
                     tags:
                       additionalProperties:
                         type: string
+                      maxProperties: 20
                       type: object
+                      x-kubernetes-validations:
+                      - message: a tag needs a key and a value; * matches any value
+                        rule: self.all(key, size(key) > 0 && size(self[key]) > 0)
                   type: object
+                  x-kubernetes-validations:
+                  - message: a term needs an id, instanceMatchCriteria or tags
+                    rule: has(self.id) || has(self.instanceMatchCriteria) || has(self.tags)
                 maxItems: 30
                 type: array
+                x-kubernetes-validations:
+                - message: an id stands alone in its term
+                  rule: size(self) == 0 || self.exists(t, !has(t.id) || !(has(t.tags)
+                    || has(t.ownerID) || has(t.instanceMatchCriteria)))
               connectionTracking:
                 description: ConnectionTracking sets the idle timeouts of a network
                   interface, in seconds.
@@ -196,6 +250,10 @@ spec:
                     minimum: 30
                     type: integer
                 type: object
+                x-kubernetes-validations:
+                - message: set at least one timeout
+                  rule: has(self.tcpEstablishedTimeout) || has(self.udpStreamTimeout)
+                    || has(self.udpTimeout)
               context:
                 description: Context is passed to CreateFleet as it is.
                 type: string
@@ -213,6 +271,7 @@ spec:
                 type: boolean
               instanceProfile:
                 description: InstanceProfile names a profile that exists already.
+                minLength: 1
                 type: string
               instanceStorePolicy:
                 description: InstanceStorePolicy RAID0 makes local NVMe disks the
@@ -241,6 +300,12 @@ spec:
                     additionalProperties:
                       type: string
                     type: object
+                    x-kubernetes-validations:
+                    - message: the signals are memory.available, pid.available, and
+                        available and inodesFree of nodefs and imagefs
+                      rule: self.all(signal, signal in ['memory.available', 'nodefs.available',
+                        'nodefs.inodesFree', 'imagefs.available', 'imagefs.inodesFree',
+                        'pid.available'])
                   evictionMaxPodGracePeriod:
                     format: int32
                     type: integer
@@ -248,6 +313,12 @@ spec:
                     additionalProperties:
                       type: string
                     type: object
+                    x-kubernetes-validations:
+                    - message: the signals are memory.available, pid.available, and
+                        available and inodesFree of nodefs and imagefs
+                      rule: self.all(signal, signal in ['memory.available', 'nodefs.available',
+                        'nodefs.inodesFree', 'imagefs.available', 'imagefs.inodesFree',
+                        'pid.available'])
                   evictionSoftGracePeriod:
                     additionalProperties:
                       type: string
@@ -266,6 +337,11 @@ spec:
                     additionalProperties:
                       type: string
                     type: object
+                    x-kubernetes-validations:
+                    - message: only cpu, memory, ephemeral-storage and pid can be
+                        reserved, and not below 0
+                      rule: self.all(name, name in ['cpu', 'memory', 'ephemeral-storage',
+                        'pid'] && !self[name].startsWith('-'))
                   maxPods:
                     format: int32
                     minimum: 0
@@ -278,7 +354,19 @@ spec:
                     additionalProperties:
                       type: string
                     type: object
+                    x-kubernetes-validations:
+                    - message: only cpu, memory, ephemeral-storage and pid can be
+                        reserved, and not below 0
+                      rule: self.all(name, name in ['cpu', 'memory', 'ephemeral-storage',
+                        'pid'] && !self[name].startsWith('-'))
                 type: object
+                x-kubernetes-validations:
+                - message: imageGCHighThresholdPercent must be above imageGCLowThresholdPercent
+                  rule: '!has(self.imageGCHighThresholdPercent) || !has(self.imageGCLowThresholdPercent)
+                    || self.imageGCLowThresholdPercent < self.imageGCHighThresholdPercent'
+                - message: each signal of evictionSoft needs an evictionSoftGracePeriod
+                  rule: '!has(self.evictionSoft) || self.evictionSoft.all(signal,
+                    has(self.evictionSoftGracePeriod) && signal in self.evictionSoftGracePeriod)'
               metadataOptions:
                 default:
                   httpEndpoint: enabled
@@ -339,17 +427,34 @@ spec:
                   type: object
                 maxItems: 150
                 type: array
+                x-kubernetes-validations:
+                - message: device 0 of card 0 must be listed, with the type interface
+                  rule: size(self) == 0 || self.exists(n, n.networkCardIndex == 0
+                    && n.deviceIndex == 0 && n.interfaceType == 'interface')
+                - message: a device of a card is listed twice
+                  rule: self.all(a, self.exists_one(b, a.networkCardIndex == b.networkCardIndex
+                    && a.deviceIndex == b.deviceIndex))
+                - message: a card takes one efa-only interface at most
+                  rule: self.all(a, a.interfaceType != 'efa-only' || self.exists_one(b,
+                    a.networkCardIndex == b.networkCardIndex && b.interfaceType ==
+                    'efa-only'))
               placementGroupSelector:
                 description: PlacementGroupSelector names one placement group.
                 properties:
                   id:
+                    pattern: ^pg-[0-9a-z]+$
                     type: string
                   name:
+                    minLength: 1
                     type: string
                 type: object
+                x-kubernetes-validations:
+                - message: set either id or name
+                  rule: has(self.id) != has(self.name)
               role:
                 description: Role names an IAM role, for which an instance profile
                   is created.
+                minLength: 1
                 type: string
               securityGroupSelectorTerms:
                 items:
@@ -357,37 +462,71 @@ spec:
                     tag value of * matches any.
                   properties:
                     id:
+                      pattern: ^sg-[0-9a-z]
                       type: string
                     name:
                       type: string
                     tags:
                       additionalProperties:
                         type: string
+                      maxProperties: 20
                       type: object
+                      x-kubernetes-validations:
+                      - message: a tag needs a key and a value; * matches any value
+                        rule: self.all(key, size(key) > 0 && size(self[key]) > 0)
                   type: object
+                  x-kubernetes-validations:
+                  - message: a term needs an id, a name or tags
+                    rule: has(self.id) || has(self.name) || has(self.tags)
                 maxItems: 30
                 minItems: 1
                 type: array
+                x-kubernetes-validations:
+                - message: an id stands alone in its term
+                  rule: size(self) == 0 || self.exists(t, !has(t.id) || !(has(t.tags)
+                    || has(t.name)))
+                - message: a name stands alone in its term
+                  rule: size(self) == 0 || self.exists(t, !has(t.name) || !(has(t.tags)
+                    || has(t.id)))
               subnetSelectorTerms:
                 items:
                   description: SubnetSelectorTerm finds subnets. A tag value of *
                     matches any.
                   properties:
                     id:
+                      pattern: ^subnet-[0-9a-z]
                       type: string
                     tags:
                       additionalProperties:
                         type: string
+                      maxProperties: 20
                       type: object
+                      x-kubernetes-validations:
+                      - message: a tag needs a key and a value; * matches any value
+                        rule: self.all(key, size(key) > 0 && size(self[key]) > 0)
                   type: object
+                  x-kubernetes-validations:
+                  - message: a term needs an id or tags
+                    rule: has(self.id) || has(self.tags)
                 maxItems: 30
                 minItems: 1
                 type: array
+                x-kubernetes-validations:
+                - message: an id stands alone in its term
+                  rule: size(self) == 0 || self.exists(t, !has(t.id) || !has(t.tags))
               tags:
                 additionalProperties:
                   type: string
                 description: Tags go on everything that a launch creates.
                 type: object
+                x-kubernetes-validations:
+                - message: a tag needs a key
+                  rule: '!('''' in self)'
+                - message: the tags that name the cluster, pool, claim and node class
+                    are set by Joiner
+                  rule: self.all(key, !key.startsWith('kubernetes.io/cluster') &&
+                    !(key in ['eks:eks-cluster-name', 'karpenter.sh/nodepool', 'karpenter.sh/nodeclaim',
+                    'karpenter.k8s.aws/ec2nodeclass']))
               userData:
                 description: UserData is merged with what a node needs in order to
                   join.
@@ -400,6 +539,12 @@ spec:
             x-kubernetes-validations:
             - message: set either role or instanceProfile
               rule: has(self.role) != has(self.instanceProfile)
+            - message: amiFamily is required unless amiSelectorTerms has an alias
+              rule: has(self.amiFamily) || self.amiSelectorTerms.exists(t, has(t.alias))
+            - message: amiFamily must be the alias's family or Custom
+              rule: '!has(self.amiFamily) || self.amiFamily == ''Custom'' || self.amiSelectorTerms.all(t,
+                !has(t.alias) || t.alias.startsWith(self.amiFamily.lowerAscii() +
+                ''@''))'
           status:
             description: EC2NodeClassStatus lists what the selectors found.
             properties:

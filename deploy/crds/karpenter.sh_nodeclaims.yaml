@@ -84,6 +84,7 @@ spec:
                 properties:
                   group:
                     minLength: 1
+                    pattern: ^[^/]*$
                     type: string
                   kind:
                     minLength: 1
@@ -106,7 +107,33 @@ spec:
                     key:
                       description: Key is the label's name.
                       maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$
                       type: string
+                      x-kubernetes-validations:
+                      - message: kubernetes.io/hostname is set by the kubelet
+                        rule: self != 'kubernetes.io/hostname'
+                      - message: the domain karpenter.sh is reserved, but for karpenter.sh/capacity-type
+                        rule: '!self.matches(''^[^/]*karpenter[.]sh(/|$)'') || self
+                          in [''karpenter.sh/capacity-type'', ''karpenter.sh/nodepool'']'
+                      - message: no such label exists in the domain karpenter.k8s.aws;
+                          check its spelling
+                        rule: '!self.matches(''^[^/]*karpenter[.]k8s[.]aws(/|$)'')
+                          || self in [''karpenter.k8s.aws/capacity-reservation-id'',
+                          ''karpenter.k8s.aws/capacity-reservation-interruptible'',
+                          ''karpenter.k8s.aws/capacity-reservation-type'', ''karpenter.k8s.aws/ec2nodeclass'',
+                          ''karpenter.k8s.aws/instance-accelerator-count'', ''karpenter.k8s.aws/instance-accelerator-manufacturer'',
+                          ''karpenter.k8s.aws/instance-accelerator-name'', ''karpenter.k8s.aws/instance-capability-flex'',
+                          ''karpenter.k8s.aws/instance-category'', ''karpenter.k8s.aws/instance-cpu'',
+                          ''karpenter.k8s.aws/instance-cpu-manufacturer'', ''karpenter.k8s.aws/instance-cpu-sustained-clock-speed-mhz'',
+                          ''karpenter.k8s.aws/instance-ebs-bandwidth'', ''karpenter.k8s.aws/instance-encryption-in-transit-supported'',
+                          ''karpenter.k8s.aws/instance-family'', ''karpenter.k8s.aws/instance-generation'',
+                          ''karpenter.k8s.aws/instance-gpu-count'', ''karpenter.k8s.aws/instance-gpu-manufacturer'',
+                          ''karpenter.k8s.aws/instance-gpu-memory'', ''karpenter.k8s.aws/instance-gpu-name'',
+                          ''karpenter.k8s.aws/instance-hypervisor'', ''karpenter.k8s.aws/instance-local-nvme'',
+                          ''karpenter.k8s.aws/instance-memory'', ''karpenter.k8s.aws/instance-network-bandwidth'',
+                          ''karpenter.k8s.aws/instance-size'', ''karpenter.k8s.aws/instance-tenancy'',
+                          ''karpenter.k8s.aws/nitro-sandbox'', ''karpenter.k8s.aws/placement-group-id'',
+                          ''karpenter.k8s.aws/placement-group-partition'']'
                     minValues:
                       description: MinValues is how many different values a launch
                         must be able to choose from.
@@ -131,6 +158,8 @@ spec:
                       description: Values are what the label is compared with. A comparison
                         takes one integer.
                       items:
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
                         type: string
                       type: array
                   required:
@@ -141,9 +170,12 @@ spec:
                   - message: In needs at least one value
                     rule: self.operator != 'In' || (has(self.values) && size(self.values)
                       > 0)
-                  - message: a comparison takes exactly one value
+                  - message: a comparison takes one whole number
                     rule: '!(self.operator in [''Gt'', ''Lt'', ''Gte'', ''Lte''])
-                      || (has(self.values) && size(self.values) == 1)'
+                      || (has(self.values) && size(self.values) == 1 && self.values[0].matches(''^[0-9]{1,18}$''))'
+                  - message: minValues is more than the number of values listed
+                    rule: self.operator != 'In' || !has(self.minValues) || !has(self.values)
+                      || self.minValues <= size(self.values)
                 maxItems: 100
                 type: array
               resources:
@@ -165,26 +197,24 @@ spec:
                 description: StartupTaints are on a new node until an agent removes
                   them. Pods need not tolerate them.
                 items:
-                  description: |-
-                    The node this Taint is attached to has the "effect" on
-                    any pod that does not tolerate the Taint.
+                  description: Taint keeps off a node the pods that do not tolerate
+                    it.
                   properties:
                     effect:
-                      description: |-
-                        Required. The effect of the taint on pods
-                        that do not tolerate the taint.
-                        Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
                       type: string
                     key:
-                      description: Required. The taint key to be applied to a node.
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$
                       type: string
                     timeAdded:
-                      description: TimeAdded represents the time at which the taint
-                        was added.
                       format: date-time
                       type: string
                     value:
-                      description: The taint value corresponding to the taint key.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
                       type: string
                   required:
                   - effect
@@ -194,26 +224,24 @@ spec:
               taints:
                 description: Taints stay on the node.
                 items:
-                  description: |-
-                    The node this Taint is attached to has the "effect" on
-                    any pod that does not tolerate the Taint.
+                  description: Taint keeps off a node the pods that do not tolerate
+                    it.
                   properties:
                     effect:
-                      description: |-
-                        Required. The effect of the taint on pods
-                        that do not tolerate the taint.
-                        Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
                       type: string
                     key:
-                      description: Required. The taint key to be applied to a node.
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$
                       type: string
                     timeAdded:
-                      description: TimeAdded represents the time at which the taint
-                        was added.
                       format: date-time
                       type: string
                     value:
-                      description: The taint value corresponding to the taint key.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-\w.]*[A-Za-z0-9])?)?$
                       type: string
                   required:
                   - effect

@@ -18,9 +18,6 @@ func Validate(class *api.NodeClass) error {
 	if err := machine.ValidateTags(spec.Tags); err != nil {
 		return invalid("tags: %v", err)
 	}
-	if spec.Role != "" && spec.InstanceProfile != "" {
-		return invalid("role and instanceProfile: set only one")
-	}
 	return cmp.Or(validateSupport(spec), validateSelectors(spec), validateDisks(spec.BlockDeviceMappings), validateInterfaces(spec))
 }
 
@@ -50,9 +47,6 @@ func validateSupport(spec *awsv1.EC2NodeClassSpec) error {
 
 // validateSelectors refuses empty terms, which EC2 would take to match everything.
 func validateSelectors(spec *awsv1.EC2NodeClassSpec) error {
-	if group := spec.PlacementGroupSelector; group != nil && (group.ID == "") == (group.Name == "") {
-		return invalid("placementGroupSelector: needs either id or name")
-	}
 	return cmp.Or(
 		validateTerms("subnetSelectorTerms", "id or tags", true, spec.SubnetSelectorTerms,
 			func(t awsv1.SubnetSelectorTerm) bool { return t.ID != "" || len(t.Tags) > 0 }),
@@ -80,35 +74,19 @@ func validateTerms[T any](field, needs string, required bool, terms []T, selects
 }
 
 func validateDisks(disks []awsv1.BlockDeviceMapping) error {
-	rooted := false
 	for i, disk := range disks {
 		switch {
 		case disk.DeviceName == "" || indexOfDevice(disks, disk.DeviceName) != i:
 			return invalid("blockDeviceMappings[%d].deviceName: must be set, and differ from the others", i)
-		case disk.RootVolume && rooted:
-			return invalid("blockDeviceMappings[%d].rootVolume: only one disk can be the root volume", i)
 		case disk.EBS != nil && disk.EBS.VolumeSize != "" && GiB(disk.EBS) == 0:
 			return invalid("blockDeviceMappings[%d].ebs.volumeSize: %q is not a size such as 100Gi", i, disk.EBS.VolumeSize)
 		}
-		rooted = rooted || disk.RootVolume
 	}
 	return nil
 }
 
 func validateInterfaces(spec *awsv1.EC2NodeClassSpec) error {
-	type slot struct{ card, device int32 }
-	types := map[slot]string{}
-	for i, wanted := range spec.NetworkInterfaces {
-		at := slot{wanted.NetworkCardIndex, wanted.DeviceIndex}
-		if _, taken := types[at]; taken || at.card < 0 || at.device < 0 {
-			return invalid("networkInterfaces[%d]: needs a networkCardIndex and deviceIndex of its own, from 0", i)
-		}
-		types[at] = wanted.InterfaceType
-	}
-	if len(types) > 0 && types[slot{}] != "interface" {
-		return invalid("networkInterfaces: card 0 needs a device 0 of the type interface")
-	}
-	if public := spec.AssociatePublicIPAddress; len(types) > 1 && public != nil && *public {
+	if public := spec.AssociatePublicIPAddress; len(spec.NetworkInterfaces) > 1 && public != nil && *public {
 		return invalid("associatePublicIPAddress: EC2 gives no public address to a machine with several networkInterfaces")
 	}
 	return nil
