@@ -102,3 +102,19 @@ func (s sharedVolumes) heldOn(node *Node, pod *Pod) (counters []*counter) {
 	}
 	return counters
 }
+
+// mayPart reports whether kube-scheduler could put a moved pod's successor elsewhere than planned, and so away
+// from another moved pod with which it shares a volume. Only a pod affinity or a lack of room would stop it.
+func (t *Trial) mayPart(p *entry, moved []*entry) bool {
+	free := func(q *entry) bool {
+		return !slices.ContainsFunc(q.Shape.affinity, func(term *podTerm) bool { return term.topologyKey == corev1.LabelHostname })
+	}
+	shared := t.e.shared.of(p)
+	if len(shared) == 0 || !free(p) ||
+		!slices.ContainsFunc(moved, func(q *entry) bool { return q != p && free(q) && slices.ContainsFunc(shared, q.kind.marked) }) {
+		return false
+	}
+	return slices.ContainsFunc(t.open, func(h *host) bool {
+		return h != p.host && !h.closed && h.within(p.kind.hard.reach) && h.allocatable().holds(&h.node.used, &p.Shape.requests)
+	})
+}

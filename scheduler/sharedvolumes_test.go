@@ -74,3 +74,19 @@ func TestAPodIsNotBoundAwayFromItsSharedVolume(t *testing.T) {
 	writer.Spec.NodeName, c.Pods = "other", append(c.Pods, writer)
 	assert.Empty(t, scheduler.Bindings(c.Snapshot(), names).Binds)
 }
+
+func TestPodsAreNotMovedIfKubeSchedulerCouldPartThemFromTheirVolume(t *testing.T) {
+	c := sharing(scenario.On("a-old"))
+	parted := func(node string) bool {
+		c.AddNode(node, scenario.MachineOf(c.Pools[0], "large", "a"))
+		snapshot := c.Snapshot()
+		answer := scheduler.NewTrial(snapshot, snapshot.Nodes[0].Pods, c.Options).Ask(scheduler.Question{Leaving: snapshot.Nodes[:1]})
+		require.Equal(t, answer.Parted, answer.Stranded != nil)
+		return answer.Parted
+	}
+	assert.False(t, parted("a-old"), "a replacement is their only place")
+	assert.False(t, parted("b"), "one node is their only place")
+	assert.True(t, parted("c"))
+	scenario.Joins(scenario.Term(host, "writer"))(c.Pods[1])
+	assert.False(t, parted("d"), "one follows the other")
+}

@@ -227,6 +227,9 @@ func (t *Trial) play(q Question) Answer {
 		if p.host == nil {
 			return Answer{Stranded: p.Pod, Parted: slices.ContainsFunc(sure, p.follows)}
 		}
+		if t.mayPart(p, pods) {
+			return Answer{Stranded: p.Pod, Parted: true}
+		}
 	}
 	return e.purchases()
 }
