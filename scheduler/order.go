@@ -71,6 +71,9 @@ func (e *engine) followOffer(h *host) {
 // takeCheaperFallbacks lets each planned node leave its site for a lower price, if no rule would notice.
 func (e *engine) takeCheaperFallbacks() {
 	for _, h := range e.planned() {
+		if len(h.site.sites) == 1 && !e.limited(h.site.market) {
+			continue // It has the cheapest machine of its site already.
+		}
 		for o := range e.fallbacks(h) {
 			if o.Price >= h.offer.Price || e.settle(h, o) {
 				break

@@ -9,7 +9,7 @@ import (
 
 const (
 	// These bound the repacking, in items given to the packer. Each run counts for repackWork more.
-	leastRepackWork, podsPerRepackWork, repackWork = 500, 25, 10
+	leastRepackWork, podsPerRepackWork, repackWork = 400, 40, 10
 	// repackPartners is how many other nodes are tried beside a crowded one.
 	repackPartners = 2
 )

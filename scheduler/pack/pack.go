@@ -93,6 +93,9 @@ func (m *model) solve() []*pattern {
 			best, values = patterns, duals
 		}
 	}
+	if m.quick {
+		return m.merge(best)
+	}
 	return m.merge(m.improve(best, values, min(effort/4, tailEffort)))
 }
 
@@ -101,7 +104,7 @@ func (m *model) solve() []*pattern {
 func (m *model) effort(items int) int {
 	const least, perItem, most = 400e3, 12e3, 120e6
 	if m.quick {
-		return int(m.share * least / 4)
+		return int(m.share * least / 10)
 	}
 	return int(m.share * min(most, least+perItem*math.Pow(float64(items)/m.share, 0.85)))
 }
