@@ -58,7 +58,7 @@ var mutations = []mutation{
 	one("liveness: a machine that never joins stays", liveness, "Add(timeout + time.Second)", "Add(timeout * 100)"),
 	one("liveness: a node that never turns Ready stays", liveness, "max(timeout, f.InitializationTimeout)", "max(timeout, 100*f.InitializationTimeout)"),
 	one("liveness: a node that lost contact is removed", liveness, "if f.shutBeforeUse() {", "if f.shutBeforeUse() || f.Node != nil && !IsReady(f.Node) {"),
-	one("liveness: there is no back-off", "controller/pools/health.go", "now.Add(r.Options.Backoff(h.failures))", "now.Add(time.Millisecond)"),
+	one("liveness: there is no back-off", "controller/pools/health.go", "now.Add(r.Options.Backoff(h.Failures))", "now.Add(time.Millisecond)"),
 
 	one("snapshot: planning changes the provisioner", "scheduler/solve.go", "e := newEngine(snapshot, snapshot.Pending, options, true)",
 		"for _, pool := range snapshot.Pools {\npool.Provisioner.Weight++\n}\ne := newEngine(snapshot, snapshot.Pending, options, true)"),
