@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/sandbox"
 	"joiner.dev/joiner/sandbox/standin"
@@ -17,7 +18,9 @@ import (
 
 // refuse starts three nodes that have room, and adds pods that the scheduler refuses and never tries again.
 func refuse(r *rig.Rig, replicas int32, changes ...func(*corev1.PodTemplateSpec)) {
-	r.Add(rig.Pool("default", "c6a.large"), rig.Deployment("base", 3, "1"))
+	pool := rig.Pool("default", "c6a.large")
+	pool.Spec.Disruption.ConsolidationPolicy = v1.WhenEmptyOrUnderutilized
+	r.Add(pool, rig.Deployment("base", 3, "1", rig.Protected))
 	r.AwaitRunning("base", 3, upSoon)
 	r.Pass(2 * time.Minute)
 	r.Pause(standin.Scheduler)
@@ -42,6 +45,7 @@ func TestAPodThatTheSchedulerKeepsRefusingGetsANewNodeAndStaysThere(t *testing.T
 		r.AwaitRunning("web", 1, time.Minute+upSoon)
 		assert.Contains(t, r.Events("SchedulerRefuses"), "3 node(s) have no licence")
 		r.Pass(time.Hour)
+		assert.Empty(t, r.Evicted())
 		assert.Equal(t, 1, r.Running("web"))
 		assert.Equal(t, 4, r.Launches())
 	})

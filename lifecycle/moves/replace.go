@@ -111,7 +111,7 @@ func (s *survey) replacements(without *scheduler.Snapshot, leaving []*member, po
 		}
 	}
 	if pod := rehearsed.Stranded; rehearsed.Parted {
-		return nil, fmt.Sprintf("the pod %s/%s could be parted from a pod that its affinity asks for, and then have no place", pod.Namespace, pod.Name)
+		return nil, fmt.Sprintf("the pod %s/%s could be parted from a pod that its affinity or a shared volume ties it to, and then have no place", pod.Namespace, pod.Name)
 	}
 	lacking := min(len(leaving), lifecycle.Floor(pool.Provisioner)-pool.staying(leaving)) - lifecycle.CountOf(planned, pool.Ref)
 	added := lifecycle.TopUp(without, planned, pool.Ref, lacking, s.Planner)
