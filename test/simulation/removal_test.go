@@ -160,6 +160,8 @@ func (j *judge) reasonToGo(replica string, claim *v1.NodeClaim) string {
 		return "move"
 	case claim.Annotations[api.AnnotationMove] != "" && (node == nil || j.seemsEmpty(replica, node)):
 		return "move called off"
+	case id != "" && !j.ledger.initialized[id] && time.Since(machine.LaunchedAt) >= j.rules.LivenessTimeout/5-time.Second && j.outdated(replica, claim):
+		return "outdated before it came up"
 	case node == nil && id != "" && time.Since(machine.LaunchedAt) >= j.rules.LivenessTimeout,
 		node != nil && !j.ledger.initialized[id] && !isReady(node) && time.Since(machine.LaunchedAt) >= j.rules.InitializationTimeout,
 		node != nil && !j.ledger.initialized[id] && hasTaint(node, startupTaint) && time.Since(machine.LaunchedAt) >= j.rules.InitializationTimeout:
@@ -172,6 +174,13 @@ func (j *judge) reasonToGo(replica string, claim *v1.NodeClaim) string {
 
 func (j *judge) everRegistered(providerID string) bool {
 	return slices.ContainsFunc(j.nodes.edits, func(r revision[*corev1.Node]) bool { return r.old != nil && r.old.Spec.ProviderID == providerID })
+}
+
+// outdated reports whether the claim's provisioner has had its template edited since.
+func (j *judge) outdated(replica string, claim *v1.NodeClaim) bool {
+	return j.somePool(replica, ownerOf(claim), func(p *api.Provisioner) bool {
+		return p.TemplateHash().Differs(api.ParseHash(claim.Annotations[api.AnnotationTemplateHash]))
+	})
 }
 
 // checkProtection fails if a move deletes a node under a protected pod, which only a terminationGracePeriod allows.
