@@ -284,7 +284,7 @@ func (n *exchangeNode) keepsChoices() bool {
 
 // group returns the node's pods of a class, which may be none.
 func (n *exchangeNode) group(class *podClass) *podGroup {
-	for i := len(n.groups) - 1; i >= 0; i-- {
+	for i := range slices.Backward(n.groups) {
 		if n.groups[i].podClass == class {
 			return &n.groups[i]
 		}
