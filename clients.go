@@ -21,11 +21,11 @@ import (
 	"joiner.dev/joiner/informers"
 )
 
-// clients are the daemon's connections to the cluster. The lease, events and simulated kubelets each have
+// clients are the daemon's connections to the cluster. The lease, events, evictions and simulated kubelets each have
 // a rate limit of their own, so that none of them waits for the others.
 type clients struct {
-	requests, watchers informers.Clients
-	leases, kubelets   kubernetes.Interface
+	requests, watchers, evictions informers.Clients
+	leases, kubelets              kubernetes.Interface
 	// events is nil in a dry run.
 	events typedcorev1.EventsGetter
 }
@@ -53,6 +53,9 @@ func newClients(base *rest.Config, s *settings, mayWrite func() error, count tra
 		}
 	}
 	config.Wrap(count)
+	if c.evictions, err = informers.NewClients(config); err != nil {
+		return nil, err
+	}
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, config.Burst)
 	if c.requests, err = informers.NewClients(config); err != nil {
 		return nil, err

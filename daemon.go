@@ -176,7 +176,7 @@ func (d *daemon) lead(ctx context.Context) error {
 		return err
 	}
 	term := controller.New(controller.Config{
-		Options: d.controller, Clients: d.clients.requests, Watchers: d.clients.watchers, EventClient: d.clients.events,
+		Options: d.controller, Clients: d.clients.requests, Watchers: d.clients.watchers, Evictions: d.clients.evictions, EventClient: d.clients.events,
 		Cloud: leader.FenceCloud(provider, d.mayWrite), Clock: clock.RealClock{}, Log: d.log, Metrics: d.metrics,
 	})
 	d.term.Store(term)

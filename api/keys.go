@@ -30,9 +30,17 @@ const (
 	TaintUnregistered = "karpenter.sh/unregistered"
 	// TaintDisrupted marks a node that is being removed.
 	TaintDisrupted = "karpenter.sh/disrupted"
-	// TaintQueued keeps moved pods off a node whose own turn is still to come.
+	// TaintQueued, which is only ever PreferNoSchedule, steers pods away from a node whose turn to go is still to come.
 	TaintQueued = "joiner.dev/queued"
+	// TaintAvoided does the same for a node that Joiner would rather lose, so that it runs dry.
+	TaintAvoided = "joiner.dev/avoided"
 )
+
+// Steers reports whether a taint is one of those with which Joiner steers kube-scheduler.
+func Steers(key string) bool { return key == TaintQueued || key == TaintAvoided }
+
+// AnnotationSteered is "true" on a pod whose deletion cost Joiner has set to SteeredDeletionCost.
+const AnnotationSteered, SteeredDeletionCost = "joiner.dev/steered", "-1"
 
 // Annotations shared with Karpenter and the Cluster Autoscaler.
 const (
@@ -59,6 +67,8 @@ const (
 	AnnotationOpened = "joiner.dev/opened"
 	// AnnotationPurpose says in a sentence why the machine was bought.
 	AnnotationPurpose = "joiner.dev/purpose"
+	// AnnotationReplacement is "true" if a move bought the machine, and not pending pods.
+	AnnotationReplacement = "joiner.dev/replacement"
 	// AnnotationAdopted is the provider ID of a machine that was there before its claim.
 	AnnotationAdopted = "joiner.dev/adopted"
 	// AnnotationDeadline is when the machine is gone, whatever still runs on it (RFC 3339).
@@ -69,7 +79,7 @@ const (
 const (
 	// AnnotationMove holds the Move that removes the node. On a replacement's claim it is the move's ID.
 	AnnotationMove = "joiner.dev/move"
-	// AnnotationReceived holds a node's Receipt.
+	// AnnotationReceived is taken off: an earlier release timed a cool-down by it.
 	AnnotationReceived = "joiner.dev/received"
 	// AnnotationDrained is when the wait for the node's volumes began (RFC 3339).
 	AnnotationDrained = "joiner.dev/drained"

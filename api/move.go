@@ -3,9 +3,6 @@ package api
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-
 	v1 "joiner.dev/joiner/api/v1"
 )
 
@@ -57,30 +54,11 @@ type Move struct {
 	Nodes []string  `json:"nodes"`
 	// Replacements are the names of claims.
 	Replacements []string `json:"replacements,omitempty"`
+	// AtLimit marks a move whose nodes go first, because a limit leaves no room for replacements beside them.
+	AtLimit bool `json:"atLimit,omitempty"`
 	// Moved counts the pods that need a new place, by slot key.
 	Moved Slots `json:"moved,omitempty"`
 	// Price is what the nodes cost and Saving what the move was planned to save, in USD per hour.
 	Price  float64 `json:"price"`
 	Saving float64 `json:"saving"`
-}
-
-// AnnotationSurge is "true" on the pod of a single-replica Deployment whose successor must be Ready before it goes.
-const AnnotationSurge = "joiner.dev/surge"
-
-// Surges are the Deployments that Joiner may have given a second replica, by "namespace/name".
-type Surges map[string]Surge
-
-// Surge names the pod that a second replica is to succeed.
-type Surge struct {
-	Pod    string    `json:"pod"`
-	PodUID types.UID `json:"podUID"`
-	Since  time.Time `json:"since"`
-}
-
-// Receipt is stored on a node that took pods which a move evicted.
-type Receipt struct {
-	// At is when the newest of them was made.
-	At time.Time `json:"at"`
-	// Load is what the node's workloads requested once they had come.
-	Load corev1.ResourceList `json:"load"`
 }

@@ -24,6 +24,7 @@ import (
 	"joiner.dev/joiner/controller/disrupt"
 	"joiner.dev/joiner/controller/dryrun"
 	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/controller/evict"
 	"joiner.dev/joiner/controller/launch"
 	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/nodes"
@@ -39,6 +40,8 @@ type Config struct {
 	Options core.Options
 	// Clients make single requests, and Watchers, which must have no timeout, feed the cache.
 	Clients, Watchers informers.Clients
+	// Evictions should have a rate limit of its own, so that evictions and binds do not wait for each other.
+	Evictions informers.Clients
 	// EventClient should not share the others' rate limit. Without it, events are only logged.
 	EventClient typedcorev1.EventsGetter
 	Cloud       cloud.Provider
@@ -60,6 +63,7 @@ type Controller struct {
 	nodes       *nodes.Reconciler
 	rehearsed   *dryrun.Nodes
 	disruptor   *disrupt.Disruptor
+	evictor     *evict.Evictor
 	ready       atomic.Bool
 }
 
@@ -74,13 +78,14 @@ func New(config Config) *Controller {
 	}
 	c := &Controller{env: env, watchers: config.Watchers, eventClient: config.EventClient, pools: pools.New(env), binder: bind.New(env)}
 	c.provisioner, c.launcher, c.collector = provision.New(env, c.pools), launch.New(env, c.pools), collect.New(env, c.pools)
-	c.nodes = nodes.New(env, c.pools, c.provisioner, c.binder, c.collector)
+	c.evictor = evict.New(env, c.pools, c.binder, write.New(config.Evictions, cluster))
+	c.nodes = nodes.New(env, c.pools, c.provisioner, c.binder, c.collector, c.evictor)
 	facts := c.nodes.Facts
 	if config.Options.DryRun {
 		c.rehearsed = dryrun.New(env, facts)
 		facts = c.rehearsed.Facts
 	}
-	c.disruptor = disrupt.New(env, c.pools, c.provisioner, facts)
+	c.disruptor = disrupt.New(env, c.pools, c.provisioner, c.binder, c.evictor, facts)
 	return c
 }
 
@@ -134,6 +139,8 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 	} else {
 		group.Go(func() { queues.Nodes.Run(ctx, workers, c.nodes.Reconcile) })
 		group.Go(func() { queues.Moves.Run(ctx, workers, c.disruptor.Advance) })
+		group.Go(func() { queues.Evict.Run(ctx, c.evictor.Round) })
+		group.Go(func() { queues.ScaleBack.Run(ctx, c.evictor.ScaleBack) })
 		group.Go(func() { queues.Bind.Run(ctx, c.binder.Round) })
 		group.Go(func() { queues.Collect.Poll(ctx, c.idling(c.env.Options.CollectInterval), c.collector.Pass) })
 		group.Go(func() { c.launcher.Run(ctx) })

@@ -90,7 +90,11 @@ func TestAllRulesGoOutAsOnePatchAndNoneWhenNothingChanged(t *testing.T) {
 		started(r, provisioner(v1alpha5.ProvisionerSpec{TTLSecondsAfterEmpty: new(int64(600)), TTLSecondsUntilExpired: new(int64(3600))}))
 		node := handMade("node", ofProvisioner)
 		node.Spec.Taints = []corev1.Taint{lifecycle.NoSchedule(api.TaintNotReady), lifecycle.NoSchedule("own")}
+		// The node lifecycle controller writes to a new Node too, and a patch that loses to it is sent again.
+		r.Stop()
 		r.Add(node)
+		r.Pass(time.Second)
+		r.Start()
 		r.Pass(time.Second)
 		r.EditNode("node", func(node *corev1.Node) { node.Labels["unrelated"] = "change" })
 		r.Pass(5 * time.Minute)

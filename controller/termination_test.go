@@ -91,6 +91,7 @@ func TestDaemonsAndCriticalPodsStayUntilTheAppHasGone(t *testing.T) {
 		machine := oneNode(r, rig.PreStop(120), rig.Deployment("dns", 1, "100m", critical),
 			rig.DaemonSet("logs", "10m"), rig.DaemonSet("csi", "10m", critical), rig.DaemonSet("cni", "10m", tolerant))
 		r.Remove(r.Nodes()[0])
+		r.Await("the app's pod is evicted", upSoon, func() bool { return len(r.Evicted()) > 0 })
 		r.Pass(119 * time.Second)
 		assert.Len(t, r.Evicted(), 1)
 		r.Await("the machine has gone", 10*time.Second, func() bool { return !alive(r, machine) })
@@ -113,6 +114,7 @@ func TestTerminationWaitsForVolumesForABoundedTime(t *testing.T) {
 				}}
 				r.Add(attachment)
 				r.Remove(r.Nodes()[0])
+				r.Await("the pod is evicted", upSoon, func() bool { return len(r.Evicted()) > 0 })
 				r.Pass(wait - 2*time.Second)
 				r.Restart()
 				r.Pass(500 * time.Millisecond)

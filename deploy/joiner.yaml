@@ -28,7 +28,7 @@ rules:
     resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
     verbs: [list, watch]
   - apiGroups: [apps]
-    resources: [daemonsets]
+    resources: [daemonsets, deployments, statefulsets]
     verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
@@ -56,17 +56,13 @@ rules:
   - apiGroups: [karpenter.sh]
     resources: [nodepools/finalizers, provisioners/finalizers]
     verbs: [update]
-  # Binding and draining.
+  # Binding and draining. A patch releases a single replica from its ReplicaSet.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, delete]
+    verbs: [get, patch, delete]
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
     verbs: [create]
-  # A second replica for a Deployment whose pod asks for one with joiner.dev/surge.
-  - apiGroups: [apps]
-    resources: [deployments/scale]
-    verbs: [get, update]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/scheduler"
 )
@@ -19,6 +20,9 @@ func waits(pod *scheduler.Pod) bool {
 }
 
 func (c *Cluster) podChanged(before, after *scheduler.Pod) {
+	if delete(c.released, before); after != nil && after.Released() {
+		c.released[after] = struct{}{}
+	}
 	if waits(before) {
 		c.waitingBySlot.remove(before.SlotKey(), before)
 	}
@@ -57,10 +61,12 @@ func (c *Cluster) podChanged(before, after *scheduler.Pod) {
 func (c *Cluster) nodeChanged(before, after *corev1.Node) {
 	if before != nil {
 		c.nodesByMachine.remove(before.Spec.ProviderID, before.Name)
+		c.nodesByMove.remove(moveID(before), before.Name)
 		c.touchMachine(before.Spec.ProviderID)
 	}
 	if after != nil {
 		c.nodesByMachine.add(after.Spec.ProviderID, after.Name)
+		c.nodesByMove.add(moveID(after), after.Name)
 		c.touchMachine(after.Spec.ProviderID)
 	}
 	name := cmp.Or(before, after).Name
@@ -77,13 +83,20 @@ func (c *Cluster) nodeChanged(before, after *corev1.Node) {
 	c.touch(Key{Node: name})
 }
 
+func moveID(node *corev1.Node) string {
+	move, _ := api.Stored[api.Move](node.Annotations, api.AnnotationMove)
+	return move.ID
+}
+
 func (c *Cluster) claimChanged(before, after *v1.NodeClaim) {
 	if before != nil {
 		c.claimsByMachine.remove(before.Status.ProviderID, before.Name)
+		c.claimsByMove.remove(before.Annotations[api.AnnotationMove], before.Name)
 		c.touchMachine(before.Status.ProviderID)
 	}
 	if after != nil {
 		c.claimsByMachine.add(after.Status.ProviderID, after.Name)
+		c.claimsByMove.add(after.Annotations[api.AnnotationMove], after.Name)
 		c.touchMachine(after.Status.ProviderID)
 	}
 	c.revision++
@@ -112,6 +125,12 @@ func (c *Cluster) daemonSetChanged(before, after *scheduler.DaemonSet) {
 		for key := range c.built {
 			c.listener.NodeChanged(key)
 		}
+	}
+}
+
+func (c *Cluster) workloadChanged(before, after *scheduler.Workload) {
+	if before == nil || after == nil || before.WorkloadSpec != after.WorkloadSpec {
+		c.surroundings.Workloads = nil
 	}
 }
 

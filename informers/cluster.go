@@ -51,6 +51,8 @@ type Cluster struct {
 	pools          map[string]*table[*Pool]
 	classes        map[string]*table[*Class]
 	daemonSets     *table[*scheduler.DaemonSet]
+	deployments    *table[*scheduler.Workload]
+	statefulSets   *table[*scheduler.Workload]
 	budgets        *table[*policyv1.PodDisruptionBudget]
 	namespaces     *table[*corev1.Namespace]
 	volumes        *table[*corev1.PersistentVolume]
@@ -67,6 +69,10 @@ type Cluster struct {
 	nodesByMachine    index[string, string]
 	claimsByMachine   index[string, string]
 	attachmentsByNode index[string, string]
+	// nodesByMove and claimsByMove have the nodes that each move removes, and its replacements.
+	nodesByMove, claimsByMove index[string, string]
+	// released are the pods that carry api.LabelReleased.
+	released map[*scheduler.Pod]struct{}
 
 	// built holds a summary of every node, bar those in stale, which are summed up when asked for.
 	built map[Key]*scheduler.Node
@@ -85,6 +91,7 @@ func New(clock clock.Clock, log *slog.Logger) *Cluster {
 		clock: clock, log: log, parser: scheduler.NewParser(), listener: deaf{}, steadySince: clock.Now(), watches: map[string]*watchHealth{},
 		podsByNode: map[string][]*scheduler.Pod{}, waitingBySlot: index[string, *scheduler.Pod]{}, podsChanged: map[string]time.Time{},
 		nodesByMachine: index[string, string]{}, claimsByMachine: index[string, string]{}, attachmentsByNode: index[string, string]{},
+		nodesByMove: index[string, string]{}, claimsByMove: index[string, string]{}, released: map[*scheduler.Pod]struct{}{},
 		built: map[Key]*scheduler.Node{}, stale: map[Key]struct{}{},
 	}
 	c.pods, c.nodes, c.claims = newTable(c.podChanged), newTable(c.nodeChanged), newTable(c.claimChanged)
@@ -92,6 +99,7 @@ func New(clock clock.Clock, log *slog.Logger) *Cluster {
 	c.pools = map[string]*table[*Pool]{api.KindNodePool: newTable(c.poolChanged), api.KindProvisioner: newTable(c.poolChanged)}
 	c.classes = map[string]*table[*Class]{api.KindEC2NodeClass: newTable(c.classChanged), api.KindAWSNodeTemplate: newTable(c.classChanged)}
 	c.daemonSets = newTable(c.daemonSetChanged)
+	c.deployments, c.statefulSets = newTable(c.workloadChanged), newTable(c.workloadChanged)
 	c.budgets = outdates[*policyv1.PodDisruptionBudget](c, &c.surroundings.Budgets)
 	c.namespaces = outdates[*corev1.Namespace](c, &c.surroundings.Namespaces)
 	c.volumes = outdates[*corev1.PersistentVolume](c, &c.surroundings.Volumes)

@@ -130,6 +130,19 @@ func (c *Cluster) allNodes() []*scheduler.Node {
 	return slices.AppendSeq(make([]*scheduler.Node, 0, len(c.built)), maps.Values(c.built))
 }
 
+// InMove returns the nodes that carry a move, and the replacements that are held for it.
+func (c *Cluster) InMove(id string) (nodes, replacements []*scheduler.Node) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for name := range c.nodesByMove[id] {
+		nodes = append(nodes, c.refresh(c.keyOfNode(c.nodes.named(name))))
+	}
+	for name := range c.claimsByMove[id] {
+		replacements = append(replacements, c.refresh(Key{Claim: name}))
+	}
+	return nodes, replacements
+}
+
 // Holder returns the node that a machine belongs to, or nil.
 func (c *Cluster) Holder(providerID string) *scheduler.Node {
 	c.mutex.Lock()

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/scheduler"
 )
 
 // crdPoll is how often a missing CRD is looked for.
@@ -68,6 +69,8 @@ func (c *Cluster) builtinSources(clients Clients) []source {
 		newFeed(c, "csinodes", storage.CSINodes(), c.csiNodes, withoutHistory),
 		newFeed(c, "volumeattachments", storage.VolumeAttachments(), c.attachments, withoutHistory),
 		newFeed(c, "daemonsets", clients.Kube.AppsV1().DaemonSets(""), c.daemonSets, c.parser.DaemonSet),
+		newFeed(c, "deployments", clients.Kube.AppsV1().Deployments(""), c.deployments, scheduler.ParseDeployment),
+		newFeed(c, "statefulsets", clients.Kube.AppsV1().StatefulSets(""), c.statefulSets, scheduler.ParseStatefulSet),
 		newFeed(c, "poddisruptionbudgets", clients.Kube.PolicyV1().PodDisruptionBudgets(""), c.budgets, withoutHistory),
 	}
 }

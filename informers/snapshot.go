@@ -2,6 +2,7 @@ package informers
 
 import (
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -43,6 +44,12 @@ func (c *Cluster) currentSurroundings() scheduler.Snapshot {
 	}
 	if s.Budgets == nil {
 		s.Budgets = append([]*policyv1.PodDisruptionBudget{}, c.budgets.values()...)
+	}
+	if s.Workloads == nil {
+		s.Workloads = map[scheduler.WorkloadKey]*scheduler.Workload{}
+		for _, workload := range slices.Concat(c.deployments.values(), c.statefulSets.values()) {
+			s.Workloads[workload.Key] = workload
+		}
 	}
 	if s.Namespaces == nil {
 		s.Namespaces = make(map[string]labels.Set, len(c.namespaces.items))
@@ -89,4 +96,11 @@ func (c *Cluster) WaitingFor(slots api.Slots) []*scheduler.Pod {
 		}
 	}
 	return waiting
+}
+
+// Released returns the pods that are released from their ReplicaSets.
+func (c *Cluster) Released() []*scheduler.Pod {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return slices.Collect(maps.Keys(c.released))
 }

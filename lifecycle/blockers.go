@@ -19,7 +19,10 @@ import (
 
 // Budgets answers which PodDisruptionBudgets cover a pod. It is for one goroutine.
 type Budgets struct {
+	snapshot    *scheduler.Snapshot
 	byNamespace map[string][]budget
+	// spent counts the evictions that the budgets' statuses do not show yet.
+	spent map[*policyv1.PodDisruptionBudget]int32
 	// last is the latest answer for each owner, whose pods mostly have the same labels.
 	last map[types.NamespacedName]coverage
 }
@@ -34,10 +37,12 @@ type budget struct {
 	selector labels.Selector
 }
 
-// NewBudgets compiles PodDisruptionBudgets.
-func NewBudgets(all []*policyv1.PodDisruptionBudget) *Budgets {
-	budgets := &Budgets{byNamespace: map[string][]budget{}, last: map[types.NamespacedName]coverage{}}
-	for _, pdb := range all {
+// NewBudgets compiles a snapshot's PodDisruptionBudgets.
+func NewBudgets(snapshot *scheduler.Snapshot) *Budgets {
+	budgets := &Budgets{
+		snapshot: snapshot, byNamespace: map[string][]budget{}, spent: map[*policyv1.PodDisruptionBudget]int32{}, last: map[types.NamespacedName]coverage{},
+	}
+	for _, pdb := range snapshot.Budgets {
 		if selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err == nil {
 			budgets.byNamespace[pdb.Namespace] = append(budgets.byNamespace[pdb.Namespace], budget{pdb, selector})
 		}
@@ -66,30 +71,48 @@ func (b *Budgets) covering(pod *scheduler.Pod) []budget {
 	return b.last[owner].budgets
 }
 
-// WantsSurge reports whether a ReplicaSet's pod asks for its successor to be Ready before it goes.
-func WantsSurge(pod *scheduler.Pod) bool {
-	return pod.Annotations[api.AnnotationSurge] == "true" && len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].Kind == "ReplicaSet"
+// Covers reports whether a PodDisruptionBudget selects the pod.
+func (b *Budgets) Covers(pod *scheduler.Pod) bool { return len(b.covering(pod)) > 0 }
+
+// Forbids reports whether a budget means that the pod is never to be evicted. The eviction API would let it
+// go all the same once a surge has added a healthy pod.
+func (b *Budgets) Forbids(pod *scheduler.Pod) bool {
+	return slices.ContainsFunc(b.covering(pod), func(b budget) bool {
+		most, least := b.Spec.MaxUnavailable.String(), b.Spec.MinAvailable.String()
+		return most == "0" || most == "0%" || least == "100%"
+	})
 }
 
-// blocker says why the eviction API would refuse the pod, or returns "".
-func (b *Budgets) blocker(pod *scheduler.Pod) string {
+// Spend counts a pod's eviction against its budget.
+func (b *Budgets) Spend(pod *scheduler.Pod) {
+	if covering := b.covering(pod); len(covering) > 0 && pod.Ready {
+		b.spent[covering[0].PodDisruptionBudget]++
+	}
+}
+
+// Blocker says why a budget keeps the pod, or returns "". If it surges, its successor is Ready before it goes.
+func (b *Budgets) Blocker(pod *scheduler.Pod, surges bool) string {
 	var names []string
 	var only budget
 	for _, candidate := range b.covering(pod) {
 		names, only = append(names, candidate.Name), candidate
 	}
 	switch {
+	case len(names) == 0 || pod.Phase == corev1.PodPending:
+		return ""
 	case len(names) > 1:
 		slices.Sort(names)
 		return fmt.Sprintf("the pod %s/%s cannot be evicted, as more than one PodDisruptionBudget matches it: %s",
 			pod.Namespace, pod.Name, strings.Join(names, " and "))
-	case len(names) == 0 || only.Status.DisruptionsAllowed > 0 || !pod.Ready && only.releasesUnready():
+	case !pod.Ready && only.releasesUnready():
 		return ""
-	case WantsSurge(pod) && only.Status.ExpectedPods <= 1 && only.Spec.MinAvailable != nil && only.Spec.MinAvailable.String() == "1":
+	case b.Forbids(pod):
+	case only.Status.DisruptionsAllowed > b.spent[only.PodDisruptionBudget]:
 		return ""
-	default:
-		return fmt.Sprintf("the PodDisruptionBudget %s/%s allows no eviction of the pod %s", pod.Namespace, only.Name, pod.Name)
+	case surges && only.Spec.MinAvailable != nil && only.Status.CurrentHealthy >= only.Status.DesiredHealthy:
+		return ""
 	}
+	return fmt.Sprintf("the PodDisruptionBudget %s/%s allows no eviction of the pod %s", pod.Namespace, only.Name, pod.Name)
 }
 
 func (b budget) releasesUnready() bool {
@@ -129,8 +152,8 @@ func PodBlocker(pods []*scheduler.Pod, cause api.Cause, budgets *Budgets, now ti
 		if cause == api.Underutilized && isWorkload(pod) && !evictable(pod) {
 			return fmt.Sprintf("the pod %s/%s tolerates the taint %s, so it cannot be moved", pod.Namespace, pod.Name, api.TaintDisrupted)
 		}
-		if budgets != nil && evictable(pod) && pod.Phase != corev1.PodPending {
-			if blocker := budgets.blocker(pod); blocker != "" {
+		if budgets != nil && evictable(pod) {
+			if blocker := budgets.Blocker(pod, budgets.snapshot.Surges(pod)); blocker != "" {
 				return blocker
 			}
 		}

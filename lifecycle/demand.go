@@ -13,7 +13,7 @@ import (
 
 // Demand returns the pods to buy nodes for, given a snapshot whose Pending holds all that have no node:
 // those that a scheduler gave up on, their twins that it has yet to try, and those on nodes that are
-// being deleted. Pods for which it has chosen a node are among them, so that they keep their room there.
+// being drained. Pods for which it has chosen a node are among them, so that they keep their room there.
 func Demand(snapshot *scheduler.Snapshot, ours func(scheduler.NodeInput) bool) []*scheduler.Pod {
 	refused := map[string]bool{}
 	for _, pod := range snapshot.Pending {
@@ -28,7 +28,7 @@ func Demand(snapshot *scheduler.Snapshot, ours func(scheduler.NodeInput) bool) [
 		}
 	}
 	for _, node := range snapshot.Nodes {
-		if Deleting(node.NodeInput) && ours(node.NodeInput) {
+		if BuysForPods(node.NodeInput) && ours(node.NodeInput) {
 			demand = append(demand, Successors(node.Pods)...)
 		}
 	}
@@ -76,4 +76,11 @@ func CountOf(planned []*scheduler.PlannedNode, pool api.Ref) int {
 		}
 	}
 	return count
+}
+
+// BuysForPods reports whether nodes are bought for the pods of a draining node that find no place. A move that
+// is only there to save money is called off instead.
+func BuysForPods(node scheduler.NodeInput) bool {
+	move, _ := MoveOf(node)
+	return Deleting(node) || move.Phase == api.Draining && move.Cause != api.Underutilized && move.Cause != api.Empty
 }

@@ -56,7 +56,7 @@ func Successors(pods []*scheduler.Pod) []*scheduler.Pod {
 	var successors []*scheduler.Pod
 	for _, pod := range pods {
 		switch {
-		case !isWorkload(pod) || len(pod.OwnerReferences) == 0:
+		case !isWorkload(pod) || len(pod.OwnerReferences) == 0 || pod.Released():
 		case pod.DeletionTimestamp == nil:
 			successors = append(successors, pod)
 		case pod.OwnerReferences[0].Kind == "StatefulSet":
@@ -66,6 +66,11 @@ func Successors(pods []*scheduler.Pod) []*scheduler.Pod {
 		}
 	}
 	return successors
+}
+
+// Immovable returns the Ready replicas that a drain leaves where they are, because they tolerate its taint.
+func Immovable(pods []*scheduler.Pod) []*scheduler.Pod {
+	return slices.DeleteFunc(Workloads(pods), func(pod *scheduler.Pod) bool { return evictable(pod) || !pod.Ready || pod.Workload() == "" })
 }
 
 // DrainStep is what a drain does next.
@@ -146,16 +151,11 @@ func (f *Facts) TerminationGrace() *time.Duration {
 
 // Deadline returns when a node that is being deleted goes, whatever still runs on it, or zero.
 func (f *Facts) Deadline() time.Time {
-	var deleted, deadline time.Time
-	if f.Node != nil && f.Node.DeletionTimestamp != nil {
-		deleted = f.Node.DeletionTimestamp.Time
-	}
+	var deadline time.Time
 	if f.Claim != nil {
 		deadline, _ = api.StoredTime(f.Claim.Annotations, api.AnnotationDeadline)
-		if f.Claim.DeletionTimestamp != nil {
-			deleted = Sooner(deleted, f.Claim.DeletionTimestamp.Time)
-		}
 	}
+	deleted := DeletedAt(f.NodeInput)
 	if grace := f.TerminationGrace(); grace != nil && !deleted.IsZero() {
 		deadline = Sooner(deadline, deleted.Add(*grace))
 	}

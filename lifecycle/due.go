@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -64,22 +63,19 @@ func (f *Facts) Expires() (time.Time, bool) {
 	return Born(f.NodeInput).Add(*ttl), true
 }
 
-// expiry makes a node due at its TTL, and removes it if it is still there a deadline later.
+// Overdue reports whether the node expired so long ago that it no longer waits for a budget or a window.
+func (f *Facts) Overdue() bool {
+	expires, ok := f.Expires()
+	return ok && !f.Now.Before(expires.Add(f.ExpiryDeadline))
+}
+
+// expiry makes a node due at its TTL.
 func expiry(f *Facts) Changes {
 	expires, ok := f.Expires()
 	if !ok || f.Node == nil {
 		return Changes{}
 	}
-	changes := f.dueAt(expires, api.Expired)
-	if last := expires.Add(f.ExpiryDeadline); f.Now.Before(last) {
-		changes.Next = Sooner(changes.Next, last)
-	} else if last = f.SteadySince.Add(f.ExpiryDeadline); f.Now.Before(last) && expires.Before(f.SteadySince.Add(-f.ExpiryDeadline)) {
-		// Nodes that were long overdue when Joiner came get their turns too, in place of going all at once.
-		changes.Next = last
-	} else {
-		changes.Removal = &Removal{Warning: Warning{string(api.Expired), fmt.Sprintf("it expired more than %s ago", f.ExpiryDeadline)}}
-	}
-	return changes
+	return f.dueAt(expires, api.Expired)
 }
 
 // healthConditions are those that EKS's node monitoring agent keeps true on a sound node.

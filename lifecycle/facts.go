@@ -111,6 +111,31 @@ func Deleting(node scheduler.NodeInput) bool {
 	return node.Node != nil && node.Node.DeletionTimestamp != nil || node.Claim != nil && node.Claim.DeletionTimestamp != nil
 }
 
+// DeletedAt returns when the Node or the claim was first deleted, or zero.
+func DeletedAt(node scheduler.NodeInput) (at time.Time) {
+	if node.Node != nil && node.Node.DeletionTimestamp != nil {
+		at = node.Node.DeletionTimestamp.Time
+	}
+	if node.Claim != nil && node.Claim.DeletionTimestamp != nil {
+		at = Sooner(at, node.Claim.DeletionTimestamp.Time)
+	}
+	return at
+}
+
+// MoveOf returns the move that a node is in, and whether there is one.
+func MoveOf(node scheduler.NodeInput) (api.Move, bool) {
+	if node.Node == nil {
+		return api.Move{}, false
+	}
+	return api.Stored[api.Move](node.Node.Annotations, api.AnnotationMove)
+}
+
+// Draining reports whether the node's pods are being taken off, for its deletion or for a move.
+func Draining(node scheduler.NodeInput) bool {
+	move, _ := MoveOf(node)
+	return move.Phase == api.Draining || Deleting(node)
+}
+
 // Born returns when the node was first recorded. An adopted Node is older than its claim.
 func Born(node scheduler.NodeInput) time.Time {
 	if node.Claim == nil || node.Node != nil && node.Node.CreationTimestamp.Before(&node.Claim.CreationTimestamp) {

@@ -19,11 +19,35 @@ const (
 	outageGrace = time.Minute
 )
 
-// liveness removes a node that never came up, or whose Node is gone.
+// liveness removes a node whose Node is gone, or that never came up and runs nothing.
 func liveness(f *Facts) Changes {
 	if f.Node == nil && f.Claim.Is(v1.Registered) {
 		return Changes{Removal: &Removal{Warning: Warning{"NodeDeleted", "its Node is gone"}}}
 	}
+	if f.runsWorkloads() {
+		return Changes{}
+	}
+	return f.failedStart()
+}
+
+// neverInitialized makes a node due that did not come up in time and yet runs pods, as one of Karpenter's may.
+func neverInitialized(f *Facts) Changes {
+	if f.Node == nil || !f.governed() || f.servedBefore() || !f.runsWorkloads() {
+		return Changes{}
+	}
+	failed := f.failedStart()
+	if failed.Removal == nil {
+		return failed
+	}
+	return Changes{Due: api.Unhealthy}
+}
+
+func (f *Facts) runsWorkloads() bool {
+	return slices.ContainsFunc(f.Pods, func(pod *scheduler.Pod) bool { return isWorkload(pod) && pod.Phase == corev1.PodRunning })
+}
+
+// failedStart returns the removal of a node that has not come up in time, or else when its time is over.
+func (f *Facts) failedStart() Changes {
 	if f.Claim != nil && f.adopted() && f.Claim.Status.ProviderID == "" {
 		return Changes{} // Its Node is up, and only the cloud's answer is missing.
 	}

@@ -10,8 +10,8 @@ type rule func(*Facts) Changes
 
 var (
 	// dueRules read only what is stored, so that they can be asked of every node at little cost.
-	dueRules = []rule{emptiness, expiry, repair, driftDue}
-	rules    = append([]rule{finalizer, registration, initialization, hold, slots, liveness, outdatedLaunch, drift, strayTaint}, dueRules...)
+	dueRules = []rule{emptiness, expiry, repair, neverInitialized, driftDue}
+	rules    = append([]rule{finalizer, registration, initialization, hold, slots, liveness, outdatedLaunch, drift, strayTaint, outdatedRecord}, dueRules...)
 )
 
 // Evaluate applies every rule to a node.
@@ -70,4 +70,13 @@ func strayTaint(f *Facts) Changes {
 		return Changes{}
 	}
 	return Changes{RemoveTaints: []string{api.TaintDisrupted}, Node: Edit{DropAnnotations: []string{api.AnnotationMove}}}
+}
+
+// outdatedRecord drops what an earlier release stored for a cool-down. The time since a node's pods changed
+// has taken its place, and starts afresh with each process.
+func outdatedRecord(f *Facts) Changes {
+	if f.Node == nil || f.Node.Annotations[api.AnnotationReceived] == "" {
+		return Changes{}
+	}
+	return Changes{Node: Edit{DropAnnotations: []string{api.AnnotationReceived}}}
 }

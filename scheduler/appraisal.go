@@ -3,6 +3,9 @@ package scheduler
 import (
 	"math"
 	"slices"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
 )
 
 // Appraisal is a quick guess, in USD per hour, at what a node's pods would cost on new machines. It
@@ -67,5 +70,11 @@ func (s *Snapshot) Price(node *Node) float64 { return s.price(node) }
 // Limited reports whether one purchase can stand in the way of another.
 func (s *Snapshot) Limited(options Options) bool {
 	return options.MaxNodes > 0 || options.MaxCPU > 0 || options.MaxPrice > 0 ||
-		slices.ContainsFunc(s.Pools, func(p Pool) bool { return len(p.Provisioner.Limits) > 0 })
+		slices.ContainsFunc(s.Pools, func(p Pool) bool { return len(p.Provisioner.Limits) > 0 || p.hasReservations() })
+}
+
+func (p Pool) hasReservations() bool {
+	return slices.ContainsFunc(p.InstanceTypes, func(t cloud.InstanceType) bool {
+		return slices.ContainsFunc(t.Offerings, func(o cloud.Offering) bool { return o.CapacityType == api.Reserved })
+	})
 }

@@ -178,12 +178,12 @@ func (e *engine) market(ref api.Ref) *market {
 }
 
 func (e *engine) addExisting(node *Node) {
-	h := &host{node: node, view: &node.actual, used: node.used, ports: slices.Clip(node.ports), slots: maps.Clone(node.slots)}
+	h := &host{node: node, view: &node.actual, used: node.used, ports: slices.Clip(node.ports), slots: maps.Clone(node.slots), avoided: node.Avoided()}
 	if e.topology.planning {
 		h.view = &node.expected
 	}
 	h.closed = node.State == Leaving || node.State == Unavailable
-	h.slotsOnly = node.State == Ordered || node.awaitsMove()
+	h.slotsOnly = node.State == Ordered || node.starting() && node.awaitsMove()
 	h.location = e.topology.locate(h.view, func(i int) bool {
 		s := e.topology.scopes[i]
 		return s.tolerates(h.view.taints) && s.filter.matches(h.view)
@@ -191,7 +191,7 @@ func (e *engine) addExisting(node *Node) {
 	e.topology.addNode(&h.location, 1)
 	e.topology.addResidents(node, &h.location)
 	count(e.shared.heldOn(node, nil), &h.location, 1, false)
-	if !h.closed && (node.starting() || len(node.slots) > 0 && !e.topology.planning || node.Node != nil && hasTaint(node.Node, api.TaintNotReady)) {
+	if !h.closed && (node.starting() || len(node.slots) > 0 && !e.topology.planning || node.held()) {
 		e.expectDaemons(h)
 	}
 	for key := range node.slots {

@@ -24,6 +24,15 @@ func TestReservationsCanBeSwitchedOff(t *testing.T) {
 	assert.Equal(t, api.Reserved, placed(t, c).Nodes[0].Offering.CapacityType)
 }
 
+// A move and a batch check each other's purchases only in a snapshot that is limited.
+func TestAReservationLimitsPurchasesAsALimitDoes(t *testing.T) {
+	c := scenario.New(sizes("main"))
+	assert.False(t, c.Snapshot().Limited(c.Options))
+	small := &c.Pools[0].InstanceTypes[0]
+	small.Offerings = append(small.Offerings, cloud.Offering{Zone: "a", CapacityType: api.Reserved, Remaining: 1})
+	assert.True(t, c.Snapshot().Limited(c.Options))
+}
+
 func TestBestEffortRelaxesMinValuesOnlyForThePodsThatNeedIt(t *testing.T) {
 	c := scenario.New(sizes("main"), sizes("spare")).Add(scenario.Pods("huge", 1, "8"), scenario.Pods("web", 8, "1"))
 	c.Pools[0].Provisioner.Weight = 1

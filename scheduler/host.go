@@ -21,6 +21,8 @@ type host struct {
 	// These are set for a node of the snapshot.
 	node *Node
 	view *view
+	// avoided is set if kube-scheduler puts a pod there only for want of another node.
+	avoided bool
 	// slots are the unused ones, and held those among them whose room is counted in used.
 	slots, held  map[slotKey]int32
 	volumeLimits map[string]int32
@@ -191,6 +193,10 @@ func (e *engine) remove(h *host, pod *Pod) {
 	}
 	bound := h.node.Pods[i]
 	marks, attached := e.topology.marks(bound.identity, bound.Shape), e.storage.attachedBy(bound)
+	if e.snapshot.Surges(bound) {
+		// It runs on until its successor is Ready, so spread and anti-affinity still count it.
+		marks = slices.DeleteFunc(slices.Clone(marks), func(c *counter) bool { return c.role != forAffinity })
+	}
 	e.change(func(delta int32) {
 		e.occupy(h, bound.Shape, attached, -delta)
 		count(e.shared.heldOn(h.node, bound), &h.location, -delta, false)

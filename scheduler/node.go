@@ -106,7 +106,9 @@ func NewNode(input NodeInput) *Node {
 		n.Name = n.Node.Name
 		n.actual = view{
 			name: n.Name, labels: n.Node.Labels, status: &n.Node.Status, allocatable: toAmounts(n.Node.Status.Allocatable, maxRoom),
-			taints: slices.DeleteFunc(slices.Clone(n.Node.Spec.Taints), func(t corev1.Taint) bool { return t.Key == api.TaintNotReady }),
+			taints: slices.DeleteFunc(slices.Clone(n.Node.Spec.Taints), func(t corev1.Taint) bool {
+				return t.Key == api.TaintNotReady || api.Steers(t.Key)
+			}),
 		}
 	} else {
 		n.Name = n.Claim.Name
@@ -267,4 +269,12 @@ func (n *Node) awaitsMove() bool {
 	}
 	_, moving := n.Claim.Annotations[api.AnnotationMove]
 	return moving
+}
+
+// held reports whether Joiner's taint still keeps kube-scheduler off the node.
+func (n *Node) held() bool { return n.Node != nil && hasTaint(n.Node, api.TaintNotReady) }
+
+// Avoided reports whether the node has one of Joiner's PreferNoSchedule taints.
+func (n *Node) Avoided() bool {
+	return n.Node != nil && slices.ContainsFunc(n.Node.Spec.Taints, func(t corev1.Taint) bool { return api.Steers(t.Key) })
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
@@ -48,13 +49,15 @@ func (p *Parser) Pod(pod *corev1.Pod) *Pod {
 		},
 		NodeName: pod.Spec.NodeName, NominatedNodeName: pod.Status.NominatedNodeName, Phase: pod.Status.Phase,
 		Priority: ptr.Deref(pod.Spec.Priority, 0), GracePeriod: gracePeriod(&pod.Spec),
-		gated: len(pod.Spec.SchedulingGates) > 0, identity: id,
+		gated: len(pod.Spec.SchedulingGates) > 0, identity: id, ReadyChanged: pod.CreationTimestamp.Time,
 	}
 	if start := pod.Status.StartTime; !start.IsZero() {
 		parsed.started = start.Unix()
 	}
 	for _, c := range pod.Status.Conditions {
-		parsed.Ready = parsed.Ready || c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		if c.Type == corev1.PodReady {
+			parsed.Ready, parsed.ReadyChanged = c.Status == corev1.ConditionTrue, cmp.Or(c.LastTransitionTime.Time, parsed.ReadyChanged)
+		}
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
 			parsed.Unschedulable, parsed.refusal = true, unique.Make(c.Message)
 		}
@@ -63,6 +66,7 @@ func (p *Parser) Pod(pod *corev1.Pod) *Pod {
 		if claim := pod.Spec.Volumes[i].PersistentVolumeClaim; claim != nil {
 			parsed.Claims = append(parsed.Claims, claim.ClaimName)
 		}
+		parsed.hasDisk = parsed.hasDisk || isDisk(&pod.Spec.Volumes[i].VolumeSource)
 	}
 	p.setShape(parsed, pod)
 	parsed.Claims = withEphemeral(parsed.Claims, parsed)
@@ -122,14 +126,14 @@ func (p *Parser) identity(pod *corev1.Pod) *identity {
 		}
 	}
 	key := make(record, 0, 512).text(pod.Namespace).table(pod.Labels).table(annotations)
-	owner := metav1.GetControllerOfNoCopy(pod)
+	owner := controllerOf(pod)
 	if owner != nil {
 		key = key.text(owner.APIVersion, owner.Kind, owner.Name, string(owner.UID))
 	}
 	return p.identities.get(key.digest(), func() *identity {
 		id := &identity{namespace: pod.Namespace, labels: pod.Labels, annotations: annotations}
 		if owner != nil {
-			id.owners = []metav1.OwnerReference{*owner}
+			id.owners, id.workload = []metav1.OwnerReference{*owner}, workloadKeyOf(pod, owner)
 		}
 		return id
 	})

@@ -32,6 +32,8 @@ type Disruption struct {
 	Pods []*Pod
 	// Price is what the nodes cost, and Saving how much less the replacements do, in USD per hour.
 	Price, Saving float64
+	// AtLimit is set if the nodes go before their replacements, for which a limit leaves no room.
+	AtLimit bool
 	// Later are nodes that are to follow as the budget allows.
 	Later []*Node
 }

@@ -29,10 +29,14 @@ type Pod struct {
 	// Unschedulable is whether its scheduler has found no node for it.
 	Unschedulable bool
 	Ready         bool
+	// ReadyChanged is when Ready last changed, or else when the pod was created.
+	ReadyChanged time.Time
 
 	gated bool
 	// started is when its kubelet took it on, in Unix seconds. It is zero until then.
-	started  int64
+	started int64
+	// hasDisk is set if the pod names a disk without a claim. Such a disk attaches to one node.
+	hasDisk  bool
 	identity *identity
 	slot     slotKey
 	// refusal is what its scheduler said, if it is Unschedulable. The pods of a burst share the text.
@@ -49,6 +53,7 @@ type identity struct {
 	labels      map[string]string
 	annotations map[string]string
 	owners      []metav1.OwnerReference
+	workload    WorkloadKey
 }
 
 // slotKey is a SlotKey before it is spelled out. It is never zero.
@@ -107,6 +112,9 @@ func (p *Pod) SchedulerMessage() string {
 func (p *Pod) DependsOnOthers() bool {
 	return len(p.Shape.spreads)+len(p.Shape.affinity)+len(p.Shape.antiAffinity) > 0
 }
+
+// MayNeedCompany is false for a pod that nothing can tie to other pods.
+func (p *Pod) MayNeedCompany() bool { return len(p.Claims) > 0 || len(p.Shape.affinity) > 0 }
 
 // Gated reports whether the pod has a scheduling gate.
 func (p *Pod) Gated() bool { return p.gated }

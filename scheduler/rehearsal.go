@@ -11,6 +11,9 @@ import (
 // more chance to them.
 var chances = []float64{0, 0.15, 0.5}
 
+// What a PreferNoSchedule taint and the default spread weigh with kube-scheduler, where a full node weighs 1.
+const taintScore, spreadScore = 3, 1.5
+
 // shortlistSize is how many fitting nodes are scored for a pod. kube-scheduler too stops at a sample.
 const shortlistSize = 64
 
@@ -36,8 +39,7 @@ func (t *Trial) rehearse(pods []*entry, q Question) (sure, unsure []*entry) {
 				worst[p.slot] = max(worst[p.slot], left[p.slot])
 			}
 		}
-		// Over many moves, the spare room that one buys is used by the next.
-		if t.e.undo(start); q.Gradual || q.NoPurchase && len(worst) > 0 {
+		if t.e.undo(start); q.NoPurchase && len(worst) > 0 {
 			break
 		}
 	}
@@ -95,9 +97,12 @@ func (t *Trial) favourite(list *shortlist, p *entry, k *kind, seed uint32, chanc
 			return true
 		}
 		seed = seed*1664525 + 1013904223
-		score := h.fullness(&k.shape.requests) + chance*float64(seed)/math.MaxUint32
+		score := h.score(&k.shape.requests) + chance*float64(seed)/math.MaxUint32
+		if t.holdsAllOthers(h, p) {
+			score += spreadScore
+		}
 		if k != p.kind && (!h.within(p.kind.reach) || !h.keepsApart(p.kind) || !h.balanced(p.kind)) {
-			score++
+			score += 2
 		}
 		if score < lowest {
 			best, lowest = h, score
@@ -113,10 +118,62 @@ func (t *Trial) favourite(list *shortlist, p *entry, k *kind, seed uint32, chanc
 	return best
 }
 
-// fullness is the mean share of a node's CPU and memory that would be taken with one more pod.
-func (h *host) fullness(request *amounts) float64 {
+// holdsAllOthers reports whether all other replicas of a moved pod's workload are on the host.
+func (t *Trial) holdsAllOthers(h *host, p *entry) bool {
+	var here int32
+	if h.node != nil {
+		here = h.node.replicasOf(p.Workload())
+	}
+	for _, other := range h.placed {
+		if other.entry != p && other.Workload() == p.Workload() {
+			here++
+		}
+	}
+	return here > 0 && p.NodeName != "" && p.identity.controller().hasReplicas() && here+1 >= t.replicasOf(p.Workload())
+}
+
+// gathers reports whether the places of some pods put a workload on one node that was on several.
+func (t *Trial) gathers(pods []*entry) bool {
+	return slices.ContainsFunc(pods, func(p *entry) bool {
+		return p.host != nil && t.holdsAllOthers(p.host, p) && t.e.byName[p.NodeName].node.replicasOf(p.Workload()) < t.replicasOf(p.Workload())
+	})
+}
+
+func (t *Trial) replicasOf(workload WorkloadKey) int32 {
+	if t.replicas == nil {
+		t.replicas = map[WorkloadKey]int32{}
+		for _, node := range t.e.snapshot.Nodes {
+			for _, r := range node.residents {
+				if !r.terminating {
+					t.replicas[r.identity.workload] += r.count
+				}
+			}
+		}
+	}
+	return t.replicas[workload]
+}
+
+func (n *Node) replicasOf(workload WorkloadKey) (count int32) {
+	for _, r := range n.residents {
+		if r.identity.workload == workload && !r.terminating {
+			count += r.count
+		}
+	}
+	return count
+}
+
+// score is lowest for the node that kube-scheduler picks. It is the mean share of its CPU and memory that would be
+// taken with one more pod, which a PreferNoSchedule taint outweighs.
+func (h *host) score(request *amounts) float64 {
 	share := func(i int) float64 {
 		return float64(h.used.common[i]+request.common[i]) / float64(max(1, h.view.allocatable.common[i]))
 	}
+	if h.avoided {
+		return taintScore + (share(cpu)+share(memory))/2
+	}
 	return (share(cpu) + share(memory)) / 2
+}
+
+func preferredFirst(a, b *host) int {
+	return cmp.Compare(a.score(&amounts{}), b.score(&amounts{}))
 }

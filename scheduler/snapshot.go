@@ -36,6 +36,8 @@ type Snapshot struct {
 	CSIDrivers        map[string]*storagev1.CSIDriver
 	StorageCapacities []*storagev1.CSIStorageCapacity
 	Budgets           []*policyv1.PodDisruptionBudget
+	// Workloads holds the Deployments and StatefulSets, as far as they are known.
+	Workloads map[WorkloadKey]*Workload
 }
 
 // instanceType looks a type up in the pool of the node's owner.

@@ -3,8 +3,8 @@ package scheduler
 import "slices"
 
 const (
-	// spreadPremium is the share of a plan's price that is paid to keep workloads off a single node.
-	spreadPremium = 0.03
+	// SpreadPremium is the share of a plan's price that is paid to keep workloads off a single node.
+	SpreadPremium = 0.03
 	// These bound the search for exchanges, in pod groups looked at.
 	leastExchangeWork, exchangeWorkPerPod = 30_000, 20
 )
@@ -21,7 +21,7 @@ type spreader struct {
 }
 
 // spreadReplicas settles the zones of the planned nodes, deals replicas over nodes and zones where that is
-// free, and pays up to spreadPremium to take workloads off a single node. The planned nodes cost no more
+// free, and pays up to SpreadPremium to take workloads off a single node. The planned nodes cost no more
 // than ceiling afterwards, if they did not before. The order of placements must have been read already.
 func (e *engine) spreadReplicas(ceiling float64) {
 	e.chooseZones()
@@ -33,7 +33,7 @@ func (e *engine) spreadReplicas(ceiling float64) {
 	for _, h := range e.planned() {
 		pods += len(h.placed)
 	}
-	most := min(ceiling, priceOf(e.planned())*(1+spreadPremium))
+	most := min(ceiling, priceOf(e.planned())*(1+SpreadPremium))
 	work := leastExchangeWork + exchangeWorkPerPod*pods
 	s.exchangePods(work)
 	if s.repackCrowded(most, pods) {

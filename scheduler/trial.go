@@ -1,11 +1,8 @@
 package scheduler
 
 import (
-	"cmp"
 	"math"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"joiner.dev/joiner/api"
 )
@@ -21,20 +18,21 @@ type Trial struct {
 	expected, headroom []*entry
 	// followers are bound pods whose required affinity is met.
 	followers []*entry
-	// open are the hosts that kube-scheduler can use, the emptiest first.
+	// open are the hosts that kube-scheduler can use, in the order in which it prefers them.
 	open []*host
-	work int
+	// replicas counts each workload's pods, once a question needs that.
+	replicas map[WorkloadKey]int32
+	work     int
 }
 
 // Question names the nodes that go.
 type Question struct {
 	Leaving []*Node
-	// Fenced stay, and take no pod.
-	Fenced []*Node
 	// NoPurchase allows no replacement.
 	NoPurchase bool
-	// Gradual is for nodes that go over many moves, each of which frees its share of the limits.
-	Gradual bool
+	// Optional is for nodes that may as well stay. Their pods then do not go to a pool of lower weight,
+	// and Options.NoSpotToSpot holds.
+	Optional bool
 }
 
 // Answer is what the replacements cost, in USD per hour, unless a pod is stranded.
@@ -42,14 +40,18 @@ type Answer struct {
 	Price float64
 	// Bought counts the replacements of each provisioner.
 	Bought map[api.Ref]int
+	// Gathers is set if a workload that is on several nodes would end on one.
+	Gathers bool
 	// Stranded is a pod that would have no place, or that another pod needs beside it.
 	Stranded *Pod
 	// Parted is set if it has none once kube-scheduler has placed a moved pod that it must be beside.
 	Parted bool
+	// Demoted is set if its only place is a new node in a pool of lower weight than the one that it leaves.
+	Demoted bool
 }
 
 // NewTrial prepares for questions about the nodes to which some pods are bound. The snapshot's pending
-// pods keep their claim to room. The taint TaintQueued counts for nothing: each question has its own fence.
+// pods keep their claim to room.
 func NewTrial(snapshot *Snapshot, movable []*Pod, options Options) *Trial {
 	const (
 		pending = iota + 1
@@ -100,20 +102,12 @@ func NewTrial(snapshot *Snapshot, movable []*Pod, options Options) *Trial {
 }
 
 func (t *Trial) findOpen() {
-	queued := func(taint corev1.Taint) bool { return taint.Key == api.TaintQueued }
 	for _, h := range t.e.hosts {
-		if slices.ContainsFunc(h.view.taints, queued) {
-			unfenced := *h.view
-			unfenced.taints = slices.DeleteFunc(slices.Clone(h.view.taints), queued)
-			h.view = &unfenced
-		}
-		if h.node.State == Running && !h.slotsOnly {
+		if h.node.State == Running && !h.node.awaitsMove() {
 			t.open = append(t.open, h)
 		}
 	}
-	slices.SortStableFunc(t.open, func(a, b *host) int {
-		return cmp.Compare(a.fullness(&amounts{}), b.fullness(&amounts{}))
-	})
+	slices.SortStableFunc(t.open, preferredFirst)
 }
 
 // Work grows with the effort spent on questions, by about one for each check of a pod against a node.
@@ -122,7 +116,7 @@ func (t *Trial) Work() int { return t.work }
 // Ask answers a question.
 func (t *Trial) Ask(q Question) Answer {
 	defer t.e.undo(t.e.checkpoint())
-	return t.play(t.e.options.consolidating(q))
+	return t.play(q)
 }
 
 // Plan answers a question and describes the replacements. Whichever of their fallbacks are launched,
@@ -130,15 +124,12 @@ func (t *Trial) Ask(q Question) Answer {
 func (t *Trial) Plan(q Question, ceiling float64) (Answer, []*PlannedNode, bool) {
 	e := t.e
 	defer e.undo(e.checkpoint())
-	if !math.IsInf(ceiling, 1) {
-		q = e.options.consolidating(q)
-	}
 	answer := t.play(q)
 	if answer.Stranded != nil || answer.Price > ceiling {
 		return answer, nil, false
 	}
 	e.spreadReplicas(ceiling)
-	answer = e.purchases()
+	answer = t.outcome(q)
 	nodes := e.plannedNodes()
 	for i, h := range e.planned() {
 		// Reservations cost nothing, and their fallbacks do.
@@ -161,8 +152,13 @@ func (t *Trial) Commit(leaving []*Node) {
 	t.expected = append(t.expected, t.vacate(leaving)...)
 }
 
-// Close keeps all pods off some nodes from now on.
-func (t *Trial) Close(nodes []*Node) { t.close(t.hostsOf(nodes)) }
+// Avoid makes later questions take it that kube-scheduler avoids just these nodes.
+func (t *Trial) Avoid(nodes map[*Node]bool) {
+	for _, h := range t.open {
+		h.avoided = nodes[h.node]
+	}
+	slices.SortStableFunc(t.open, preferredFirst)
+}
 
 func (t *Trial) hostsOf(nodes []*Node) []*host {
 	hosts := make([]*host, len(nodes))
@@ -201,16 +197,21 @@ func (t *Trial) play(q Question) Answer {
 		if pod := t.barred[h]; pod != nil {
 			return Answer{Stranded: pod}
 		}
-		if q.Gradual {
-			c := charge{1, h.node.capacity, e.snapshot.price(h.node)}
-			e.change(func(delta int32) { e.book(e.market(h.node.owner), &c, -int64(delta)) })
+		for _, p := range t.movers[h] {
+			// Such pods are all down at once, which no saving is worth.
+			if q.Optional && len(p.kind.hard.joins) > 0 && slices.ContainsFunc(t.movers[h], p.tiedTo) {
+				return Answer{Stranded: p.Pod}
+			}
 		}
+		// On-demand replacements are barred too, because the next consolidation would turn those into spot.
+		q.NoPurchase = q.NoPurchase || q.Optional && e.options.NoSpotToSpot && h.node.Labels()[api.LabelCapacityType] == api.Spot
 	}
-	t.Close(q.Fenced)
 	pods := t.vacate(q.Leaving)
 	if needed := t.needed(leaving, pods); needed != nil {
 		return Answer{Stranded: needed}
 	}
+	// No machine is bought for a pod below the priority cutoff, so none is kept for it either.
+	pods = slices.DeleteFunc(pods, func(p *entry) bool { return p.Priority < e.options.PriorityCutoff })
 	e.fillSlots(t.expected)
 	t.scatter(t.expected, 0, false)
 	sure, unsure := t.rehearse(pods, q)
@@ -230,18 +231,36 @@ func (t *Trial) play(q Question) Answer {
 		if t.mayPart(p, pods) {
 			return Answer{Stranded: p.Pod, Parted: true}
 		}
+		if q.Optional && t.demoted(p) {
+			return Answer{Stranded: p.Pod, Demoted: true}
+		}
 	}
-	return e.purchases()
+	return t.outcome(q)
 }
 
-// purchases sums up the planned nodes.
-func (e *engine) purchases() Answer {
+// outcome sums up a question whose pods all have their places.
+func (t *Trial) outcome(q Question) Answer {
 	answer := Answer{Bought: map[api.Ref]int{}}
-	for _, h := range e.planned() {
+	for _, h := range t.hostsOf(q.Leaving) {
+		answer.Gathers = answer.Gathers || t.gathers(t.movers[h])
+	}
+	for _, h := range t.e.planned() {
 		answer.Price += h.offer.Price
 		answer.Bought[h.site.Provisioner.Ref]++
 	}
 	return answer
+}
+
+// demoted reports whether a node is bought for the pod in a pool of lower weight than its own, although that
+// one suits it. So it goes when its pool is at a limit, against which the leaving nodes still count.
+func (t *Trial) demoted(p *entry) bool {
+	from := t.e.byName[p.NodeName]
+	if from == nil || p.host.site == nil {
+		return false
+	}
+	own := t.e.market(from.node.owner)
+	return own != nil && own.Provisioner.Weight > p.host.site.Provisioner.Weight &&
+		slices.ContainsFunc(own.templates, func(template *template) bool { return p.kind.hard.reach.offers[template.index] != nil })
 }
 
 // follows reports whether the pod's required affinity selects another that has been put on an existing node.
@@ -275,7 +294,7 @@ const purchaseWork = 2000
 func (t *Trial) buy(sure, unsure []*entry) {
 	e := t.e
 	provision := func(pods []*entry) {
-		pods = slices.DeleteFunc(slices.Clone(pods), func(p *entry) bool { return p.host != nil || p.Priority < e.options.PriorityCutoff })
+		pods = slices.DeleteFunc(slices.Clone(pods), func(p *entry) bool { return p.host != nil })
 		if len(pods) > 0 {
 			t.work += purchaseWork * (len(pods) + 20)
 			e.provision(pods)

@@ -30,13 +30,10 @@ func movable(nodes []*scheduler.Node) (pods []*scheduler.Pod) {
 }
 
 func anyQuestion(random *rand.Rand, nodes []*scheduler.Node) scheduler.Question {
-	q := scheduler.Question{NoPurchase: random.IntN(3) == 0, Gradual: random.IntN(3) == 0}
+	q := scheduler.Question{NoPurchase: random.IntN(3) == 0, Optional: random.IntN(3) == 0}
 	for _, node := range nodes {
-		switch random.IntN(5) {
-		case 0, 1:
+		if random.IntN(5) < 2 {
 			q.Leaving = append(q.Leaving, node)
-		case 2:
-			q.Fenced = append(q.Fenced, node)
 		}
 	}
 	return q

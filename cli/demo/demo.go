@@ -48,7 +48,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	provider := sim.New(sim.Options{Client: cluster.Client("kubelet").Clientset(), BootTime: 1500 * time.Millisecond, Log: quiet})
 	narrator := &narrator{out: streams.Out, started: time.Now()}
 	joiner := controller.New(controller.Config{
-		Options: hurried(), Clients: clients, Watchers: clients, Cloud: provider,
+		Options: hurried(), Clients: clients, Watchers: clients, Evictions: clients, Cloud: provider,
 		Clock: clock.RealClock{}, Log: slog.New(narrator), Metrics: metrics.New(),
 	})
 

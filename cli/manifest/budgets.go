@@ -10,7 +10,7 @@ import (
 )
 
 // countBudgets gives each PodDisruptionBudget that came without a status the one that a cluster would,
-// or it would allow no eviction at all. Every pod on a node counts as healthy.
+// or it would allow no eviction at all.
 func (b *builder) countBudgets() {
 	var byNamespace map[string][]*scheduler.Pod
 	for _, e := range b.entries {
@@ -50,7 +50,7 @@ func countBudget(budget *policyv1.PodDisruptionBudget, pods []*scheduler.Pod) {
 	expected, healthy, desired := 0, 0, 0
 	for _, pod := range pods {
 		if selector.Matches(labels.Set(pod.Labels)) {
-			if expected++; pod.NodeName != "" {
+			if expected++; pod.Ready {
 				healthy++
 			}
 		}
@@ -64,5 +64,6 @@ func countBudget(budget *policyv1.PodDisruptionBudget, pods []*scheduler.Pod) {
 	}
 	if err == nil {
 		budget.Status.ExpectedPods, budget.Status.DisruptionsAllowed = int32(expected), int32(max(0, healthy-desired))
+		budget.Status.CurrentHealthy, budget.Status.DesiredHealthy = int32(healthy), int32(desired)
 	}
 }

@@ -54,6 +54,7 @@ func (in *Input) Over(live *scheduler.Snapshot, parser *scheduler.Parser) *sched
 			b.snapshot.StorageCapacities = append(b.snapshot.StorageCapacities, capacity)
 		}
 	}
+	maps.Copy(b.snapshot.Workloads, live.Workloads)
 	for _, class := range live.StorageClasses {
 		b.addStorageClass(class)
 	}

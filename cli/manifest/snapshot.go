@@ -59,6 +59,7 @@ func newBuilder(in *Input, parser *scheduler.Parser) *builder {
 			Namespaces: map[string]labels.Set{}, VolumeClaims: map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
 			Volumes: map[string]*corev1.PersistentVolume{}, StorageClasses: map[string]*storagev1.StorageClass{},
 			CSIDrivers: map[string]*storagev1.CSIDriver{},
+			Workloads:  map[scheduler.WorkloadKey]*scheduler.Workload{},
 		},
 	}
 }
@@ -110,11 +111,19 @@ func (b *builder) addSetting(e entry) {
 		}
 	case *policyv1.PodDisruptionBudget:
 		b.snapshot.Budgets = append(b.snapshot.Budgets, o)
+	case *appsv1.Deployment:
+		b.addWorkload(scheduler.ParseDeployment(o))
+	case *appsv1.StatefulSet:
+		b.addWorkload(scheduler.ParseStatefulSet(o))
 	case *corev1.Pod:
 		if owner := b.controllerOf(o); owner != (identity{}) && active(o) {
 			b.members[owner] = append(b.members[owner], o)
 		}
 	}
+}
+
+func (b *builder) addWorkload(workload *scheduler.Workload) {
+	b.snapshot.Workloads[workload.Key] = workload
 }
 
 func (b *builder) addStorageClass(class *storagev1.StorageClass) {
@@ -178,6 +187,10 @@ var systemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000
 func (b *builder) admit(e entry, pod *corev1.Pod) {
 	if pod.UID == "" {
 		defaults.Pod(pod)
+	}
+	// Nobody writes conditions by hand, and a pod that is put on a node is meant to serve.
+	if pod.Spec.NodeName != "" && len(pod.Status.Conditions) == 0 && cmp.Or(pod.Status.Phase, corev1.PodRunning) == corev1.PodRunning {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	}
 	if pod.Spec.Priority != nil {
 		return

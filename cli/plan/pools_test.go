@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"joiner.dev/joiner/cli"
 )
@@ -24,7 +25,7 @@ func TestAPoolThatLeavesNoInstanceTypeIsBadInput(t *testing.T) {
 	} {
 		err := run(key, value)
 		assert.Equal(t, 2, cli.ExitCode(err), key)
-		assert.ErrorContains(t, err, key)
+		require.ErrorContains(t, err, key)
 	}
 	for key, value := range map[string]string{
 		"topology.kubernetes.io/zone": "eu-west-1a", "karpenter.sh/capacity-type": "reserved", "karpenter.k8s.aws/placement-group-id": "pg-1",

@@ -31,9 +31,7 @@ func (f *Flags) Groups() []cli.Group {
 		cli.NewGroup("Input", f.addInputFlags),
 		account,
 		cli.NewGroup("Planning, as in the daemon", func(flags *flag.FlagSet) { f.planner = cli.PlannerFlags(flags) }),
-		cli.NewGroup("Removing nodes, as in the daemon", f.daemon.AddRemovalFlags).Only(
-			"consolidation-min-node-age", "consolidation-cool-down", "consolidation-min-saving", "consolidation-repeat-saving",
-			"node-repair", "node-repair-after"),
+		cli.NewGroup("Removing nodes, as in the daemon", f.daemon.AddRemovalFlags).Only("steer", "node-repair", "node-repair-after"),
 	}
 }
 

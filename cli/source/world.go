@@ -114,7 +114,7 @@ func (f *Flags) layOverCluster(ctx context.Context, w *World, input *manifest.In
 	w.Waiting = slices.Concat(w.Snapshot.Pending, daemons)
 	w.Snapshot.Pending = slices.DeleteFunc(w.Snapshot.Pending, (*scheduler.Pod).Gated)
 	for _, node := range w.Snapshot.Nodes {
-		if _, owned := lifecycle.Owner(node.NodeInput); owned && lifecycle.Deleting(node.NodeInput) {
+		if _, owned := lifecycle.Owner(node.NodeInput); owned && lifecycle.BuysForPods(node.NodeInput) {
 			w.Snapshot.Pending = append(w.Snapshot.Pending, lifecycle.Successors(node.Pods)...)
 		}
 	}

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// LabelFault, among a provisioner's labels, breaks its machines: "never-join", "never-ready" or "no-devices".
+	// LabelFault, among a provisioner's labels, breaks its machines: "never-join", "never-ready", "no-devices"
+	// or "breaks-pods".
 	LabelFault = "sim.joiner.dev/fault"
 	// LabelPrice holds a node's price in USD per hour, where eks-node-viewer looks for it.
 	LabelPrice = "eks-node-viewer/instance-price"
@@ -57,6 +58,8 @@ func (f *Fleet) shortage(o offer) (cloud.Failure, bool) {
 type Quirks struct {
 	NeverJoin  bool `json:",omitzero"`
 	NeverReady bool `json:",omitzero"`
+	// BreaksPods makes a node on which no pod turns Ready.
+	BreaksPods bool `json:",omitzero"`
 	// BootTime and ReadyTime replace those of the Options.
 	BootTime  time.Duration `json:",omitzero"`
 	ReadyTime time.Duration `json:",omitzero"`
@@ -98,6 +101,8 @@ func (f *Fleet) quirksOf(instance Instance) (quirks Quirks) {
 		quirks.NeverJoin = true
 	case "never-ready":
 		quirks.NeverReady = true
+	case "breaks-pods":
+		quirks.BreaksPods = true
 	case "no-devices":
 		quirks.NoDevices = true
 	}

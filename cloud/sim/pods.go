@@ -114,7 +114,7 @@ func (k *kubelet) syncPod(ctx context.Context, node *corev1.Node, pod *corev1.Po
 	if runFor, err := time.ParseDuration(pod.Annotations[AnnotationRunFor]); err == nil && k.reached(started.Add(runFor)) {
 		return true, k.writeStatus(ctx, k.withState(pod, corev1.PodSucceeded, false))
 	}
-	ready := k.reached(started.Add(readinessDelay(pod)))
+	ready := !k.Quirks.BreaksPods && k.reached(started.Add(readinessDelay(pod)))
 	if pod.Status.Phase == corev1.PodRunning && podReady(pod) == ready {
 		return false, nil
 	}

@@ -44,7 +44,8 @@ type Binder struct {
 
 type hold struct {
 	since, lastBind time.Time
-	released        bool
+	// wanted is set once a replacement no longer waits for its move's pods.
+	wanted, released bool
 }
 
 // New returns a binder.
@@ -73,6 +74,16 @@ func (b *Binder) Offer(key informers.Key, node *scheduler.Node) (released bool) 
 	}
 	b.Queues.Bind.Kick()
 	return b.holds[key].released
+}
+
+// Open ends a replacement's wait for the pods of its move.
+func (b *Binder) Open(key informers.Key) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if h := b.holds[key]; h != nil && !h.wanted {
+		h.wanted = true
+		b.Queues.Bind.Kick()
+	}
 }
 
 // Round binds what can be bound now, and releases the nodes that have nothing more to wait for.
@@ -158,7 +169,7 @@ func (b *Binder) release(node *scheduler.Node, busy bool, longest time.Duration)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	h := b.holds[key]
-	if h == nil || busy || node.Claim.Annotations[api.AnnotationMove] != "" {
+	if h == nil || busy || lifecycle.Replacing(node.Claim) && !h.wanted {
 		return time.Time{}
 	}
 	at := h.lastBind.Add(b.Options.BindPause)

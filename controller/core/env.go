@@ -47,7 +47,7 @@ type Queues struct {
 	// Moves advances a move by its ID.
 	Moves *queue.Queue[string]
 
-	Status, Launch, Bind, Disrupt, Collect queue.Loop
+	Status, Launch, Bind, Disrupt, Evict, ScaleBack, Collect queue.Loop
 	// Replan closes the open batch, or plans without one.
 	Replan chan struct{}
 }
@@ -62,6 +62,7 @@ func NewQueues(settings queue.Settings) Queues {
 		Moves:  queue.New[string]("moves", settings),
 		Status: queue.NewLoop("status", settings), Launch: queue.NewLoop("launch", settings), Bind: queue.NewLoop("bind", settings),
 		Disrupt: queue.NewLoop("disrupt", settings), Collect: queue.NewLoop("collect", settings),
+		Evict: queue.NewLoop("evict", settings), ScaleBack: queue.NewLoop("scale-back", settings),
 		Replan: make(chan struct{}, 1),
 	}
 }
@@ -69,7 +70,7 @@ func NewQueues(settings queue.Settings) Queues {
 // Close ends every queue.
 func (q *Queues) Close() {
 	for _, closer := range []interface{ Close() }{
-		q.Pods, q.Nodes, q.Pools, q.Classes, q.Moves, q.Status, q.Launch, q.Bind, q.Disrupt, q.Collect,
+		q.Pods, q.Nodes, q.Pools, q.Classes, q.Moves, q.Status, q.Launch, q.Bind, q.Disrupt, q.Evict, q.ScaleBack, q.Collect,
 	} {
 		closer.Close()
 	}

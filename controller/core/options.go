@@ -32,11 +32,10 @@ type Options struct {
 
 	RefreshInterval, CollectInterval, CollectGrace time.Duration
 
-	PauseDisruption                                bool
-	DisruptionInterval, SettleTime, DrainTimeout   time.Duration
-	EvictionRetry, MinNodeAge, CoolDown, SurgeWait time.Duration
-	MinSaving, RepeatSaving                        float64
-	Repair                                         bool
+	PauseDisruption                              bool
+	DisruptionInterval, SettleTime, DrainTimeout time.Duration
+	EvictionRetry, SurgeWait                     time.Duration
+	Repair, Steer                                bool
 }
 
 // DefaultOptions returns the settings that hold unless a flag changes them.
@@ -55,8 +54,8 @@ func DefaultOptions() Options {
 		OutageTTL: 3 * time.Minute, BackoffBase: 15 * time.Second, BackoffMax: 30 * time.Minute,
 		RefreshInterval: time.Minute, CollectInterval: time.Minute, CollectGrace: time.Minute,
 		DisruptionInterval: 10 * time.Second, SettleTime: 500 * time.Millisecond, DrainTimeout: 10 * time.Minute,
-		EvictionRetry: 2 * time.Second, MinNodeAge: 2 * time.Minute, CoolDown: 30 * time.Minute, SurgeWait: 5 * time.Minute,
-		MinSaving: 0.03, RepeatSaving: 0.15,
+		EvictionRetry: 2 * time.Second, SurgeWait: 5 * time.Minute,
+		Steer: true,
 	}
 }
 
@@ -96,20 +95,17 @@ func (o *Options) AddRemovalFlags(flags *flag.FlagSet) {
 	duration(&o.LivenessTimeout, "liveness-timeout", "terminate a machine that has not joined after this long")
 	duration(&o.MetalLivenessTimeout, "metal-liveness-timeout", "the same for bare metal")
 	duration(&o.InitializationTimeout, "initialization-timeout", "terminate a node that joined and is not initialised after this long")
-	duration(&o.ExpiryDeadline, "expiry-deadline", "how long an expired node waits for its budget and its replacement")
+	duration(&o.ExpiryDeadline, "expiry-deadline", "how long an expired node waits for budgets and windows; after that such nodes go one at a time")
 	duration(&o.VolumeDetachTimeout, "volume-detach-timeout", "how long a drained node waits for its volumes to detach")
-	duration(&o.EvictionRetry, "eviction-retry", "how often a refused eviction is tried again")
+	duration(&o.EvictionRetry, "eviction-retry", "the first pause after a refused eviction; it doubles, up to a minute")
 	flags.BoolVar(&o.Repair, "node-repair", o.Repair, "replace nodes that stay unhealthy")
 	duration(&o.RepairAfter, "node-repair-after", "how long a node may be unhealthy")
 	flags.BoolVar(&o.PauseDisruption, "pause-disruption", o.PauseDisruption, "start no voluntary disruption in any pool, and call off the moves under way")
 	duration(&o.DisruptionInterval, "disruption-interval", "how often nodes are weighed for removal; up to 5 times rarer while thousands of nodes stand still")
 	duration(&o.SettleTime, "settle-time", "the wait between tainting a move's nodes and checking them again")
-	duration(&o.DrainTimeout, "drain-timeout", "call a move off when its drain has made no progress for this long")
-	duration(&o.MinNodeAge, "consolidation-min-node-age", "consolidate no node that is younger")
-	duration(&o.CoolDown, "consolidation-cool-down", "how long a node that took moved pods is spared")
-	flags.Float64Var(&o.MinSaving, "consolidation-min-saving", o.MinSaving, "the `share` of a pool's price that consolidation must save before it moves any pod")
-	flags.Float64Var(&o.RepeatSaving, "consolidation-repeat-saving", o.RepeatSaving, "the `share` of a pool's price that consolidation must save to empty a node that took moved pods and has lost at most 5% of its load since")
-	duration(&o.SurgeWait, "surge-timeout", "how long a move waits for the successor of a single replica that asked for one")
+	duration(&o.DrainTimeout, "drain-timeout", "how long a drain waits without progress; then a move is called off, and a deleted node goes on without places or successors")
+	flags.BoolVar(&o.Steer, "steer", o.Steer, "let the least useful nodes run dry, with PreferNoSchedule taints and a low deletion cost on their pods")
+	duration(&o.SurgeWait, "surge-timeout", "how long a moved pod's successor may take to turn Ready; then a surge is called off, and a rollout stops")
 	duration(&o.CollectInterval, "collect-interval", "how often machines and claims are compared; up to 5 times rarer while thousands of nodes stand still")
 	duration(&o.CollectGrace, "collect-grace", "how long past the cloud's read lag a machine or claim may lack the other")
 }
@@ -141,8 +137,6 @@ func (o *Options) Validate() error {
 	need(o.LaunchRate > 0, "launch-rate", "above 0")
 	need(o.LaunchBurst > 0, "launch-burst", "above 0")
 	need(o.LaunchSize > 0, "launch-size", "above 0")
-	need(o.MinSaving >= 0 && o.MinSaving <= 1, "consolidation-min-saving", "from 0 to 1")
-	need(o.RepeatSaving >= 0 && o.RepeatSaving <= 1, "consolidation-repeat-saving", "from 0 to 1")
 	need(o.BreakerMisses >= 0, "breaker-misses", "at least 0")
 	return errors.Join(faults[:min(1, len(faults))]...)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"joiner.dev/joiner/api"
@@ -28,9 +27,8 @@ type progress struct {
 	// planned is the move with its replacements, until that is stored.
 	planned *api.Move
 	// draining is the move once its drain has begun, and pools are its nodes' pools.
-	draining                   *api.Move
-	pools                      map[api.Ref]bool
-	lastEviction, nextEviction time.Time
+	draining *api.Move
+	pools    map[api.Ref]bool
 	// drained is when the last node was seen deleted.
 	drained time.Time
 	ended   bool
@@ -65,14 +63,10 @@ func (d *Disruptor) load(id string) *underway {
 	u := &underway{Move: api.Move{ID: id}, progress: d.progress[id]}
 	d.mutex.Unlock()
 	phases := []api.Phase{api.Settling, api.Launching, api.Draining}
-	for _, node := range d.Cluster.Nodes() {
-		if node.Claim != nil && node.Claim.Annotations[api.AnnotationMove] == id {
-			u.replacements = append(u.replacements, node)
-		}
-		if node.Node == nil || !strings.Contains(node.Node.Annotations[api.AnnotationMove], id) {
-			continue
-		}
-		if move, ok := moves.Of(node); ok && move.ID == id && d.Ours(node.NodeInput) {
+	var carriers []*scheduler.Node
+	carriers, u.replacements = d.Cluster.InMove(id)
+	for _, node := range carriers {
+		if move, ok := lifecycle.MoveOf(node.NodeInput); ok && d.Ours(node.NodeInput) {
 			// The copies are written one by one, so the furthest is the latest.
 			if slices.Index(phases, move.Phase) > slices.Index(phases, u.Phase) {
 				u.Move = move
@@ -99,9 +93,6 @@ func (d *Disruptor) Advance(ctx context.Context, id string) (time.Time, error) {
 }
 
 func (d *Disruptor) step(ctx context.Context, u *underway) (time.Time, error) {
-	if err := d.openForLeftOut(ctx, u); err != nil {
-		return time.Time{}, err
-	}
 	if len(u.staying) == 0 {
 		return d.finish(ctx, u)
 	}
@@ -115,7 +106,10 @@ func (d *Disruptor) step(ctx context.Context, u *underway) (time.Time, error) {
 		return d.awaitReplacements(ctx, u)
 	}
 	// A node left in an earlier phase would lose the drain's record once the others had gone.
-	if slices.ContainsFunc(u.staying, func(node *scheduler.Node) bool { move, _ := moves.Of(node); return move.Phase != api.Draining }) {
+	if slices.ContainsFunc(u.staying, func(node *scheduler.Node) bool {
+		move, _ := lifecycle.MoveOf(node.NodeInput)
+		return move.Phase != api.Draining
+	}) {
 		return d.store(ctx, u, u.Move)
 	}
 	return d.drain(ctx, u)
@@ -131,7 +125,7 @@ func (d *Disruptor) problem(u *underway) string {
 		if node == nil || lifecycle.Deleting(node.NodeInput) {
 			continue
 		}
-		if move, _ := moves.Of(node); move.ID != u.ID || !lifecycle.HasTaint(node.Node, api.TaintDisrupted) {
+		if move, _ := lifecycle.MoveOf(node.NodeInput); move.ID != u.ID || !lifecycle.HasTaint(node.Node, api.TaintDisrupted) {
 			return name + " is not tainted"
 		}
 		facts := d.facts(node)
@@ -147,7 +141,7 @@ func (d *Disruptor) problem(u *underway) string {
 	}
 	for _, name := range u.Replacements {
 		if fault := d.faultOf(u, d.Cluster.Node(informers.Key{Claim: name})); fault != "" {
-			d.halt(u.nodes, u.Cause, fault)
+			d.halt(u.nodes, u.Cause, fault, afterFailure)
 			return fault
 		}
 	}
@@ -164,7 +158,7 @@ func (d *Disruptor) faultOf(u *underway, replacement *scheduler.Node) string {
 	case !lifecycle.IsReady(replacement.Node) && (u.Phase == api.Draining || d.Clock.Since(u.Since) >= d.Options.InitializationTimeout):
 		return "a replacement did not stay Ready"
 	}
-	if facts := d.facts(replacement); facts != nil && u.Cause == api.Drifted && u.Phase == api.Launching {
+	if facts := d.facts(replacement); facts != nil && u.Cause == api.Drifted {
 		// It would be the next to go, and if each is so from the start, the rollout would never end.
 		if drift := facts.Outdated(); drift != nil {
 			return "a replacement is drifted itself: " + drift.Message
@@ -189,7 +183,10 @@ func (d *Disruptor) settle(ctx context.Context, u *underway) (time.Time, error) 
 	} else if unseen != "" {
 		return d.callOff(ctx, u, unseen)
 	}
-	move, problem := d.buy(u)
+	move, problem, err := d.buy(ctx, u)
+	if err != nil {
+		return time.Time{}, err
+	}
 	if d.noteCheck(u, problem); problem != "" {
 		return d.callOff(ctx, u, problem)
 	}

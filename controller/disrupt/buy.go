@@ -1,6 +1,7 @@
 package disrupt
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -11,14 +12,24 @@ import (
 
 // buy checks a move again and drafts its replacements. It plans without the purchase lock, and with it
 // only if pending pods keep taking from the same limits meanwhile.
-func (d *Disruptor) buy(u *underway) (move api.Move, problem string) {
+func (d *Disruptor) buy(ctx context.Context, u *underway) (move api.Move, problem string, err error) {
 	const unlockedTries = 2
-	move = u.Move
+	if move = u.Move; move.Cause == api.Empty {
+		// Nothing needs a place, so the rest of the cluster is not looked at.
+		if facts := d.facts(u.staying[0]); facts != nil && facts.Provisioner != nil {
+			return move, moves.Recheck(facts, move.Cause, nil), nil
+		}
+		return move, "its provisioner is gone", nil
+	}
+	evictions, err := d.evictor.Evictions(ctx)
+	if err != nil {
+		return move, "", err
+	}
 	for try, done := 0, false; !done; try++ {
 		var proposal moves.Proposal
 		purchases, limited := d.provisioner.Purchases(), false
 		confirm := func() {
-			situation := d.situation()
+			situation := d.situation(evictions)
 			proposal, problem = moves.Confirm(situation, move)
 			limited = situation.Snapshot.Limited(situation.Planner)
 		}
@@ -36,7 +47,7 @@ func (d *Disruptor) buy(u *underway) (move api.Move, problem string) {
 			}
 		})
 	}
-	return move, problem
+	return move, problem, nil
 }
 
 func (d *Disruptor) draft(u *underway, move *api.Move, proposal moves.Proposal) {
@@ -44,13 +55,11 @@ func (d *Disruptor) draft(u *underway, move *api.Move, proposal moves.Proposal) 
 	for _, planned := range proposal.Replacements {
 		move.Replacements = append(move.Replacements, d.provisioner.Buy(planned, purpose, move.ID).Name)
 	}
-	move.Price, move.Saving, move.Moved = proposal.Price, proposal.Saving, api.Slots{}
+	move.Price, move.Saving, move.AtLimit, move.Moved = proposal.Price, proposal.Saving, proposal.AtLimit, api.Slots{}
 	for _, pod := range proposal.Pods {
 		move.Moved[pod.SlotKey()]++
 	}
-	if move.Cause != api.Empty {
-		d.Events.Decide(events.Node(u.staying[0].NodeInput), "Disrupting", "Moving off "+proposal.String())
-	}
+	d.Events.Decide(events.Node(u.staying[0].NodeInput), "Disrupting", "Moving off "+proposal.String())
 }
 
 // noteCheck halts a pool whose moves keep failing their second check, as they would for ever.
@@ -66,7 +75,7 @@ func (d *Disruptor) noteCheck(u *underway, problem string) {
 		}
 		d.mutex.Unlock()
 		if tooMany {
-			d.haltPool(pool, u.Cause, problem, 0)
+			d.haltPool(pool, u.Cause, problem, afterFailure)
 		}
 	}
 }

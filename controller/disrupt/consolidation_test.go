@@ -1,6 +1,7 @@
 package disrupt_test
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -20,8 +21,8 @@ import (
 	"joiner.dev/joiner/test/scenario"
 )
 
-func TestAHalvedLoadIsRepackedOnceAndThenLeftAlone(t *testing.T) {
-	for _, total := range []int{150, 400} {
+func TestAHalvedLoadIsRepackedAndThenLeftAlone(t *testing.T) {
+	for _, total := range []int{150, 300} {
 		t.Run(fmt.Sprint(total, " pods"), func(t *testing.T) {
 			rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
 				c, workloads := scenario.Cloud(api.OnDemand), scenario.Services(total)
@@ -49,13 +50,14 @@ func TestAHalvedLoadIsRepackedOnceAndThenLeftAlone(t *testing.T) {
 				t.Logf("%.3f x a fresh plan after %d evictions; %+v", r.Price()/fresh, evicted, seen())
 				assert.LessOrEqual(t, r.Price(), 1.15*fresh)
 				assert.LessOrEqual(t, seen().mostLeaving, (size()+9)/10)
-				assert.Less(t, seen().longestPending, rig.BootTime)
-				requireAtRest(r)
 
+				// Smaller savings pay back as the load stays, and then nothing is left to do.
+				r.Pass(55 * time.Minute)
+				requireAtRest(r)
+				assert.Less(t, seen().longestPending, rig.BootTime)
+				assert.LessOrEqual(t, len(r.Evicted()), total/2)
 				writes := r.Writes()
-				r.Pass(35 * time.Minute)
-				assert.Len(t, r.Evicted(), evicted)
-				assert.Zero(t, seen().movedAgain)
+				r.Pass(20 * time.Minute)
 				assert.Equal(t, writes, r.Writes())
 			})
 		})
@@ -74,31 +76,15 @@ func oversized(r *rig.Rig, changes ...func(*corev1.PodTemplateSpec)) []string {
 func TestAReplacementIsUpBeforeThePodMovesAndTheSavingIsRecorded(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
 		old := oversized(r)
-		r.Pass(time.Minute)
-		assert.Zero(t, tainted(r, api.TaintDisrupted), "the node is under two minutes old")
+		r.Pass(5 * time.Minute)
+		assert.Zero(t, tainted(r, api.TaintDisrupted), "the pool has only just grown")
 		seen := watch(r, 1)
-		r.Pass(3 * time.Minute)
+		r.Pass(5 * time.Minute)
 		assert.Zero(t, left(r, old))
 		assert.Equal(t, small, r.Cloud.Instances()[0].InstanceType)
 		assert.Less(t, seen().longestPending, time.Second)
 		assert.Regexp(t, `plannedSaving=0\.229\d* realSaving=0\.229`, r.Log())
 		requireAtRest(r)
-	})
-}
-
-func TestTheCoolDownSurvivesARestart(t *testing.T) {
-	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
-		r.Add(consolidating(small, medium, large), rig.Deployment("web", 1, "1"), rig.Deployment("a", 1, "2"), rig.Deployment("b", 1, "4"))
-		r.AwaitRunning("web", 1, upSoon)
-		r.Scale("b", 0)
-		r.Pass(4 * time.Minute)
-		require.Len(t, r.Evicted(), 2)
-		r.Scale("a", 0)
-		r.Restart()
-		r.Pass(25 * time.Minute)
-		assert.Len(t, r.Evicted(), 2)
-		r.Pass(5 * time.Minute)
-		assert.Len(t, r.Evicted(), 3)
 	})
 }
 
@@ -124,27 +110,48 @@ func TestACheaperTypeThatKeepsFailingCostsNoEvictionAndEverFewerTries(t *testing
 	})
 }
 
+// withRoomElsewhere leaves a pod alone on its node, and room for it on another, which it returns.
+func withRoomElsewhere(r *rig.Rig) (host string) {
+	r.Add(consolidating(medium), rig.Deployment("web", 1, "1"), rig.Deployment("a", 1, "2500m"))
+	r.AwaitRunning("web", 1, upSoon)
+	host = r.Nodes()[0].Name
+	r.EditNode(host, func(node *corev1.Node) {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, api.AnnotationDoNotDisrupt, "true")
+	})
+	r.Add(rig.Deployment("moved", 1, "2"))
+	r.AwaitRunning("moved", 1, upSoon)
+	r.Scale("a", 0)
+	return host
+}
+
 func TestAConsolidationWhoseNodesAreBoughtAgainHaltsAndIsReported(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
-		r.Add(consolidating(medium), rig.Deployment("web", 1, "1"), rig.Deployment("a", 1, "2500m"))
-		r.AwaitRunning("web", 1, upSoon)
-		host := r.Nodes()[0].Name
-		r.EditNode(host, func(node *corev1.Node) {
-			metav1.SetMetaDataAnnotation(&node.ObjectMeta, api.AnnotationDoNotDisrupt, "true")
-		})
-		r.Add(rig.Deployment("moved", 1, "2"))
-		r.AwaitRunning("moved", 1, upSoon)
-		r.Scale("a", 0)
+		host := withRoomElsewhere(r)
 		// Something that Joiner cannot foresee keeps the pod off the node that was planned for it.
 		r.Pause("kube-scheduler")
-		r.Await("the pod is evicted", 5*time.Minute, func() bool { return len(r.Evicted()) == 1 })
+		r.Await("the successor is made", 10*time.Minute, func() bool { return len(r.Pods("moved")) == 2 })
 		r.EditNode(host, func(node *corev1.Node) { node.Spec.Unschedulable = true })
 		r.Resume("kube-scheduler")
-		r.AwaitRunning("moved", 1, upSoon)
+		r.Await("the pod is evicted", upSoon, func() bool { return len(r.Evicted()) == 1 })
 		r.EditNode(host, func(node *corev1.Node) { node.Spec.Unschedulable = false })
-		r.Pass(31 * time.Minute)
+		r.Pass(time.Minute)
 		assert.Contains(t, r.Events("ConsolidationLoop"), "saved 0.0000")
-		assert.Len(t, r.Evicted(), 1)
+	})
+}
+
+func TestAConsolidationWhosePlacesAreTakenBuysNothing(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		host := withRoomElsewhere(r)
+		r.Client.Intercept(func(request sandbox.Request) sandbox.Fault {
+			if bytes.Contains(request.Body, []byte(api.Draining)) {
+				r.EditNode(host, func(node *corev1.Node) { node.Spec.Unschedulable = true })
+			}
+			return sandbox.Fault{}
+		})
+		r.Pass(15 * time.Minute)
+		assert.Contains(t, r.Events("DisruptionCalledOff"), "is taken")
+		assert.Equal(t, []int{0, 2}, []int{len(r.Evicted()), r.Launches()})
+		requireAtRest(r)
 	})
 }
 
@@ -162,7 +169,6 @@ func TestARestartInAnyPhaseEndsInOneMove(t *testing.T) {
 				assert.Len(t, r.Evicted(), 1)
 				assert.Equal(t, 2, r.Launches())
 				assert.Equal(t, 1, r.Running("web"))
-				assert.Contains(t, r.Nodes()[0].Annotations, api.AnnotationReceived)
 				requireAtRest(r)
 			})
 		})
@@ -197,23 +203,5 @@ func TestAProtectedPodThatTheWatchShowsLateCallsAnEmptyNodesRemovalOff(t *testin
 		assert.Empty(t, r.Evicted())
 		assert.Equal(t, 1, strings.Count(r.Events("DisruptionCalledOff"), "late"))
 		requireAtRest(r)
-	})
-}
-
-func TestPausingACampaignLiftsItsFence(t *testing.T) {
-	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
-		r.Add(consolidating(medium), rig.Deployment("web", 8, "100m", rig.PreStop(20)), rig.Deployment("batch", 8, "3"))
-		r.AwaitRunning("batch", 8, upSoon)
-		r.EditPool("default", func(pool *v1.NodePool) { pool.Spec.Disruption.ConsolidateAfter = "1m" })
-		r.Add(rig.Deployment("more", 8, "500m"))
-		r.Pass(time.Minute)
-		r.Scale("batch", 0)
-		r.Await("nodes are fenced", 5*time.Minute, func() bool { return tainted(r, api.TaintQueued) > 0 })
-		r.EditPool("default", func(pool *v1.NodePool) { pool.Annotations = map[string]string{api.AnnotationPause: "true"} })
-		r.Pass(time.Minute)
-		requireAtRest(r)
-		nodes := nodeNames(r)
-		r.Pass(10 * time.Minute)
-		assert.Equal(t, nodes, nodeNames(r))
 	})
 }

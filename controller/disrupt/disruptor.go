@@ -8,17 +8,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/controller/bind"
 	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/controller/evict"
 	"joiner.dev/joiner/controller/pools"
 	"joiner.dev/joiner/controller/provision"
 	"joiner.dev/joiner/controller/write"
@@ -32,48 +33,42 @@ type Disruptor struct {
 	*core.Env
 	pools       *pools.Registry
 	provisioner *provision.Provisioner
+	binder      *bind.Binder
+	evictor     *evict.Evictor
 	facts       func(*scheduler.Node) *lifecycle.Facts
 	halts       halts
-	surges      surges
 	pace        pace
+	// nodeWrites and podWrites meter steering.
+	nodeWrites, podWrites *rate.Limiter
 
 	// doubtful are Nodes that a write without an answer may have tainted.
 	doubtful []*corev1.Node
 
-	mutex     sync.Mutex
-	progress  map[string]*progress
-	followUps map[string]followUp
+	mutex    sync.Mutex
+	progress map[string]*progress
 	// refusals counts, by pool, the moves in a row that failed their second check.
 	refusals map[api.Ref]int
 	latest   moves.Decision
 }
 
 // New returns a disruptor.
-func New(env *core.Env, registry *pools.Registry, provisioner *provision.Provisioner, facts func(*scheduler.Node) *lifecycle.Facts) *Disruptor {
+func New(env *core.Env, registry *pools.Registry, provisioner *provision.Provisioner, binder *bind.Binder, evictor *evict.Evictor,
+	facts func(*scheduler.Node) *lifecycle.Facts,
+) *Disruptor {
+	steering := rate.Every(env.Options.DisruptionInterval / steeringWrites)
 	return &Disruptor{
-		Env: env, pools: registry, provisioner: provisioner, facts: facts,
-		progress: map[string]*progress{}, followUps: map[string]followUp{}, refusals: map[api.Ref]int{},
+		nodeWrites: rate.NewLimiter(steering, steeringWrites), podWrites: rate.NewLimiter(steering, steeringWrites),
+		Env: env, pools: registry, provisioner: provisioner, binder: binder, evictor: evictor, facts: facts,
+		progress: map[string]*progress{}, refusals: map[api.Ref]int{},
 	}
 }
 
-func (d *Disruptor) situation() moves.Situation {
+func (d *Disruptor) situation(evictions api.Evictions) moves.Situation {
 	return moves.Situation{
 		Snapshot: d.provisioner.Snapshot(), Planner: d.Options.Planner, Facts: d.facts, Price: d.pools.Price,
-		Stalled: d.stalledNodes(), Starving: d.starving(), Halted: d.halted, PodsChanged: d.Cluster.PodsChanged, Now: d.Clock.Now(),
-		MinNodeAge: d.Options.MinNodeAge, CoolDown: d.Options.CoolDown, MinSaving: d.Options.MinSaving, RepeatSaving: d.Options.RepeatSaving,
+		Stalled: d.stalledNodes(), Evictions: evictions, ReadyTimeout: d.Options.SurgeWait, Halted: d.halted, PodsChanged: d.Cluster.PodsChanged, Now: d.Clock.Now(),
+		Steer: d.Options.Steer,
 	}
-}
-
-// starving returns the pods that wait for want of a place. Those that do not land where they are planned
-// would gain nothing by more room.
-func (d *Disruptor) starving() map[types.UID]bool {
-	starving := map[types.UID]bool{}
-	for _, waiting := range d.provisioner.Outlook().Waiting {
-		if !waiting.Pod.IsHeadroom() && waiting.Code != provision.NotLanding {
-			starving[waiting.Pod.UID] = true
-		}
-	}
-	return starving
 }
 
 // Pass starts the moves that may start now.
@@ -87,21 +82,18 @@ func (d *Disruptor) Pass(ctx context.Context) (time.Time, error) {
 	if d.pools.Settling() {
 		return d.Clock.Now().Add(time.Second), nil
 	}
-	unsettled, err := d.review(ctx)
+	evictions, err := d.evictor.Evictions(ctx)
 	if err != nil {
 		return next, err
 	}
-	if unsettled {
-		next = lifecycle.Sooner(next, d.Clock.Now().Add(followUpPoll))
-	}
-	situation, decision := d.decide(unsettled)
+	situation, decision := d.decide(evictions)
 	if d.Options.DryRun {
 		for _, proposal := range decision.Moves {
 			d.Events.Decide(events.Node(proposal.Nodes[0].NodeInput), "WouldDisrupt", "Would remove "+proposal.String())
 		}
 		return next, nil
 	}
-	if err := d.fence(ctx, situation.Snapshot.Nodes, decision.Queued); err != nil {
+	if err := d.taint(ctx, situation.Snapshot.Nodes, decision); err != nil {
 		return next, err
 	}
 	for _, proposal := range decision.Moves {
@@ -110,17 +102,16 @@ func (d *Disruptor) Pass(ctx context.Context) (time.Time, error) {
 			return next, fmt.Errorf("starting a move: %v", err) //nolint:errorlint // A node that has gone must not end the retries.
 		}
 	}
-	return next, d.endSurges(ctx)
+	d.markPods(ctx, situation.Snapshot.Nodes, decision)
+	return next, nil
 }
 
-func (d *Disruptor) decide(unsettled bool) (moves.Situation, moves.Decision) {
+func (d *Disruptor) decide(evictions api.Evictions) (moves.Situation, moves.Decision) {
 	started, revision := d.Clock.Now(), d.Cluster.Revision()
-	situation := d.situation()
-	if situation.Hold = d.pace.hold(situation.Snapshot, revision, started); unsettled {
-		situation.Hold = "the pods of the last move are not Ready yet"
-	}
+	situation := d.situation(evictions)
+	situation.Resting = d.pace.resting(revision, started)
 	decision := moves.Decide(situation)
-	if situation.Hold == "" {
+	if !situation.Resting {
 		d.pace.searched(decision, revision, started, d.Clock.Now())
 	}
 	d.Metrics.SolveSeconds.WithLabelValues("disrupt").Observe(d.Clock.Since(started).Seconds())
@@ -142,8 +133,8 @@ func (d *Disruptor) start(ctx context.Context, proposal moves.Proposal) error {
 		d.Queues.Moves.Add(move.ID)
 	}()
 	changes := lifecycle.Changes{
-		AddTaints: []corev1.Taint{lifecycle.NoSchedule(api.TaintDisrupted)}, RemoveTaints: []string{api.TaintQueued},
-		Node: lifecycle.Edit{Annotations: map[string]string{api.AnnotationMove: api.Encode(move)}, AddFinalizer: true},
+		AddTaints: []corev1.Taint{lifecycle.NoSchedule(api.TaintDisrupted)},
+		Node:      lifecycle.Edit{Annotations: map[string]string{api.AnnotationMove: api.Encode(move)}, AddFinalizer: true},
 	}
 	for _, node := range proposal.Nodes {
 		if err := d.patch(ctx, node, changes); err != nil {
@@ -166,41 +157,23 @@ func (d *Disruptor) patch(ctx context.Context, node *scheduler.Node, changes lif
 	return err
 }
 
-// fence keeps the queued taint on just the queued nodes, so that no pod is moved to a node that it would
-// soon have to leave.
-func (d *Disruptor) fence(ctx context.Context, nodes, queued []*scheduler.Node) error {
-	wanted := map[*scheduler.Node]bool{}
-	for _, node := range queued {
-		wanted[node] = true
-	}
-	for _, node := range nodes {
-		if lifecycle.HasTaint(node.Node, api.TaintQueued) == wanted[node] {
-			continue
-		}
-		changes := lifecycle.Changes{RemoveTaints: []string{api.TaintQueued}}
-		if wanted[node] {
-			changes = lifecycle.Changes{AddTaints: []corev1.Taint{lifecycle.NoSchedule(api.TaintQueued)}}
-		}
-		if err := d.patch(ctx, node, changes); err != nil && !errors.Is(err, write.ErrGone) {
-			return err
-		}
-	}
-	return nil
-}
-
 // report tells of the nodes that are due and cannot go.
 func (d *Disruptor) report(decision moves.Decision) {
 	d.mutex.Lock()
 	d.latest = decision
 	d.mutex.Unlock()
 	d.Metrics.BlockedNodes.Reset()
+	d.Metrics.OverdueNodes.Reset()
 	reasons := map[api.Ref]string{}
 	for _, blocked := range decision.Blocked {
+		if blocked.Overdue && blocked.Cause == api.Expired {
+			d.Metrics.OverdueNodes.WithLabelValues(blocked.Pool.String()).Inc()
+		}
 		d.Metrics.BlockedNodes.WithLabelValues(string(blocked.Cause)).Inc()
 		if blocked.Waiting {
 			continue
 		}
-		message := fmt.Sprintf("%s is %s and stays: %s", blocked.Node.Name, strings.ToLower(string(blocked.Cause)), blocked.Why)
+		message := blocked.Node.Name + " " + blocked.String()
 		if reasons[blocked.Pool] == "" {
 			reasons[blocked.Pool] = message
 			d.Events.Warn(events.Node(blocked.Node.NodeInput), "DisruptionBlocked", message)

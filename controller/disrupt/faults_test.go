@@ -41,7 +41,7 @@ func TestMovesKeepToTheirBudgetsAndEndThroughCrashesAndLostWrites(t *testing.T) 
 			rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
 				random, pool := rand.New(rand.NewPCG(seed, 0)), consolidating(small, medium)
 				pool.Spec.Disruption.Budgets = []v1.Budget{{Nodes: "2"}}
-				r.Add(rig.PDB("web", 1), rig.Deployment("batch", 6, "2"), rig.Deployment("single", 1, "500m", surging(10)))
+				r.Add(rig.PDB("web", 1), rig.Deployment("batch", 6, "2"), rig.Deployment("single", 1, "500m", rig.ReadyAfter(10)))
 				old := serve(r, pool, 6, rig.PreStop(3))
 				r.Pass(2 * time.Minute)
 				r.Scale("batch", 0)

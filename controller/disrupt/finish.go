@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,11 +12,10 @@ import (
 	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
-	"joiner.dev/joiner/scheduler"
 )
 
-// finish opens the replacements once the successors that they wait for exist: kube-scheduler would spread
-// those over them. It is also the last step of a move that was called off.
+// finish makes the replacements nodes like any other, once the successors of the last pods have had time to come.
+// It is also the last step of a move that was called off.
 func (d *Disruptor) finish(ctx context.Context, u *underway) (time.Time, error) {
 	now := d.Clock.Now()
 	if u.Phase == api.Draining {
@@ -26,26 +24,19 @@ func (d *Disruptor) finish(ctx context.Context, u *underway) (time.Time, error) 
 	if u.draining != nil && len(u.draining.Moved) > 0 && u.calledOff == "" && !u.ended {
 		if u.drained.IsZero() {
 			u.drained = now
-			d.follow(u.ID, func(f *followUp) { f.drained = true })
+			return now.Add(poll), nil
 		}
-		c := count(*u.draining, d.Cluster.Snapshot())
-		if err := d.coolDown(ctx, c); err != nil {
-			return time.Time{}, err
-		}
-		occupied := slices.ContainsFunc(u.nodes, func(node *scheduler.Node) bool {
-			occupied, _ := lifecycle.Occupied(node.Pods, now)
-			return occupied
-		})
-		if waited := now.Sub(u.drained); c.unmade > 0 && len(u.replacements) > 0 &&
-			(waited < d.Options.BindHold || occupied && waited < d.Options.DrainTimeout) {
-			return now.Add(successorPoll), nil
+		d.openReplacements(u)
+		if now.Sub(u.drained) < d.Options.BindHold && d.evictor.Awaits(u.draining.Nodes) {
+			return now.Add(poll), nil
 		}
 	}
 	for _, node := range u.replacements {
 		if informers.IsDraft(node.Claim) {
 			return now.Add(poll), nil
 		}
-		if err := d.open(ctx, node); err != nil {
+		changes := lifecycle.Changes{Claim: lifecycle.Edit{DropAnnotations: []string{api.AnnotationMove}}}
+		if _, err := d.Write.Claim(ctx, node.Claim, changes.ApplyToClaim(&lifecycle.Facts{NodeInput: node.NodeInput})); err != nil {
 			return time.Time{}, err
 		}
 	}
@@ -53,35 +44,12 @@ func (d *Disruptor) finish(ctx context.Context, u *underway) (time.Time, error) 
 	return time.Time{}, nil
 }
 
-// open makes a replacement a node like any other, which the binder no longer holds.
-func (d *Disruptor) open(ctx context.Context, node *scheduler.Node) error {
-	changes := lifecycle.Changes{Claim: lifecycle.Edit{DropAnnotations: []string{api.AnnotationMove}}}
-	_, err := d.Write.Claim(ctx, node.Claim, changes.ApplyToClaim(&lifecycle.Facts{NodeInput: node.NodeInput}))
-	return err
-}
-
-// openForLeftOut opens each replacement whose pod has waited for the whole bind hold, as one does that only
-// kube-scheduler may bind. Under a PDB, the drain would wait for that pod, and the pod for the drain.
-func (d *Disruptor) openForLeftOut(ctx context.Context, u *underway) error {
-	longAgo := d.Clock.Now().Add(-d.Options.BindHold)
-	if u.draining == nil || u.calledOff != "" || u.draining.Since.After(longAgo) {
-		return nil
-	}
-	leftOut := func(pod *scheduler.Pod) bool { return pod.CreationTimestamp.Time.Before(longAgo) }
-	var held []*scheduler.Node
+// openReplacements lets kube-scheduler use the replacements.
+func (d *Disruptor) openReplacements(u *underway) {
 	for _, node := range u.replacements {
-		if facts := d.facts(node); facts == nil || !slices.ContainsFunc(facts.Waiting, leftOut) {
-			held = append(held, node)
-		} else if err := d.open(ctx, node); err != nil {
-			return err
-		}
+		d.binder.Open(informers.KeyOf(node))
 	}
-	u.replacements = held
-	return nil
 }
-
-// successorPoll is short, as a successor without a slot must find the replacements open before a batch closes.
-const successorPoll = 250 * time.Millisecond
 
 func (d *Disruptor) end(u *underway) {
 	if len(u.nodes) > 0 && u.draining != nil {
@@ -94,16 +62,9 @@ func (d *Disruptor) end(u *underway) {
 		return
 	}
 	u.ended = true
-	d.mutex.Lock()
-	if f, followed := d.followUps[u.ID]; followed {
-		f.ended, f.finished = d.Clock.Now(), u.calledOff == ""
-		d.followUps[u.ID] = f
-	}
-	d.mutex.Unlock()
 	if cause := u.draining.Cause; u.calledOff == "" {
 		d.Metrics.Moves.WithLabelValues(string(cause), "finished").Inc()
-		// A consolidation has yet to be judged.
-		if cause != api.Underutilized {
+		if cause != api.Underutilized || d.judge(*u.draining, u.pools) {
 			d.resume(u.pools, cause)
 		}
 	}
@@ -135,6 +96,7 @@ func (d *Disruptor) callOff(ctx context.Context, u *underway, why string) (time.
 			return time.Time{}, err
 		}
 	}
+	d.Queues.Evict.Kick()
 	d.Queues.Disrupt.KickAfter(poll)
 	return d.Clock.Now(), nil
 }

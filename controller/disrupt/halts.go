@@ -53,15 +53,19 @@ func (d *Disruptor) halted(pool api.Ref, cause api.Cause) string {
 	return ""
 }
 
+// How often --backoff-base is doubled for the first pause. A move that fails by itself has cost a machine or
+// evictions, and is likely to fail again. One whose places were taken by other pods is not.
+const afterFailure, afterBadLuck = 3, 0
+
 // halt pauses a cause in the nodes' pools.
-func (d *Disruptor) halt(nodes []*scheduler.Node, cause api.Cause, why string) {
+func (d *Disruptor) halt(nodes []*scheduler.Node, cause api.Cause, why string, doublings int) {
 	for pool := range poolsOf(nodes) {
-		d.haltPool(pool, cause, why, 0)
+		d.haltPool(pool, cause, why, doublings)
 	}
 }
 
-// haltPool pauses a cause for a time that grows with each failure, plus an extra time for each.
-func (d *Disruptor) haltPool(pool api.Ref, cause api.Cause, why string, extra time.Duration) (until time.Time) {
+// haltPool pauses a cause for a time that grows with each failure.
+func (d *Disruptor) haltPool(pool api.Ref, cause api.Cause, why string, doublings int) (until time.Time) {
 	key, template := haltKey{pool, cause}, d.templateOf(pool)
 	d.halts.mutex.Lock()
 	defer d.halts.mutex.Unlock()
@@ -72,8 +76,7 @@ func (d *Disruptor) haltPool(pool api.Ref, cause api.Cause, why string, extra ti
 	if d.halts.all == nil {
 		d.halts.all = map[haltKey]halt{}
 	}
-	// A failed move has cost a machine or evictions, so even the first pause is a long one.
-	until = d.Clock.Now().Add(d.Options.Backoff(failures+3) + time.Duration(failures)*extra)
+	until = d.Clock.Now().Add(d.Options.Backoff(failures + doublings))
 	d.halts.all[key] = halt{failures, until, why, template}
 	return until
 }

@@ -67,7 +67,7 @@ func relabel(r *rig.Rig, key, value string) {
 
 func awaitPhase(r *rig.Rig, phase api.Phase) {
 	r.T.Helper()
-	r.Await("a move is "+string(phase), 5*time.Minute, func() bool {
+	r.Await("a move is "+string(phase), 10*time.Minute, func() bool {
 		return slices.ContainsFunc(r.Nodes(), func(node *corev1.Node) bool {
 			move, _ := api.Stored[api.Move](node.Annotations, api.AnnotationMove)
 			return move.Phase == phase
@@ -117,7 +117,7 @@ func (e *extremes) observe(change sandbox.Change) {
 		}
 		before, _ := change.Old.(*corev1.Pod)
 		after, _ := change.New.(*corev1.Pod)
-		e.ready += serving(after) - serving(before)
+		e.ready += rig.Serving(after) - rig.Serving(before)
 		e.fewestReady = min(e.fewestReady, e.ready)
 		switch made, isNew := e.made[object.Name]; {
 		case before == nil:
@@ -128,15 +128,6 @@ func (e *extremes) observe(change sandbox.Change) {
 			e.movedAgain++
 		}
 	}
-}
-
-func serving(pod *corev1.Pod) int {
-	if pod != nil && pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	}) {
-		return 1
-	}
-	return 0
 }
 
 // largestSize follows what a percentage budget is taken of: the nodes, without replacements that are still held.

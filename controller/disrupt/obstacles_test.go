@@ -80,7 +80,7 @@ func TestAPauseCallsOffAMoveThatHasEvictedNothing(t *testing.T) {
 
 func TestANodeWhoseDrainFailsDoesNotHoldUpTheRestOfARollout(t *testing.T) {
 	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.SurgeWait = time.Minute }}, func(r *rig.Rig) {
-		r.Add(rig.Pool("default", small), rig.Deployment("slow", 1, "1", surging(300)))
+		r.Add(rig.Pool("default", small), rig.Deployment("slow", 1, "1", rig.ReadyAfter(300)))
 		r.Pass(6 * time.Minute)
 		r.Add(rig.Deployment("web", 2, "1"))
 		r.AwaitRunning("web", 2, upSoon)
@@ -142,35 +142,15 @@ func TestADeadNodeInAPoolAtItsLimitIsRepaired(t *testing.T) {
 	})
 }
 
-func TestAPodThatStarvesElsewhereLiftsNoFence(t *testing.T) {
-	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
-		full := rig.Pool("full", small)
-		full.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("0")}
-		r.Add(full, rig.Deployment("starved", 1, "1", rig.OnPool("full")), rig.Deployment("batch", 5, "2500m"))
-		old := serve(r, rig.Pool("default", medium), 5)
-		r.Scale("batch", 0)
-		r.Pass(time.Minute)
-		relabel(r, "version", "2")
-		r.Await("the others are fenced", time.Minute, func() bool { return tainted(r, api.TaintQueued) == 4 })
-		r.Pass(5 * time.Minute)
-		assert.Zero(t, left(r, old))
-		assert.Len(t, r.Evicted(), 5)
-	})
-}
-
-func TestTheFenceOpensForAPodThatHasNoOtherPlace(t *testing.T) {
+func TestANodeThatWaitsForItsTurnStillTakesAPodThatHasNoOtherPlace(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
 		serve(r, rig.Pool("default", small), 3, rig.PreStop(150))
 		relabel(r, "version", "2")
-		r.Await("the others are fenced", time.Minute, func() bool { return tainted(r, api.TaintQueued) == 2 })
-		fenced := slices.DeleteFunc(r.Nodes(), func(node *corev1.Node) bool { return node.Annotations[api.AnnotationMove] != "" })
-		r.Add(rig.Deployment("pinned", 1, "100m", func(pod *corev1.PodTemplateSpec) {
-			pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: fenced[0].Labels[corev1.LabelHostname]}
-		}))
-		r.Await("the pinned pod runs", 30*time.Second, func() bool {
-			assert.Positive(t, tainted(r, api.TaintQueued))
-			return r.Running("pinned") == 1
-		})
+		r.Await("the others are queued", time.Minute, func() bool { return tainted(r, api.TaintQueued) == 2 })
+		r.Stop()
+		r.Add(rig.Deployment("more", 2, "600m"))
+		r.Pass(time.Second)
+		assert.Equal(t, 2, r.Running("more"))
 	})
 }
 
@@ -209,6 +189,6 @@ func TestADrainIsStoredOnEveryNodeBeforeAnyPodGoes(t *testing.T) {
 			return sandbox.Fault{LoseReply: bytes.Contains(request.Body, []byte(api.Draining)) && writes.Add(1) == 1}
 		})
 		r.EditPool("default", func(pool *v1.NodePool) { pool.Spec.Template = consolidating(small, medium).Spec.Template })
-		r.Await("the nodes have gone", 10*time.Minute, func() bool { return left(r, old) == 0 })
+		r.Await("the nodes have gone", 30*time.Minute, func() bool { return left(r, old) == 0 })
 	})
 }

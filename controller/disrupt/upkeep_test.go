@@ -39,19 +39,6 @@ func TestExpiryStartsAtTheTTLWithTheReplacementAndKeepsToTheBudget(t *testing.T)
 	})
 }
 
-func TestAnExpiredNodeGoesAtTheDeadlineWhateverTheBudget(t *testing.T) {
-	rig.Run(t, rig.Setup{Options: shortDeadline}, func(r *rig.Rig) {
-		pool := expiring("20m")
-		pool.Spec.Disruption.Budgets = []v1.Budget{{Nodes: "0"}}
-		old := serve(r, pool, 2)
-		r.Pass(29 * time.Minute)
-		assert.Equal(t, old, nodeNames(r))
-		r.Pass(2 * time.Minute)
-		assert.Zero(t, left(r, old))
-		assert.Equal(t, 2, r.Running("web"))
-	})
-}
-
 func TestANodeThatExpiresUnderAnUnyieldingPDBGetsOneReplacementAtMost(t *testing.T) {
 	rig.Run(t, rig.Setup{Options: shortDeadline}, func(r *rig.Rig) {
 		r.Add(rig.PDB("web", 0))

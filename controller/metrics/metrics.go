@@ -28,7 +28,7 @@ type Metrics struct {
 	PoolReady, Nodes, Price, Usage, Limit *prometheus.GaugeVec
 
 	Moves, Saving, Removals, Evictions, Notices, Collected *prometheus.CounterVec
-	BlockedNodes                                           *prometheus.GaugeVec
+	BlockedNodes, OverdueNodes                             *prometheus.GaugeVec
 
 	kubeRequests *prometheus.CounterVec
 	cloudCalls   *prometheus.CounterVec
@@ -78,6 +78,7 @@ func New() *Metrics {
 
 	m.Moves = m.counter("disruptions_total", "Voluntary moves by cause and result: started, finished or called_off.", "cause", "result")
 	m.BlockedNodes = m.gauge("disruption_blocked_nodes", "Nodes that are due to go and cannot yet.", "cause")
+	m.OverdueNodes = m.gauge("overdue_nodes", "Expired nodes that are past --expiry-deadline and cannot go yet.", "pool")
 	m.Saving = m.counter("consolidation_saving_per_hour_total", "USD per hour that finished moves saved: planned or real.", "kind")
 	// Both start at 0, so that the first saving shows as an increase.
 	m.Saving.WithLabelValues("planned")
@@ -138,7 +139,7 @@ func (m *Metrics) histogram(name, help string, buckets []float64, labels ...stri
 
 // clusterGauges describe the cluster and not the process, so only the leader may give them a value.
 func (m *Metrics) clusterGauges() []*prometheus.GaugeVec {
-	return []*prometheus.GaugeVec{m.PendingPods, m.UnschedulablePods, m.PoolReady, m.Nodes, m.Price, m.Usage, m.Limit, m.BlockedNodes}
+	return []*prometheus.GaugeVec{m.PendingPods, m.UnschedulablePods, m.PoolReady, m.Nodes, m.Price, m.Usage, m.Limit, m.BlockedNodes, m.OverdueNodes}
 }
 
 // HideClusterGauges is for a dry run, whose figures would be added to those of the process that acts.

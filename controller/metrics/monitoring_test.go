@@ -17,6 +17,7 @@ import (
 
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/serve"
 	"joiner.dev/joiner/test/rig"
@@ -46,13 +47,15 @@ func queries(t *testing.T) (all []string) {
 	return all
 }
 
-// busyDay returns what /metrics says after launches, a refusal, a drift, a blocked move and an interruption.
+// busyDay returns what /metrics says after launches, a refusal, a drift, an overdue node and an interruption.
 func busyDay(t *testing.T) string {
 	reply := httptest.NewRecorder()
-	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.ExpiryDeadline = time.Minute }}, func(r *rig.Rig) {
 		pool := rig.Pool("default")
 		pool.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100")}
-		r.Add(pool, rig.Pool("other"), rig.Deployment("web", 3, "1", rig.OnPool("default")), rig.Deployment("huge", 1, "900"),
+		other := rig.Pool("other")
+		other.Spec.Template.Spec.ExpireAfter = "10m"
+		r.Add(pool, other, rig.Deployment("web", 3, "1", rig.OnPool("default")), rig.Deployment("huge", 1, "900"),
 			rig.Deployment("kept", 1, "1", rig.OnPool("other"), rig.Protected))
 		r.Pass(3 * time.Minute)
 		r.Cloud.Announce(cloud.Notice{Kind: cloud.SpotInterruption, MachineID: r.Cloud.Instances()[0].ID})

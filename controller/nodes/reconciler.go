@@ -15,13 +15,13 @@ import (
 	"joiner.dev/joiner/controller/collect"
 	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/controller/evict"
 	"joiner.dev/joiner/controller/launch"
 	"joiner.dev/joiner/controller/pools"
 	"joiner.dev/joiner/controller/provision"
 	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
-	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -40,6 +40,7 @@ type Reconciler struct {
 	provisioner *provision.Provisioner
 	binder      *bind.Binder
 	collector   *collect.Collector
+	evictor     *evict.Evictor
 
 	mutex    sync.Mutex
 	memories map[informers.Key]memory
@@ -50,14 +51,12 @@ type memory struct {
 	deleting, due bool
 	// nextAdoption is when to ask the cloud again about a Node's machine.
 	nextAdoption time.Time
-	// nextEviction is when to try the refused evictions again.
-	nextEviction time.Time
 	terminated   bool
 }
 
 // New returns a reconciler.
-func New(env *core.Env, registry *pools.Registry, provisioner *provision.Provisioner, binder *bind.Binder, collector *collect.Collector) *Reconciler {
-	return &Reconciler{Env: env, pools: registry, provisioner: provisioner, binder: binder, collector: collector, memories: map[informers.Key]memory{}}
+func New(env *core.Env, registry *pools.Registry, provisioner *provision.Provisioner, binder *bind.Binder, collector *collect.Collector, evictor *evict.Evictor) *Reconciler {
+	return &Reconciler{Env: env, pools: registry, provisioner: provisioner, binder: binder, collector: collector, evictor: evictor, memories: map[informers.Key]memory{}}
 }
 
 // Reconcile brings one node a step further.
@@ -108,8 +107,11 @@ func (r *Reconciler) wakeOthers(node *scheduler.Node, known bool) {
 	if !known || node.State != scheduler.Running || node.Claim != nil && node.Claim.Annotations[api.AnnotationSlots] != "" {
 		r.Queues.Status.KickAfter(statusDelay)
 	}
-	if move, moving := moves.Of(node); moving {
+	if move, moving := lifecycle.MoveOf(node.NodeInput); moving {
 		r.Queues.Moves.Add(move.ID)
+	}
+	if lifecycle.Draining(node.NodeInput) {
+		r.Queues.Evict.KickAfter(evict.Gather)
 	}
 	if node.Claim == nil {
 		return

@@ -32,7 +32,7 @@ func (r *Reconciler) terminate(ctx context.Context, facts *lifecycle.Facts, m *m
 		return facts.Now.Add(recheck), r.Write.DeleteClaim(ctx, facts.Claim)
 	}
 	if facts.Node != nil && !m.terminated {
-		if next, drained, err := r.drain(ctx, facts, m); !drained {
+		if next, drained, err := r.drain(ctx, facts); !drained {
 			return next, err
 		}
 		if next, err := r.awaitVolumes(ctx, facts); !next.IsZero() || err != nil {
@@ -45,7 +45,8 @@ func (r *Reconciler) terminate(ctx context.Context, facts *lifecycle.Facts, m *m
 	return time.Time{}, r.dropFinalizers(ctx, facts)
 }
 
-func (r *Reconciler) drain(ctx context.Context, facts *lifecycle.Facts, m *memory) (next time.Time, drained bool, err error) {
+// drain waits for the evictor, and deletes the pods that would otherwise outlast the deadline.
+func (r *Reconciler) drain(ctx context.Context, facts *lifecycle.Facts) (next time.Time, drained bool, err error) {
 	deadline := facts.Deadline()
 	step := lifecycle.Drain(facts.Pods, deadline, facts.Now)
 	if facts.NeverRan() && len(step.Protected) == 0 && len(lifecycle.Successors(facts.Pods)) == 0 {
@@ -54,26 +55,13 @@ func (r *Reconciler) drain(ctx context.Context, facts *lifecycle.Facts, m *memor
 	if err := r.DeletePods(ctx, step.Delete, deadline); err != nil {
 		return step.Next, false, err
 	}
-	if step.Done {
-		return r.confirmDrained(ctx, facts, deadline)
-	}
-	for _, pod := range step.Protected {
-		r.Events.Warn(events.Node(facts.NodeInput), "DrainBlocked", fmt.Sprintf("The pod %s/%s has the annotation %s",
-			pod.Namespace, pod.Name, pod.Protection(facts.Now)))
-	}
-	if len(step.Evict) == 0 {
+	switch overdue := !deadline.IsZero() && !facts.Now.Before(deadline); {
+	case !step.Done:
 		return step.Next, false, nil
+	case !overdue && !r.evictor.MayStop(facts.NodeInput):
+		return lifecycle.Sooner(step.Next, facts.Now.Add(recheck)), false, nil
 	}
-	if !facts.Now.Before(m.nextEviction) {
-		var evicted int
-		if evicted, err = r.Evict(ctx, facts.NodeInput, step.Evict); evicted < len(step.Evict) && err == nil {
-			m.nextEviction = facts.Now.Add(r.Options.EvictionRetry)
-		}
-	}
-	if m.nextEviction.After(facts.Now) {
-		step.Next = lifecycle.Sooner(step.Next, m.nextEviction)
-	}
-	return step.Next, false, err
+	return r.confirmDrained(ctx, facts, deadline)
 }
 
 // confirmDrained asks the API server, as a pod may have come just before the taint and the watch be late.

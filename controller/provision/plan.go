@@ -119,7 +119,7 @@ func (p *Provisioner) Buy(planned *scheduler.PlannedNode, purpose, move string) 
 	}
 	claim := lifecycle.NewClaim(planned, name, purpose, now)
 	if move != "" {
-		claim.Annotations[api.AnnotationMove] = move
+		claim.Annotations[api.AnnotationMove], claim.Annotations[api.AnnotationReplacement] = move, "true"
 	}
 	p.Cluster.AddDraft(claim)
 	p.purchases.Add(1)

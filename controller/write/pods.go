@@ -23,11 +23,9 @@ func (w *Writer) Bind(ctx context.Context, pod *scheduler.Pod, node string) erro
 	return w.clients.Kube.CoreV1().Pods(pod.Namespace).Bind(ctx, binding, metav1.CreateOptions{})
 }
 
-// Evict asks the eviction API to remove a pod, unless the pod has changed since it was read: it may
-// have gained a protection. The client must not retry, or a PDB would hold the worker for minutes.
+// Evict asks the eviction API to remove a pod. The client must not retry, or a PDB would hold the worker for minutes.
 func (w *Writer) Evict(ctx context.Context, pod *scheduler.Pod) error {
 	options := onlyIf(pod.UID)
-	options.Preconditions.ResourceVersion = &pod.ResourceVersion
 	eviction := &policyv1.Eviction{
 		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1.SchemeGroupVersion.String(), Kind: "Eviction"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: &options,

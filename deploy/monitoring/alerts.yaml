@@ -44,6 +44,12 @@ groups:
         labels: {severity: info}
         annotations:
           summary: '{{ $value }} nodes are due to go ({{ $labels.cause }}) and cannot. Run joiner explain node.'
+      - alert: JoinerNodesOverdue
+        expr: sum by (pool) (joiner_overdue_nodes) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value }} nodes of {{ $labels.pool }} are past their expiry deadline and cannot go. Run joiner explain node.'
       - alert: JoinerWorkerStuck
         expr: max by (queue) (joiner_queue_longest_running_seconds) > 300
         for: 5m

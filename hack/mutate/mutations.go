@@ -9,6 +9,7 @@ const (
 	changes   = "lifecycle/changes.go"
 	terminate = "controller/nodes/terminate.go"
 	collector = "controller/collect/collector.go"
+	pacing    = "lifecycle/pacing/decide.go"
 	call      = "controller/launch/call.go"
 
 	addsFinalizer = "AddFinalizer: f.Node != nil && f.Node.DeletionTimestamp == nil"
@@ -52,7 +53,11 @@ var mutations = []mutation{
 	one("emptiness: an unreadable stamp is not replaced", due, "if !stamped {\n\t\tsince = f.Now", `if !stamped && f.Node.Annotations[api.AnnotationEmptySince] == "" {`+"\nsince = f.Now"),
 
 	one("expiry: a node goes at half its TTL", due, "Born(f.NodeInput).Add(*ttl)", "Born(f.NodeInput).Add(*ttl / 2)"),
-	one("expiry: there is no timed requeue", "controller/nodes/reconciler.go", "return changes.Next, nil", "if facts.Claim != nil && facts.Claim.Is(v1.Initialized) && facts.Claim.Annotations[api.AnnotationSlots] == \"\" && facts.Node.Annotations[api.AnnotationEmptySince] == \"\" {\nreturn time.Time{}, nil\n}\nreturn changes.Next, nil"),
+	one("expiry: an expired node is never due", due, "return f.dueAt(expires, api.Expired)", "return f.dueAt(expires.Add(time.Hour), api.Expired)"),
+
+	one("moves: a single replica is evicted before its successor is Ready", pacing, "case placed && surge:", "case placed && surge && false:"),
+	one("moves: a workload has no budget", pacing, "if serving && !together {", "if serving && !together && false {"),
+	one("moves: a released pod is not given back", "controller/evict/send.go", "add(round.Restore, e.writer.Restore)", "add(nil, e.writer.Restore)"),
 
 	one("liveness: a machine goes before its timeout", liveness, "Add(timeout + time.Second)", "Add(timeout / 2)"),
 	one("liveness: a machine that never joins stays", liveness, "Add(timeout + time.Second)", "Add(timeout * 100)"),
@@ -80,8 +85,11 @@ var mutations = []mutation{
 		}`),
 
 	one("termination: there is no cordon", rules, "apply(f, finalizer, cordon)", "apply(f, finalizer)"),
-	one("termination: pods are deleted past their PDB", "controller/core/evict.go", "e.Write.Evict(ctx, pod)", "e.Write.DeletePod(ctx, pod, pod.GracePeriod)"),
-	one("termination: a protected pod is evicted", drain, "if protection.Holds() {", "if protection.Holds() && false {"),
+	one("termination: pods are deleted past their PDB", "controller/evict/send.go", "e.writer.Evict(ctx, pod)", "e.writer.DeletePod(ctx, pod, pod.GracePeriod)"),
+	{"termination: a protected pod is evicted", []edit{
+		{drain, "if protection.Holds() {", "if protection.Holds() && false {"},
+		{"controller/evict/send.go", "current.Protection(e.Clock.Now()).Holds() {", "false {"},
+	}},
 	one("termination: daemons do not go last", drain, "tier = 2", "tier = 0"),
 	one("termination: the machine ends before the drain", terminate, "if facts.Node != nil && !m.terminated {", "if facts.Node != nil && false {"),
 	one("termination: the finalizer goes before the machine", terminate, "err = r.Cloud.Terminate(ctx, providerID)", "return true, nil"),

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -57,43 +56,27 @@ func cpuSeconds(b *testing.B) float64 {
 	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
 }
 
-// settle gives every other node a receipt, which makes a pass search twice.
-func (c *cluster) settle() {
-	receipts := map[string]string{}
-	for _, node := range c.Snapshot().Nodes {
-		receipt, _ := moves.Receive(node, now.Add(-time.Hour))
-		receipts[node.Name] = api.Encode(receipt)
-	}
-	for i := 0; i < len(c.Nodes); i += 2 {
-		c.Nodes[i].Annotations[api.AnnotationReceived] = receipts[c.Nodes[i].Name]
-	}
-}
-
 func BenchmarkPass(b *testing.B) {
 	for _, load := range []struct {
-		name    string
-		every   int
-		settled bool
-	}{{"packed", 1, false}, {"halved", 2, false}, {"settled", 1, true}} {
+		name  string
+		every int
+	}{{"packed", 1}, {"halved", 2}} {
 		b.Run(load.name, func(b *testing.B) {
 			c := large(150_000, load.every)
-			if load.settled {
-				c.settle()
-			}
 			situation := c.at(now)
 			nodes, pods := len(c.Nodes), len(c.Pods)
-			for _, hold := range []string{"", "nothing has changed"} {
-				b.Run(fmt.Sprint("search=", hold == ""), func(b *testing.B) {
+			for _, resting := range []bool{false, true} {
+				b.Run(fmt.Sprint("search=", !resting), func(b *testing.B) {
 					var decision moves.Decision
 					before := cpuSeconds(b)
-					for situation.Hold = hold; b.Loop(); {
+					for situation.Resting = resting; b.Loop(); {
 						decision = moves.Decide(situation)
 					}
 					b.ReportMetric((cpuSeconds(b)-before)/float64(b.N), "cpu-s/op")
 					b.ReportMetric(float64(nodes), "nodes")
 					b.ReportMetric(float64(pods), "pods")
 					b.ReportMetric(float64(len(removed(decision))), "removed")
-					b.ReportMetric(float64(len(decision.Queued)), "fenced")
+					b.ReportMetric(float64(len(decision.Avoided)), "avoided")
 				})
 			}
 		})

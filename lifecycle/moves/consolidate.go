@@ -6,119 +6,173 @@ import (
 	"time"
 
 	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
 )
 
-// Consolidation works in campaigns. A campaign is all the nodes of a pool that are worth removing
-// together. They are fenced, and go in waves as large as the budget allows, so that a pod that is moved
-// lands on a node that stays. Only the fence is stored: each wave finds the campaign anew.
+// stalledRetry is how long a node whose drain was given up is left alone.
+const stalledRetry = 30 * time.Minute
 
-// consolidate starts the next wave in each pool that is ready for one.
+// consolidates reports whether the pool's nodes are removed for waste alone.
+func (p *pool) consolidates() bool {
+	return p.Policy != v1.WhenEmpty && p.ConsolidateAfter != nil && p.Replicas == nil
+}
+
+// consolidate steers each pool, and starts its best move if its budget has room for one.
 func (s *survey) consolidate() {
-	var searches []*search
+	pools := slices.DeleteFunc(slices.Clone(s.pools), func(p *pool) bool { return !p.consolidates() && !s.steers(p) })
 	var movable []*scheduler.Pod
-	for _, pool := range s.pools {
-		if !pool.consolidates() {
-			continue
-		}
-		room, _, waiting := s.waveRoom(pool)
-		if room <= 0 {
-			// Schedules open on the minute.
-			recheck := s.Now.Truncate(time.Minute).Add(time.Minute)
-			if waiting {
-				recheck = s.Now
-				s.keepFence(pool)
+	for _, pool := range pools {
+		for _, m := range pool.members {
+			if !m.leaving {
+				movable = append(movable, lifecycle.Successors(m.node.Pods)...)
 			}
-			s.decision.Recheck = lifecycle.Sooner(s.decision.Recheck, recheck)
-			continue
-		}
-		if found := s.candidates(pool); len(found) > 0 {
-			searches = append(searches, &search{
-				pool: pool, candidates: found, room: min(room, maxMoveNodes), least: s.leastSaving(pool), leastRepeat: s.leastRepeatSaving(pool),
-			})
-			movable = append(movable, group(found).pods()...)
 		}
 	}
-	if len(searches) == 0 {
+	if len(movable) == 0 {
 		return
 	}
-	trial := s.newTrial(movable)
-	for i, search := range searches {
-		search.trial, search.budget = trial, trial.Work()+max(searchWork-trial.Work(), searchWork/4)/(len(searches)-i)
-		proposal, found := search.run()
-		if !found {
+	trial := s.trialOn(s.without(nil), movable)
+	for _, pool := range pools {
+		for _, m := range pool.members {
+			if !m.leaving && lifecycle.InService(m.node.NodeInput) {
+				m.appraisal = trial.Appraise(m.node)
+			}
+		}
+		s.steer(pool)
+	}
+	trial.Avoid(s.decision.Avoided)
+	for i, pool := range pools {
+		room, _, _ := s.room(pool, api.Underutilized)
+		if !pool.consolidates() {
+			continue
+		} else if room <= 0 {
+			// Schedules open on the minute.
+			s.decision.Recheck = lifecycle.Sooner(s.decision.Recheck, s.Now.Truncate(time.Minute).Add(time.Minute))
 			continue
 		}
-		s.start(proposal)
-		s.decision.Queued = append(s.decision.Queued, proposal.Later...)
-		trial.Commit(proposal.Nodes)
-		trial.Close(proposal.Later)
+		search := search{trial: trial, candidates: s.candidates(pool), room: min(room, maxMoveNodes)}
+		search.budget = trial.Work() + max(searchWork-trial.Work(), searchWork/4)/(len(pools)-i)
+		if proposal, found := search.run(); found {
+			for _, c := range search.candidates {
+				if len(proposal.Nodes) == room && s.decision.Avoided[c.node] && !slices.Contains(proposal.Nodes, c.node) {
+					proposal.Later = append(proposal.Later, c.node)
+				}
+			}
+			s.start(proposal)
+			trial.Commit(proposal.Nodes)
+		}
 	}
 }
 
-// waveRoom is room for consolidation, whose waves follow each other: each is planned on what the last left.
-func (s *survey) waveRoom(pool *pool) (room int, why string, waiting bool) {
-	switch room, why, waiting = s.room(pool, api.Underutilized); {
-	case room <= 0 && (!waiting || !pool.turning):
-		// Nodes that are not Ready or hang can stay so, and the fence must not wait with them.
-		return 0, why, false
-	case pool.waving:
-		return 0, "another consolidation is under way in the pool", true
-	case s.Hold != "":
-		return 0, s.Hold, true
+// candidates returns the nodes of a pool that nothing spares.
+func (s *survey) candidates(pool *pool) (found group) {
+	for _, m := range pool.members {
+		if m.leaving || m.doomed() {
+			continue
+		}
+		why, until := s.spared(m)
+		if s.decision.Recheck = lifecycle.Sooner(s.decision.Recheck, until); why == "" {
+			found = append(found, s.weigh(m))
+		}
 	}
-	return room, why, true
+	if len(found) > 0 && pool.rates.lasts < longestSaving {
+		// A move that does not pay back now may do so once the pool has gone longer without growing.
+		s.decision.Recheck = lifecycle.Sooner(s.decision.Recheck, s.Now.Add(time.Minute))
+	}
+	return found
 }
 
-// newTrial prepares for questions about some pods, with the moves so far taken into account.
-func (s *survey) newTrial(movable []*scheduler.Pod, leaving ...*member) *scheduler.Trial {
-	return s.trialOn(s.without(leaving), movable)
+// spared says why consolidation leaves a node alone, or returns "". A timer also gives its end.
+func (s *survey) spared(m *member) (why string, until time.Time) {
+	node := m.node
+	switch {
+	case !lifecycle.InService(node.NodeInput):
+		return "it is still starting", time.Time{}
+	case lifecycle.Replacing(node.Claim):
+		return "it waits for the pods of a move", time.Time{}
+	case node.State != scheduler.Running && !node.Node.Spec.Unschedulable:
+		return "it is not Ready", time.Time{}
+	case s.Price(node) <= 0:
+		return "it costs nothing, or its price is not known", time.Time{}
+	}
+	if end := s.stalled(m).Add(stalledRetry); s.Now.Before(end) {
+		return "its last drain was given up, and the next is not tried until " + api.EncodeTime(end), end
+	}
+	if end := s.podsChanged(node).Add(*m.pool.ConsolidateAfter); s.Now.Before(end) {
+		return "its pods changed, and consolidateAfter runs until " + api.EncodeTime(end), end
+	}
+	if blocker := Blocker(m.facts, api.Underutilized, s.budgets); blocker != "" {
+		return blocker, protectedUntil(m, s.Now)
+	}
+	if s.awaited()[node] {
+		return "a pending pod is planned for it", time.Time{}
+	}
+	return s.awaitsSuccessor(m), time.Time{}
+}
+
+func (s *survey) podsChanged(node *scheduler.Node) (changed time.Time) {
+	if s.PodsChanged != nil {
+		return s.PodsChanged(node.Name)
+	}
+	for _, pod := range node.Pods {
+		if !pod.IsDaemon() && pod.CreationTimestamp.After(changed) {
+			changed = pod.CreationTimestamp.Time
+		}
+	}
+	return changed
+}
+
+// protectedUntil returns when the first timed protection on the node ends, or zero.
+func protectedUntil(m *member, now time.Time) time.Time {
+	born := lifecycle.Born(m.node.NodeInput)
+	until := api.ProtectionOf(m.node.Node.Annotations, born, now).Until
+	for _, pod := range m.node.Pods {
+		until = lifecycle.Sooner(until, pod.Protection(now).Until)
+	}
+	return until
 }
 
 func (s *survey) trialOn(snapshot *scheduler.Snapshot, movable []*scheduler.Pod) *scheduler.Trial {
-	trial := scheduler.NewTrial(snapshot, movable, s.Planner)
-	trial.Close(s.decision.Queued)
-	for _, pool := range s.pools {
-		trial.Close(pool.queued())
-	}
-	return trial
+	return scheduler.NewTrial(snapshot, movable, s.Planner)
 }
 
-// confirmWave plans a wave again, behind the fence as it stands.
-func (s *survey) confirmWave(leaving []*member) (Proposal, string) {
-	if len(leaving) == 0 {
-		return Proposal{Cause: api.Underutilized}, ""
-	}
-	var wave group
+// proposeAlone plans the consolidation of some nodes on a trial of its own.
+func (s *survey) proposeAlone(leaving ...*member) (proposal Proposal, account string, pays bool) {
+	var g group
 	for _, m := range leaving {
-		wave = append(wave, s.weigh(m))
+		g = append(g, s.weigh(m))
 	}
-	return propose(s.newTrial(wave.pods(), leaving...), wave, nil)
+	return propose(s.trialOn(s.without(leaving), g.pods()), g)
 }
 
-// propose plans a wave. It returns why that is not worth making, or "".
-func propose(trial *scheduler.Trial, wave, fenced group) (Proposal, string) {
-	price, ceiling := wave.price(), wave.price()-wave.hurdle()
-	answer, replacements, ok := trial.Plan(scheduler.Question{Leaving: wave.nodes(), Fenced: fenced.nodes()}, ceiling)
-	switch pool := wave[0].pool; {
+// propose plans the consolidation of some nodes. The account gives its sum, or says why it cannot be made.
+func propose(trial *scheduler.Trial, g group) (proposal Proposal, account string, pays bool) {
+	sum := g.payback()
+	answer, replacements, ok := trial.Plan(scheduler.Question{Leaving: g.nodes(), Optional: true}, sum.ceiling())
+	switch pool := g[0].pool; {
 	case answer.Stranded != nil && answer.Stranded.IsHeadroom():
-		return Proposal{}, "its room is kept as headroom"
+		account = "its room is kept as headroom"
+	case answer.Demoted:
+		account = "its pool cannot launch a replacement, and its pods would go to a pool of lower weight"
 	case answer.Stranded != nil:
-		return Proposal{}, fmt.Sprintf("the pod %s/%s could not be sure of another place that meets every rule", answer.Stranded.Namespace, answer.Stranded.Name)
-	case !wave.leavesFloor(answer):
-		return Proposal{}, fmt.Sprintf("the pool keeps %d nodes", lifecycle.Floor(pool.Provisioner))
-	case answer.Price >= price:
-		return Proposal{}, fmt.Sprintf("there is no saving: its place costs %.4f USD/h, and its pods would need %.4f elsewhere", price, answer.Price)
-	case answer.Price > ceiling:
-		return Proposal{}, fmt.Sprintf("a saving of %.4f USD/h does not repay moving %d pods, which takes %.4f", price-answer.Price, len(wave.pods()), wave.hurdle())
+		account = fmt.Sprintf("the pod %s/%s could not be sure of another place that meets every rule", answer.Stranded.Namespace, answer.Stranded.Name)
+	case !g.leavesFloor(answer):
+		account = fmt.Sprintf("the pool keeps %d nodes", lifecycle.Floor(pool.Provisioner))
+	case answer.Price >= sum.price:
+		account = fmt.Sprintf("there is no saving: its place costs %.4f USD/h, and its pods would need %.4f elsewhere", sum.price, answer.Price)
+	case sum.gain(answer.Price) <= 0:
+		account = "a move does not pay back: " + sum.describe(answer.Price)
+	case !g.worthGathering(answer):
+		account = "it would put all replicas of a workload on one node, for too small a share of the pool's price"
 	case !ok:
-		return Proposal{}, "too few instance types are cheaper to meet minValues"
+		account = "too few instance types are cheaper to meet minValues"
+	default:
+		proposal = Proposal{Cause: api.Underutilized, Nodes: g.nodes(), Replacements: replacements, Pods: g.pods(), Price: sum.price, Saving: sum.price - answer.Price}
+		return proposal, sum.describe(answer.Price), true
 	}
-	return Proposal{
-		Cause: api.Underutilized, Nodes: wave.nodes(), Replacements: replacements, Pods: wave.pods(),
-		Price: price, Saving: price - answer.Price, Later: fenced.nodes(),
-	}, ""
+	return Proposal{}, account, false
 }
 
 // group is some candidates of one pool.
@@ -139,42 +193,6 @@ func (g group) pods() (pods []*scheduler.Pod) {
 	return pods
 }
 
-func (g group) price() (sum float64) {
-	for _, c := range g {
-		sum += c.price
-	}
-	return sum
-}
-
-func (g group) hurdle() (sum float64) {
-	for _, c := range g {
-		sum += c.hurdle
-	}
-	return sum
-}
-
-// waste is what a perfect repacking would save, by appraisal.
-func (g group) waste() (sum float64) {
-	for _, c := range g {
-		sum += max(0, c.price-c.Packed)
-	}
-	return sum
-}
-
-func (g group) without(others group) group {
-	return slices.DeleteFunc(slices.Clone(g), func(c *candidate) bool { return slices.Contains(others, c) })
-}
-
-// first returns the longest start of the group that has no more than so many nodes and pods, but at least one node.
-func (g group) first(nodes, pods int) group {
-	for i, c := range g {
-		if pods -= len(c.pods); i == nodes || i > 0 && pods < 0 {
-			return g[:i]
-		}
-	}
-	return g
-}
-
 // leavesFloor reports whether the pool has its fewest nodes once the group is replaced.
 func (g group) leavesFloor(answer scheduler.Answer) bool {
 	pool := g[0].pool
@@ -185,4 +203,9 @@ func (g group) leavesFloor(answer scheduler.Answer) bool {
 		}
 	}
 	return left >= lifecycle.Floor(pool.Provisioner)
+}
+
+// worthGathering holds a move to the bargain of a plan, which pays a premium to keep workloads off a single node.
+func (g group) worthGathering(answer scheduler.Answer) bool {
+	return !answer.Gathers || g.payback().price-answer.Price > scheduler.SpreadPremium*g[0].pool.rates.price
 }

@@ -9,13 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
-	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
+	"joiner.dev/joiner/scheduler"
 	"joiner.dev/joiner/test/scenario"
 )
 
@@ -73,13 +72,6 @@ func TestTheNodeThatIsCheaperToDisruptGoes(t *testing.T) {
 			assert.Equal(t, []string{"b-cheap"}, removed(c.decide()))
 		})
 	}
-}
-
-func TestOfTwoEqualNodesTheOneNearerItsEndGoes(t *testing.T) {
-	c := clusterOf(pool("default", eight))
-	c.claim(c.node("a", "eight", pods("web", 3, "1"))).Spec.ExpireAfter = "720h"
-	c.claim(c.node("b", "eight", pods("web", 3, "1"))).Spec.ExpireAfter = "25h"
-	assert.Equal(t, []string{"b"}, removed(c.decide()))
 }
 
 func TestAPodThatFitsNoPoolStopsNoOtherNodeFromShrinking(t *testing.T) {
@@ -140,26 +132,68 @@ func TestEachPolicyAsksForItsOwnSaving(t *testing.T) {
 	}
 }
 
-func TestASlightSavingMovesNoNodeThatRunsWhatItWasBoughtFor(t *testing.T) {
-	c := clusterOf(pool("default", eight, scenario.Type("other", 8, 64, 0.64, "a")))
-	claim := c.claim(c.node("node", "eight", pods("web", 7, "1")))
-	claim.Spec.Resources.Requests = scenario.Resources("cpu", "7")
-	assert.Contains(t, c.explain("node"), "does not repay moving 7 pods")
-	claim.Spec.Resources.Requests = scenario.Resources("cpu", "8")
-	assert.Equal(t, []string{"node"}, removed(c.decide()))
+func TestASavingIsExpectedToLastAsLongAsThePoolHasNotGrown(t *testing.T) {
+	c := clusterOf(pool("default", eight, scenario.Type("other", 8, 64, 0.6, "a")))
+	claim := c.claim(c.node("node", "eight", pods("web", 8, "1")))
+	claim.CreationTimestamp.Time, c.Nodes[0].CreationTimestamp.Time = now.Add(-15*time.Minute), now.Add(-15*time.Minute)
+	assert.Equal(t, "a move does not pay back: the move saves 0.2000 USD/h, or 0.0500 USD in the 15m that this is expected to last; "+
+		"its evictions (8) cost 0.0800 USD, and the overlap 0.0100", c.explain("node"))
+	assert.Equal(t, now.Add(time.Minute), c.decide().Recheck)
+	assert.Len(t, moves.Decide(c.at(now.Add(13*time.Minute))).Moves, 1)
+
+	claim.Annotations = map[string]string{api.AnnotationReplacement: "true"}
+	assert.Regexp(t, "about to be removed.*0.2000 USD in the 60m", c.explain("node"), "a move's replacement is no growth")
 }
 
-func TestASavingThatIsTinyForThePoolStartsNothing(t *testing.T) {
-	c := clusterOf(pool("default", one, eight))
-	for i := range 10 {
-		c.node(fmt.Sprint("full", i), "eight", pods("web", 1, "7500m"))
-	}
-	c.node("tail", "one", pods("tiny", 1, "200m"))
+func TestAnEvictionThatLeavesAServiceWithoutAPodCostsFarMore(t *testing.T) {
+	c := clusterOf(pool("default", four, eight))
+	c.node("node", "eight", pods("db", 1, "3"))
+	require.Len(t, c.decide().Moves, 1)
+	key := c.Snapshot().Nodes[0].Pods[0].Workload()
+	c.workloads = map[scheduler.WorkloadKey]*scheduler.Workload{key: {WorkloadSpec: scheduler.WorkloadSpec{Key: key, Replicas: 1}}}
+	assert.Contains(t, c.explain("node"), "its evictions (1) cost 0.8000 USD")
+}
+
+func TestAFullPoolIsNotEmptiedIntoOneOfLowerWeight(t *testing.T) {
+	c := clusterOf(pool("prepaid", four), pool("spot", scenario.Type("cheap", 4, 32, 0.1, "a")))
+	c.provisioner().Weight, c.provisioner().Limits = 50, scenario.Resources("cpu", "8")
+	c.node("a", "four", pods("a", 1, "4"))
+	c.node("b", "four", pods("b", 1, "4"))
 	assert.Empty(t, c.decide().Moves)
-	assert.Contains(t, c.explain("tail"), "--consolidation-min-saving")
+	assert.Contains(t, c.explain("a"), "a pool of lower weight")
+	c.provisioner().Weight = 0
+	assert.NotEmpty(t, c.decide().Moves)
+}
+
+func TestAPodBelowThePriorityCutoffKeepsNoNode(t *testing.T) {
+	for _, conditions := range [][]string{nil, {v1.ConditionDrifted}} {
+		c := clusterOf(pool("default", one, eight))
+		c.Options.PriorityCutoff = -10
+		c.claim(c.node("node", "eight", pods("web", 1, "1"), pods("filler", 1, "2", scenario.Priority(-1000))), conditions...)
+		assert.Equal(t, []string{"one"}, bought(c.decide()))
+	}
+}
+
+func TestAWorkloadIsGatheredOnOneNodeOnlyForMoreThanThreePercent(t *testing.T) {
+	c := clusterOf(pool("default", one, eight))
+	c.node("a", "one", pods("web", 1, "400m"))
+	c.node("b", "one", pods("web", 1, "400m"))
+	for i := range 5 {
+		assert.Equal(t, i < 4, len(c.decide().Moves) > 0, "beside %d large nodes", i)
+		c.node(fmt.Sprint("full", i), "eight", pods("fixed", 1, "8"))
+	}
+	assert.Contains(t, c.explain("a"), "all replicas of a workload on one node")
+}
+
+func TestAMoveInOnePoolHoldsNoOther(t *testing.T) {
+	c := clusterOf(pool("slow", four), pool("other", one, eight))
+	inMove(c.node("moving", "four", pods("slow", 1, "4")), api.Drifted, api.Draining)
+	c.nodeOf(scenario.MachineOf(c.Pools[1], "eight", "a"), "oversized", pods("web", 1, "1", scenario.Selects(api.LabelNodePool, "other")))
+	c.Nodes[1].Spec.Taints = []corev1.Taint{{Key: "other", Effect: corev1.TaintEffectNoSchedule}}
 	situation := c.at(now)
-	situation.MinSaving = 0
-	assert.Equal(t, []string{"tail"}, removed(moves.Decide(situation)))
+	key := situation.Snapshot.Nodes[0].Pods[0].Workload()
+	situation.Evictions = api.Evictions{string(key): {Ready: 2, Count: 1, SuccessorsFrom: now, At: now, Pool: "NodePool/slow", Cause: api.Drifted}}
+	assert.Equal(t, []string{"oversized"}, removed(moves.Decide(situation)))
 }
 
 func TestTimersSpareANodeUntilTheyEnd(t *testing.T) {
@@ -167,10 +201,6 @@ func TestTimersSpareANodeUntilTheyEnd(t *testing.T) {
 		change func(*cluster)
 		left   time.Duration
 	}{
-		"minimum node age": {func(c *cluster) { c.Nodes[0].CreationTimestamp.Time = now.Add(-30 * time.Second) }, 90 * time.Second},
-		"cooling down": {func(c *cluster) {
-			c.Nodes[0].Annotations[api.AnnotationReceived] = api.Encode(api.Receipt{At: now.Add(-10 * time.Minute)})
-		}, 20 * time.Minute},
 		"consolidateAfter":         {func(c *cluster) { c.provisioner().ConsolidateAfter = new(25 * time.Hour) }, time.Hour},
 		api.AnnotationDoNotDisrupt: {func(c *cluster) { annotated(api.AnnotationDoNotDisrupt, "26h")(c.Pods[0]) }, 2 * time.Hour},
 	} {
@@ -215,7 +245,7 @@ func TestWhatKeepsAWastefulNode(t *testing.T) {
 	}
 }
 
-func TestACampaignFencesTheNodesThatTheBudgetLeavesForLater(t *testing.T) {
+func TestAMoveTakesWhatTheBudgetAllowsAndNamesTheRest(t *testing.T) {
 	c := clusterOf(pool("default", eight))
 	c.provisioner().Budgets = []v1.Budget{{Nodes: "10%"}}
 	for i := range 16 {
@@ -223,9 +253,9 @@ func TestACampaignFencesTheNodesThatTheBudgetLeavesForLater(t *testing.T) {
 	}
 	decision := c.decide()
 	assert.Len(t, removed(decision), 2)
-	assert.Len(t, decision.Queued, 6)
 	assert.Empty(t, bought(decision))
-	assert.Contains(t, c.explain(decision.Queued[0].Name), "waits for its turn")
+	require.NotEmpty(t, decision.Moves[0].Later)
+	assert.Contains(t, c.explain(decision.Moves[0].Later[0].Name), "but the budget of 10% allows 2 at once")
 }
 
 func TestAMoveThatOnlyAPerfectPackingAllowsIsNotMade(t *testing.T) {
@@ -235,7 +265,9 @@ func TestAMoveThatOnlyAPerfectPackingAllowsIsNotMade(t *testing.T) {
 	c.node("room-for-3", "eight", pods("fixed", 1, "5", fixed))
 	// The 3 would fit beside the 5, but kube-scheduler puts it on the emptier node, which strands a 2.
 	c.node("node", "eight", pods("three", 1, "3"), pods("two", 2, "2"))
-	assert.Empty(t, c.decide().Moves)
+	situation := c.at(now)
+	situation.Steer = false
+	assert.Empty(t, moves.Decide(situation).Moves)
 }
 
 func TestPreferencesCountAsTheyDoAtLaunch(t *testing.T) {
@@ -268,7 +300,8 @@ func TestNoMovePartsPodsThatNeedTheSameZone(t *testing.T) {
 			require.Equal(t, []string{"one"}, bought(decision))
 		}
 		for _, move := range decision.Moves {
-			require.NotEmpty(t, move.Replacements)
+			// Without a replacement, only the small node's pod has a place in that zone.
+			require.True(t, len(move.Replacements) > 0 || move.Nodes[0].Name == "stays")
 			for _, planned := range move.Replacements {
 				assert.Equal(t, []string{"c"}, planned.Order().Choices[0].Zones)
 			}
@@ -305,13 +338,4 @@ func TestRepackedPricesThePodsFromNothing(t *testing.T) {
 	assert.InDelta(t, 1.6, repacked.Price, 1e-9)
 	assert.InDelta(t, 0.4, repacked.FreshPrice, 1e-9)
 	assert.Equal(t, []int{2, 1, 0}, []int{repacked.Nodes, repacked.FreshNodes, repacked.Unplaced})
-}
-
-func TestTheFenceWaitsForTheBudgetButNotForADeletionThatHangs(t *testing.T) {
-	c := clusterOf(pool("default", eight))
-	c.provisioner().Budgets = []v1.Budget{{Nodes: "1"}}
-	c.node("going", "eight").DeletionTimestamp = &metav1.Time{Time: now}
-	c.node("fenced", "eight", pods("web", 1, "1")).Spec.Taints = []corev1.Taint{lifecycle.NoSchedule(api.TaintQueued)}
-	assert.Equal(t, []string{"fenced"}, names(c.decide().Queued))
-	assert.Empty(t, moves.Decide(c.at(now.Add(5*time.Minute))).Queued)
 }

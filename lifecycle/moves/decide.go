@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
@@ -30,15 +28,12 @@ type Situation struct {
 	PodsChanged func(node string) time.Time
 	// Stalled has, by name, when each node's drain was last given up.
 	Stalled map[string]time.Time
-	// Starving are the UIDs of the pending pods for which the latest plan has no place.
-	Starving map[types.UID]bool
-	// Hold says why no consolidation is planned for the moment, if so.
-	Hold                 string
-	MinNodeAge, CoolDown time.Duration
-	// MinSaving is the share of a pool's price that a new campaign must save, and RepeatSaving the share
-	// for one that empties nodes which are as the last move left them.
-	MinSaving, RepeatSaving float64
-	Now                     time.Time
+	// Evictions are those whose successors may not be Ready yet, and ReadyTimeout is how long that may take.
+	Evictions    api.Evictions
+	ReadyTimeout time.Duration
+	// Steer allows steering. Resting skips that and consolidation, which take most of the time.
+	Steer, Resting bool
+	Now            time.Time
 }
 
 // Proposal is one move.
@@ -50,6 +45,10 @@ type Decision struct {
 	Moves []Proposal
 	// Queued are nodes that moved pods must stay away from, as their own turn is to come.
 	Queued []*scheduler.Node
+	// Avoided are the nodes that new pods should stay away from, and Expendable are the pods that a scale-down
+	// should take first. Both are nil if they were not looked at.
+	Avoided    map[*scheduler.Node]bool
+	Expendable map[*scheduler.Pod]bool
 	// Blocked are the nodes that are due to go and cannot.
 	Blocked []Blocked
 	// Recheck is when time alone may give consolidation more to look at, or zero.
@@ -64,6 +63,8 @@ type Blocked struct {
 	Why   string
 	// Waiting marks a node that only waits for its turn.
 	Waiting bool
+	// Overdue marks an expired node that is past its deadline.
+	Overdue bool
 }
 
 // triesPerPool bounds the trial plans that one cause may cost in one pool and pass.
@@ -82,13 +83,18 @@ func (s *survey) decideAll() {
 			s.decide(pool, cause)
 		}
 	}
-	s.consolidate()
 	for _, pool := range s.pools {
-		if pool.rolling {
-			s.decision.Queued = append(s.decision.Queued, pool.queued()...)
+		for _, m := range pool.members {
+			if pool.renewing > 0 && m.queued() {
+				s.decision.Queued = append(s.decision.Queued, m.node)
+			}
 		}
 	}
-	s.giveWay()
+	if !s.Resting {
+		s.decision.Avoided, s.decision.Expendable = map[*scheduler.Node]bool{}, map[*scheduler.Pod]bool{}
+		s.consolidate()
+		s.findExpendable()
+	}
 	// A node that cannot go for one cause may have gone for another.
 	s.decision.Blocked = slices.DeleteFunc(s.decision.Blocked, func(b Blocked) bool { return s.members[b.Node].leaving })
 }
@@ -102,13 +108,24 @@ func (s *survey) decide(pool *pool, cause api.Cause) {
 	// A node that cannot be drained would otherwise be the first every time.
 	slices.SortStableFunc(due, func(a, b *member) int { return s.stalled(a).Compare(s.stalled(b)) })
 	room, why, waiting := s.room(pool, cause)
+	// An overdue node passes budgets and windows, but only one at a time.
+	onlyOverdue := room <= 0 && cause == api.Expired && pool.leaving == 0 && s.mayPassBudget(pool)
+	if onlyOverdue {
+		room = 1
+	}
 	var free []*member
 	for _, m := range due {
-		if blocker := Blocker(m.facts, cause, s.budgets); blocker != "" {
+		switch blocker := cmp.Or(Blocker(m.facts, cause, s.budgets), s.awaitsSuccessor(m)); {
+		case blocker != "":
 			s.block(m, cause, blocker, false)
-		} else {
+		case onlyOverdue && !m.facts.Overdue():
+			s.block(m, cause, why, waiting)
+		default:
 			free = append(free, m)
 		}
+	}
+	if renews(cause) {
+		s.orderRollout(free, room)
 	}
 	if cause == api.Surplus {
 		free = free[:min(len(free), pool.spare())]
@@ -125,7 +142,7 @@ func (s *survey) decide(pool *pool, cause api.Cause) {
 		free = s.replace(cause, free, room)
 	}
 	for _, m := range free {
-		s.block(m, cause, why, waiting)
+		s.block(m, cause, why, waiting || onlyOverdue)
 	}
 }
 
@@ -173,15 +190,21 @@ func (s *survey) room(pool *pool, cause api.Cause) (room int, why string, waitin
 			return spare, fmt.Sprintf("the pool keeps %d nodes", lifecycle.Floor(pool.Provisioner)), true
 		}
 		return room, why, allowed > 0
-	case api.Drifted:
-		if room-pool.unready > 0 && !pool.proven() {
-			return min(1, 1-pool.drifting), "one node goes first, to see whether its replacement comes up", true
+	case api.Drifted, api.Expired:
+		if most, reason, passing := s.rolloutRoom(pool); most < room-pool.unready {
+			return most, reason, passing
 		}
 	}
 	if pool.unready > 0 {
 		why += fmt.Sprintf(", and %d nodes are not Ready", pool.unready)
 	}
 	return room - pool.unready, why, waiting
+}
+
+// mayPassBudget reports whether nothing but a budget or a window keeps the pool's expired nodes.
+func (s *survey) mayPassBudget(pool *pool) bool {
+	room, _, _ := s.rolloutRoom(pool)
+	return room > 0 && pool.Problem == "" && !pool.Settings.Paused && s.Halted(pool.Ref, api.Expired) == ""
 }
 
 // Blocker says what on a node rules a move out, or returns "". Without budgets, only annotations do.
@@ -199,5 +222,5 @@ func Forced(facts *lifecycle.Facts, cause api.Cause) bool {
 }
 
 func (s *survey) block(m *member, cause api.Cause, why string, waiting bool) {
-	s.decision.Blocked = append(s.decision.Blocked, Blocked{m.node, m.pool.Ref, cause, why, waiting})
+	s.decision.Blocked = append(s.decision.Blocked, Blocked{m.node, m.pool.Ref, cause, why, waiting, m.facts.Overdue()})
 }

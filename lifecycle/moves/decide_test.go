@@ -172,25 +172,6 @@ func TestABudgetAgainstDriftAloneStopsNoConsolidation(t *testing.T) {
 	assert.Len(t, decision.Blocked, 1)
 }
 
-func TestARolloutsFenceDoesNotWaitForANodeThatHangs(t *testing.T) {
-	for name, hang := range map[string]func(*cluster){
-		"in its deletion": func(c *cluster) { c.Nodes[0].DeletionTimestamp = &metav1.Time{Time: now} },
-		"on a long grace period": func(c *cluster) {
-			c.Pods[0].DeletionTimestamp, c.Pods[0].Spec.TerminationGracePeriodSeconds = &metav1.Time{Time: now.Add(time.Hour)}, new(int64(3600))
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			c := clusterOf(pool("default", four))
-			c.provisioner().Budgets = []v1.Budget{{Nodes: "1"}}
-			c.drifted(2)
-			inMove(c.Nodes[0], api.Drifted, api.Draining)
-			hang(c)
-			assert.Equal(t, []string{"drifted1"}, names(c.decide().Queued))
-			assert.Empty(t, names(moves.Decide(c.at(now.Add(5*time.Minute))).Queued))
-		})
-	}
-}
-
 func TestADriftMovesAPodWhoseEphemeralVolumeIsLocal(t *testing.T) {
 	c := clusterOf(pool("default", four))
 	c.drifted(1)

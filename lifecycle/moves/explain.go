@@ -14,7 +14,7 @@ import (
 func Explain(situation Situation, node *scheduler.Node) string {
 	s := newSurvey(situation)
 	m := s.members[node]
-	move, moving := Of(node)
+	move, moving := lifecycle.MoveOf(node.NodeInput)
 	switch {
 	case lifecycle.Deleting(node.NodeInput):
 		return "it is being deleted"
@@ -26,18 +26,29 @@ func Explain(situation Situation, node *scheduler.Node) string {
 	s.decideAll()
 	for _, proposal := range s.decision.Moves {
 		if slices.Contains(proposal.Nodes, node) {
-			return "it is about to be removed: " + proposal.String()
+			return "it is about to be removed: " + proposal.String() + s.paybackOf(proposal)
 		}
 	}
 	for _, blocked := range s.decision.Blocked {
 		if blocked.Node == node {
-			return fmt.Sprintf("it is %s and stays: %s", strings.ToLower(string(blocked.Cause)), blocked.Why)
+			return "it " + blocked.String()
 		}
 	}
-	if slices.Contains(s.decision.Queued, node) {
-		return "it is underutilized and waits for its turn: other nodes use the pool's budget"
+	if s.decision.Avoided[node] {
+		return s.whyKept(m) + ". New pods are steered away from it"
 	}
 	return s.whyKept(m)
+}
+
+func (s *survey) paybackOf(proposal Proposal) string {
+	if proposal.Cause != api.Underutilized {
+		return ""
+	}
+	var g group
+	for _, node := range proposal.Nodes {
+		g = append(g, s.weigh(s.members[node]))
+	}
+	return ": " + g.payback().describe(proposal.Price-proposal.Saving)
 }
 
 // whyKept is about a node that is not due.
@@ -71,24 +82,15 @@ func (s *survey) whyKept(m *member) string {
 	if why, _ := s.spared(m); why != "" {
 		return why
 	}
-	alone := group{s.weigh(m)}
-	proposal, problem := propose(s.newTrial(alone.pods()), alone, nil)
-	if problem != "" {
-		return problem
+	_, account, pays := s.proposeAlone(m)
+	if !pays {
+		return account
 	}
-	room, why, _ := s.waveRoom(pool)
-	if least := s.leastRepeatSaving(pool); alone[0].settled && proposal.Saving <= least {
-		flag := "--consolidation-repeat-saving"
-		if s.MinSaving > s.RepeatSaving {
-			flag = "--consolidation-min-saving"
-		}
-		why = fmt.Sprintf("it took moved pods and its load has not fallen since, so they move again only for a saving of %.4f in all (%s)", least, flag)
-	} else if least := s.leastSaving(pool); proposal.Saving <= least {
-		why = fmt.Sprintf("the pool's pods are moved only for a saving of %.4f in all (--consolidation-min-saving)", least)
-	} else if room > 0 {
-		why = "other nodes were weighed first"
+	room, why, _ := s.room(pool, api.Underutilized)
+	if room > 0 {
+		why = "other moves come first"
 	}
-	return fmt.Sprintf("removing it would save %.4f USD/h, but %s", proposal.Saving, why)
+	return account + "; but " + why
 }
 
 // Repacking compares Joiner's nodes with a fresh plan for their pods. Prices are in USD per hour.
@@ -123,7 +125,7 @@ func Repacked(situation Situation) Repacking {
 			r.FreshNodes, r.FreshPrice = r.FreshNodes+1, r.FreshPrice+s.Price(node)
 		}
 		if node.Node != nil {
-			fresh.Nodes = append(fresh.Nodes, tainted(node, api.TaintDisrupted))
+			fresh.Nodes = append(fresh.Nodes, closed(node))
 		}
 	}
 	plan := scheduler.Solve(&fresh, s.Planner)
@@ -149,4 +151,15 @@ func (p Proposal) String() string {
 		text += ", in exchange for " + strings.Join(replacements, ", ")
 	}
 	return text + fmt.Sprintf("; this changes the price by %+.4f USD/h", -p.Saving)
+}
+
+// String says of a node why it is due and why it stays, in a phrase that begins with "is".
+func (b Blocked) String() string {
+	cause := strings.ToLower(string(b.Cause))
+	if !lifecycle.InService(b.Node.NodeInput) {
+		cause += ", as it runs pods and was never initialised,"
+	} else if b.Overdue && b.Cause == api.Expired {
+		cause += ", past its deadline,"
+	}
+	return fmt.Sprintf("is %s and stays: %s", cause, b.Why)
 }

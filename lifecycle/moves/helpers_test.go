@@ -37,7 +37,8 @@ func pool(name string, types ...cloud.InstanceType) scheduler.Pool {
 
 type cluster struct {
 	*scenario.Case
-	pdbs []*policyv1.PodDisruptionBudget
+	pdbs      []*policyv1.PodDisruptionBudget
+	workloads map[scheduler.WorkloadKey]*scheduler.Workload
 }
 
 func clusterOf(pools ...scheduler.Pool) *cluster { return &cluster{Case: scenario.New(pools...)} }
@@ -81,7 +82,7 @@ func (c *cluster) pdb(name, app string, allowed int32) {
 
 func (c *cluster) at(when time.Time) moves.Situation {
 	snapshot := c.Snapshot()
-	snapshot.Budgets = c.pdbs
+	snapshot.Budgets, snapshot.Workloads = c.pdbs, c.workloads
 	snapshot.Pending = append(snapshot.Pending, scheduler.HeadroomPods(snapshot, scheduler.NewParser(), c.Options)...)
 	provisioners := map[api.Ref]*api.Provisioner{}
 	for _, pool := range c.Pools {
@@ -91,11 +92,12 @@ func (c *cluster) at(when time.Time) moves.Situation {
 		ref, _ := lifecycle.Owner(node.NodeInput)
 		return &lifecycle.Facts{
 			NodeInput: node.NodeInput, Provisioner: provisioners[ref], Template: &lifecycle.Template{}, Surroundings: snapshot, Now: when,
+			Timing: lifecycle.Timing{ExpiryDeadline: time.Hour},
 		}
 	}
 	return moves.Situation{
 		Snapshot: snapshot, Planner: c.Options, Facts: facts, Price: snapshot.Price, Halted: func(api.Ref, api.Cause) string { return "" },
-		MinNodeAge: 2 * time.Minute, CoolDown: 30 * time.Minute, MinSaving: 0.03, RepeatSaving: 0.15, Now: when,
+		Steer: true, ReadyTimeout: 5 * time.Minute, Now: when,
 	}
 }
 

@@ -22,31 +22,35 @@ func Confirm(situation Situation, move api.Move) (Proposal, string) {
 			continue
 		}
 		m := s.members[node]
-		if m == nil {
+		if m == nil || m.facts.Provisioner == nil {
 			return Proposal{}, fmt.Sprintf("the provisioner of %s is gone", node.Name)
 		}
-		if problem := s.recheck(m, move.Cause); problem != "" {
+		if problem := Recheck(m.facts, move.Cause, s.budgets); problem != "" {
 			return Proposal{}, problem
 		}
 		leaving = append(leaving, m)
 	}
-	for _, pool := range s.pools {
-		s.keepFence(pool)
+	if move.Cause != api.Underutilized || len(leaving) == 0 {
+		return s.plan(move.Cause, leaving)
 	}
-	if move.Cause == api.Underutilized {
-		return s.confirmWave(leaving)
+	proposal, account, pays := s.proposeAlone(leaving...)
+	if !pays {
+		return Proposal{}, account
 	}
-	return s.plan(move.Cause, leaving)
+	return proposal, ""
 }
 
-func (s *survey) recheck(m *member, cause api.Cause) string {
-	if problem := Lapsed(m.facts, cause); problem != "" {
+// Recheck says why a node's move must be called off before anything is bought for it, or returns "". It is all
+// that an empty node needs. Without budgets, only annotations count.
+func Recheck(facts *lifecycle.Facts, cause api.Cause, budgets *lifecycle.Budgets) string {
+	if problem := Lapsed(facts, cause); problem != "" {
 		return problem
 	}
-	if allowed, rule := m.pool.Allowance(cause.BudgetReason(), m.pool.joined, s.Now); allowed == 0 {
+	// Only a budget that allows none at all matters here, whatever the pool's size.
+	if allowed, rule := facts.Provisioner.Allowance(cause.BudgetReason(), 1, facts.Now); allowed == 0 && (cause != api.Expired || !facts.Overdue()) {
 		return rule
 	}
-	return Blocker(m.facts, cause, s.budgets)
+	return Blocker(facts, cause, budgets)
 }
 
 // Lapsed says that a node in a move is no longer due, or returns "".
@@ -64,13 +68,13 @@ func (s *survey) plan(cause api.Cause, leaving []*member) (Proposal, string) {
 		proposal.Price += s.Price(m.node)
 		proposal.Pods = append(proposal.Pods, lifecycle.Successors(m.node.Pods)...)
 	}
-	if proposal.Saving = proposal.Price; cause == api.Empty || len(leaving) == 0 {
+	if proposal.Saving = proposal.Price; len(leaving) == 0 {
 		return proposal, ""
 	}
 	without := s.without(leaving)
 	replacements, problem := s.replacements(without, leaving, proposal.Pods, true)
 	if problem != "" {
-		if cause == api.Unhealthy && s.mayGoFirst(without, leaving, proposal.Pods) {
+		if proposal.AtLimit = s.mayGoFirst(cause, without, leaving, proposal.Pods); proposal.AtLimit {
 			return proposal, ""
 		}
 		return Proposal{}, problem
@@ -82,9 +86,14 @@ func (s *survey) plan(cause api.Cause, leaving []*member) (Proposal, string) {
 	return proposal, ""
 }
 
-// mayGoFirst reports whether some nodes serve nobody, and could be replaced once they are gone, as at a limit.
-func (s *survey) mayGoFirst(without *scheduler.Snapshot, leaving []*member, pods []*scheduler.Pod) bool {
-	if slices.ContainsFunc(leaving, func(m *member) bool { return lifecycle.IsReady(m.node.Node) }) {
+// mayGoFirst reports whether some nodes could be replaced once they are gone, as at a limit, and need not wait
+// for more. So it is with nodes that serve nobody, and with one overdue node while all else in its pool is up.
+func (s *survey) mayGoFirst(cause api.Cause, without *scheduler.Snapshot, leaving []*member, pods []*scheduler.Pod) bool {
+	first, pool := leaving[0], leaving[0].pool
+	dead := cause == api.Unhealthy && !slices.ContainsFunc(leaving, func(m *member) bool { return lifecycle.IsReady(m.node.Node) })
+	overdue := cause == api.Expired && len(leaving) == 1 && first.facts.Overdue() && len(s.awaitedFrom(pool)) == 0 &&
+		!slices.ContainsFunc(pool.members, func(m *member) bool { return m != first && (m.leaving || !lifecycle.InService(m.node.NodeInput)) })
+	if !dead && !overdue {
 		return false
 	}
 	gone := *without
@@ -126,7 +135,8 @@ func (s *survey) anyPlan(without *scheduler.Snapshot, pods []*scheduler.Pod) ([]
 	all.Pending = slices.Concat(without.Pending, pods)
 	plan := scheduler.Solve(&all, s.Planner)
 	for _, refusal := range plan.Unschedulable {
-		if slices.Contains(pods, refusal.Pod) {
+		// The other pods had places, so one that is refused has lost its own to the move.
+		if refusal.Code != scheduler.LowPriority && !refusal.Pod.IsHeadroom() {
 			return nil, fmt.Sprintf("the pod %s/%s would have no place: %s", refusal.Pod.Namespace, refusal.Pod.Name, refusal.Reason())
 		}
 	}
@@ -151,22 +161,25 @@ func (s *survey) without(leaving []*member) *scheduler.Snapshot {
 	trial.Nodes = make([]*scheduler.Node, 0, len(s.Snapshot.Nodes))
 	for _, node := range s.Snapshot.Nodes {
 		switch m := s.members[node]; {
-		case m == nil || lifecycle.Deleting(node.NodeInput):
+		case m == nil || lifecycle.BuysForPods(node.NodeInput):
 		case slices.Contains(leaving, m):
-			node = tainted(node, api.TaintDisrupted)
+			node = closed(node)
 		case m.leaving:
 			trial.Pending = append(trial.Pending, lifecycle.Successors(node.Pods)...)
-			node = tainted(node, api.TaintDisrupted)
+			node = closed(node)
 		case m.queued():
-			node = tainted(node, api.TaintQueued)
+			node = closed(node)
 		}
 		trial.Nodes = append(trial.Nodes, node)
 	}
-	for i, proposal := range s.decision.Moves {
-		for _, planned := range proposal.Replacements {
-			claim := lifecycle.NewClaim(planned, fmt.Sprintf("planned:%d:%s", i, planned.Name), "", s.Now)
-			trial.Nodes = append(trial.Nodes, scheduler.NewNode(scheduler.NodeInput{Claim: claim}))
-		}
+	// The nodes that pending pods are about to get come first where a limit is near.
+	coming := slices.Clone(s.coming)
+	for _, proposal := range s.decision.Moves {
+		coming = append(coming, proposal.Replacements...)
+	}
+	for i, planned := range coming {
+		claim := lifecycle.NewClaim(planned, fmt.Sprintf("planned:%d", i), "", s.Now)
+		trial.Nodes = append(trial.Nodes, scheduler.NewNode(scheduler.NodeInput{Claim: claim}))
 	}
 	return &trial
 }
@@ -175,6 +188,10 @@ func (s *survey) placedPods() []*scheduler.Pod {
 	if s.placed == nil && len(s.Snapshot.Pending) > 0 {
 		s.placed, s.expecting = []*scheduler.Pod{}, map[*scheduler.Node]bool{}
 		plan := scheduler.Solve(s.Snapshot, s.Planner)
+		s.coming = plan.Nodes
+		for _, planned := range plan.Nodes {
+			s.placed = append(s.placed, planned.Pods...)
+		}
 		for _, placement := range slices.Concat(plan.Slotted, plan.Existing) {
 			s.placed = append(s.placed, placement.Pods...)
 			if slices.ContainsFunc(placement.Pods, func(pod *scheduler.Pod) bool { return !pod.IsHeadroom() }) {
@@ -190,15 +207,13 @@ func (s *survey) awaited() map[*scheduler.Node]bool {
 	return s.expecting
 }
 
-func tainted(node *scheduler.Node, key string) *scheduler.Node {
-	if lifecycle.HasTaint(node.Node, key) {
+// closed returns a copy of a node that takes no pods.
+func closed(node *scheduler.Node) *scheduler.Node {
+	if node.State == scheduler.Leaving {
 		return node
 	}
-	return changed(node, lifecycle.Changes{AddTaints: []corev1.Taint{lifecycle.NoSchedule(key)}})
-}
-
-func changed(node *scheduler.Node, changes lifecycle.Changes) *scheduler.Node {
+	taint := lifecycle.Changes{AddTaints: []corev1.Taint{lifecycle.NoSchedule(api.TaintDisrupted)}}
 	input := node.NodeInput
-	input.Node = changes.ApplyToNode(node.Node)
+	input.Node = taint.ApplyToNode(node.Node)
 	return scheduler.NewNode(input)
 }

@@ -9,179 +9,108 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
+// These bound the effort of a search. None of them says whether a move is worth making.
 const (
-	// searchWork bounds the questions of one pass, in the units of Trial.Work.
+	// searchWork is for the questions of one pass, in the units of Trial.Work.
 	searchWork = 12_000_000
 	// maxMoveNodes and maxMovePods bound one move, whose record each of its nodes carries.
 	maxMoveNodes, maxMovePods = 50, 1000
-	// maxCampaignPods bounds a campaign that is tried out. A larger one is chosen by appraisal.
-	maxCampaignPods = 2000
-	// singleTries and deletionTries bound the nodes that are tried alone, with replacements and without.
-	singleTries, deletionTries = 4, 100
-	// overfill is how much more load a campaign by appraisal moves than the staying nodes have room for,
-	// as they cannot be touched again for a while.
-	overfill = 1.5
+	// replacementTries and deletionTries bound the nodes that are tried alone, with replacements and without.
+	replacementTries, deletionTries = 3, 100
+	// boughtShare is a hopeful guess at how much of a node's load needs new machines, as spare room takes the rest.
+	boughtShare = 0.75
 )
 
-// search looks for the best campaign in one pool, and for its next wave.
+// search looks for the move that gains most in one pool. A trial is dear, so appraisals pick what is tried.
 type search struct {
-	pool       *pool
+	trial      *scheduler.Trial
 	candidates group
-	room       int
-	// least is the smallest saving for which a campaign is made, and leastRepeat for one with settled nodes.
-	least, leastRepeat float64
-	trial              *scheduler.Trial
-	// budget is the Work at which no more campaigns are tried.
-	budget int
-	found  []campaign
+	// room is the most nodes that may go, and budget the trial's Work at which the search ends.
+	room, budget int
+	found        []option
 }
 
-type campaign struct {
+type option struct {
 	group
-	// gain is the saving less the hurdles.
 	gain float64
 }
 
-// promise is the share of a node's price that a perfect repacking would gain.
-func (c *candidate) promise() float64 { return (c.price - c.Packed - c.hurdle) / c.price }
-
-// run returns the next wave.
-func (s *search) run() (wave Proposal, found bool) {
-	for _, c := range s.candidates {
-		c.Appraisal = s.trial.Appraise(c.node)
-	}
-	s.candidates = s.ranked((*candidate).promise)
-	unsettled := slices.DeleteFunc(slices.Clone(s.candidates), func(c *candidate) bool { return c.settled })
-	if len(unsettled) < len(s.candidates) {
-		withSettled := *s
-		withSettled.least, withSettled.budget = s.leastRepeat, (s.trial.Work()+s.budget)/2
-		if wave, found = withSettled.best(); found {
-			return wave, true
-		}
-	}
-	s.candidates = unsettled
-	return s.best()
-}
-
-// best returns the next wave of the best campaign among the candidates, which are ranked by promise.
-func (s *search) best() (wave Proposal, found bool) {
-	if large := s.byAppraisal(); len(large.pods()) > maxCampaignPods && large.waste() > s.least {
-		if wave, found = s.wave(large); found {
-			return wave, true
-		}
-	}
-	s.tryTogether()
-	s.tryAlone()
-	slices.SortStableFunc(s.found, func(a, b campaign) int { return cmp.Compare(b.gain, a.gain) })
-	for i, c := range s.found {
-		// A campaign that needs no waves is as good as planned, so those are worth trying to the end.
-		if i < 2 || len(c.group) <= s.room {
-			if wave, found = s.wave(c.group); found {
-				break
-			}
-		}
-	}
-	return wave, found
-}
-
-func (s *search) ranked(score func(*candidate) float64) group {
-	ranked := slices.Clone(s.candidates)
-	slices.SortStableFunc(ranked, func(a, b *candidate) int { return cmp.Compare(score(b), score(a)) })
-	return ranked
-}
-
-func (s *search) promising() int {
-	if i := slices.IndexFunc(s.candidates, func(c *candidate) bool { return c.promise() <= 0 }); i >= 0 {
-		return i
-	}
-	return len(s.candidates)
-}
-
-// byAppraisal returns the most wasteful nodes, until their pods are enough to fill the others.
-func (s *search) byAppraisal() group {
-	promising := s.candidates[:s.promising()]
-	room, load := s.candidates.waste(), 0.0
-	for i, c := range promising {
-		if room, load = room-(c.price-c.Packed), load+c.Packed; load >= overfill*room {
-			return promising[:i+1]
-		}
-	}
-	return promising
-}
-
-// tryTogether tries campaigns of the most wasteful nodes, of growing size. A node whose pod would be
-// stranded is left out from then on.
-func (s *search) tryTogether() {
-	promising := s.promising()
-	sizes := []int{2, 3, s.room, promising + 1, promising + 2}
-	for eighths := 2; eighths <= 8; eighths++ {
-		sizes = append(sizes, (promising*eighths+7)/8)
-	}
-	slices.Sort(sizes)
-	ranked, tried := s.candidates, 1
-	for _, size := range sizes {
-		for s.trial.Work() < s.budget && size <= 2*promising+1 {
-			g := ranked.first(size, maxCampaignPods)
-			if len(g) <= tried {
-				break
-			}
-			stranded := s.try(g, false)
-			i := slices.IndexFunc(g, func(c *candidate) bool { return stranded != nil && c.node.Name == stranded.NodeName })
-			if i < 0 {
-				tried = len(g)
-				break
-			}
-			ranked = ranked.without(g[i : i+1])
-		}
-	}
-}
-
-// tryAlone tries to remove single nodes: those that could be smaller or split, and, the cheapest to move
-// first, those whose pods may fit elsewhere.
-func (s *search) tryAlone() {
-	shrinkage := func(c *candidate) float64 { return c.price - c.Alone - c.hurdle }
-	tried := map[*candidate]bool{}
-	for _, score := range []func(*candidate) float64{shrinkage, (*candidate).promise} {
-		for _, c := range s.ranked(score).first(singleTries, maxCampaignPods) {
-			if score(c) > 0 && c.price > s.least && !tried[c] {
-				tried[c] = true
-				s.try(group{c}, false)
-			}
-		}
-	}
-	budget := max(s.budget, s.trial.Work()+searchWork/20)
-	for _, c := range s.ranked(func(c *candidate) float64 { return c.price / float64(1+len(c.pods)) }).first(deletionTries, maxCampaignPods) {
-		if !tried[c] && c.price > s.least && s.trial.Work() < budget {
-			s.try(group{c}, true)
-		}
-	}
-}
-
-// try notes a campaign if it gains anything. It returns a pod that it would strand, or nil.
-func (s *search) try(g group, noPurchase bool) *scheduler.Pod {
-	answer := s.trial.Ask(scheduler.Question{Leaving: g.nodes(), NoPurchase: noPurchase, Gradual: len(g) > s.room})
-	if saving := g.price() - answer.Price; answer.Stranded == nil && saving > max(g.hurdle(), s.least) && g.leavesFloor(answer) {
-		s.found = append(s.found, campaign{g, saving - g.hurdle()})
-	}
-	return answer.Stranded
-}
-
-// wave picks the nodes of a campaign that go first. Those of one zone pack best, as spread pods stay in it.
-func (s *search) wave(all group) (Proposal, bool) {
-	zone := func(c *candidate) string { return c.node.Labels()[corev1.LabelTopologyZone] }
-	elsewhere := slices.DeleteFunc(slices.Clone(all), func(c *candidate) bool { return zone(c) == zone(all[0]) })
-	ordered := slices.Concat(slices.DeleteFunc(slices.Clone(all), func(c *candidate) bool { return zone(c) != zone(all[0]) }), elsewhere)
-	var waves []group
-	for size := min(s.room, len(all)); size > 1; size /= 2 {
-		waves = append(waves, ordered.first(size, maxMovePods))
-	}
-	for _, c := range all.first(singleTries, maxMovePods) {
-		waves = append(waves, group{c})
-	}
-	for _, wave := range waves {
-		if proposal, problem := propose(s.trial, wave, all.without(wave)); problem == "" {
+func (s *search) run() (Proposal, bool) {
+	s.tryDeletions()
+	s.tryReplacements()
+	slices.SortStableFunc(s.found, func(a, b option) int { return cmp.Compare(b.gain, a.gain) })
+	for _, o := range s.found[:min(len(s.found), replacementTries)] {
+		if proposal, _, pays := propose(s.trial, o.group); pays {
 			return proposal, true
 		}
 	}
 	return Proposal{}, false
+}
+
+// ranked returns the candidates that would gain something if their pods cost what an estimate says, the best first.
+func (s *search) ranked(estimate func(*candidate) float64) group {
+	gains := map[*candidate]float64{}
+	for _, c := range s.candidates {
+		// Per unit of price, or large nodes would always come before wasteful ones.
+		gains[c] = group{c}.payback().gain(estimate(c)) / c.price
+	}
+	ranked := slices.DeleteFunc(slices.Clone(s.candidates), func(c *candidate) bool { return gains[c] <= 0 })
+	slices.SortStableFunc(ranked, func(a, b *candidate) int { return cmp.Compare(gains[b], gains[a]) })
+	return ranked
+}
+
+// tryDeletions looks for nodes whose pods fit on the others, and takes as many of them together as it can.
+func (s *search) tryDeletions() {
+	ranked := s.ranked(func(*candidate) float64 { return 0 })
+	slices.SortStableFunc(ranked, func(a, b *candidate) int { return cmp.Compare(a.appraisal.Packed/a.price, b.appraisal.Packed/b.price) })
+	var together group
+	for _, c := range ranked[:min(len(ranked), deletionTries)] {
+		if !s.try(group{c}, true) {
+			continue
+		}
+		if more := append(slices.Clip(together), c); len(more) == 1 || len(more) <= s.room && s.try(more, true) {
+			together = more
+		}
+	}
+}
+
+// tryReplacements tries the nodes that could be smaller, and the most wasteful ones, alone and in growing groups.
+func (s *search) tryReplacements() {
+	oversized := s.ranked(func(c *candidate) float64 { return c.appraisal.Alone })
+	wasteful := s.ranked(func(c *candidate) float64 { return c.appraisal.Packed * boughtShare })
+	var tried group
+	for _, c := range slices.Concat(oversized[:min(len(oversized), replacementTries)], wasteful[:min(len(wasteful), replacementTries)]) {
+		if !slices.Contains(tried, c) {
+			tried = append(tried, c)
+			s.try(group{c}, false)
+		}
+	}
+	s.tryGroups(wasteful)
+	// Nodes of one zone pack best, as pods that spread over zones stay in theirs.
+	zone := func(c *candidate) string { return c.node.Labels()[corev1.LabelTopologyZone] }
+	if local := slices.DeleteFunc(slices.Clone(wasteful), func(c *candidate) bool { return zone(c) != zone(wasteful[0]) }); len(local) < len(wasteful) {
+		s.tryGroups(local)
+	}
+}
+
+// tryGroups tries the first two of some nodes, and then more.
+func (s *search) tryGroups(ranked group) {
+	for most, size := min(len(ranked), s.room), 1; size < most; {
+		size = min(most, size+(size+1)/2)
+		s.try(ranked[:size], false)
+	}
+}
+
+// try notes a move if it gains anything, and reports whether it does.
+func (s *search) try(g group, noPurchase bool) bool {
+	sum := g.payback()
+	if s.trial.Work() >= s.budget || len(g) > 1 && sum.pods > maxMovePods {
+		return false
+	}
+	answer := s.trial.Ask(scheduler.Question{Leaving: g.nodes(), NoPurchase: noPurchase, Optional: true})
+	if answer.Stranded != nil || sum.gain(answer.Price) <= 0 || !g.leavesFloor(answer) || !g.worthGathering(answer) {
+		return false
+	}
+	s.found = append(s.found, option{g, sum.gain(answer.Price)})
+	return true
 }

@@ -10,29 +10,21 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// hangs reports whether a leaving node's deletion, or the end of its evicted pods, has taken so long that
-// nothing should wait for it.
-func hangs(node *scheduler.Node, now time.Time) bool {
-	longAgo := now.Add(-3 * time.Minute)
-	if node.Node != nil && node.Node.DeletionTimestamp != nil {
-		return node.Node.DeletionTimestamp.Time.Before(longAgo)
-	}
-	return slices.ContainsFunc(node.Pods, func(pod *scheduler.Pod) bool {
-		return pod.DeletionTimestamp != nil && pod.DeletionTimestamp.Add(-pod.GracePeriod).Before(longAgo)
-	}) && len(lifecycle.Drain(node.Pods, time.Time{}, now).Evict) == 0
-}
-
 // survey is a situation sorted by pool, with the decision so far.
 type survey struct {
 	Situation
-	pools    []*pool
-	members  map[*scheduler.Node]*member
-	budgets  *lifecycle.Budgets
+	pools   []*pool
+	members map[*scheduler.Node]*member
+	budgets *lifecycle.Budgets
+	// awaiting are the workloads that still lack Ready pods which Joiner evicted.
+	awaiting []*lifecycle.Availability
 	decision Decision
 	// placed caches the pending pods that have a place on the snapshot's nodes.
 	placed []*scheduler.Pod
 	// expecting are the nodes of those places, headroom aside.
 	expecting map[*scheduler.Node]bool
+	// coming are the nodes that are about to be bought for the other pending pods.
+	coming []*scheduler.PlannedNode
 }
 
 type pool struct {
@@ -41,20 +33,14 @@ type pool struct {
 	// joined counts those that have a Node, of which budgets take their share. A move's replacements are
 	// left out, or each move would make room for the next.
 	joined int
-	// leaving counts the nodes that are in a move or being deleted, and drifting those in a move for drift.
-	leaving, drifting int
+	// leaving counts the nodes that are in a move or being deleted, and renewing those in a move for drift or expiry.
+	leaving, renewing int
 	// unready counts the nodes that have served, are not Ready and are not leaving.
 	unready, unhealthy int
-	// rolling is whether a move is taking pods off the pool's nodes.
-	rolling bool
 	// mayRoll is whether the pool's budgets and windows let any node go for drift just now.
 	mayRoll bool
-	// turning is whether a node is about to hand its share of the budget back, and waving whether a
-	// consolidation is under way.
-	turning, waving bool
-	// price and pods are known once a node is weighed.
-	price float64
-	pods  int
+	// rates are known once a node is weighed.
+	rates *rates
 }
 
 // member is one of our nodes.
@@ -64,18 +50,12 @@ type member struct {
 	pool    *pool
 	due     api.Cause
 	leaving bool
-}
-
-// Of returns the move that a node is in, and whether there is one.
-func Of(node *scheduler.Node) (api.Move, bool) {
-	if node.Node == nil {
-		return api.Move{}, false
-	}
-	return api.Stored[api.Move](node.Node.Annotations, api.AnnotationMove)
+	// appraisal is known once consolidation has looked at the node.
+	appraisal scheduler.Appraisal
 }
 
 func newSurvey(situation Situation) *survey {
-	s := &survey{Situation: situation, members: map[*scheduler.Node]*member{}, budgets: lifecycle.NewBudgets(situation.Snapshot.Budgets)}
+	s := &survey{Situation: situation, members: map[*scheduler.Node]*member{}, budgets: lifecycle.NewBudgets(situation.Snapshot)}
 	byRef := map[api.Ref]*pool{}
 	for _, p := range s.Snapshot.Pools {
 		byRef[p.Provisioner.Ref] = &pool{Provisioner: p.Provisioner}
@@ -97,6 +77,7 @@ func newSurvey(situation Situation) *survey {
 			return cmp.Or(lifecycle.Born(a.node.NodeInput).Compare(lifecycle.Born(b.node.NodeInput)), cmp.Compare(a.node.Name, b.node.Name))
 		})
 	}
+	s.findAwaiting()
 	return s
 }
 
@@ -106,11 +87,15 @@ func (p *pool) add(node *scheduler.Node, facts *lifecycle.Facts) *member {
 	if node.Node != nil && !lifecycle.Replacing(node.Claim) {
 		p.joined++
 	}
-	move, moving := Of(node)
+	move, moving := lifecycle.MoveOf(node.NodeInput)
 	if moving || lifecycle.Deleting(node.NodeInput) {
-		m.leave(move.Cause, hangs(node, facts.Now))
+		m.leave(move.Cause)
 	}
 	if !lifecycle.InService(node.NodeInput) {
+		// A node that never came up is due if it runs pods all the same. No other cause counts before it is in service.
+		if !m.leaving && lifecycle.Due(facts) == api.Unhealthy {
+			m.due = api.Unhealthy
+		}
 		return m
 	}
 	if _, unhealthy := lifecycle.UnhealthySince(node.Node); unhealthy {
@@ -126,27 +111,17 @@ func (p *pool) add(node *scheduler.Node, facts *lifecycle.Facts) *member {
 }
 
 // leave notes that the node is on its way out. The cause is "" if it is in no move.
-func (m *member) leave(cause api.Cause, hanging bool) {
+func (m *member) leave(cause api.Cause) {
 	p := m.pool
 	m.leaving = true
-	if p.leaving++; cause == api.Drifted {
-		p.drifting++
-	}
-	if !hanging {
-		p.turning = true
-		p.rolling = p.rolling || cause != "" && cause != api.Empty
-		p.waving = p.waving || cause == api.Underutilized
+	if p.leaving++; renews(cause) {
+		p.renewing++
 	}
 }
 
 // spare returns how many nodes the pool has above the fewest that it keeps.
 func (p *pool) spare() int {
 	return max(0, len(p.members)-p.leaving-lifecycle.Floor(p.Provisioner))
-}
-
-// proven reports whether a node of the pool's present template has come up.
-func (p *pool) proven() bool {
-	return slices.ContainsFunc(p.members, func(m *member) bool { return m.facts.Current() })
 }
 
 // dueFor returns the nodes that should go for a cause, the first to go first. For a static pool's
@@ -175,14 +150,12 @@ func (p *pool) dueFor(cause api.Cause) []*member {
 	return due
 }
 
-func (m *member) fenced() bool { return lifecycle.HasTaint(m.node.Node, api.TaintQueued) }
-
 // doomed reports whether the node is to go for a cause other than waste. A drift that no budget allows
 // may last for ever, so that node is consolidated like any other.
 func (m *member) doomed() bool { return m.due != "" && (m.due != api.Drifted || m.pool.mayRoll) }
 
 func (m *member) queued() bool {
-	return !m.leaving && m.doomed() && (m.due == api.Drifted || m.due == api.Expired)
+	return !m.leaving && m.doomed() && renews(m.due)
 }
 
 // stalled returns when a drain of the node was last given up, or zero.
@@ -192,7 +165,7 @@ func (s *survey) stalled(m *member) time.Time { return s.Stalled[m.node.Name] }
 func (s *survey) start(proposal Proposal) {
 	s.decision.Moves = append(s.decision.Moves, proposal)
 	for _, node := range proposal.Nodes {
-		s.members[node].leave(proposal.Cause, false)
+		s.members[node].leave(proposal.Cause)
 	}
 }
 

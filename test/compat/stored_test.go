@@ -36,6 +36,8 @@ func TestKeysKeepTheirSpelling(t *testing.T) {
 		"joiner.dev/price": api.AnnotationPrice, "joiner.dev/opened": api.AnnotationOpened, "joiner.dev/purpose": api.AnnotationPurpose,
 		"joiner.dev/adopted": api.AnnotationAdopted, "joiner.dev/deadline": api.AnnotationDeadline, "joiner.dev/move": api.AnnotationMove,
 		"joiner.dev/received": api.AnnotationReceived, "joiner.dev/drained": api.AnnotationDrained, "joiner.dev/surge": api.AnnotationSurge,
+		"joiner.dev/avoided": api.TaintAvoided, "joiner.dev/steered": api.AnnotationSteered, "joiner.dev/replacement": api.AnnotationReplacement,
+		"joiner.dev/released": api.LabelReleased, "joiner.dev/released-at": api.AnnotationReleased,
 		"joiner.dev/template-hash": api.AnnotationTemplateHash, "karpenter.sh/emptiness-timestamp": api.AnnotationEmptySince,
 		"joiner.dev/pause-disruption": api.AnnotationPause, "joiner.dev/disruption-windows": api.AnnotationWindows,
 		"joiner.dev/min-nodes": api.AnnotationMinNodes, "joiner.dev/headroom": api.AnnotationHeadroom,
@@ -90,13 +92,14 @@ func TestStoredRecordsAreReadWhole(t *testing.T) {
 		"request":{"the":"cloud's own"}}}`)
 	keeps[api.Move](t, `{"version":1,"value":{"id":"m7q","cause":"Underutilized","phase":"Draining","since":"2026-03-01T12:00:00Z",
 		"nodes":["node-1"],"replacements":["default-c"],"price":0.306,"saving":0.153,"moved":{"1-128xusmxm8az":2}}}`)
-	keeps[api.Receipt](t, `{"version":1,"value":{"at":"2026-03-01T12:00:00Z","load":{"cpu":"3500m","memory":"6Gi"}}}`)
 	keeps[api.Learned](t, `{"version":1,"value":{"NodePool/default":{"templateHash":"1:0123456789abcdef","types":{"c6a.large":{"memory":"2900Mi"}}}}}`)
 	keeps[api.Learned](t, `{"version":1,"value":{"NodePool/default":{"templateHash":"1:0123456789abcdef",
 		"reports":{"c6a.large":[{"claim":"default-a","registered":"2026-03-01T12:00:00Z","allocatable":{"memory":"2900Mi"}}]}}}}`)
 	keeps[api.Backoffs](t, `{"version":1,"value":{"NodePool/default":{"revision":"0123456789abcdef","failures":2,
 		"lastFailure":"2026-03-01T12:00:00.5Z","until":"2026-03-01T12:00:30.5Z","reason":"NeverJoined","message":"it did not join"}}}`)
 	keeps[api.Misses](t, `{"version":1,"value":{"1-128xusmxm8az":{"count":3,"last":"2026-03-01T12:00:00Z","until":"2026-03-01T12:04:00Z"}}}`)
+	keeps[api.Evictions](t, `{"version":1,"value":{"shop/Deployment/web":{"ready":4,"count":1,"successorsFrom":"2026-03-01T11:00:00Z",
+		"ending":["1234"],"at":"2026-03-01T12:00:00Z","node":"node-1","pool":"NodePool/default","cause":"Drifted"}}}`)
 	keeps[api.Surges](t, `{"version":1,"value":{"shop/web":{"pod":"web-5d4f-x","podUID":"1234","since":"2026-03-01T12:00:00Z"}}}`)
 }
 

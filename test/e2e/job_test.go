@@ -72,7 +72,7 @@ func (w *world) drainHeldByAPDB(machines []string) {
 	node := w.nodes()[0]
 	w.Kubectl("delete", "node", node.Name, "--wait=false")
 	w.await("the drain is refused, and a replacement is up", patience, func() bool {
-		return strings.Contains(w.Kubectl("get", "events", "--field-selector", "reason=DrainBlocked"), "disruption budget") && len(w.nodes()) == 7
+		return strings.Contains(w.Kubectl("get", "events", "--field-selector", "reason=DrainBlocked"), "PodDisruptionBudget default/web allows no eviction") && len(w.nodes()) == 7
 	})
 	assert.Equal(w.t, 18, w.running("web"))
 	assert.Subset(w.t, w.machines(), machines, "the machines outlived the restart")

@@ -46,7 +46,7 @@ func TestManualsCleanUpStrandsNothing(t *testing.T) {
 		Name: "left", Labels: map[string]string{api.LabelNodePool: "default"}, Finalizers: []string{"example.com/other", api.Finalizer},
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "karpenter.sh/v1", Kind: api.KindNodeClaim, Name: "left", UID: "uid"}},
 	}}
-	for _, key := range []string{api.TaintNotReady, api.TaintUnregistered, api.TaintQueued, api.TaintDisrupted, "example.com/own"} {
+	for _, key := range []string{api.TaintNotReady, api.TaintUnregistered, api.TaintQueued, api.TaintAvoided, api.TaintDisrupted, "example.com/own"} {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
 	}
 	_, err = nodes.Create(t.Context(), node, metav1.CreateOptions{})

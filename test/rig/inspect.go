@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -135,4 +136,49 @@ func (r *Rig) Writes() (writes int) {
 		}
 	}
 	return writes
+}
+
+// WatchReady follows the Ready pods of each app that has some now. The result returns the fewest that one has had since.
+func (r *Rig) WatchReady() func(app string) int {
+	var mutex sync.Mutex
+	ready := map[string]int{}
+	for _, pod := range sandbox.List[*corev1.Pod](r.Cluster) {
+		ready[pod.Labels["app"]] += Serving(pod)
+	}
+	fewest := maps.Clone(ready)
+	r.Observe(func(change sandbox.Change) {
+		if pod, ok := change.Object().(*corev1.Pod); ok {
+			mutex.Lock()
+			defer mutex.Unlock()
+			before, _ := change.Old.(*corev1.Pod)
+			after, _ := change.New.(*corev1.Pod)
+			app := pod.Labels["app"]
+			ready[app] += Serving(after) - Serving(before)
+			fewest[app] = min(fewest[app], ready[app])
+		}
+	})
+	return func(app string) int {
+		mutex.Lock()
+		defer mutex.Unlock()
+		return fewest[app]
+	}
+}
+
+// Serving is 1 for a pod that is Ready and not being deleted, and 0 for any other or for nil.
+func Serving(pod *corev1.Pod) int {
+	if pod != nil && pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	}) {
+		return 1
+	}
+	return 0
+}
+
+// AwaitReady waits until every pod is Ready.
+func (r *Rig) AwaitReady(within time.Duration) {
+	r.T.Helper()
+	r.Await("every pod is Ready", within, func() bool {
+		pods := sandbox.List[*corev1.Pod](r.Cluster)
+		return len(pods) > 0 && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return Serving(pod) == 0 })
+	})
 }

@@ -133,3 +133,18 @@ func PreStop(seconds int64) func(*corev1.PodTemplateSpec) {
 		pod.Spec.Containers[0].Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: seconds}}}
 	}
 }
+
+// ReadyAfter makes a pod take some seconds to turn Ready.
+func ReadyAfter(seconds int32) func(*corev1.PodTemplateSpec) {
+	return func(pod *corev1.PodTemplateSpec) {
+		pod.Spec.Containers[0].ReadinessProbe = &corev1.Probe{InitialDelaySeconds: seconds}
+	}
+}
+
+// StatefulSet returns an app's StatefulSet, after some changes to its pod.
+func StatefulSet(app string, replicas int32, cpu string, changes ...func(*corev1.PodTemplateSpec)) *appsv1.StatefulSet {
+	return &appsv1.StatefulSet{
+		ObjectMeta: metav1.ObjectMeta{Name: app, Namespace: "default"},
+		Spec:       appsv1.StatefulSetSpec{Replicas: &replicas, Selector: Selector(app), Template: changed(Template(app, cpu), changes)},
+	}
+}

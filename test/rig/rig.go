@@ -63,9 +63,9 @@ type Rig struct {
 func init() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) }
 
 // Run runs a test in a bubble of virtual time. A failed one shows the end of the controller's log.
-func Run(t *testing.T, setup Setup, test func(*Rig)) {
-	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+func Run(outer *testing.T, setup Setup, test func(*Rig)) {
+	outer.Helper()
+	synctest.Test(outer, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(context.Background())
 		r := &Rig{T: t, Cluster: sandbox.New(setup.Sandbox), Options: core.DefaultOptions(), Metrics: metrics.New(), ctx: ctx}
 		r.Client = r.Cluster.Client("joiner")
@@ -92,7 +92,7 @@ func Run(t *testing.T, setup Setup, test func(*Rig)) {
 			group.Wait()
 			// client-go's event sender and reflectors end only after their last pause.
 			time.Sleep(time.Minute)
-			if t.Failed() {
+			if t.Failed() || outer.Failed() {
 				t.Logf("the controller's log ends:\n%s", r.log.tail())
 			}
 		}()
@@ -110,7 +110,7 @@ func (r *Rig) Start() {
 	clients, err := informers.NewClients(r.Client.Config())
 	require.NoError(r.T, err)
 	r.Joiner = controller.New(controller.Config{
-		Options: r.Options, Clients: clients, Watchers: clients, EventClient: clients.Kube.CoreV1(), Cloud: r.provider,
+		Options: r.Options, Clients: clients, Watchers: clients, Evictions: clients, EventClient: clients.Kube.CoreV1(), Cloud: r.provider,
 		Clock: clock.RealClock{}, Log: slog.New(slog.NewTextHandler(&r.log, nil)), Metrics: r.Metrics,
 	})
 	ctx, cancel := context.WithCancel(r.ctx)

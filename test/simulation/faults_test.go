@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/api/v1alpha5"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/sim"
 	"joiner.dev/joiner/sandbox"
@@ -388,5 +390,29 @@ func (w *world) scribbleOnStamps() {
 				metav1.SetMetaDataAnnotation(&node.ObjectMeta, api.AnnotationEmptySince, "yesterday")
 			})
 		}
+	}
+}
+
+// interruptSurge pauses every pool for a while, the first time that it finds a released pod.
+func (w *world) interruptSurge() {
+	pause := func(value string) {
+		for _, p := range w.pools {
+			annotations := map[string]string{api.AnnotationPause: value}
+			if p.kind == api.KindNodePool {
+				_ = sandbox.Edit(w.Cluster, "", p.name, func(o *v1.NodePool) { o.Annotations = annotations })
+			} else {
+				_ = sandbox.Edit(w.Cluster, "", p.name, func(o *v1alpha5.Provisioner) { o.Annotations = annotations })
+			}
+		}
+	}
+	if w.resume != nil && time.Now().After(w.resumeAt) {
+		w.resume()
+		w.resume = nil
+	}
+	if w.pausesSurge && slices.ContainsFunc(sandbox.List[*corev1.Pod](w.Cluster), isReleased) {
+		w.events.add("-- disruption is paused")
+		w.total.count("fault: pause during a surge")
+		pause("true")
+		w.pausesSurge, w.resume, w.resumeAt = false, func() { pause("false") }, time.Now().Add(3*tick)
 	}
 }

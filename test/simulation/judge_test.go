@@ -47,6 +47,8 @@ type judge struct {
 	sights    map[string]*view
 	troubles  []trouble
 	ledger    ledger
+	// stranded has since when each released pod has been seen on a node that is not being drained.
+	stranded map[string]time.Time
 	// lastWrite is the latest request of Joiner's to change something other than its lease.
 	lastWrite   sandbox.Request
 	lastWriteAt time.Time

@@ -26,13 +26,19 @@ type ledger struct {
 	// These are when each provisioner was last edited, had a node come up, lost one that had not, and
 	// lost one for which it must back off.
 	edited, succeeded, lastDud, failed map[api.Ref]time.Time
-	podsCreated, setbacks              int
+	// moved is when a move last began in each pool, and scaled when each workload was last scaled.
+	moved  map[api.Ref]time.Time
+	scaled map[string]time.Time
+	// protected is when each claim was last seen with a pod that must not be disrupted.
+	protected             map[string]time.Time
+	podsCreated, setbacks int
 }
 
 func newLedger() ledger {
 	return ledger{
 		bought: map[string]api.Launch{}, held: map[string]string{}, unserved: map[string]bool{}, initialized: map[string]bool{},
 		terminated: map[string]bool{}, widened: map[string]bool{}, lastDud: map[api.Ref]time.Time{},
+		moved: map[api.Ref]time.Time{}, scaled: map[string]time.Time{}, protected: map[string]time.Time{},
 		allowed: map[string]corev1.ResourceList{}, edited: map[api.Ref]time.Time{}, succeeded: map[api.Ref]time.Time{}, failed: map[api.Ref]time.Time{},
 	}
 }

@@ -32,6 +32,9 @@ func (j *judge) checkPod(change sandbox.Change, old, pod *corev1.Pod) {
 		j.checkBind(change, pod)
 	case old.DeletionTimestamp == nil && (pod == nil || pod.DeletionTimestamp != nil):
 		j.checkEviction(change.Author, old)
+		j.checkLastReady(change, old)
+	case pod != nil && isReleased(pod) && !isReleased(old):
+		j.total.count("released pods")
 	}
 }
 

@@ -12,13 +12,17 @@ import (
 	v1 "joiner.dev/joiner/api/v1"
 )
 
-var ownTaints = []string{api.TaintNotReady, api.TaintUnregistered, api.TaintDisrupted, api.TaintQueued}
+var ownTaints = []string{api.TaintNotReady, api.TaintUnregistered, api.TaintDisrupted, api.TaintQueued, api.TaintAvoided}
 
 func (j *judge) checkNode(author string, old, node *corev1.Node) {
 	if old == nil && j.ledger.bought[node.Spec.ProviderID].ID != "" {
 		j.require(hasTaint(node, api.TaintNotReady), "held until bound", "%s registers without the not-ready taint", node.Name)
 	}
 	if !isJoiner(author) {
+		// Joiner buys for a deleted node's pods at once, even while the API server refuses to delete its claim.
+		if old != nil && old.DeletionTimestamp == nil && node != nil && node.DeletionTimestamp != nil {
+			j.ledger.setbacks += count(j.pods.now, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node.Name && works(pod) })
+		}
 		return
 	}
 	j.require(old.Name != foreignNode, "foreign node", "Joiner writes to it")
@@ -33,6 +37,9 @@ func (j *judge) checkNode(author string, old, node *corev1.Node) {
 	for _, taint := range old.Spec.Taints {
 		j.require(slices.Contains(ownTaints, taint.Key) || hasTaint(node, taint.Key), "others' taints", "Joiner takes %s off %s", taint.Key, node.Name)
 	}
+	j.require(!slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return api.Steers(t.Key) && t.Effect != corev1.TaintEffectPreferNoSchedule
+	}), "soft taint", "%s takes no pods while it waits for its turn", node.Name)
 	j.require(hasTaint(old, startupTaint) || !hasTaint(node, startupTaint), "others' taints", "Joiner puts the startup taint back on %s", node.Name)
 	if hasTaint(old, api.TaintNotReady) && !hasTaint(node, api.TaintNotReady) {
 		j.checkOpening(author, node)
@@ -44,6 +51,7 @@ func (j *judge) checkNode(author string, old, node *corev1.Node) {
 	if move, moving := moveOf(node); moving && old.Annotations[api.AnnotationMove] == "" {
 		// A move buys at most one node for each pod, or one in the place of an empty node.
 		j.ledger.setbacks += max(1, count(j.pods.now, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node.Name && works(pod) }))
+		j.ledger.moved[ownerOf(node)] = time.Now()
 		j.total.count("moves: " + string(move.Cause))
 		j.checkCause(author, node, move.Cause)
 		j.checkBudget(author, node, move.Cause)
@@ -107,6 +115,9 @@ func (j *judge) expired(replica string, node *corev1.Node, claim *v1.NodeClaim, 
 func (j *judge) checkBudget(replica string, node *corev1.Node, cause api.Cause) {
 	ref := ownerOf(node)
 	leaving := count(j.nodes.now, func(other *corev1.Node) bool { _, moving := moveOf(other); return moving && ownerOf(other) == ref })
+	if cause == api.Expired && leaving == 1 && j.expired(replica, node, j.claimOf(node.Spec.ProviderID), j.rules.ExpiryDeadline) {
+		return
+	}
 	size := 0
 	for claims := range mayHaveSeen(j, replica, j.claims) {
 		size = max(size, count(claims, func(claim *v1.NodeClaim) bool { return ownerOf(claim) == ref }))
@@ -166,8 +177,6 @@ func (j *judge) reasonToGo(replica string, claim *v1.NodeClaim) string {
 		node != nil && !j.ledger.initialized[id] && !isReady(node) && time.Since(machine.LaunchedAt) >= j.rules.InitializationTimeout,
 		node != nil && !j.ledger.initialized[id] && hasTaint(node, startupTaint) && time.Since(machine.LaunchedAt) >= j.rules.InitializationTimeout:
 		return "never came up"
-	case node != nil && j.expired(replica, node, claim, j.rules.ExpiryDeadline):
-		return "expiry deadline"
 	}
 	return ""
 }

@@ -91,7 +91,7 @@ func (r *replica) lead(process, term context.Context, elector *leader.Elector) e
 		return err
 	}
 	return controller.New(controller.Config{
-		Options: r.beginTerm(r.name), Clients: clients, Watchers: clients, Clock: clock.RealClock{}, Log: r.log, Metrics: r.Metrics,
+		Options: r.beginTerm(r.name), Clients: clients, Watchers: clients, Evictions: clients, Clock: clock.RealClock{}, Log: r.log, Metrics: r.Metrics,
 		Cloud: gatedCloud{leader.FenceCloud(stormyCloud{r.Cloud, r}, elector.Check), r},
 	}).Run(acting)
 }

@@ -36,10 +36,11 @@ func (j *judge) checkDeadlines() {
 		}
 		j.require(node != nil || time.Since(born) < j.rules.LivenessTimeout+slack, "liveness", "%s has had no Node for %s", claim.Name, time.Since(born))
 		j.require(claim.Is(v1.Initialized) || time.Since(born) < j.rules.InitializationTimeout+slack, "liveness", "%s has not come up", claim.Name)
-		if node != nil && time.Since(j.ledger.edited[ownerOf(claim)]) > slack && j.holder != "" {
-			j.require(!j.expired(j.holder, node, claim, j.rules.ExpiryDeadline+slack), "expiry", "%s is still there past its deadline", claim.Name)
+		if node != nil && j.holder != "" {
+			j.checkOverdue(node, claim)
 		}
 	}
+	j.checkReleased()
 	if starting || j.limited() {
 		return
 	}
@@ -48,6 +49,22 @@ func (j *judge) checkDeadlines() {
 			j.require(time.Since(pod.CreationTimestamp.Time) < 90*time.Second, "prompt launch", "%s waits, and no node is on its way", pod.Name)
 		}
 	}
+}
+
+// checkOverdue fails if nothing has stood in the way of a node that is past its deadline, and no move has come of it.
+func (j *judge) checkOverdue(node *corev1.Node, claim *v1.NodeClaim) {
+	ref, long := ownerOf(claim), j.rules.ExpiryDeadline
+	leaving := count(j.nodes.now, func(other *corev1.Node) bool { return ownerOf(other) == ref && hasTaint(other, api.TaintDisrupted) })
+	protected := count(j.pods.now, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node.Name && isProtected(pod) })
+	if protected > 0 {
+		j.ledger.protected[claim.Name] = time.Now()
+	}
+	if leaving > 0 || j.limited() || !j.undisturbed(supply, j.began) || time.Since(j.ledger.edited[ref]) < long ||
+		time.Since(j.ledger.protected[claim.Name]) < tick+2*j.rules.DisruptionInterval {
+		return
+	}
+	j.require(!j.expired(j.holder, node, claim, 2*long) || time.Since(j.ledger.moved[ref]) < 2*j.rules.BackoffMax, "expiry",
+		"%s is still there long past its deadline", claim.Name)
 }
 
 // limited reports whether there has been a limit or a cap within the last plan's interval.
@@ -132,6 +149,9 @@ func (j *judge) unrest() (check, problem string) {
 		}
 	}
 	for _, pod := range j.pods.now {
+		if isReleased(pod) {
+			return "no released pod is left", pod.Name + " is released"
+		}
 		if works(pod) && pod.Labels["app"] != tooBig && pod.Status.Phase != corev1.PodRunning {
 			return "every pod runs", pod.Name + " does not run"
 		}
@@ -158,7 +178,7 @@ func (j *judge) nodeUnrest(node *corev1.Node) (check, problem string) {
 	case node.Name == strayNode:
 		return "", ""
 	case node.DeletionTimestamp != nil || j.claimOf(node.Spec.ProviderID) == nil || pool == nil || node.Annotations[api.AnnotationMove] != "" ||
-		node.Spec.Unschedulable || slices.ContainsFunc(ownTaints, func(key string) bool { return hasTaint(node, key) }):
+		node.Spec.Unschedulable || slices.ContainsFunc(ownTaints, func(key string) bool { return key != api.TaintAvoided && hasTaint(node, key) }):
 		return "no leftovers", "is left: " + describe(node)
 	case stamped && !empty, empty && pool.EmptyAfter != nil:
 		return "emptiness", fmt.Sprintf("is left, empty: %t, stamped: %t", empty, stamped)
@@ -175,6 +195,9 @@ func (w *world) tearDown() {
 		w.Remove(a.object())
 	}
 	w.pass(2 * tick)
+	w.judging(func() {
+		w.require(count(w.pods.now, func(pod *corev1.Pod) bool { return isReleased(pod) && works(pod) }) == 0, "no released pod is left", "one outlives its Deployment")
+	})
 	w.scribbleOnStamps()
 	emptied := w.await(func() (check, problem string) {
 		w.judging(func() {

@@ -72,7 +72,9 @@ type scenario struct {
 	daemon string
 	// foreign, stray and inherited add a node: someone else's, one of no pool, and one that has no claim.
 	foreign, stray, inherited bool
-	schedule                  []step
+	// pausesSurge has a user pause disruption while a pod is released, which calls its move off.
+	pausesSurge bool
+	schedule    []step
 }
 
 func pick[T any](dice *rand.Rand, among ...T) T { return among[dice.IntN(len(among))] }
@@ -89,14 +91,14 @@ func shortOptions() core.Options {
 	o.Workers, o.DisruptionInterval, o.EvictionRetry = 3, 20*time.Second, 5*time.Second
 	o.LivenessTimeout, o.InitializationTimeout, o.ExpiryDeadline, o.RepairAfter = 90*time.Second, 150*time.Second, 90*time.Second, time.Minute
 	o.OutageTTL, o.BackoffMax, o.DrainTimeout, o.CollectGrace = time.Minute, 2*time.Minute, 2*time.Minute, 30*time.Second
-	o.MinNodeAge, o.CoolDown = 30*time.Second, time.Minute
+	o.SurgeWait = 90 * time.Second
 	return o
 }
 
 func newScenario(dice *rand.Rand) *scenario {
 	s := &scenario{
 		options: shortOptions(), readLag: pick(dice, 0, 5*time.Second, 40*time.Second), daemon: pick(dice, "", "tolerant", "shy"),
-		foreign: oneIn(dice, 2), stray: oneIn(dice, 6), inherited: oneIn(dice, 4),
+		foreign: oneIn(dice, 2), stray: oneIn(dice, 6), inherited: oneIn(dice, 4), pausesSurge: oneIn(dice, 2),
 	}
 	s.options.Bind, s.options.Repair, s.options.Planner.MaxNodes = !oneIn(dice, 6), oneIn(dice, 3), pick(dice, 0, 0, 0, 0, 0, 4)
 	for _, kind := range pick(dice, []string{api.KindNodePool}, []string{api.KindProvisioner}, []string{api.KindNodePool, api.KindProvisioner}) {
@@ -239,8 +241,8 @@ func (w *world) editPool(p *pool, change func(*pool)) {
 
 // app is a workload.
 type app struct {
-	name, cpu string
-	replicas  int32
+	name, cpu            string
+	replicas, readyAfter int32
 	// style is "", "zone spread", "host spread", "anti-affinity" or "stateful".
 	style                    string
 	pdb, protected, lingerer bool
@@ -251,7 +253,7 @@ func newApp(dice *rand.Rand, i int, pools []*pool) app {
 	a := app{
 		name: fmt.Sprint("app", i), cpu: pick(dice, "400m", "900m", "1500m", "2500m"), replicas: 1 + dice.Int32N(4),
 		style: pick(dice, "", "", "zone spread", "host spread", "anti-affinity", "stateful"),
-		pdb:   oneIn(dice, 3), protected: oneIn(dice, 5), lingerer: oneIn(dice, 3),
+		pdb:   oneIn(dice, 3), protected: oneIn(dice, 5), lingerer: oneIn(dice, 3), readyAfter: pick[int32](dice, 0, 12, 25),
 	}
 	if oneIn(dice, 3) {
 		a.pool = pick(dice, pools...).ref()
@@ -273,6 +275,7 @@ func (a app) shape(pod *corev1.PodTemplateSpec) {
 	if a.protected {
 		rig.Protected(pod)
 	}
+	rig.ReadyAfter(a.readyAfter)(pod)
 	if a.lingerer {
 		rig.PreStop(15)(pod)
 	}
@@ -295,6 +298,7 @@ func (a app) object() sandbox.Object {
 }
 
 func (w *world) scale(a app, replicas int32) {
+	w.judging(func() { w.ledger.scaled[a.name] = time.Now() })
 	if a.style == "stateful" {
 		require.NoError(w.T, sandbox.Edit(w.Cluster, "default", a.name, func(s *appsv1.StatefulSet) { s.Spec.Replicas = &replicas }))
 	} else {

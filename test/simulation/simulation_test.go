@@ -61,6 +61,9 @@ type world struct {
 	*judge
 	replicas []*replica
 	weather  weather
+	// resume ends the pause that interrupted a surge, at resumeAt.
+	resume   func()
+	resumeAt time.Time
 }
 
 func simulate(t *testing.T, seed uint64, total *tally) {
@@ -107,6 +110,7 @@ func (w *world) pass(duration time.Duration) bool {
 	for until := time.Now().Add(duration); time.Now().Before(until) && w.firstViolation() == ""; {
 		w.Pass(min(tick, time.Until(until)))
 		w.checkDeadlines()
+		w.interruptSurge()
 	}
 	return w.firstViolation() == ""
 }

@@ -25,7 +25,7 @@ rules:
     resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
     verbs: [list, watch]
   - apiGroups: [apps]
-    resources: [daemonsets]
+    resources: [daemonsets, deployments, statefulsets]
     verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
@@ -53,17 +53,21 @@ rules:
   - apiGroups: [karpenter.sh]
     resources: [nodepools/finalizers, provisioners/finalizers]
     verbs: [update]
-  # Binding and draining.
+  # Binding and draining. A patch releases a single replica from its ReplicaSet.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, delete]
+    verbs: [get, patch, delete]
   - apiGroups: [""]
     resources: [{{ if include "joiner.binds" . }}pods/binding, {{ end }}pods/eviction]
     verbs: [create]
-  # A second replica for a Deployment whose pod asks for one with joiner.dev/surge.
+  {{- $state := lookup "v1" "ConfigMap" .Release.Namespace "joiner-state" }}
+  {{- with get (dig "data" "surges" "{}" $state | fromJson) "value" }}
+  # Deployments that are on record with a second replica, which Joiner takes back.
   - apiGroups: [apps]
     resources: [deployments/scale]
+    resourceNames: [{{ range $key, $_ := . }}{{ base $key | quote }}, {{ end }}]
     verbs: [get, update]
+  {{- end }}
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -1,0 +1,120 @@
+package disrupt_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/cloud/sim"
+	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/sandbox"
+	"joiner.dev/joiner/test/rig"
+)
+
+// halfEmpty leaves six nodes of one zone with two pods each and room for five more. Only empty nodes are removed.
+func halfEmpty(r *rig.Rig, changes ...func(*corev1.PodTemplateSpec)) {
+	pool := rig.Pool("default", medium)
+	pool.Spec.Template.Spec.Requirements = append(pool.Spec.Template.Spec.Requirements, rig.In(corev1.LabelTopologyZone, "us-east-1a"))
+	r.Add(pool, rig.Deployment("batch", 6, "2600m"), rig.Deployment("web", 12, "500m", changes...))
+	r.AwaitRunning("web", 12, upSoon)
+	require.Len(r.T, r.Nodes(), 6)
+	r.Scale("batch", 0)
+	r.Pass(2 * time.Minute)
+}
+
+func release(r *rig.Rig, app string) {
+	require.NoError(r.T, sandbox.Edit(r.Cluster, "default", app, func(d *appsv1.Deployment) {
+		metav1.SetMetaDataAnnotation(&d.Spec.Template.ObjectMeta, "release", "2")
+	}))
+}
+
+func steered(r *rig.Rig) int {
+	return len(slices.DeleteFunc(r.Pods("web"), func(pod *corev1.Pod) bool { return pod.Annotations[api.AnnotationSteered] == "" }))
+}
+
+func TestReleasesAndScaleDownsEmptyTheAvoidedNodesWithoutAnEviction(t *testing.T) {
+	for name, churn := range map[string]func(*rig.Rig){
+		"release":    func(r *rig.Rig) { release(r, "web") },
+		"scale-down": func(r *rig.Rig) { r.Scale("web", 6) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+				halfEmpty(r)
+				avoided := slices.DeleteFunc(nodeNames(r), func(name string) bool { return !lifecycle.HasTaint(r.Node(name), api.TaintAvoided) })
+				require.GreaterOrEqual(t, len(avoided), 3)
+				churn(r)
+				r.Pass(2 * time.Minute)
+				// A release needs room for its surge, so not all of them run dry.
+				assert.LessOrEqual(t, left(r, avoided), len(avoided)-2)
+				assert.Empty(t, r.Evicted())
+				writes := r.Writes()
+				r.Pass(10 * time.Minute)
+				assert.Equal(t, writes, r.Writes())
+			})
+			rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.Steer = false }}, func(r *rig.Rig) {
+				halfEmpty(r)
+				churn(r)
+				r.Pass(2 * time.Minute)
+				assert.GreaterOrEqual(t, len(r.Nodes()), 5, "left alone, Kubernetes keeps the nodes in use")
+			})
+		})
+	}
+}
+
+func TestSteeringLeavesAUsersDeletionCostAlone(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		halfEmpty(r, func(pod *corev1.PodTemplateSpec) { pod.Annotations = map[string]string{corev1.PodDeletionCost: "-1"} })
+		require.Positive(t, tainted(r, api.TaintAvoided))
+		assert.Zero(t, steered(r))
+	})
+}
+
+func TestSteeringIsTakenBackByAPauseOrItsFlag(t *testing.T) {
+	for name, stop := range map[string]func(*rig.Rig){
+		"pause": func(r *rig.Rig) {
+			r.EditPool("default", func(pool *v1.NodePool) { pool.Annotations = map[string]string{api.AnnotationPause: "true"} })
+		},
+		"flag": func(r *rig.Rig) { r.Options.Steer = false; r.Restart() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+				halfEmpty(r)
+				require.Positive(t, steered(r))
+				stop(r)
+				r.Pass(time.Minute)
+				assert.Equal(t, []int{0, 0}, []int{steered(r), tainted(r, api.TaintAvoided)})
+				for _, pod := range r.Pods("web") {
+					assert.NotContains(t, pod.Annotations, corev1.PodDeletionCost)
+				}
+			})
+		})
+	}
+}
+
+func TestAStreamOfShortJobsKeepsNoIdleNodeAlive(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		halfEmpty(r)
+		r.EditPool("default", func(pool *v1.NodePool) {
+			pool.Spec.Disruption = &v1.Disruption{ConsolidationPolicy: v1.WhenEmptyOrUnderutilized, ConsolidateAfter: "30s"}
+		})
+		for i := range 450 {
+			job := rig.Template("job", "100m")
+			job.Name, job.Annotations = fmt.Sprint("job", i), map[string]string{sim.AnnotationRunFor: "10s"}
+			r.Add(&corev1.Pod{ObjectMeta: job.ObjectMeta, Spec: job.Spec})
+			if r.Pass(2 * time.Second); i >= 6 {
+				r.Remove(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("job", i-6)}})
+			}
+		}
+		assert.LessOrEqual(t, len(r.Nodes()), 3)
+	})
+}

@@ -1,0 +1,110 @@
+package moves
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Releases, scale-downs and ending jobs replace pods for free. Steering lets that empty the nodes which
+// Joiner would rather lose: kube-scheduler avoids them, and ReplicaSets delete their pods first.
+
+const (
+	// overfill is how many times the other nodes' spare room the load of the avoided nodes may be. They do not all
+	// run dry at once, and a pod that fits nowhere else still goes there.
+	overfill = 1.5
+	// stickiness keeps a node avoided against one that is about as useful, which spares writes.
+	stickiness = 0.05
+)
+
+// steers reports whether the pool's nodes would go once they are empty. A rollout has its own use for the taints.
+func (s *survey) steers(p *pool) bool {
+	return s.Steer && p.Problem == "" && !p.Settings.Paused && p.EmptyAfter != nil && p.Replicas == nil &&
+		p.renewing == 0 && s.Halted(p.Ref, api.Empty) == ""
+}
+
+// steer picks the least useful nodes of a pool, as long as their pods would mostly fit on the others.
+func (s *survey) steer(p *pool) {
+	if !s.steers(p) {
+		return
+	}
+	use := func(m *member) float64 {
+		share := m.appraisal.Packed / s.Price(m.node)
+		if m.node.Avoided() {
+			share -= stickiness
+		}
+		return share
+	}
+	var nodes []*member
+	var spare float64
+	for _, m := range p.members {
+		if m.leaving || m.node.State != scheduler.Running || !lifecycle.InService(m.node.NodeInput) || lifecycle.Replacing(m.node.Claim) || s.Price(m.node) <= 0 {
+			continue
+		}
+		spare += max(0, s.Price(m.node)-m.appraisal.Packed)
+		if lifecycle.NodeBlocker(m.node.NodeInput, api.Empty, s.Now) == "" && !m.facts.Awaited {
+			nodes = append(nodes, m)
+		}
+	}
+	slices.SortStableFunc(nodes, func(a, b *member) int { return cmp.Compare(use(a), use(b)) })
+	var load float64
+	for _, m := range nodes[:min(len(nodes), max(0, p.spare()-1))] {
+		if spare, load = spare-max(0, s.Price(m.node)-m.appraisal.Packed), load+m.appraisal.Packed; load > overfill*spare {
+			return
+		}
+		s.decision.Avoided[m.node] = true
+	}
+}
+
+// Steered reports whether a pod has the deletion cost that Joiner gave it.
+func Steered(pod *scheduler.Pod) bool {
+	return pod.Annotations[api.AnnotationSteered] != "" && pod.Annotations[corev1.PodDeletionCost] == api.SteeredDeletionCost
+}
+
+// findExpendable lists the pods that a scale-down should take first: those of avoided nodes, unless the
+// others of their workload would then be on one node, or be in fewer zones.
+func (s *survey) findExpendable() {
+	type spread struct {
+		pods         []*scheduler.Pod
+		nodes, zones map[string]bool
+	}
+	workloads := map[scheduler.WorkloadKey]*spread{}
+	for node := range s.decision.Avoided {
+		for _, pod := range lifecycle.Successors(node.Pods) {
+			if _, own := pod.Annotations[corev1.PodDeletionCost]; pod.OwnerReferences[0].Kind != "ReplicaSet" || own && !Steered(pod) {
+				continue
+			}
+			if workloads[pod.Workload()] == nil {
+				workloads[pod.Workload()] = &spread{nodes: map[string]bool{}, zones: map[string]bool{}}
+			}
+			workloads[pod.Workload()].pods = append(workloads[pod.Workload()].pods, pod)
+		}
+	}
+	if len(workloads) == 0 {
+		return
+	}
+	zones := map[string]string{}
+	for _, node := range s.Snapshot.Nodes {
+		zones[node.Name] = node.Labels()[corev1.LabelTopologyZone]
+		if s.decision.Avoided[node] || node.State != scheduler.Running {
+			continue
+		}
+		for _, pod := range node.Pods {
+			if w := workloads[pod.Workload()]; w != nil && pod.DeletionTimestamp == nil {
+				w.nodes[node.Name], w.zones[zones[node.Name]] = true, true
+			}
+		}
+	}
+	for _, w := range workloads {
+		for _, pod := range w.pods {
+			if len(w.nodes) > 1 && w.zones[zones[pod.NodeName]] {
+				s.decision.Expendable[pod] = true
+			}
+		}
+	}
+}
