@@ -61,14 +61,14 @@ func TestReleasesAndScaleDownsEmptyTheAvoidedNodesWithoutAnEviction(t *testing.T
 				r.Pass(10 * time.Minute)
 				assert.Equal(t, writes, r.Writes())
 			})
-			rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.Steer = false }}, func(r *rig.Rig) {
-				halfEmpty(r)
-				churn(r)
-				r.Pass(2 * time.Minute)
-				assert.GreaterOrEqual(t, len(r.Nodes()), 5, "left alone, Kubernetes keeps the nodes in use")
-			})
 		})
 	}
+	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.Steer = false }}, func(r *rig.Rig) {
+		halfEmpty(r)
+		release(r, "web")
+		r.Pass(2 * time.Minute)
+		assert.GreaterOrEqual(t, len(r.Nodes()), 5, "left alone, a release keeps the nodes in use")
+	})
 }
 
 func TestSteeringLeavesAUsersDeletionCostAlone(t *testing.T) {

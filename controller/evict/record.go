@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/controller/pools"
@@ -18,35 +19,28 @@ const evictionsKey = "evictions"
 // record is the evictions whose successors are awaited. It is kept in Joiner's ConfigMap, because it outlives
 // the nodes that they were made on.
 type record struct {
-	mutex sync.Mutex
-	// evictions is nil until it is read. It is replaced, never changed.
-	evictions api.Evictions
-	// stored is the text that the ConfigMap is known to have.
+	// evictions is nil until it is read.
+	evictions atomic.Pointer[api.Evictions]
+	// stored is the text that this process last wrote to the ConfigMap. Only rounds use it.
 	stored string
 }
 
 // Evictions returns the evictions whose successors are awaited.
 func (e *Evictor) Evictions(ctx context.Context) (api.Evictions, error) {
-	e.record.mutex.Lock()
-	defer e.record.mutex.Unlock()
-	if e.record.evictions == nil {
+	if e.record.evictions.Load() == nil {
 		data, err := e.state(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if e.record.evictions, _ = api.Stored[api.Evictions](data, evictionsKey); e.record.evictions == nil {
-			e.record.evictions = api.Evictions{}
-		}
-		e.record.stored = api.Encode(e.record.evictions)
+		evictions, _ := api.Stored[api.Evictions](data, evictionsKey)
+		e.record.evictions.CompareAndSwap(nil, &evictions)
 	}
-	return e.record.evictions, nil
+	return *e.record.evictions.Load(), nil
 }
 
 // Awaits reports whether pods that were evicted from one of the nodes have successors that are not Ready yet.
 func (e *Evictor) Awaits(nodes []string) bool {
-	e.record.mutex.Lock()
-	defer e.record.mutex.Unlock()
-	for _, eviction := range e.record.evictions {
+	for _, eviction := range ptr.Deref(e.record.evictions.Load(), nil) {
 		if slices.Contains(nodes, eviction.Node) {
 			return true
 		}
@@ -62,9 +56,7 @@ func (e *Evictor) store(ctx context.Context, evictions api.Evictions) error {
 		}
 		e.record.stored = text
 	}
-	e.record.mutex.Lock()
-	defer e.record.mutex.Unlock()
-	e.record.evictions = evictions
+	e.record.evictions.Store(&evictions)
 	return nil
 }
 
