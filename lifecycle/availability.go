@@ -1,8 +1,10 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"joiner.dev/joiner/api"
@@ -29,6 +31,7 @@ type Availability struct {
 	Newest time.Time
 
 	live, madeSince int
+	ordered         bool
 }
 
 // DefaultBudget is how many of a workload's replicas Joiner may keep unavailable where no PodDisruptionBudget says.
@@ -44,6 +47,17 @@ func (a *Availability) Awaiting() string {
 	}
 	pod := a.Successors[0]
 	return fmt.Sprintf("the pod %s/%s, which replaces one that was evicted at %s, is not Ready", pod.Namespace, pod.Name, api.EncodeTime(a.Eviction.At))
+}
+
+// Irreplaceable says why a StatefulSet would not make a pod again if it were evicted now, or returns "".
+func (a *Availability) Irreplaceable(pod *scheduler.Pod) string {
+	for _, other := range a.Unready {
+		// Names differ only in the ordinal.
+		if a.ordered && cmp.Or(len(other.Name)-len(pod.Name), strings.Compare(other.Name, pod.Name)) < 0 {
+			return fmt.Sprintf("the pod %s/%s would not come back while %s is not Ready", pod.Namespace, pod.Name, other.Name)
+		}
+	}
+	return ""
 }
 
 // Availabilities sums up the workloads of some pods, and those that have evictions on record.
@@ -105,7 +119,7 @@ func (a *Availability) add(pod *scheduler.Pod, ready bool) {
 
 func (a *Availability) conclude(workload *scheduler.Workload, now time.Time) {
 	if workload != nil {
-		a.Replicas, a.Missing = workload.Replicas, max(0, workload.Replicas-a.live)
+		a.Replicas, a.Missing, a.ordered = workload.Replicas, max(0, workload.Replicas-a.live), workload.Ordered
 	} else {
 		if now.Sub(a.Eviction.At) < successorWait {
 			a.Missing = max(0, a.Eviction.Count-a.madeSince)

@@ -24,6 +24,8 @@ type Forecast struct {
 	load     amounts
 	// kept is the room on each host that is needed by pods which go later.
 	kept map[*host]*amounts
+	// passed counts, from the end of open, the hosts that have no room to keep for a shape.
+	passed map[*Shape]int
 	// joining has, by node, the pods that need company there, and removed those that are taken off already.
 	joining map[string][]*entry
 	removed map[*Pod]bool
@@ -52,7 +54,7 @@ func NewForecast(snapshot *Snapshot, pods []*Pod, options Options, binds bool) *
 	e := newEngine(snapshot, slices.Concat(snapshot.Pending, pods), options, false)
 	f := &Forecast{
 		e: e, entries: map[*Pod]*entry{}, binds: binds, lowestPriority: math.MaxInt32,
-		kept: map[*host]*amounts{}, joining: map[string][]*entry{}, removed: map[*Pod]bool{},
+		kept: map[*host]*amounts{}, passed: map[*Shape]int{}, joining: map[string][]*entry{}, removed: map[*Pod]bool{},
 	}
 	for _, h := range e.hosts {
 		if h.closed = h.closed || notReady(h.node.Node); h.closed {
@@ -188,19 +190,30 @@ func (f *Forecast) Keep(pod *Pod) {
 	if p == nil {
 		return
 	}
-	var best *host
-	for _, h := range f.open {
-		if !f.e.takes(h, p, p.kind.hard) || !f.hasSpareRoom(h, p) {
-			continue
+	keep := func(h *host) bool {
+		if !f.hasSpareRoom(h, p) || !f.e.takes(h, p, p.kind.hard) {
+			return false
 		}
-		// The fullest node is the one that other pods are least likely to be given.
-		if best = h; h.slots[p.slot] > 0 {
+		f.kept[h] = cmp.Or(f.kept[h], &amounts{})
+		f.kept[h].add(&pod.Shape.requests, 1)
+		return true
+	}
+	for _, h := range f.e.bySlot[p.slot] {
+		if h.slots[p.slot] > 0 && !h.closed && !h.node.held() && keep(h) {
+			return
+		}
+	}
+	// The fullest node is the one that other pods are least likely to be given. One that has had no room for a
+	// shape is not asked again.
+	for ; f.passed[pod.Shape] < len(f.open); f.passed[pod.Shape]++ {
+		if f.hasSpareRoom(f.open[len(f.open)-1-f.passed[pod.Shape]], p) {
 			break
 		}
 	}
-	if best != nil {
-		f.kept[best] = cmp.Or(f.kept[best], &amounts{})
-		f.kept[best].add(&pod.Shape.requests, 1)
+	for _, h := range slices.Backward(f.open[:len(f.open)-f.passed[pod.Shape]]) {
+		if keep(h) {
+			return
+		}
 	}
 }
 

@@ -36,6 +36,8 @@ type WorkloadSpec struct {
 	Replicas int
 	// MinReady is how long a pod must have been Ready to count as available.
 	MinReady time.Duration
+	// Ordered is set for a StatefulSet that makes no pod while an earlier one is not Ready.
+	Ordered bool
 	// deployment is set for that kind, and maxSurge if its releases run more pods than Replicas.
 	deployment, maxSurge bool
 }
@@ -52,7 +54,9 @@ func ParseDeployment(d *appsv1.Deployment) *Workload {
 
 // ParseStatefulSet reduces a StatefulSet.
 func ParseStatefulSet(s *appsv1.StatefulSet) *Workload {
-	return newWorkload("StatefulSet", &s.ObjectMeta, s.Spec.Replicas, s.Spec.MinReadySeconds)
+	w := newWorkload("StatefulSet", &s.ObjectMeta, s.Spec.Replicas, s.Spec.MinReadySeconds)
+	w.Ordered = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+	return w
 }
 
 func newWorkload(kind string, meta *metav1.ObjectMeta, replicas *int32, minReadySeconds int32) *Workload {

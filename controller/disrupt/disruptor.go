@@ -93,9 +93,7 @@ func (d *Disruptor) Pass(ctx context.Context) (time.Time, error) {
 		}
 		return next, nil
 	}
-	if err := d.taint(ctx, situation.Snapshot.Nodes, decision); err != nil {
-		return next, err
-	}
+	d.taint(ctx, situation.Snapshot.Nodes, decision)
 	for _, proposal := range decision.Moves {
 		// The later moves were planned on the strength of this one.
 		if err := d.start(ctx, proposal); err != nil {

@@ -3,6 +3,7 @@ package disrupt_test
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -79,8 +81,14 @@ func TestAPauseCallsOffAMoveThatHasEvictedNothing(t *testing.T) {
 }
 
 func TestANodeWhoseDrainFailsDoesNotHoldUpTheRestOfARollout(t *testing.T) {
-	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.SurgeWait = time.Minute }}, func(r *rig.Rig) {
-		r.Add(rig.Pool("default", small), rig.Deployment("slow", 1, "1", rig.ReadyAfter(300)))
+	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.DrainTimeout = time.Minute }}, func(r *rig.Rig) {
+		r.Add(rig.Pool("default", small), rig.Deployment("stuck", 1, "1"))
+		r.Client.Intercept(func(request sandbox.Request) sandbox.Fault {
+			if request.Resource == "pods/eviction" && strings.HasPrefix(request.Name, "stuck") {
+				return sandbox.Fault{Err: apierrors.NewTooManyRequests("a webhook says no", 0)}
+			}
+			return sandbox.Fault{}
+		})
 		r.Pass(6 * time.Minute)
 		r.Add(rig.Deployment("web", 2, "1"))
 		r.AwaitRunning("web", 2, upSoon)

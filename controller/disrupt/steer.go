@@ -18,7 +18,7 @@ import (
 const steeringWrites = 25
 
 // taint gives each node the PreferNoSchedule taints that the decision asks for, and takes the others off.
-func (d *Disruptor) taint(ctx context.Context, nodes []*scheduler.Node, decision moves.Decision) error {
+func (d *Disruptor) taint(ctx context.Context, nodes []*scheduler.Node, decision moves.Decision) {
 	queued := map[*scheduler.Node]bool{}
 	for _, node := range decision.Queued {
 		queued[node] = true
@@ -49,10 +49,11 @@ func (d *Disruptor) taint(ctx context.Context, nodes []*scheduler.Node, decision
 			continue
 		}
 		if err := d.patch(ctx, node, changes); err != nil && !errors.Is(err, write.ErrGone) {
-			return err
+			// No move may wait for a preference.
+			d.pace.unfinished = true
+			d.Log.Warn("a node's taints stay as they are", "error", err)
 		}
 	}
-	return nil
 }
 
 // markPods gives the expendable pods a low deletion cost, and takes it off the others.
@@ -62,7 +63,7 @@ func (d *Disruptor) markPods(ctx context.Context, nodes []*scheduler.Node, decis
 	}
 	for _, node := range nodes {
 		for _, pod := range node.Pods {
-			if wanted := decision.Expendable[pod]; wanted == moves.Steered(pod) || pod.DeletionTimestamp != nil || node.State == scheduler.Leaving {
+			if wanted := decision.Expendable[pod]; wanted == (pod.Annotations[api.AnnotationSteered] != "") || pod.DeletionTimestamp != nil || node.State == scheduler.Leaving {
 				continue
 			} else if !d.podWrites.AllowN(d.Clock.Now(), 1) {
 				d.pace.unfinished = true

@@ -118,3 +118,40 @@ func TestAStreamOfShortJobsKeepsNoIdleNodeAlive(t *testing.T) {
 		assert.LessOrEqual(t, len(r.Nodes()), 3)
 	})
 }
+
+func TestAReleaseKeepsTheSpreadThatItsPodsPrefer(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Add(rig.Pool("default", medium), rig.Deployment("batch", 6, "2600m", rig.Spread(corev1.LabelTopologyZone)))
+		r.AwaitRunning("batch", 6, upSoon)
+		r.Add(rig.Deployment("web", 6, "300m", rig.Spread(corev1.LabelTopologyZone), func(pod *corev1.PodTemplateSpec) {
+			pod.Spec.TopologySpreadConstraints[0].WhenUnsatisfiable = corev1.ScheduleAnyway
+		}))
+		r.AwaitRunning("web", 6, upSoon)
+		r.Scale("batch", 0)
+		r.Pass(2 * time.Minute)
+		require.NotZero(t, tainted(r, api.TaintAvoided))
+		release(r, "web")
+		r.Pass(5 * time.Minute)
+		zones := map[string]bool{}
+		for _, pod := range r.Pods("web") {
+			zones[r.Node(pod.Spec.NodeName).Labels[corev1.LabelTopologyZone]] = true
+		}
+		assert.Len(t, zones, 3)
+	})
+}
+
+func TestADeletionCostThatAUserSetsLaterStays(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		halfEmpty(r)
+		require.NotZero(t, steered(r))
+		for _, pod := range r.Pods("web") {
+			require.NoError(t, sandbox.Edit(r.Cluster, "default", pod.Name, func(pod *corev1.Pod) {
+				metav1.SetMetaDataAnnotation(&pod.ObjectMeta, corev1.PodDeletionCost, "7")
+			}))
+		}
+		r.Pass(2 * time.Minute)
+		for _, pod := range r.Pods("web") {
+			assert.Equal(t, map[string]string{corev1.PodDeletionCost: "7"}, pod.Annotations)
+		}
+	})
+}

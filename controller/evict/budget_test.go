@@ -206,7 +206,7 @@ func TestAPodThatCouldPreemptGoesOnlyOnceItsReplacementIsOpen(t *testing.T) {
 
 func TestASlowRolloutKeepsNoDaemonSetOffANodeThatStays(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
-		serve(r, withBudget(rig.Pool("default", medium), "1"), rig.Deployment("web", 4, "1", rig.ReadyAfter(120)), rig.Deployment("api", 4, "1", rig.ReadyAfter(120)))
+		serve(r, withBudget(rig.Pool("default", medium), "1"), rig.Deployment("web", 6, "1", rig.ReadyAfter(120)))
 		relabel(r, "version", "2")
 		r.Pass(time.Minute)
 		r.Stop()
@@ -254,4 +254,62 @@ func TestReplicasThatMustShareANodeLeaveItTogether(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPodsWithinMinReadySecondsServeAlready(t *testing.T) {
+	for replicas, least := range map[int32]int{1: 1, 3: 2} {
+		rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+			web := rig.Deployment("web", replicas, "1", rig.ReadyAfter(20))
+			web.Spec.MinReadySeconds = 120
+			old := serve(r, rig.Pool("default", medium), web)
+			fewest := r.WatchReady()
+			relabel(r, "version", "2")
+			awaitGone(r, old, 10*time.Minute)
+			assert.Equal(t, least, fewest("web"))
+		})
+	}
+}
+
+func TestAStatefulSetKeepsAPodThatItWouldNotMakeAgain(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		old := serve(r, rig.Pool("default", small), rig.StatefulSet("db", 2, "1"))
+		restartFirst := func(readyAfter int32) {
+			require.NoError(t, sandbox.Edit(r.Cluster, "default", "db", func(set *appsv1.StatefulSet) { rig.ReadyAfter(readyAfter)(&set.Spec.Template) }))
+			r.Remove(sandbox.Get[*corev1.Pod](r.Cluster, "default", "db-0"))
+		}
+		restartFirst(1 << 20)
+		r.Pass(10 * time.Minute)
+		fewest := r.WatchReady()
+		relabel(r, "version", "2")
+		r.Pass(time.Hour)
+		assert.Contains(t, r.Condition("default", "DisruptionBlocked").Message, "db-1 would not come back while db-0 is not Ready")
+		assert.LessOrEqual(t, r.Launches(), 4, "each node is replaced once at most")
+
+		restartFirst(5)
+		awaitGone(r, old, 5*time.Minute)
+		assert.Equal(t, 1, fewest("db"))
+	})
+}
+
+func TestADeletedNodeDoesNotWaitForEverForReplicasThatKeepFailing(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		old := serve(r, rig.Pool("default", small), rig.Deployment("web", 2, "1", rig.ReadyAfter(90), func(pod *corev1.PodTemplateSpec) {
+			pod.Annotations = map[string]string{api.AnnotationSurge: "false"}
+		}))
+		crashOthers := func() {
+			for _, pod := range r.Pods("web") {
+				if pod.Spec.NodeName != old[0] {
+					r.Remove(pod)
+				}
+			}
+		}
+		crashOthers()
+		r.Remove(r.Node(old[0]))
+		for minute := range 11 {
+			assert.NotNil(t, r.Node(old[0]), "minute %d", minute)
+			r.Pass(59 * time.Second)
+			crashOthers()
+		}
+		assert.Nil(t, r.Node(old[0]))
+	})
 }

@@ -109,7 +109,8 @@ func (e *Evictor) Round(ctx context.Context) (next time.Time, err error) {
 	input.Nodes, input.Demand = e.draining(input.Snapshot.Nodes), lifecycle.Demand(input.Snapshot, e.Ours)
 	round := pacing.Plan(input)
 	if err := e.store(ctx, round.Evictions); err != nil {
-		return time.Time{}, err
+		// Giving pods back takes nothing from a workload.
+		return time.Time{}, errors.Join(err, e.act(ctx, &pacing.Round{Restore: round.Restore}))
 	}
 	err = e.act(ctx, &round)
 	e.publish(round, input.Nodes, now)

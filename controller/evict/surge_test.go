@@ -143,7 +143,7 @@ func TestASurgeWhoseSuccessorIsNeverReadyKeepsThePod(t *testing.T) {
 		old := serve(r, rig.Pool("default", small), single())
 		pod := r.Pods("web")[0]
 		relabel(r, sim.LabelFault, "breaks-pods")
-		r.Pass(6 * time.Minute)
+		r.Pass(7 * time.Minute)
 		assert.Contains(t, r.Events("DisruptionCalledOff"), "no successor of the pod default/"+pod.Name)
 		require.Len(t, r.Pods("web"), 1)
 		assert.Equal(t, pod.UID, r.Pods("web")[0].UID)
@@ -179,6 +179,23 @@ func TestAStoredSurgeIsScaledBackOrReported(t *testing.T) {
 			r.Pass(2 * time.Minute)
 			assert.Equal(t, []int{1, 1, 3}, []int{len(r.Pods("web")), fewest("web"), len(r.Pods("other"))})
 			assert.JSONEq(t, `{"version":1,"value":{}}`, sandbox.Get[*corev1.ConfigMap](r.Cluster, "kube-system", "joiner-state").Data["surges"])
+		})
+	}
+}
+
+func TestASuccessorGetsAsLongToStartAsItsPodNeeded(t *testing.T) {
+	for name, remove := range map[string]func(*rig.Rig){
+		"drift":   func(r *rig.Rig) { relabel(r, "version", "2") },
+		"deleted": func(r *rig.Rig) { r.Remove(r.Nodes()[0]) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+				old := serve(r, rig.Pool("default", small), rig.Deployment("web", 1, "1", rig.ReadyAfter(400)))
+				fewest := r.WatchReady()
+				remove(r)
+				awaitGone(r, old, 8*time.Minute)
+				assert.Equal(t, []int{1, 2}, []int{fewest("web"), r.Launches()})
+			})
 		})
 	}
 }

@@ -50,11 +50,13 @@ func (w *Writer) patchOwnership(ctx context.Context, action string, pod *schedul
 	return w.patchPod(ctx, action, pod, change)
 }
 
-// Steer gives a pod Joiner's low deletion cost, or takes it off.
+// Steer gives a pod Joiner's low deletion cost, or takes it off. A cost that someone has set since stays.
 func (w *Writer) Steer(ctx context.Context, pod *scheduler.Pod, steered bool) error {
-	annotations := map[string]*string{corev1.PodDeletionCost: nil, api.AnnotationSteered: nil}
+	annotations := map[string]*string{api.AnnotationSteered: nil}
 	if steered {
 		annotations[corev1.PodDeletionCost], annotations[api.AnnotationSteered] = new(api.SteeredDeletionCost), new("true")
+	} else if pod.Annotations[corev1.PodDeletionCost] == api.SteeredDeletionCost {
+		annotations[corev1.PodDeletionCost] = nil
 	}
 	return w.patchPod(ctx, "annotating", pod, podPatch{Annotations: annotations})
 }

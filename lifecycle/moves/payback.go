@@ -76,7 +76,8 @@ func (s *survey) weigh(m *member) *candidate {
 	each := s.ratesOf(m.pool).eviction
 	for _, pod := range c.pods {
 		price := each * weight(pod)
-		if workload := s.Snapshot.Workloads[pod.Workload()]; pod.Ready && workload != nil && workload.Replicas == 1 && !s.Snapshot.Surges(pod) {
+		workload, degraded := s.Snapshot.Workloads[pod.Workload()], s.degraded(pod)
+		if last := workload != nil && (workload.Replicas == 1 || degraded != nil && degraded.Ready == 1); pod.Ready && last && !s.Snapshot.CanSurge(pod) {
 			price *= outageFactor
 		}
 		c.evictions += price

@@ -21,6 +21,39 @@ func (s *survey) findAwaiting() {
 		}
 	}
 	slices.SortFunc(s.awaiting, func(a, b *lifecycle.Availability) int { return cmp.Compare(a.Key, b.Key) })
+	if len(s.awaiting) == 0 {
+		return
+	}
+	byName := map[string]*member{}
+	for _, m := range s.members {
+		byName[m.node.Name] = m
+	}
+	for _, w := range s.awaiting {
+		if s.late(w) && w.Awaited >= w.Budget() {
+			s.stopped[w.Key] = w
+		}
+		for _, pod := range w.Successors {
+			if m := byName[pod.NodeName]; m != nil && m.driftedUnder(pod) {
+				m.mends, m.pool.mends[w.Key] = append(m.mends, w.Key), true
+			}
+		}
+	}
+}
+
+// degraded returns a pod's workload if some pod of it is not Ready, or nil.
+func (s *survey) degraded(pod *scheduler.Pod) *lifecycle.Availability {
+	if s.unready == nil {
+		pods := slices.Clone(s.Snapshot.Pending)
+		for _, node := range s.Snapshot.Nodes {
+			for _, pod := range node.Pods {
+				if !pod.Ready && !pod.IsDaemon() {
+					pods = append(pods, pod)
+				}
+			}
+		}
+		s.unready = lifecycle.Availabilities(s.Snapshot, pods, nil, s.Now)
+	}
+	return s.unready[pod.Workload()]
 }
 
 // awaitedFrom returns the workloads that still lack pods which were evicted from a pool's nodes.
@@ -37,8 +70,8 @@ func (s *survey) late(w *lifecycle.Availability) bool {
 func (s *survey) rolloutRoom(pool *pool) (room int, why string, waiting bool) {
 	proven := s.proven(pool)
 	for _, w := range s.awaitedFrom(pool) {
-		switch mended := slices.ContainsFunc(pool.members, func(m *member) bool { return m.driftedUnder(w) }); {
-		case !renews(w.Eviction.Cause) || mended:
+		switch {
+		case !renews(w.Eviction.Cause) || pool.mends[w.Key]:
 		case s.late(w):
 			return 0, stoppedBy(w), false
 		case !proven:
@@ -78,24 +111,29 @@ func (m *member) serves() bool {
 	return slices.ContainsFunc(m.node.Pods, func(pod *scheduler.Pod) bool { return pod.Ready && !pod.IsDaemon() && !pod.IsStatic() })
 }
 
-// driftedUnder reports whether the node has a successor that is not Ready, and the template has changed since
-// that came. Replacing the node may then mend the pod.
-func (m *member) driftedUnder(w *lifecycle.Availability) bool {
+// driftedUnder reports whether the node's template has changed since a pod came.
+func (m *member) driftedUnder(pod *scheduler.Pod) bool {
 	if !m.drifted() {
 		return false
 	}
 	since, _ := m.facts.Claim.Since(v1.ConditionDrifted)
-	return slices.ContainsFunc(w.Successors, func(pod *scheduler.Pod) bool {
-		return pod.NodeName == m.node.Name && !since.Before(pod.CreationTimestamp.Time)
-	})
+	return !since.Before(pod.CreationTimestamp.Time)
 }
 
-// awaitsSuccessor says which successor, long overdue, would hold the node's drain up, or returns "".
+// awaitsSuccessor says which pod, long not Ready, would hold the node's drain up, or returns "".
 func (s *survey) awaitsSuccessor(m *member) string {
-	for _, w := range s.awaiting {
-		if s.late(w) && w.Awaited >= w.Budget() && !m.driftedUnder(w) &&
-			slices.ContainsFunc(m.node.Pods, func(pod *scheduler.Pod) bool { return pod.Ready && pod.Workload() == w.Key }) {
+	for _, pod := range m.node.Pods {
+		if !pod.Ready || pod.IsDaemon() || !lifecycle.IsReady(m.node.Node) {
+			continue
+		}
+		if w := s.stopped[pod.Workload()]; w != nil && !slices.Contains(m.mends, w.Key) {
 			return stoppedBy(w)
+		}
+		// A drain waits for an earlier pod that is only starting, and takes along one that is on the same node.
+		if w := s.degraded(pod); w != nil && w.Irreplaceable(pod) != "" && slices.ContainsFunc(w.Unready, func(other *scheduler.Pod) bool {
+			return other.NodeName != m.node.Name && s.Now.Sub(other.ReadyChanged) >= s.ReadyTimeout
+		}) {
+			return w.Irreplaceable(pod)
 		}
 	}
 	return ""
@@ -134,7 +172,7 @@ func (s *survey) orderRollout(free []*member, room int) {
 		replicas[key] = workload.Replicas
 	}
 	rounds := func(m *member) (most int) {
-		if slices.ContainsFunc(s.awaiting, m.driftedUnder) {
+		if len(m.mends) > 0 {
 			return -1
 		}
 		for _, pod := range m.node.Pods {
@@ -146,7 +184,7 @@ func (s *survey) orderRollout(free []*member, room int) {
 		best, least := i, rounds(free[i])
 		// A node whose drain was given up stays at the back.
 		for j := i + 1; j < len(free) && s.stalled(free[j]).Equal(s.stalled(free[i])); j++ {
-			if j-i >= lookAhead && !slices.ContainsFunc(s.awaiting, free[j].driftedUnder) {
+			if j-i >= lookAhead && len(free[j].mends) == 0 {
 				continue
 			}
 			if wait := rounds(free[j]); wait < least {

@@ -28,7 +28,8 @@ func (s *survey) steers(p *pool) bool {
 		p.renewing == 0 && s.Halted(p.Ref, api.Empty) == ""
 }
 
-// steer picks the least useful nodes of a pool, as long as their pods would mostly fit on the others.
+// steer picks the least useful nodes of a pool, as long as their pods would mostly fit on the others in their zone.
+// The taint outweighs a pod's wish to spread, so every zone, and two nodes at least, must have room without it.
 func (s *survey) steer(p *pool) {
 	if !s.steers(p) {
 		return
@@ -41,23 +42,24 @@ func (s *survey) steer(p *pool) {
 		return share
 	}
 	var nodes []*member
-	var spare float64
+	zone := func(m *member) string { return m.node.Labels()[corev1.LabelTopologyZone] }
+	// room is what each zone's other nodes can still be asked to take, in USD per hour.
+	room := map[string]float64{}
+	spare := func(m *member) float64 { return overfill * max(0, s.Price(m.node)-m.appraisal.Packed) }
 	for _, m := range p.members {
 		if m.leaving || m.node.State != scheduler.Running || !lifecycle.InService(m.node.NodeInput) || lifecycle.Replacing(m.node.Claim) || s.Price(m.node) <= 0 {
 			continue
 		}
-		spare += max(0, s.Price(m.node)-m.appraisal.Packed)
+		room[zone(m)] += spare(m)
 		if lifecycle.NodeBlocker(m.node.NodeInput, api.Empty, s.Now) == "" && !m.facts.Awaited {
 			nodes = append(nodes, m)
 		}
 	}
 	slices.SortStableFunc(nodes, func(a, b *member) int { return cmp.Compare(use(a), use(b)) })
-	var load float64
-	for _, m := range nodes[:min(len(nodes), max(0, p.spare()-1))] {
-		if spare, load = spare-max(0, s.Price(m.node)-m.appraisal.Packed), load+m.appraisal.Packed; load > overfill*spare {
-			return
+	for _, m := range nodes[:min(len(nodes), max(0, p.spare()-2))] {
+		if room[zone(m)] -= spare(m) + m.appraisal.Packed; room[zone(m)] >= 0 {
+			s.decision.Avoided[m.node] = true
 		}
-		s.decision.Avoided[m.node] = true
 	}
 }
 

@@ -18,7 +18,9 @@ type survey struct {
 	budgets *lifecycle.Budgets
 	// awaiting are the workloads that still lack Ready pods which Joiner evicted.
 	awaiting []*lifecycle.Availability
-	decision Decision
+	// stopped are those of them that have long had none to spare. unready caches the workloads with pods that are not Ready.
+	stopped, unready map[scheduler.WorkloadKey]*lifecycle.Availability
+	decision         Decision
 	// placed caches the pending pods that have a place on the snapshot's nodes.
 	placed []*scheduler.Pod
 	// expecting are the nodes of those places, headroom aside.
@@ -41,6 +43,8 @@ type pool struct {
 	mayRoll bool
 	// rates are known once a node is weighed.
 	rates *rates
+	// mends has what any of its members mends.
+	mends map[scheduler.WorkloadKey]bool
 }
 
 // member is one of our nodes.
@@ -50,15 +54,19 @@ type member struct {
 	pool    *pool
 	due     api.Cause
 	leaving bool
+	// mends are the workloads with a successor here that is not Ready, and came under an older template. Replacing
+	// the node may mend that pod.
+	mends []scheduler.WorkloadKey
 	// appraisal is known once consolidation has looked at the node.
 	appraisal scheduler.Appraisal
 }
 
 func newSurvey(situation Situation) *survey {
 	s := &survey{Situation: situation, members: map[*scheduler.Node]*member{}, budgets: lifecycle.NewBudgets(situation.Snapshot)}
+	s.stopped = map[scheduler.WorkloadKey]*lifecycle.Availability{}
 	byRef := map[api.Ref]*pool{}
 	for _, p := range s.Snapshot.Pools {
-		byRef[p.Provisioner.Ref] = &pool{Provisioner: p.Provisioner}
+		byRef[p.Provisioner.Ref] = &pool{Provisioner: p.Provisioner, mends: map[scheduler.WorkloadKey]bool{}}
 		s.pools = append(s.pools, byRef[p.Provisioner.Ref])
 	}
 	for _, node := range s.Snapshot.Nodes {

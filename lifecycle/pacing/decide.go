@@ -10,6 +10,13 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
+const (
+	// maxRecorded workloads may await successors at once. More might not fit in the ConfigMap that holds their record.
+	maxRecorded = 1000
+	// longestStart bounds what a pod is taken to have needed to start, as one that was unready later looks the same.
+	longestStart = 30 * time.Minute
+)
+
 // decide evicts or releases a pod, or says why it waits.
 func (p *planner) decide(c candidate) (wait Wait, waits bool) {
 	if why, refused := p.Refused[c.UID]; refused {
@@ -25,7 +32,13 @@ func (p *planner) decide(c candidate) (wait Wait, waits bool) {
 	case slices.Contains(w.Eviction.Ending, c.UID):
 		return Wait{}, false
 	}
-	serving := lifecycle.IsReady(c.node.Node.Node) && lifecycle.Available(p.Snapshot, c.Pod, p.Now)
+	serving := lifecycle.IsReady(c.node.Node.Node) && c.Ready
+	if serving && !lifecycle.Available(p.Snapshot, c.Pod, p.Now) {
+		// It serves already, and its workload does not count it yet.
+		if wait, waits := p.await(c, w, "the pod "+name(c.Pod)+" has not been Ready for its minReadySeconds"); waits {
+			return wait, true
+		}
+	}
 	var companions []*scheduler.Pod
 	if c.MayNeedCompany() {
 		companions = p.landings().Companions(c.Pod)
@@ -44,6 +57,11 @@ func (p *planner) decide(c candidate) (wait Wait, waits bool) {
 		}
 		return Wait{For: Permission, Why: why}, true
 	}
+	_, recorded := p.round.Evictions[string(w.Key)]
+	full := serving && !surge && !recorded && len(p.round.Evictions) >= maxRecorded
+	if full && (!c.node.MustGo || p.Now.Sub(c.node.Since) < p.DrainTimeout && !lasting(p.refusal(c.Pod).Code)) {
+		return Wait{For: Successor, Why: fmt.Sprintf("the pod %s waits, as %d other workloads await successors", name(c.Pod), maxRecorded)}, true
+	}
 	placed, wait := p.land(c, surge)
 	switch {
 	case placed && surge:
@@ -53,7 +71,7 @@ func (p *planner) decide(c candidate) (wait Wait, waits bool) {
 	case !placed && !p.goesWithoutPlace(c, wait):
 		return wait, true
 	}
-	if wait, waits = p.evict(c); !waits && serving {
+	if wait, waits = p.evict(c); !waits && serving && !full {
 		p.record(c, w)
 	}
 	return wait, waits
@@ -61,14 +79,19 @@ func (p *planner) decide(c candidate) (wait Wait, waits bool) {
 
 func (p *planner) decideReleased(c candidate, w *lifecycle.Availability) (wait Wait, waits bool) {
 	since, _ := api.StoredTime(c.Annotations, api.AnnotationReleased)
-	late := p.Now.Sub(since) >= p.ReadyTimeout
+	// A successor will be no quicker to start than the pod itself was.
+	timeout := p.ReadyTimeout + min(c.ReadyChanged.Sub(c.CreationTimestamp.Time), longestStart)
+	if c.node.MustGo {
+		timeout = max(timeout, p.DrainTimeout)
+	}
+	late := p.Now.Sub(since) >= timeout
 	switch {
 	case w == nil || !p.maySurge(c.Pod):
 		return Wait{For: Successor, Why: "the pod " + name(c.Pod) + " goes back to its ReplicaSet"}, true
 	case w.Ready > 0 || c.node.MustGo && (late || !c.Ready):
 		return p.evict(c)
 	case late:
-		return Wait{For: Stuck, Why: fmt.Sprintf("no successor of the pod %s was Ready within %s (--surge-timeout)", name(c.Pod), p.ReadyTimeout)}, true
+		return Wait{For: Stuck, Why: fmt.Sprintf("no successor of the pod %s was Ready within %s (see --surge-timeout)", name(c.Pod), timeout.Round(time.Second))}, true
 	}
 	return Wait{For: Successor, Why: "the pod " + name(c.Pod) + " serves until its successor is Ready"}, true
 }
@@ -85,10 +108,21 @@ func (p *planner) spare(c candidate, w *lifecycle.Availability, surge bool) (wai
 			return Wait{For: Stuck, Why: w.Awaiting()}, true
 		}
 	}
+	if why := w.Irreplaceable(c.Pod); why != "" && (!c.node.MustGo || p.recovering(c, w)) {
+		return p.await(c, w, why)
+	}
 	if last && p.recovering(c, w) {
-		return Wait{For: Successor, Why: fmt.Sprintf("the pod %s is the last Ready one of %s, and another is starting", name(c.Pod), w.Key)}, true
+		return p.await(c, w, fmt.Sprintf("the pod %s is the last Ready one of %s, and another is starting", name(c.Pod), w.Key))
 	}
 	return Wait{}, false
+}
+
+// await has a pod wait for its workload. If that takes too long, its move is given up, or else the pod goes.
+func (p *planner) await(c candidate, w *lifecycle.Availability, why string) (wait Wait, waits bool) {
+	if min(p.Now.Sub(c.node.Since), p.Now.Sub(w.Eviction.At)) < p.DrainTimeout {
+		return Wait{For: Successor, Why: why}, true
+	}
+	return Wait{For: Stuck, Why: why}, !c.node.MustGo
 }
 
 // awaited counts the successors that a pod has to wait for. A node that must go does not wait for those that

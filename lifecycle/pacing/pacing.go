@@ -114,10 +114,12 @@ func Plan(input Input) Round {
 	})
 	p.workloads = lifecycle.Availabilities(p.Snapshot, p.pods(), p.Evictions, p.Now)
 	for key, w := range p.workloads {
-		if w.Awaited > 0 {
+		// Successors that never come must not fill the record for good. No rollout stops for those of deleted nodes.
+		spent := len(p.Evictions) >= maxRecorded && w.Eviction.Cause == "" && p.Now.Sub(w.Eviction.At) >= p.DrainTimeout
+		if w.Awaited > 0 && !spent {
 			p.round.Evictions[string(key)] = w.Eviction
 		} else {
-			w.Eviction = api.Eviction{}
+			w.Eviction, w.Awaited, w.Successors = api.Eviction{}, 0, nil
 		}
 	}
 	for _, pod := range p.Released {

@@ -40,13 +40,7 @@ func (p *planner) goesWithoutPlace(c candidate, wait Wait) bool {
 	if !c.node.MustGo {
 		return false
 	}
-	since := c.node.Since
-	for _, eviction := range p.round.Evictions {
-		if eviction.Pool == c.node.Pool.String() && eviction.Node != c.node.Name && eviction.At.After(since) {
-			since = eviction.At
-		}
-	}
-	if p.Now.Sub(since) >= p.DrainTimeout {
+	if p.Now.Sub(c.node.Since) >= p.DrainTimeout && !p.othersDrain(c.node) {
 		return true
 	}
 	if wait.Held != nil || wait.For == Turn {
@@ -55,6 +49,17 @@ func (p *planner) goesWithoutPlace(c candidate, wait Wait) bool {
 	first := slices.IndexFunc(p.Nodes, func(node Node) bool { return node.MustGo && node.Pool == c.node.Pool })
 	code := p.refusal(c.Pod).Code
 	return lasting(code) && (code != scheduler.LimitReached || p.Nodes[first].Name == c.node.Name)
+}
+
+// othersDrain reports whether another node of the pool has lost a pod within the drain timeout.
+func (p *planner) othersDrain(node *Node) bool {
+	pool := node.Pool.String()
+	for _, eviction := range p.round.Evictions {
+		if eviction.Pool == pool && eviction.Node != node.Name && p.Now.Sub(eviction.At) < p.DrainTimeout {
+			return true
+		}
+	}
+	return false
 }
 
 // lasting reports whether there is a refusal that waiting does not lift.

@@ -54,8 +54,11 @@ func (j *judge) checkClaim(author string, old, claim *v1.NodeClaim) {
 		machine, known := j.fleet.Instance(old.Status.ProviderID)
 		j.require(!known || !machine.Live(time.Now()), "machine ends first", "the claim %s has gone while its machine runs", old.Name)
 	case old.DeletionTimestamp == nil && claim.DeletionTimestamp != nil:
-		if j.ledger.setbacks++; isJoiner(author) {
+		if isJoiner(author) {
+			j.ledger.setbacks++
 			j.checkRemoval(author, claim)
+		} else {
+			j.noteLoss(nodeOf(j.nodes.now, claim.Status.ProviderID))
 		}
 	case old.Status.ProviderID != claim.Status.ProviderID:
 		id := claim.Status.ProviderID

@@ -21,7 +21,7 @@ func (j *judge) checkNode(author string, old, node *corev1.Node) {
 	if !isJoiner(author) {
 		// Joiner buys for a deleted node's pods at once, even while the API server refuses to delete its claim.
 		if old != nil && old.DeletionTimestamp == nil && node != nil && node.DeletionTimestamp != nil {
-			j.ledger.setbacks += count(j.pods.now, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node.Name && works(pod) })
+			j.noteLoss(node)
 		}
 		return
 	}
@@ -49,13 +49,17 @@ func (j *judge) checkNode(author string, old, node *corev1.Node) {
 		j.require(j.seemsEmpty(author, node), "emptiness", "%s is stamped as empty while pods run there", node.Name)
 	}
 	if move, moving := moveOf(node); moving && old.Annotations[api.AnnotationMove] == "" {
-		// A move buys at most one node for each pod, or one in the place of an empty node.
-		j.ledger.setbacks += max(1, count(j.pods.now, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node.Name && works(pod) }))
+		j.noteLoss(node)
 		j.ledger.moved[ownerOf(node)] = time.Now()
 		j.total.count("moves: " + string(move.Cause))
 		j.checkCause(author, node, move.Cause)
 		j.checkBudget(author, node, move.Cause)
 	}
+}
+
+// noteLoss allows for what a leaving node may cost, before any of its pods goes: a machine for each, or one in its place.
+func (j *judge) noteLoss(node *corev1.Node) {
+	j.ledger.setbacks += max(1, count(j.pods.now, func(pod *corev1.Pod) bool { return node != nil && pod.Spec.NodeName == node.Name && works(pod) }))
 }
 
 func (j *judge) seemsEmpty(replica string, node *corev1.Node) bool {
