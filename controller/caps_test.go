@@ -117,6 +117,24 @@ func TestTheBreakerStopsBuyingForPodsThatDoNotLand(t *testing.T) {
 	assert.Greater(t, launches(0), 10)
 }
 
+func TestTheBreakerIgnoresPodsThatFoundRoomElsewhere(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		pool := rig.Pool("default", "c6a.large")
+		pool.Spec.Disruption.ConsolidateAfter = "10m"
+		r.Add(pool, rig.Deployment("web", 0, "1"), rig.Deployment("batch", 1, "1"))
+		for replicas := range int32(5) {
+			r.AwaitRunning("batch", 1, time.Minute)
+			r.Scale("web", replicas+1)
+			r.Pass(5 * time.Second)
+			r.Scale("batch", 0)
+			r.Pass(rig.BootTime)
+			r.Scale("batch", 1)
+		}
+		assert.Equal(t, 6, r.Launches())
+		assert.Empty(t, r.Events("NotLanding"))
+	})
+}
+
 func TestTheBreakerAlsoHoldsThePodsThatACapLeftOut(t *testing.T) {
 	setup := rig.Setup{
 		Options: func(o *core.Options) { o.Planner.MaxNodes = 1 },

@@ -3,7 +3,10 @@ package provision
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
@@ -32,6 +35,8 @@ type purchase struct {
 	planned, unused api.Slots
 	// up is when its node was first seen initialised.
 	up time.Time
+	// unbound are the pods that it was bought for and that were not seen on any node.
+	unbound []*scheduler.Pod
 	// blamed are the slot keys that it has counted as a miss for.
 	blamed  map[string]bool
 	counted bool
@@ -53,24 +58,27 @@ func (b *breaker) restore(stored api.Misses, cluster *informers.Cluster) {
 		slots, _ := api.Stored[api.Slots](node.Claim.Annotations, api.AnnotationSlots)
 		up, initialized := node.Claim.Since(v1.Initialized)
 		planned, blamed := api.Slots{}, map[string]bool{}
-		for _, pod := range cluster.WaitingFor(slots) {
+		waiting := cluster.WaitingFor(slots)
+		for _, pod := range waiting {
 			key := pod.SlotKey()
 			planned[key], blamed[key] = slots[key], initialized && !b.misses[key].Last.Before(up)
 		}
 		if len(planned) > 0 {
-			b.purchases[node.Claim.Name] = &purchase{planned: planned, unused: planned, blamed: blamed}
+			b.purchases[node.Claim.Name] = &purchase{planned: planned, unused: planned, unbound: waiting, blamed: blamed}
 		}
 	}
 }
 
 func (b *breaker) bought(claim *v1.NodeClaim, planned *scheduler.PlannedNode) {
 	slots := api.Slots{}
+	p := &purchase{planned: slots, unused: slots, blamed: map[string]bool{}}
 	for _, pod := range planned.Pods {
 		if !pod.IsHeadroom() && pod.NodeName == "" {
 			slots[pod.SlotKey()]++
+			p.unbound = append(p.unbound, pod)
 		}
 	}
-	b.purchases[claim.Name] = &purchase{planned: slots, unused: slots, blamed: map[string]bool{}}
+	b.purchases[claim.Name] = p
 }
 
 // watch follows the purchases until their slots are used, or are too old to matter.
@@ -87,6 +95,10 @@ func (b *breaker) watch(cluster *informers.Cluster, m *metrics.Metrics, now time
 			}
 			b.tally(p, node)
 		}
+		p.unbound = slices.DeleteFunc(p.unbound, func(pod *scheduler.Pod) bool {
+			current := cluster.Pod(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
+			return current != nil && current.NodeName != ""
+		})
 		over := len(p.unused) == 0 || node == nil || node.Claim.Annotations[api.AnnotationSlots] == ""
 		if over && !p.counted {
 			p.counted = true
@@ -166,7 +178,9 @@ func pause(m api.Miss, now time.Time) string {
 func (b *breaker) judge(key string, now time.Time) {
 	missed := false
 	for _, p := range b.purchases {
-		if !p.up.IsZero() && p.planned[key] > 0 && p.unused[key] == p.planned[key] && !p.blamed[key] {
+		// Pods that found room elsewhere while the node was on its way have not stayed away from it.
+		if !p.up.IsZero() && p.unused[key] == p.planned[key] && !p.blamed[key] &&
+			slices.ContainsFunc(p.unbound, func(pod *scheduler.Pod) bool { return pod.SlotKey() == key }) {
 			p.blamed[key], missed = true, true
 		}
 	}
