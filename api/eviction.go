@@ -18,6 +18,9 @@ const (
 	AnnotationReleased = "joiner.dev/released-at"
 )
 
+// EvictionsKey is where Joiner's ConfigMap has the Evictions.
+const EvictionsKey = "evictions"
+
 // Evictions holds the workloads that lack Ready pods because Joiner evicted some, by "namespace/kind/name".
 type Evictions map[string]Eviction
 

@@ -52,6 +52,6 @@ func (w *World) Situation(now time.Time) Situation {
 	return Situation{Edited: edited, Situation: moves.Situation{
 		Snapshot: &with, Planner: w.Planner, Facts: func(node *scheduler.Node) *lifecycle.Facts { return known[node] }, Price: w.Price,
 		Halted: func(api.Ref, api.Cause) string { return "" }, Steer: w.daemon.Steer,
-		ReadyTimeout: w.daemon.SurgeWait, Now: now,
+		Evictions: w.evictions, ReadyTimeout: w.daemon.SurgeWait, Now: now,
 	}}
 }

@@ -4,15 +4,19 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/manifest"
 	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/pools"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
@@ -36,6 +40,8 @@ type World struct {
 	// clients is nil unless a cluster was read.
 	clients *informers.Clients
 	pools   map[api.Ref]*pool
+	// evictions are the daemon's whose successors it awaits.
+	evictions api.Evictions
 }
 
 // Live reports whether a cluster was read.
@@ -97,6 +103,9 @@ func (f *Flags) layOverCluster(ctx context.Context, w *World, input *manifest.In
 			return fmt.Errorf("cannot read the cluster: %w", err)
 		}
 		w.clients, w.Edited = &clients, len(f.paths) > 0
+		if err := w.readEvictions(ctx); err != nil {
+			return fmt.Errorf("cannot read the ConfigMap %s: %w", pools.StateConfigMap, err)
+		}
 	}
 	w.Read = time.Now()
 	live := cluster.Snapshot()
@@ -117,6 +126,22 @@ func (f *Flags) layOverCluster(ctx context.Context, w *World, input *manifest.In
 		if _, owned := lifecycle.Owner(node.NodeInput); owned && lifecycle.BuysForPods(node.NodeInput) {
 			w.Snapshot.Pending = append(w.Snapshot.Pending, lifecycle.Successors(node.Pods)...)
 		}
+	}
+	return nil
+}
+
+// readEvictions looks for the daemon's ConfigMap in every namespace. Few readers may, and the others do without.
+func (w *World) readEvictions(ctx context.Context) error {
+	found, err := w.clients.Kube.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + pools.StateConfigMap})
+	if apierrors.IsForbidden(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	w.evictions = api.Evictions{}
+	for _, state := range found.Items {
+		evictions, _ := api.Stored[api.Evictions](state.Data, api.EvictionsKey)
+		maps.Copy(w.evictions, evictions)
 	}
 	return nil
 }

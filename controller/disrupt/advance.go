@@ -24,6 +24,8 @@ type progress struct {
 	// starting holds while the nodes are being tainted, and tainted is when that was over.
 	starting bool
 	tainted  time.Time
+	// template is what the pool launched when the move began, if this process began it.
+	template string
 	// planned is the move with its replacements, until that is stored.
 	planned *api.Move
 	// draining is the move once its drain has begun, and pools are its nodes' pools.
@@ -141,7 +143,10 @@ func (d *Disruptor) problem(u *underway) string {
 	}
 	for _, name := range u.Replacements {
 		if fault := d.faultOf(u, d.Cluster.Node(informers.Key{Claim: name})); fault != "" {
-			d.halt(u.nodes, u.Cause, fault, afterFailure)
+			// An edit since may be what mends the pool, so it starts no pause.
+			if pool, _ := lifecycle.Owner(u.nodes[0].NodeInput); u.template == "" || u.template == d.templateOf(pool) {
+				d.halt(u.nodes, u.Cause, fault, afterFailure)
+			}
 			return fault
 		}
 	}

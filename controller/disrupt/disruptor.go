@@ -126,8 +126,9 @@ func (d *Disruptor) start(ctx context.Context, proposal moves.Proposal) error {
 		move.Nodes = append(move.Nodes, node.Name)
 	}
 	d.setProgress(move.ID, &progress{starting: true})
+	pool, _ := lifecycle.Owner(proposal.Nodes[0].NodeInput)
 	defer func() {
-		d.setProgress(move.ID, &progress{tainted: d.Clock.Now()})
+		d.setProgress(move.ID, &progress{tainted: d.Clock.Now(), template: d.templateOf(pool)})
 		d.Queues.Moves.Add(move.ID)
 	}()
 	changes := lifecycle.Changes{

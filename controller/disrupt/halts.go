@@ -9,6 +9,7 @@ import (
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
+	"joiner.dev/joiner/scheduler/report/text"
 )
 
 // halts are the pauses after failed moves, by pool and cause.
@@ -48,7 +49,7 @@ func (d *Disruptor) halted(pool api.Ref, cause api.Cause) string {
 	d.halts.mutex.Lock()
 	defer d.halts.mutex.Unlock()
 	if h := d.halts.all[haltKey{pool, cause}]; h.template == template && d.Clock.Now().Before(h.until) {
-		return fmt.Sprintf("%d such moves failed in a row (%s), and the next is not tried before %s", h.failures, h.why, api.EncodeTime(h.until))
+		return fmt.Sprintf("%s failed in a row (%s), and the next is not tried before %s", text.Count(h.failures, "such move"), h.why, api.EncodeTime(h.until))
 	}
 	return ""
 }

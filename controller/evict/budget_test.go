@@ -313,3 +313,14 @@ func TestADeletedNodeDoesNotWaitForEverForReplicasThatKeepFailing(t *testing.T) 
 		assert.Nil(t, r.Node(old[0]))
 	})
 }
+
+func TestMendingATemplateInTheMiddleOfAMoveStartsNoPause(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		serve(r, rig.Pool("default", large), rig.Deployment("web", 4, "1"))
+		relabel(r, sim.LabelFault, "breaks-pods")
+		r.Pass(time.Minute)
+		require.Len(t, r.Evicted(), 1)
+		relabel(r, "version", "2")
+		r.AwaitReady(time.Minute)
+	})
+}

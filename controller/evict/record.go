@@ -14,8 +14,6 @@ import (
 	"joiner.dev/joiner/controller/pools"
 )
 
-const evictionsKey = "evictions"
-
 // record is the evictions whose successors are awaited. It is kept in Joiner's ConfigMap, because it outlives
 // the nodes that they were made on.
 type record struct {
@@ -32,7 +30,7 @@ func (e *Evictor) Evictions(ctx context.Context) (api.Evictions, error) {
 		if err != nil {
 			return nil, err
 		}
-		evictions, _ := api.Stored[api.Evictions](data, evictionsKey)
+		evictions, _ := api.Stored[api.Evictions](data, api.EvictionsKey)
 		e.record.evictions.CompareAndSwap(nil, &evictions)
 	}
 	return *e.record.evictions.Load(), nil
@@ -51,7 +49,7 @@ func (e *Evictor) Awaits(nodes []string) bool {
 func (e *Evictor) store(ctx context.Context, evictions api.Evictions) error {
 	if text := api.Encode(evictions); text != e.record.stored {
 		e.record.stored = ""
-		if err := e.writer.ConfigMapKey(ctx, e.Options.Namespace, pools.StateConfigMap, evictionsKey, text); err != nil {
+		if err := e.writer.ConfigMapKey(ctx, e.Options.Namespace, pools.StateConfigMap, api.EvictionsKey, text); err != nil {
 			return err
 		}
 		e.record.stored = text

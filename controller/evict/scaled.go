@@ -56,6 +56,7 @@ func (e *Evictor) scaleBack(ctx context.Context, namespace, name string) error {
 	if err == nil && scale.Spec.Replicas == 2 {
 		scale.Spec.Replicas = 1
 		_, err = deployments.UpdateScale(ctx, name, scale, metav1.UpdateOptions{})
+		e.Log.Info("taking back the second replica of an earlier move", "namespace", namespace, "deployment", name)
 	}
 	return err
 }

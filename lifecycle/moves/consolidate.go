@@ -163,7 +163,7 @@ func propose(trial *scheduler.Trial, g group) (proposal Proposal, account string
 	case answer.Price >= sum.price:
 		account = fmt.Sprintf("there is no saving: its place costs %.4f USD/h, and its pods would need %.4f elsewhere", sum.price, answer.Price)
 	case sum.gain(answer.Price) <= 0:
-		account = "a move does not pay back: " + sum.describe(answer.Price)
+		account = "a move does not pay back: " + sum.describe(answer.Price) + sum.outlook(answer.Price)
 	case !g.worthGathering(answer):
 		account = "it would put all replicas of a workload on one node, for too small a share of the pool's price"
 	case !ok:

@@ -137,9 +137,9 @@ func TestASavingIsExpectedToLastAsLongAsThePoolHasNotGrown(t *testing.T) {
 	claim := c.claim(c.node("node", "eight", pods("web", 8, "1")))
 	claim.CreationTimestamp.Time, c.Nodes[0].CreationTimestamp.Time = now.Add(-15*time.Minute), now.Add(-15*time.Minute)
 	assert.Equal(t, "a move does not pay back: the move saves 0.2000 USD/h, or 0.0500 USD in the 15m that this is expected to last; "+
-		"its evictions (8) cost 0.0800 USD, and the overlap 0.0100", c.explain("node"))
+		"its evictions (8) cost 0.0667 USD, and the overlap 0.0100. It will in about 8 min, unless the pool grows", c.explain("node"))
 	assert.Equal(t, now.Add(time.Minute), c.decide().Recheck)
-	assert.Len(t, moves.Decide(c.at(now.Add(13*time.Minute))).Moves, 1)
+	assert.Len(t, moves.Decide(c.at(now.Add(9*time.Minute))).Moves, 1)
 
 	claim.Annotations = map[string]string{api.AnnotationReplacement: "true"}
 	assert.Regexp(t, "about to be removed.*0.2000 USD in the 60m", c.explain("node"), "a move's replacement is no growth")
@@ -151,7 +151,7 @@ func TestAnEvictionThatLeavesAServiceWithoutAPodCostsFarMore(t *testing.T) {
 	require.Len(t, c.decide().Moves, 1)
 	key := c.Snapshot().Nodes[0].Pods[0].Workload()
 	c.workloads = map[scheduler.WorkloadKey]*scheduler.Workload{key: {WorkloadSpec: scheduler.WorkloadSpec{Key: key, Replicas: 1}}}
-	assert.Contains(t, c.explain("node"), "its evictions (1) cost 0.8000 USD")
+	assert.Contains(t, c.explain("node"), "its evictions (1) cost 0.6667 USD")
 }
 
 func TestAFullPoolIsNotEmptiedIntoOneOfLowerWeight(t *testing.T) {

@@ -2,12 +2,14 @@ package moves
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
+	report "joiner.dev/joiner/scheduler/report/text"
 )
 
 // Explain says in a sentence why one of the snapshot's nodes is not being removed, or that it is.
@@ -145,10 +147,13 @@ func (p Proposal) String() string {
 	slices.Sort(nodes)
 	text := fmt.Sprintf("%s (%s)", strings.Join(nodes, ", "), p.Cause)
 	if len(p.Pods) > 0 {
-		text += fmt.Sprintf(", moving %d pods", len(p.Pods))
+		text += ", moving " + report.Count(len(p.Pods), "pod")
 	}
 	if len(replacements) > 0 {
 		text += ", in exchange for " + strings.Join(replacements, ", ")
+	}
+	if math.Abs(p.Saving) < 0.00005 {
+		return text + "; the price stays the same"
 	}
 	return text + fmt.Sprintf("; this changes the price by %+.4f USD/h", -p.Saving)
 }

@@ -31,7 +31,7 @@ const (
 )
 
 // evictionPrices has what an eviction costs under each policy, as the time for which the pool's average pod could run.
-var evictionPrices = map[v1.ConsolidationPolicy]time.Duration{v1.WhenEmptyOrUnderutilized: 6 * time.Minute, v1.Balanced: 30 * time.Minute}
+var evictionPrices = map[v1.ConsolidationPolicy]time.Duration{v1.WhenEmptyOrUnderutilized: 5 * time.Minute, v1.Balanced: 30 * time.Minute}
 
 // rates are what the sums of one pool's moves share.
 type rates struct {
@@ -125,4 +125,14 @@ func (p payback) describe(replacements float64) string {
 	saving := p.price - replacements
 	return fmt.Sprintf("the move saves %.4f USD/h, or %.4f USD in the %s that this is expected to last; its evictions (%d) cost %.4f USD, and the overlap %.4f",
 		saving, saving*p.lasts.Hours(), duration.HumanDuration(p.lasts), p.pods, p.evictions, replacements*overlap.Hours())
+}
+
+// outlook says when a move that does not pay back yet will, if ever.
+func (p payback) outlook(replacements float64) string {
+	hours := (p.evictions + replacements*overlap.Hours()) / (p.price - replacements)
+	if hours >= longestSaving.Hours() {
+		return ""
+	}
+	wait := time.Duration(hours*float64(time.Hour)) - p.lasts
+	return fmt.Sprintf(". It will in about %d min, unless the pool grows", max(1, wait.Round(time.Minute)/time.Minute))
 }

@@ -52,6 +52,10 @@ func TestManualsCleanUpStrandsNothing(t *testing.T) {
 	_, err = nodes.Create(t.Context(), node, metav1.CreateOptions{})
 	require.NoError(t, err)
 
+	cluster.Kubectl("run", "steered", "--image=pause", "--annotations="+api.AnnotationSteered+"=true", "--annotations="+corev1.PodDeletionCost+"=-1")
+	cluster.Kubectl("run", "own", "--image=pause", "--annotations="+corev1.PodDeletionCost+"=7")
+	cluster.Kubectl("run", "released", "--image=pause", "--labels="+api.LabelReleased+"=hash")
+
 	command := exec.CommandContext(t.Context(), "bash", "-ec", string(script[1]))
 	command.Env = []string{
 		"KUBECONFIG=" + cluster.Kubeconfig, "HOME=" + t.TempDir(), "PATH=" + filepath.Dir(controlplane.Tool(t, "kubectl")) + ":" + os.Getenv("PATH"),
@@ -59,6 +63,8 @@ func TestManualsCleanUpStrandsNothing(t *testing.T) {
 	out, err := command.CombinedOutput()
 	require.NoError(t, err, string(out))
 
+	require.Equal(t, `own{"`+corev1.PodDeletionCost+`":"7"}steered`,
+		cluster.Kubectl("get", "pods", "-o", "jsonpath={range .items[*]}{.metadata.name}{.metadata.annotations}{end}"))
 	cluster.Kubectl("delete", "nodeclaims,ec2nodeclasses", "--all", "--timeout=1m")
 	node, err = nodes.Get(t.Context(), node.Name, metav1.GetOptions{})
 	require.NoError(t, err)

@@ -70,8 +70,8 @@ func TestMovingLoadStaysCheapWithFewEvictions(t *testing.T) {
 	require.NoError(t, err)
 	score := replay.Play(t, trace, replay.Setup{Catalog: catalog.Builtin()})
 	t.Logf("%+v", score)
-	assert.LessOrEqual(t, score.OverFreshPlans, 1.6)
-	assert.LessOrEqual(t, score.Evictions, 80)
+	assert.LessOrEqual(t, score.OverFreshPlans, 1.3)
+	assert.LessOrEqual(t, score.Evictions, 40)
 	assert.Zero(t, score.JobsEvicted)
 	assert.Less(t, score.LongestWaitSeconds, 60.0)
 }

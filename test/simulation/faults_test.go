@@ -288,7 +288,16 @@ func leak(dice *rand.Rand, s *scenario) fault {
 }
 
 func stallScheduler(dice *rand.Rand, _ *scenario) fault {
-	return fault{lasts: span(dice), begin: func(w *world) { w.Pause(standin.Scheduler) }, end: func(w *world) { w.Resume(standin.Scheduler) }}
+	lasts := span(dice)
+	return fault{lasts: lasts, end: func(w *world) { w.Resume(standin.Scheduler) }, begin: func(w *world) {
+		w.Pause(standin.Scheduler)
+		// To Joiner this can look like a scheduler that refuses the pods, for each of which it then tries one new node.
+		w.judging(func() {
+			if lasts > time.Minute {
+				w.ledger.setbacks += count(w.pods.now, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" && works(pod) })
+			}
+		})
+	}}
 }
 
 func edit(p *pool, change func(*pool)) func(*world) { return func(w *world) { w.editPool(p, change) } }
