@@ -121,16 +121,18 @@ func TestTheBreakerIgnoresPodsThatFoundRoomElsewhere(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
 		pool := rig.Pool("default", "c6a.large")
 		pool.Spec.Disruption.ConsolidateAfter = "10m"
-		r.Add(pool, rig.Deployment("web", 0, "1"), rig.Deployment("batch", 1, "1"))
-		for replicas := range int32(5) {
-			r.AwaitRunning("batch", 1, time.Minute)
-			r.Scale("web", replicas+1)
+		r.Add(pool, rig.Deployment("web", 0, "1"), rig.Deployment("batch", 5, "1"), rig.Deployment("other", 0, "1"))
+		r.AwaitRunning("batch", 5, time.Minute)
+		for round := range int32(5) {
+			r.Scale("web", round+1)
 			r.Pass(5 * time.Second)
-			r.Scale("batch", 0)
+			// The pod takes a batch pod's place, and another workload takes the node that was bought for it.
+			r.Scale("batch", 4-round)
 			r.Pass(rig.BootTime)
-			r.Scale("batch", 1)
+			r.Scale("other", round+1)
+			r.Pass(5 * time.Second)
 		}
-		assert.Equal(t, 6, r.Launches())
+		assert.Equal(t, 10, r.Launches())
 		assert.Empty(t, r.Events("NotLanding"))
 	})
 }
