@@ -145,16 +145,19 @@ func TestReplacementsAreSpreadWithinTheirCeiling(t *testing.T) {
 func TestNoSpotToSpotBarsOnlyTheConsolidationOfSpotNodes(t *testing.T) {
 	options := scheduler.DefaultOptions()
 	trial, q := replacing(api.Spot, options)
+	q.Optional = true
 	assert.Nil(t, trial.Ask(q).Stranded)
 
 	options.NoSpotToSpot = true
 	trial, q = replacing(api.Spot, options)
+	_, _, drifts := trial.Plan(q, math.Inf(1))
+	assert.True(t, drifts)
+	q.Optional = true
 	assert.NotNil(t, trial.Ask(q).Stranded)
 	_, _, consolidates := trial.Plan(q, 4)
 	assert.False(t, consolidates)
-	_, _, drifts := trial.Plan(q, math.Inf(1))
-	assert.True(t, drifts)
 
 	trial, q = replacing(api.OnDemand, options)
+	q.Optional = true
 	assert.Nil(t, trial.Ask(q).Stranded)
 }
