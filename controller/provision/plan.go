@@ -94,7 +94,7 @@ func (p *Provisioner) solve(snapshot *scheduler.Snapshot) (*scheduler.Plan, []Wa
 		plan := scheduler.Solve(&rest, p.Options.Planner)
 		more := p.breaker.hold(plan, p.Clock.Now())
 		if len(more) == 0 {
-			return plan, held
+			return scheduler.SizeForArrivals(plan, &rest, p.Options.Planner, p.Clock.Now()), held
 		}
 		dropped := map[*scheduler.Pod]bool{}
 		for _, waiting := range more {

@@ -1,0 +1,74 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Jobs that arrive one by one would each wait for a small machine of their own. As many are expected again as came
+// in the quietest of the last few spans, so that a burst alone foretells nothing.
+const arrivalSpan, arrivalSpans = 30 * time.Second, 3
+
+// SizeForArrivals returns a plan for the same pods whose new nodes also have room for the jobs that are expected
+// soon. It has no more nodes, and leaves no more pods without a place.
+func SizeForArrivals(plan *Plan, snapshot *Snapshot, options Options, now time.Time) *Plan {
+	if len(plan.Nodes) == 0 {
+		return plan
+	}
+	expected := expectedJobs(snapshot, options, now)
+	if len(expected) == 0 {
+		return plan
+	}
+	with := *snapshot
+	with.Pending = slices.Concat(snapshot.Pending, expected)
+	sized := Solve(&with, options)
+	sized.drop(expected)
+	if len(sized.Nodes) > len(plan.Nodes) || len(sized.Unschedulable) > len(plan.Unschedulable) {
+		return plan
+	}
+	return sized
+}
+
+// expectedJobs returns headroom in the shape of recent pods that run to completion. Those with volumes or rules
+// about other pods are left out, as their stand-ins would get in the way of real pods.
+func expectedJobs(snapshot *Snapshot, options Options, now time.Time) (expected []*Pod) {
+	var spans [arrivalSpans][]*Pod
+	for _, node := range snapshot.Nodes {
+		for _, pod := range node.Pods {
+			if span := max(0, now.Sub(pod.CreationTimestamp.Time)/arrivalSpan); span < arrivalSpans && node.owned &&
+				!pod.identity.controller().hasReplicas() && len(pod.Claims) == 0 && !pod.DependsOnOthers() {
+				spans[span] = append(spans[span], pod)
+			}
+		}
+	}
+	for i, pod := range slices.MinFunc(spans[:], func(a, b []*Pod) int { return cmp.Compare(len(a), len(b)) }) {
+		name := "expected-" + strconv.Itoa(i)
+		standIn := &Pod{Shape: pod.Shape, Priority: options.PriorityCutoff, identity: pod.identity, slot: ^pod.slot}
+		standIn.Namespace, standIn.Name, standIn.UID, standIn.Labels = headroomNamespace, name, types.UID(name), pod.Labels
+		expected = append(expected, standIn)
+	}
+	return expected
+}
+
+// drop takes some pods out of the plan, and the new nodes that were for them alone.
+func (p *Plan) drop(pods []*Pod) {
+	dropped := map[*Pod]bool{}
+	for _, pod := range pods {
+		dropped[pod] = true
+	}
+	without := func(pods []*Pod) []*Pod { return slices.DeleteFunc(pods, func(pod *Pod) bool { return dropped[pod] }) }
+	for _, node := range p.Nodes {
+		node.Pods = without(node.Pods)
+	}
+	for i := range p.Existing {
+		p.Existing[i].Pods = without(p.Existing[i].Pods)
+	}
+	p.Nodes = slices.DeleteFunc(p.Nodes, func(node *PlannedNode) bool { return len(node.Pods) == 0 })
+	p.Existing = slices.DeleteFunc(p.Existing, func(placement Placement) bool { return len(placement.Pods) == 0 })
+	p.Unschedulable = slices.DeleteFunc(p.Unschedulable, func(refusal Refusal) bool { return dropped[refusal.Pod] })
+	p.Order = without(p.Order)
+}
