@@ -18,11 +18,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/report"
+	"joiner.dev/joiner/cli/status"
 	"joiner.dev/joiner/controller"
 	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/serve"
-	"joiner.dev/joiner/controller/serve/status"
-	"joiner.dev/joiner/scheduler/report"
 )
 
 // TestWhatWasOfferedStillIs passes whatever is added. With -update the additions join the record, and

@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/status"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/aws"
 	"joiner.dev/joiner/cloud/catalog"
@@ -27,7 +28,6 @@ import (
 	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/queue"
 	"joiner.dev/joiner/controller/serve"
-	"joiner.dev/joiner/controller/serve/status"
 )
 
 // daemon is the autoscaler's process. It outlives each term as the leader.

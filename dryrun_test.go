@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"joiner.dev/joiner/controller/serve/status"
+	"joiner.dev/joiner/cli/status"
 	"joiner.dev/joiner/hack/fake-ec2/fakeec2"
 	"joiner.dev/joiner/test/controlplane"
 )

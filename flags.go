@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/status"
 	"joiner.dev/joiner/cloud/aws"
-	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/leader"
-	"joiner.dev/joiner/controller/serve/status"
+	"joiner.dev/joiner/controller/tuning"
 )
 
 // settings are the daemon's flags.
 type settings struct {
-	controller core.Options
+	controller tuning.Options
 	planner    *cli.Planner
 	lease      leader.Options
 	aws        aws.Config
@@ -50,7 +50,7 @@ type statusSettings struct {
 
 // command declares the flags, and sets their fields to the defaults.
 func (s *settings) command() cli.Command {
-	s.controller = core.DefaultOptions()
+	s.controller = tuning.DefaultOptions()
 	return cli.Command{Name: "joiner", Help: help(), Commands: commandNames(), Environment: true, Groups: []cli.Group{
 		cli.NewGroup("Cluster", s.addClusterFlags),
 		cli.NewGroup("Cloud", s.addCloudFlags),

@@ -8,10 +8,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/sim"
 	"joiner.dev/joiner/hack/fake-ec2/fakeec2"
-	"joiner.dev/joiner/scheduler/report"
 	"joiner.dev/joiner/test/controlplane"
 )
 
@@ -96,7 +96,7 @@ func TestPlanAndExplainReadAClusterThatJoinerRuns(t *testing.T) {
 		c.Kubectl("patch", "nodepool", "main", "--subresource", "status", "--type", "merge", "-p",
 			`{"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "BackingOff", "message": "no role", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}}`)
 		out, _ := joiner(t, deployment("more", 1, "3", ""), "explain", "pod", "more-0", "--kubeconfig", c.reader, "-f", "-")
-		requireAll(t, out, "waits for a provisioner", `\(BackingOff\): no role`)
+		requireAll(t, out, "waits for a pool", `\(BackingOff\): no role`)
 	})
 	c.requireOnlyReads(t)
 	requireOnlyQuestions(t, fake, before)
@@ -130,7 +130,7 @@ spec:
 
 	t.Setenv("KUBECONFIG", c.reader)
 	out, _ = joiner(t, "", "explain", "node/n0")
-	requireAll(t, out, "belongs to no provisioner", "0.3840 USD/h")
+	requireAll(t, out, "belongs to no pool", "0.3840 USD/h")
 	c.requireOnlyReads(t)
 
 	out, status = joiner(t, "", "doctor", "--kubeconfig", c.Kubeconfig)

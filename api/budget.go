@@ -74,12 +74,12 @@ func parseBudget(wire v1.Budget) (budget, error) {
 	return parsed, nil
 }
 
-// Allowance returns how many of the provisioner's nodes, of which there are total, may be leaving
+// Allowance returns how many of the pool's nodes, of which there are total, may be leaving
 // at once for a reason, and names the rule that says so.
-func (p *Provisioner) Allowance(reason v1.DisruptionReason, total int, now time.Time) (allowed int, rule string) {
+func (p *Pool) Allowance(reason v1.DisruptionReason, total int, now time.Time) (allowed int, rule string) {
 	switch {
 	case p.Problem != "":
-		return 0, "the provisioner is invalid"
+		return 0, "the pool is invalid"
 	case p.Settings.Paused:
 		return 0, "disruption is paused by " + AnnotationPause
 	case !p.Settings.inWindow(now):

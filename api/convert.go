@@ -22,11 +22,11 @@ const defaultBudgetNodes = "10%"
 
 // FromNodePool converts and validates a NodePool, filling in the CRD's defaults. What is wrong with
 // it goes into Problem. The result shares nothing with the pool.
-func FromNodePool(pool *v1.NodePool) *Provisioner {
+func FromNodePool(pool *v1.NodePool) *Pool {
 	pool = pool.DeepCopy()
 	var check checker
 	template := pool.Spec.Template
-	p := newProvisioner(KindNodePool, &pool.ObjectMeta, &check)
+	p := newPool(KindNodePool, &pool.ObjectMeta, &check)
 	p.Weight = check.weight(pool.Spec.Weight)
 	p.Limits = check.limits("spec.limits", pool.Spec.Limits)
 	p.Replicas = pool.Spec.Replicas
@@ -49,7 +49,7 @@ func FromNodePool(pool *v1.NodePool) *Provisioner {
 	return p
 }
 
-func (p *Provisioner) setDisruption(disruption v1.Disruption, check *checker) {
+func (p *Pool) setDisruption(disruption v1.Disruption, check *checker) {
 	p.ConsolidateAfter = check.duration("spec.disruption.consolidateAfter", cmp.Or(disruption.ConsolidateAfter, "0s"))
 	p.EmptyAfter = p.ConsolidateAfter
 	p.Policy = cmp.Or(disruption.ConsolidationPolicy, v1.WhenEmptyOrUnderutilized)
@@ -68,11 +68,11 @@ func (p *Provisioner) setDisruption(disruption v1.Disruption, check *checker) {
 
 // FromProvisioner converts and validates a v1alpha5 Provisioner, as FromNodePool does a NodePool.
 // An inline provider becomes its Class.
-func FromProvisioner(old *v1alpha5.Provisioner) *Provisioner {
+func FromProvisioner(old *v1alpha5.Provisioner) *Pool {
 	old = old.DeepCopy()
 	var check checker
 	spec := old.Spec
-	p := newProvisioner(KindProvisioner, &old.ObjectMeta, &check)
+	p := newPool(KindProvisioner, &old.ObjectMeta, &check)
 	p.Weight = check.weight(spec.Weight)
 	p.Limits = check.limits("spec.limits.resources", ptr.Deref(spec.Limits, v1alpha5.Limits{}).Resources)
 	p.Annotations = check.annotations("spec.annotations", spec.Annotations)
@@ -99,10 +99,10 @@ func FromProvisioner(old *v1alpha5.Provisioner) *Provisioner {
 	return p
 }
 
-func newProvisioner(kind string, meta *metav1.ObjectMeta, check *checker) *Provisioner {
+func newPool(kind string, meta *metav1.ObjectMeta, check *checker) *Pool {
 	ref := Ref{kind, meta.Name}
 	check.labelValue("metadata.name", meta.Name)
-	return &Provisioner{
+	return &Pool{
 		Ref: ref, UID: meta.UID, Generation: meta.Generation, Deleting: meta.DeletionTimestamp != nil,
 		Labels:        map[string]string{ref.Label(): ref.Name},
 		Settings:      readSettings(meta.Annotations, check),
@@ -111,14 +111,14 @@ func newProvisioner(kind string, meta *metav1.ObjectMeta, check *checker) *Provi
 }
 
 // requireByDefault stands in for the webhook that used to default a Provisioner's requirements.
-func (p *Provisioner) requireByDefault(requirement v1.Requirement) {
+func (p *Pool) requireByDefault(requirement v1.Requirement) {
 	_, labelled := p.Labels[requirement.Key]
 	if !labelled && !slices.ContainsFunc(p.Requirements, func(r v1.Requirement) bool { return r.Key == requirement.Key }) {
 		p.Requirements = append(p.Requirements, requirement)
 	}
 }
 
-func (p *Provisioner) setLegacyClass(spec v1alpha5.ProvisionerSpec, check *checker) {
+func (p *Pool) setLegacyClass(spec v1alpha5.ProvisionerSpec, check *checker) {
 	p.ClassRef = v1.NodeClassRef{Group: v1alpha5.GroupVersion.Group, Kind: KindProvisioner, Name: p.Name}
 	switch ref := spec.ProviderRef; {
 	case ref != nil && spec.Provider != nil:

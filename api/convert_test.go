@@ -23,13 +23,13 @@ func decoded[T any](t *testing.T, layers ...string) *T {
 	return object
 }
 
-func nodePool(t *testing.T, overlay string) *api.Provisioner {
+func nodePool(t *testing.T, overlay string) *api.Pool {
 	t.Helper()
 	const base = `{metadata: {name: a}, spec: {template: {spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: a}}}}}`
 	return api.FromNodePool(decoded[v1.NodePool](t, base, overlay))
 }
 
-func oldProvisioner(t *testing.T, spec string) *api.Provisioner {
+func oldProvisioner(t *testing.T, spec string) *api.Pool {
 	t.Helper()
 	return api.FromProvisioner(decoded[v1alpha5.Provisioner](t, `{metadata: {name: a}, spec: `+spec+`}`))
 }

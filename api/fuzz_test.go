@@ -45,7 +45,7 @@ func FuzzBudget(f *testing.F) {
 		if err != nil {
 			return
 		}
-		allowed, rule := (&Provisioner{Budgets: []v1.Budget{wire}}).Allowance(v1.Drifted, int(total), fuzzNow)
+		allowed, rule := (&Pool{Budgets: []v1.Budget{wire}}).Allowance(v1.Drifted, int(total), fuzzNow)
 		require.GreaterOrEqual(t, allowed, 0)
 		if parsed.percent && rule != "" {
 			require.LessOrEqual(t, allowed, int(total))

@@ -57,7 +57,7 @@ func KarpenterHash(annotations map[string]string, kind string) StoredHash {
 
 // TemplateHash covers what is fixed into a node at launch. Requirements and selectors are left out:
 // a node drifts from those only when it no longer matches them.
-func (p *Provisioner) TemplateHash() StoredHash {
+func (p *Pool) TemplateHash() StoredHash {
 	template := struct {
 		Labels           map[string]string      `json:"labels,omitempty"`
 		Annotations      map[string]string      `json:"annotations,omitempty"`

@@ -27,7 +27,7 @@ func CanonicalLabel(key string) string {
 }
 
 // IsCloudLabel reports whether the machine decides a label's value. Any other key that a
-// provisioner's requirements name is a custom label, whose value Joiner chooses.
+// pool's requirements name is a custom label, whose value Joiner chooses.
 func IsCloudLabel(key string) bool {
 	switch CanonicalLabel(key) {
 	case corev1.LabelArchStable, corev1.LabelOSStable, corev1.LabelInstanceTypeStable, corev1.LabelWindowsBuild,
@@ -58,8 +58,8 @@ func IsWellKnownLabel(key string) bool {
 	return IsCloudLabel(key)
 }
 
-// FixedLabel returns a label that all of the provisioner's nodes get: one of its own, or the name of its node class.
-func (p *Provisioner) FixedLabel(key string) (string, bool) {
+// FixedLabel returns a label that all of the pool's nodes get: one of its own, or the name of its node class.
+func (p *Pool) FixedLabel(key string) (string, bool) {
 	if value, ok := p.Labels[key]; ok {
 		return value, true
 	}

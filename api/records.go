@@ -42,10 +42,10 @@ type Launch struct {
 }
 
 // Learned is the allocatable that nodes really reported where it was below the catalog's, by
-// provisioner ("NodePool/default").
+// pool ("NodePool/default").
 type Learned map[string]LearnedPool
 
-// LearnedPool is what one provisioner's nodes reported, by instance type. It holds for one template.
+// LearnedPool is what one pool's nodes reported, by instance type. It holds for one template.
 type LearnedPool struct {
 	TemplateHash string `json:"templateHash"`
 	// Reports are those of each type's two newest nodes, the newest first.
@@ -62,12 +62,12 @@ type NodeReport struct {
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 }
 
-// Backoffs holds the provisioners whose latest launches failed, by name ("NodePool/default").
+// Backoffs holds the pools whose latest launches failed, by name ("NodePool/default").
 type Backoffs map[string]Backoff
 
-// Backoff is how a provisioner's launches have failed since it was last edited.
+// Backoff is how a pool's launches have failed since it was last edited.
 type Backoff struct {
-	// Revision identifies the provisioner's settings and images. A back-off ends when it changes.
+	// Revision identifies the pool's settings and images. A back-off ends when it changes.
 	Revision string `json:"revision"`
 	// Failures counts waves in a row, as the claims of one batch tend to fail together.
 	Failures    int       `json:"failures"`

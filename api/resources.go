@@ -18,8 +18,8 @@ var Resources = map[string]schema.GroupVersionResource{
 	KindAWSNodeTemplate: awsv1alpha1.GroupVersion.WithResource("awsnodetemplates"),
 }
 
-// HasForeignClass reports whether the provisioner is another product's. One that names no class is not.
-func (p *Provisioner) HasForeignClass() bool { return p.ClassRef.Kind != "" && IsForeign(p.ClassRef) }
+// HasForeignClass reports whether the pool is another product's. One that names no class is not.
+func (p *Pool) HasForeignClass() bool { return p.ClassRef.Kind != "" && IsForeign(p.ClassRef) }
 
 // IsForeign reports whether a node class is another product's. EKS Auto Mode, for one, shares the
 // NodePool and NodeClaim kinds.

@@ -15,7 +15,7 @@ import (
 
 const annotationPrefix = "joiner.dev/"
 
-// Annotations on a provisioner. They are not fields, so that they also work on Karpenter's CRDs.
+// Annotations on a pool. They are not fields, so that they also work on Karpenter's CRDs.
 const (
 	// AnnotationPause is "true" to stop every voluntary disruption in the pool.
 	AnnotationPause = "joiner.dev/pause-disruption"
@@ -29,7 +29,7 @@ const (
 
 const maxMinNodes = 5000
 
-// Settings are Joiner's additions to a provisioner.
+// Settings are Joiner's additions to a pool.
 // +kubebuilder:object:generate=true
 type Settings struct {
 	Paused bool

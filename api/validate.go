@@ -97,7 +97,7 @@ func (c *checker) annotations(field string, annotations map[string]string) map[s
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		c.key(field, strings.ToLower(key))
 		if strings.HasPrefix(key, annotationPrefix) {
-			c.fail(field, "%s belongs in the provisioner's own metadata.annotations", key)
+			c.fail(field, "%s belongs in the pool's own metadata.annotations", key)
 		}
 	}
 	return annotations
@@ -126,7 +126,7 @@ func (c *checker) limits(field string, limits corev1.ResourceList) corev1.Resour
 }
 
 // classRef returns no class for a misspelled one of ours. Taken for another product's, it would have its
-// provisioner passed over without a word.
+// pool passed over without a word.
 func (c *checker) classRef(field string, ref v1.NodeClassRef) v1.NodeClassRef {
 	resembles := strings.HasPrefix(ref.Group, awsv1.GroupVersion.Group) ||
 		strings.EqualFold(ref.Kind, KindEC2NodeClass) || strings.EqualFold(ref.Kind, KindAWSNodeTemplate)
@@ -146,14 +146,14 @@ func (c *checker) duration(field, text string) *time.Duration {
 	return duration
 }
 
-// nodeRules checks the requirements and taints, and gives them to the provisioner.
-func (c *checker) nodeRules(field string, p *Provisioner, spec v1.NodeSpec) {
+// nodeRules checks the requirements and taints, and gives them to the pool.
+func (c *checker) nodeRules(field string, p *Pool, spec v1.NodeSpec) {
 	for i, requirement := range spec.Requirements {
 		requirement.Key = CanonicalLabel(requirement.Key)
 		at := fmt.Sprintf("%s.requirements[%d]", field, i)
 		c.requirement(at, requirement)
 		if value, labelled := p.Labels[requirement.Key]; labelled && !requirement.Allows(value, true) {
-			c.fail(at, "rules out the provisioner's own label %s=%s", requirement.Key, value)
+			c.fail(at, "rules out the pool's own label %s=%s", requirement.Key, value)
 		}
 		p.Requirements = append(p.Requirements, requirement)
 	}

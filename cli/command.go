@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"joiner.dev/joiner/scheduler/report/text"
+	"joiner.dev/joiner/cli/report/text"
 )
 
 // usualWidth is the width of help that does not go to a terminal.

@@ -33,9 +33,9 @@ func PlannerFlags(flags *flag.FlagSet) *Planner {
 	flags.Var(bounded[float64]{&o.NearTie, 0, 1}, "near-tie", "largest `share` of the price that is paid to get fewer nodes")
 	flags.Var(bounded[int]{&o.SpotFlexibility, 0, 1000}, "spot-flexibility", "`number` of similarly priced instance types that should hold a spot node's pods")
 	flags.Var(bounded[int]{&o.MaxInstanceTypes, 0, 10_000}, "max-instance-types", "largest `number` of instance types in one launch; 0 for no bound")
-	flags.Var(bounded[int]{&o.MaxNodes, 0, 1e9}, "max-nodes", "cap on the `number` of nodes of all provisioners; 0 for none")
-	flags.Var(bounded[int64]{&o.MaxCPU, 0, 1e9}, "max-cpu", "cap on the `number` of CPUs of all provisioners; 0 for none")
-	flags.Var(bounded[float64]{&o.MaxPrice, 0, 1e9}, "max-price", "cap on the `price` of all provisioners' nodes, in USD per hour; 0 for none")
+	flags.Var(bounded[int]{&o.MaxNodes, 0, 1e9}, "max-nodes", "cap on the `number` of nodes of all pools; 0 for none")
+	flags.Var(bounded[int64]{&o.MaxCPU, 0, 1e9}, "max-cpu", "cap on the `number` of CPUs of all pools; 0 for none")
+	flags.Var(bounded[float64]{&o.MaxPrice, 0, 1e9}, "max-price", "cap on the `price` of all pools' nodes, in USD per hour; 0 for none")
 	return o
 }
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"joiner.dev/joiner/scheduler/report/text"
+	"joiner.dev/joiner/cli/report/text"
 )
 
 // StyleOf returns what a stream can show. Only a terminal gets colour and a width.

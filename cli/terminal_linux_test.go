@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"joiner.dev/joiner/cli"
-	"joiner.dev/joiner/scheduler/report/text"
+	"joiner.dev/joiner/cli/report/text"
 )
 
 func TestOnlyATerminalGetsColourAndAWidth(t *testing.T) {

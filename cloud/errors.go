@@ -35,7 +35,7 @@ const (
 	Quota      FailureKind = "Quota"
 	// Transient means that a newly prepared attempt may work.
 	Transient FailureKind = "Transient"
-	// Refused is anything else. The provisioner backs off.
+	// Refused is anything else. The pool backs off.
 	Refused FailureKind = "Refused"
 )
 
@@ -46,9 +46,9 @@ type Failure struct {
 	InstanceType string
 	Zone         string
 	CapacityType string
-	// Provisioner is set if the cause lies in its own settings, so that others can still buy those offerings.
-	Provisioner api.Ref `json:",omitzero"`
-	Message     string
+	// Pool is set if the cause lies in its own settings, so that others can still buy those offerings.
+	Pool    api.Ref `json:"Provisioner,omitzero"`
+	Message string
 }
 
 // Covers reports whether the failure is about an offering of the named type.

@@ -8,7 +8,7 @@ import (
 	"joiner.dev/joiner/api"
 )
 
-// InstanceType is one size of machine as a given provisioner would run it.
+// InstanceType is one size of machine as a given pool would run it.
 type InstanceType struct {
 	Name string
 	// Labels are the well-known labels that hold in every zone.

@@ -26,9 +26,9 @@ type Provider interface {
 	ResolveClass(ctx context.Context, class *api.NodeClass) (awsv1.EC2NodeClassStatus, error)
 	// ReleaseClass removes what was created for a node class that is being deleted.
 	ReleaseClass(ctx context.Context, class *api.NodeClass) error
-	// InstanceTypes lists what the provisioner's class can launch, sized by its kubelet settings
-	// and sorted by name. The provisioner's requirements are not applied.
-	InstanceTypes(ctx context.Context, provisioner *api.Provisioner) ([]InstanceType, error)
+	// InstanceTypes lists what the pool's class can launch, sized by its kubelet settings
+	// and sorted by name. The pool's requirements are not applied.
+	InstanceTypes(ctx context.Context, pool *api.Pool) ([]InstanceType, error)
 
 	// Prepare turns a specification into a request that can be stored. It starts no machine.
 	Prepare(ctx context.Context, spec LaunchSpec) (json.RawMessage, error)
@@ -53,13 +53,13 @@ type Traits struct {
 	Scheme string
 	// ReadLag is how long a new machine may be missing from reads.
 	ReadLag time.Duration
-	// NeedsClass is whether a provisioner can launch only with a node class.
+	// NeedsClass is whether a pool can launch only with a node class.
 	NeedsClass bool
 }
 
 // LaunchSpec describes equal machines.
 type LaunchSpec struct {
-	Provisioner *api.Provisioner
+	Pool *api.Pool
 	// Choices come cheapest first.
 	Choices []api.Choice
 	// Labels and Taints are what the kubelet registers with, as far as a kubelet may.
@@ -78,8 +78,9 @@ type Outcome struct {
 
 // Machine is one running or starting instance.
 type Machine struct {
-	ProviderID  string
-	Provisioner api.Ref
+	ProviderID string
+	// Pool has its JSON name from version 1 of the simulated cloud's ConfigMap.
+	Pool api.Ref `json:"Provisioner"`
 	// LaunchID is empty on a machine that Joiner did not launch.
 	LaunchID     string
 	LaunchedAt   time.Time

@@ -13,16 +13,16 @@ import (
 
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/sim"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/test/rig"
 )
 
 func TestClusterWideCapsHoldOverAllPoolsAndARestart(t *testing.T) {
 	// Each pod needs a c6a.large of its own, which has 2 CPUs and costs about 0.08 USD an hour.
-	for name, limit := range map[string]func(*core.Options){
-		"nodes": func(o *core.Options) { o.Planner.MaxNodes = 3 },
-		"CPU":   func(o *core.Options) { o.Planner.MaxCPU = 7 },
-		"price": func(o *core.Options) { o.Planner.MaxPrice = 0.26 },
+	for name, limit := range map[string]func(*tuning.Options){
+		"nodes": func(o *tuning.Options) { o.Planner.MaxNodes = 3 },
+		"CPU":   func(o *tuning.Options) { o.Planner.MaxCPU = 7 },
+		"price": func(o *tuning.Options) { o.Planner.MaxPrice = 0.26 },
 	} {
 		t.Run(name, func(t *testing.T) {
 			rig.Run(t, rig.Setup{Options: limit}, func(r *rig.Rig) {
@@ -45,7 +45,7 @@ func TestClusterWideCapsHoldOverAllPoolsAndARestart(t *testing.T) {
 }
 
 func TestAFallbackDoesNotPassThePriceCap(t *testing.T) {
-	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.Planner.MaxPrice = 0.26 }}, func(r *rig.Rig) {
+	rig.Run(t, rig.Setup{Options: func(o *tuning.Options) { o.Planner.MaxPrice = 0.26 }}, func(r *rig.Rig) {
 		r.Cloud.SetShortages(sim.Shortage{Failure: cloud.Failure{InstanceType: "c6a.large"}})
 		r.Add(rig.Pool("default", "c6a.large", "m6a.large", "r6a.large"), rig.Deployment("web", 5, "1500m"))
 		r.Pass(10 * time.Minute)
@@ -55,7 +55,7 @@ func TestAFallbackDoesNotPassThePriceCap(t *testing.T) {
 }
 
 func TestLaunchesKeepToTheirRateAfterTheBurst(t *testing.T) {
-	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.LaunchRate, o.LaunchBurst = 0.5, 4 }}, func(r *rig.Rig) {
+	rig.Run(t, rig.Setup{Options: func(o *tuning.Options) { o.LaunchRate, o.LaunchBurst = 0.5, 4 }}, func(r *rig.Rig) {
 		r.Add(rig.Pool("default", "c6a.large"), rig.Deployment("web", 20, "1500m"))
 		r.Await("the first machines are launched", 2*time.Second, func() bool { return r.Launches() > 0 })
 		for seconds := 1; seconds <= 30; seconds++ {
@@ -68,7 +68,7 @@ func TestLaunchesKeepToTheirRateAfterTheBurst(t *testing.T) {
 }
 
 func TestALaunchRateSlowerThanTheLivenessTimeoutStillServesEveryPod(t *testing.T) {
-	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.LaunchRate, o.LaunchBurst = 1.0/60, 1 }}, func(r *rig.Rig) {
+	rig.Run(t, rig.Setup{Options: func(o *tuning.Options) { o.LaunchRate, o.LaunchBurst = 1.0/60, 1 }}, func(r *rig.Rig) {
 		r.Add(rig.Pool("default", "c6a.large"), rig.Deployment("web", 12, "1500m"))
 		r.AwaitRunning("web", 12, 15*time.Minute)
 		assert.Equal(t, 12, r.Launches())
@@ -95,7 +95,7 @@ func TestTheBreakerStopsBuyingForPodsThatDoNotLand(t *testing.T) {
 	launches := func(misses int) (launches int) {
 		var mended atomic.Bool
 		setup := rig.Setup{
-			Options: func(o *core.Options) { o.BreakerMisses = misses },
+			Options: func(o *tuning.Options) { o.BreakerMisses = misses },
 			Wrap:    func(provider cloud.Provider) cloud.Provider { return misracked{provider, &mended} },
 		}
 		rig.Run(t, setup, func(r *rig.Rig) {
@@ -139,7 +139,7 @@ func TestTheBreakerIgnoresPodsThatFoundRoomElsewhere(t *testing.T) {
 
 func TestTheBreakerAlsoHoldsThePodsThatACapLeftOut(t *testing.T) {
 	setup := rig.Setup{
-		Options: func(o *core.Options) { o.Planner.MaxNodes = 1 },
+		Options: func(o *tuning.Options) { o.Planner.MaxNodes = 1 },
 		Wrap:    func(provider cloud.Provider) cloud.Provider { return misracked{provider, new(atomic.Bool)} },
 	}
 	rig.Run(t, setup, func(r *rig.Rig) {

@@ -31,13 +31,14 @@ import (
 	"joiner.dev/joiner/controller/pools"
 	"joiner.dev/joiner/controller/provision"
 	"joiner.dev/joiner/controller/queue"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/informers"
 )
 
 // Config is all that a controller depends on.
 type Config struct {
-	Options core.Options
+	Options tuning.Options
 	// Clients make single requests, and Watchers, which must have no timeout, feed the cache.
 	Clients, Watchers informers.Clients
 	// Evictions should have a rate limit of its own, so that evictions and binds do not wait for each other.
@@ -56,7 +57,7 @@ type Controller struct {
 	watchers    informers.Clients
 	eventClient typedcorev1.EventsGetter
 	pools       *pools.Registry
-	provisioner *provision.Provisioner
+	planner     *provision.Planner
 	launcher    *launch.Launcher
 	binder      *bind.Binder
 	collector   *collect.Collector
@@ -77,15 +78,15 @@ func New(config Config) *Controller {
 		Launches: rate.NewLimiter(rate.Limit(config.Options.LaunchRate), config.Options.LaunchBurst),
 	}
 	c := &Controller{env: env, watchers: config.Watchers, eventClient: config.EventClient, pools: pools.New(env), binder: bind.New(env)}
-	c.provisioner, c.launcher, c.collector = provision.New(env, c.pools), launch.New(env, c.pools), collect.New(env, c.pools)
+	c.planner, c.launcher, c.collector = provision.New(env, c.pools), launch.New(env, c.pools), collect.New(env, c.pools)
 	c.evictor = evict.New(env, c.pools, c.binder, write.New(config.Evictions, cluster))
-	c.nodes = nodes.New(env, c.pools, c.provisioner, c.binder, c.collector, c.evictor)
+	c.nodes = nodes.New(env, c.pools, c.planner, c.binder, c.collector, c.evictor)
 	facts := c.nodes.Facts
 	if config.Options.DryRun {
 		c.rehearsed = dryrun.New(env, facts)
 		facts = c.rehearsed.Facts
 	}
-	c.disruptor = disrupt.New(env, c.pools, c.provisioner, c.binder, c.evictor, facts)
+	c.disruptor = disrupt.New(env, c.pools, c.planner, c.binder, c.evictor, facts)
 	return c
 }
 
@@ -127,8 +128,8 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 	planned := make(chan struct{})
 	group.Go(func() { queues.Pools.Run(ctx, 0, c.pools.Reconcile) })
 	group.Go(func() { queues.Classes.Run(ctx, 0, c.pools.ReconcileClass) })
-	group.Go(func() { queues.Pods.Run(ctx, workers, c.provisioner.ReconcilePod) })
-	group.Go(func() { c.provisioner.Run(ctx, func() { close(planned) }) })
+	group.Go(func() { queues.Pods.Run(ctx, workers, c.planner.ReconcilePod) })
+	group.Go(func() { c.planner.Run(ctx, func() { close(planned) }) })
 	if !reached(ctx, planned) {
 		return nil
 	}
@@ -147,7 +148,7 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 	}
 	c.ready.Store(true)
 	defer c.ready.Store(false)
-	env.Log.Info("acting on the cluster", "nodes", len(env.Cluster.Nodes()), "provisioners", len(env.Cluster.Pools()))
+	env.Log.Info("acting on the cluster", "nodes", len(env.Cluster.Nodes()), "pools", len(env.Cluster.Pools()))
 	if err = env.Cloud.Run(ctx, c.collector.HandleNotice); err == nil || ctx.Err() != nil {
 		<-ctx.Done()
 		return nil

@@ -17,7 +17,7 @@ import (
 
 func TestOnePoolsFullSubnetsDelayNoOther(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
-		full := cloud.Failure{Kind: cloud.OutOfStock, Provisioner: api.Ref{Kind: api.KindNodePool, Name: "full"}}
+		full := cloud.Failure{Kind: cloud.OutOfStock, Pool: api.Ref{Kind: api.KindNodePool, Name: "full"}}
 		r.Cloud.SetShortages(sim.Shortage{Failure: full})
 		r.Add(rig.Pool("full", "c6a.large"), rig.Pool("roomy", "c6a.large"), rig.Deployment("stuck", 1, "1", rig.OnPool("full")))
 		r.Pass(10 * time.Second)

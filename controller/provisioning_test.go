@@ -16,7 +16,7 @@ import (
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/api/v1alpha5"
 	"joiner.dev/joiner/cloud/sim"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/sandbox"
 	"joiner.dev/joiner/sandbox/standin"
@@ -146,7 +146,7 @@ func TestANodeIsHeldNoLongerThanTheBindHold(t *testing.T) {
 }
 
 func TestWithoutBindingKubeSchedulerPlacesThePods(t *testing.T) {
-	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.Bind = false }}, func(r *rig.Rig) {
+	rig.Run(t, rig.Setup{Options: func(o *tuning.Options) { o.Bind = false }}, func(r *rig.Rig) {
 		r.Add(rig.Pool("default", "c6a.xlarge"), rig.Deployment("web", 6, "1"))
 		r.AwaitRunning("web", 6, upSoon)
 		assert.Equal(t, 2, r.Launches())

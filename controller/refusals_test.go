@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/sandbox"
 	"joiner.dev/joiner/sandbox/standin"
 	"joiner.dev/joiner/test/rig"
@@ -52,7 +52,7 @@ func TestAPodThatTheSchedulerKeepsRefusingGetsANewNodeAndStaysThere(t *testing.T
 }
 
 func TestAPodThatIsRefusedTheNewNodeTooGetsNoOther(t *testing.T) {
-	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.Bind = false }}, func(r *rig.Rig) {
+	rig.Run(t, rig.Setup{Options: func(o *tuning.Options) { o.Bind = false }}, func(r *rig.Rig) {
 		refuse(r, 1)
 		r.Pass(time.Hour)
 		assert.Equal(t, 4, r.Launches())

@@ -14,7 +14,7 @@ import (
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/api/v1alpha5"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/sandbox"
 	"joiner.dev/joiner/sandbox/standin"
@@ -29,7 +29,7 @@ func handMade(name string, labels map[string]string) *corev1.Node {
 	}
 }
 
-func provisioner(spec v1alpha5.ProvisionerSpec) *v1alpha5.Provisioner {
+func pool(spec v1alpha5.ProvisionerSpec) *v1alpha5.Provisioner {
 	return &v1alpha5.Provisioner{ObjectMeta: metav1.ObjectMeta{Name: "default"}, Spec: spec}
 }
 
@@ -79,7 +79,7 @@ func TestWithAnEmptinessTTLOfZeroTheFinalizerComesBeforeTheDelete(t *testing.T) 
 				guarded.Store(true)
 			}
 		})
-		r.Add(provisioner(v1alpha5.ProvisionerSpec{TTLSecondsAfterEmpty: new(int64(0))}), handMade("node", ofProvisioner))
+		r.Add(pool(v1alpha5.ProvisionerSpec{TTLSecondsAfterEmpty: new(int64(0))}), handMade("node", ofProvisioner))
 		r.AwaitNothing(5 * time.Second)
 		assert.True(t, guarded.Load())
 	})
@@ -87,7 +87,7 @@ func TestWithAnEmptinessTTLOfZeroTheFinalizerComesBeforeTheDelete(t *testing.T) 
 
 func TestAllRulesGoOutAsOnePatchAndNoneWhenNothingChanged(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
-		started(r, provisioner(v1alpha5.ProvisionerSpec{TTLSecondsAfterEmpty: new(int64(600)), TTLSecondsUntilExpired: new(int64(3600))}))
+		started(r, pool(v1alpha5.ProvisionerSpec{TTLSecondsAfterEmpty: new(int64(600)), TTLSecondsUntilExpired: new(int64(3600))}))
 		node := handMade("node", ofProvisioner)
 		node.Spec.Taints = []corev1.Taint{lifecycle.NoSchedule(api.TaintNotReady), lifecycle.NoSchedule("own")}
 		// The node lifecycle controller writes to a new Node too, and a patch that loses to it is sent again.
@@ -130,9 +130,9 @@ func TestAnEmptyNodeIsStampedAndGoesAfterItsTTL(t *testing.T) {
 	})
 }
 
-func TestAChangeToAProvisionerRequeuesItsNodes(t *testing.T) {
+func TestAChangeToAPoolRequeuesItsNodes(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
-		r.Add(provisioner(v1alpha5.ProvisionerSpec{}), handMade("node", ofProvisioner))
+		r.Add(pool(v1alpha5.ProvisionerSpec{}), handMade("node", ofProvisioner))
 		r.Pass(24 * time.Hour)
 		require.Len(t, r.Nodes(), 1, "without a TTL, empty nodes stay")
 		require.NoError(t, sandbox.Edit(r.Cluster, "", "default", func(p *v1alpha5.Provisioner) { p.Spec.TTLSecondsAfterEmpty = new(int64(30)) }))
@@ -143,7 +143,7 @@ func TestAChangeToAProvisionerRequeuesItsNodes(t *testing.T) {
 }
 
 func TestANodeWhosePodsAreStillToComeIsNotEmpty(t *testing.T) {
-	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.Bind = false }}, func(r *rig.Rig) {
+	rig.Run(t, rig.Setup{Options: func(o *tuning.Options) { o.Bind = false }}, func(r *rig.Rig) {
 		started(r, rig.Pool("default", "c6a.large"), rig.Deployment("web", 1, "1"))
 		r.Pause(standin.Scheduler)
 		r.Pass(5 * time.Minute)
@@ -154,11 +154,11 @@ func TestANodeWhosePodsAreStillToComeIsNotEmpty(t *testing.T) {
 }
 
 func TestANodeExpiresByATimedRequeue(t *testing.T) {
-	noPolling := func(o *core.Options) {
+	noPolling := func(o *tuning.Options) {
 		o.DisruptionInterval, o.ReplanInterval, o.RefreshInterval, o.CollectInterval = time.Hour, time.Hour, time.Hour, time.Hour
 	}
 	rig.Run(t, rig.Setup{Options: noPolling}, func(r *rig.Rig) {
-		r.Add(provisioner(v1alpha5.ProvisionerSpec{TTLSecondsUntilExpired: new(int64(30))}), handMade("node", ofProvisioner))
+		r.Add(pool(v1alpha5.ProvisionerSpec{TTLSecondsUntilExpired: new(int64(30))}), handMade("node", ofProvisioner))
 		r.Pass(15 * time.Second)
 		assert.Empty(t, r.Node("node").Spec.Taints)
 		r.Pass(14900 * time.Millisecond)

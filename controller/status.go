@@ -41,7 +41,7 @@ func (c *Controller) Status() Status {
 			status.Nodes = append(status.Nodes, PricedNode{node, c.pools.Price(node)})
 		}
 	}
-	for _, waiting := range c.provisioner.Outlook().Waiting {
+	for _, waiting := range c.planner.Outlook().Waiting {
 		if !waiting.Pod.IsHeadroom() {
 			status.Waiting = append(status.Waiting, waiting)
 		}

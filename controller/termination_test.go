@@ -40,9 +40,9 @@ func plain(*corev1.PodTemplateSpec) {}
 
 func TestDeletingANodeAClaimOrAProvisionerDrainsFirst(t *testing.T) {
 	for name, object := range map[string]func(*rig.Rig) sandbox.Object{
-		"node":        func(r *rig.Rig) sandbox.Object { return r.Nodes()[0] },
-		"claim":       func(r *rig.Rig) sandbox.Object { return r.Claims()[0] },
-		"provisioner": func(*rig.Rig) sandbox.Object { return rig.Pool("default") },
+		"node":  func(r *rig.Rig) sandbox.Object { return r.Nodes()[0] },
+		"claim": func(r *rig.Rig) sandbox.Object { return r.Claims()[0] },
+		"pool":  func(*rig.Rig) sandbox.Object { return rig.Pool("default") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
@@ -162,7 +162,7 @@ func TestASpotNoticeLaunchesAtOnceAndBeatsThePDBInTime(t *testing.T) {
 
 func strayMachine(r *rig.Rig, labels map[string]string) sim.Instance {
 	machines, _ := r.Cloud.Start("stray", 1, sim.Request{
-		Provisioner: api.Ref{Kind: api.KindNodePool, Name: "default"}, Labels: labels,
+		Pool: api.Ref{Kind: api.KindNodePool, Name: "default"}, Labels: labels,
 		Choices: []api.Choice{{InstanceType: "c6a.large", CapacityType: api.OnDemand, Zones: []string{"us-east-1a"}}},
 	})
 	return machines[0]

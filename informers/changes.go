@@ -135,11 +135,11 @@ func (c *Cluster) workloadChanged(before, after *scheduler.Workload) {
 }
 
 func (c *Cluster) poolChanged(before, after *Pool) {
-	if before == nil || after == nil || !reflect.DeepEqual(before.Provisioner, after.Provisioner) {
+	if before == nil || after == nil || !reflect.DeepEqual(before.Spec, after.Spec) {
 		c.revision++
-		c.listener.PoolChanged(cmp.Or(before, after).Provisioner.Ref)
+		c.listener.PoolChanged(cmp.Or(before, after).Spec.Ref)
 	} else {
-		after.Provisioner = before.Provisioner
+		after.Spec = before.Spec
 	}
 }
 

@@ -24,7 +24,7 @@ type Listener interface {
 	NodeChanged(Key)
 	// PodWaits is about a pod that has come to have no node, or that its scheduler has just given up on.
 	PodWaits(types.NamespacedName)
-	// PoolChanged is about a provisioner whose settings changed, or that came or went.
+	// PoolChanged is about a pool whose settings changed, or that came or went.
 	PoolChanged(api.Ref)
 	ClassChanged(api.Ref)
 }
@@ -162,14 +162,14 @@ func (c *Cluster) Pod(name types.NamespacedName) *scheduler.Pod {
 	return c.pods.items[name]
 }
 
-// Pool returns a provisioner, or nil.
+// Pool returns a pool, or nil.
 func (c *Cluster) Pool(ref api.Ref) *Pool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return c.pools[ref.Kind].named(ref.Name)
 }
 
-// Pools returns the provisioners of both kinds.
+// Pools returns the pools of both kinds.
 func (c *Cluster) Pools() []*Pool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

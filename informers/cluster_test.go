@@ -108,7 +108,7 @@ func TestAFieldFromAnotherCRDMakesItsObjectInvalidByName(t *testing.T) {
 	raw := &unstructured.Unstructured{}
 	require.NoError(t, raw.UnmarshalJSON([]byte(`{"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "a"},
 		"spec": {"weight": 3, "disruption": {"futureField": true}}}`)))
-	pool := readPool(raw).Provisioner
+	pool := readPool(raw).Spec
 	assert.Equal(t, "spec.disruption.futureField: is not supported", pool.Problem)
 	assert.Equal(t, int32(3), pool.Weight)
 }

@@ -21,8 +21,8 @@ import (
 // Pool is a NodePool or a Provisioner.
 type Pool struct {
 	metav1.ObjectMeta
-	// Provisioner stays the same pointer for as long as the settings stay the same.
-	Provisioner *api.Provisioner
+	// Spec stays the same pointer for as long as the settings stay the same.
+	Spec *api.Pool
 	// Status has the fields that the object's kind shares with a NodePool.
 	Status v1.NodePoolStatus
 }
@@ -47,7 +47,7 @@ func readClaim(raw *unstructured.Unstructured) *v1.NodeClaim {
 // admitPool reads a pool, and refuses one that uses a feature that is switched off.
 func (c *Cluster) admitPool(raw *unstructured.Unstructured) *Pool {
 	pool := readPool(raw)
-	c.planner.Admit(pool.Provisioner)
+	c.planner.Admit(pool.Spec)
 	return pool
 }
 
@@ -57,14 +57,14 @@ func readPool(raw *unstructured.Unstructured) *Pool {
 	if raw.GetKind() == api.KindProvisioner {
 		wire := v1alpha5.Provisioner{ObjectMeta: pool.ObjectMeta}
 		wire.Spec, problem = readSpec[v1alpha5.ProvisionerSpec](raw)
-		pool.Provisioner = api.FromProvisioner(&wire)
+		pool.Spec = api.FromProvisioner(&wire)
 	} else {
 		wire := v1.NodePool{ObjectMeta: pool.ObjectMeta}
 		wire.Spec, problem = readSpec[v1.NodePoolSpec](raw)
-		pool.Provisioner = api.FromNodePool(&wire)
+		pool.Spec = api.FromNodePool(&wire)
 	}
 	if problem != "" {
-		pool.Provisioner.Problem = problem
+		pool.Spec.Problem = problem
 	}
 	return pool
 }

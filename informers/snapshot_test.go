@@ -57,7 +57,7 @@ func poolNode(pool scheduler.Pool, i int) *corev1.Node {
 	machine := scenario.MachineOf(pool, "m5.2xlarge", []string{"us-east-1a", "us-east-1b", "us-east-1c"}[i%3])
 	node := nodeAt(fmt.Sprint("node-", i), "1")
 	node.Labels = machine.Type.NodeLabels(machine.Offering)
-	node.Labels[scenario.Host], node.Labels[api.LabelNodePool] = node.Name, pool.Provisioner.Name
+	node.Labels[scenario.Host], node.Labels[api.LabelNodePool] = node.Name, pool.Spec.Name
 	node.Status = corev1.NodeStatus{Capacity: machine.Type.Capacity, Allocatable: machine.Type.Allocatable}
 	return node
 }

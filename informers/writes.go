@@ -43,7 +43,7 @@ func (c *Cluster) ObserveClaim(raw *unstructured.Unstructured) *v1.NodeClaim {
 	return claim
 }
 
-// ObserveSettings takes a provisioner or a node class from a reply.
+// ObserveSettings takes a pool or a node class from a reply.
 func (c *Cluster) ObserveSettings(raw *unstructured.Unstructured) {
 	if pools, ok := c.pools[raw.GetKind()]; ok {
 		pool := c.admitPool(raw)

@@ -51,7 +51,7 @@ type Warning struct {
 // Removal says why a node cannot stay.
 type Removal struct {
 	Warning
-	// Failed marks a node that never came up, which counts against its provisioner.
+	// Failed marks a node that never came up, which counts against its pool.
 	Failed bool
 }
 

@@ -18,7 +18,7 @@ import (
 
 // NewClaim returns the claim for a planned node.
 func NewClaim(planned *scheduler.PlannedNode, name, purpose string, now time.Time) *v1.NodeClaim {
-	p, order := planned.Provisioner, planned.Order()
+	p, order := planned.Pool, planned.Order()
 	claim := claimOf(p, name, now)
 	maps.Copy(claim.Labels, planned.Labels)
 	maps.Copy(claim.Annotations, p.Annotations)
@@ -40,7 +40,7 @@ func AdoptionName(owner api.Ref, providerID string) string {
 }
 
 // AdoptingClaim returns the claim for a Node whose machine has none.
-func AdoptingClaim(node *corev1.Node, machine cloud.Machine, p *api.Provisioner, now time.Time) *v1.NodeClaim {
+func AdoptingClaim(node *corev1.Node, machine cloud.Machine, p *api.Pool, now time.Time) *v1.NodeClaim {
 	claim := claimOf(p, AdoptionName(p.Ref, machine.ProviderID), now)
 	claim.Annotations[api.AnnotationAdopted] = machine.ProviderID
 	claim.Annotations[api.AnnotationPurpose] = "to adopt the node " + node.Name + ", which was there already"
@@ -53,14 +53,14 @@ func AdoptingClaim(node *corev1.Node, machine cloud.Machine, p *api.Provisioner,
 	return claim
 }
 
-// OwnerReference returns the reference by which a claim is deleted with its provisioner.
-func OwnerReference(p *api.Provisioner) metav1.OwnerReference {
+// OwnerReference returns the reference by which a claim is deleted with its pool.
+func OwnerReference(p *api.Pool) metav1.OwnerReference {
 	return metav1.OwnerReference{
 		APIVersion: api.Resources[p.Kind].GroupVersion().String(), Kind: p.Kind, Name: p.Name, UID: p.UID, BlockOwnerDeletion: new(true),
 	}
 }
 
-func claimOf(p *api.Provisioner, name string, now time.Time) *v1.NodeClaim {
+func claimOf(p *api.Pool, name string, now time.Time) *v1.NodeClaim {
 	claim := &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{
 		Name: name, CreationTimestamp: metav1.NewTime(now), Finalizers: []string{api.Finalizer},
 		Labels: map[string]string{p.Label(): p.Name}, Annotations: map[string]string{},

@@ -44,15 +44,15 @@ func hasChosenNode(snapshot *scheduler.Snapshot, pod *scheduler.Pod) bool {
 	})
 }
 
-// Floor returns the fewest nodes that a provisioner keeps.
-func Floor(p *api.Provisioner) int {
+// Floor returns the fewest nodes that a pool keeps.
+func Floor(p *api.Pool) int {
 	if p.Replicas != nil {
 		return int(min(*p.Replicas, 1<<20))
 	}
 	return p.Settings.MinNodes
 }
 
-// TopUp returns the empty nodes that bring a provisioner's up by count, given that others are planned
+// TopUp returns the empty nodes that bring a pool's up by count, given that others are planned
 // already and count against its limits.
 func TopUp(snapshot *scheduler.Snapshot, planned []*scheduler.PlannedNode, pool api.Ref, count int, options scheduler.Options) []*scheduler.PlannedNode {
 	if count <= 0 {
@@ -67,11 +67,11 @@ func TopUp(snapshot *scheduler.Snapshot, planned []*scheduler.PlannedNode, pool 
 	return scheduler.PlanStatic(&with, pool, count, options)
 }
 
-// CountOf returns how many of the planned nodes are a provisioner's.
+// CountOf returns how many of the planned nodes are a pool's.
 func CountOf(planned []*scheduler.PlannedNode, pool api.Ref) int {
 	count := 0
 	for _, node := range planned {
-		if node.Provisioner.Ref == pool {
+		if node.Pool.Ref == pool {
 			count++
 		}
 	}

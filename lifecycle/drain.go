@@ -143,8 +143,8 @@ func (f *Facts) TerminationGrace() *time.Duration {
 		grace, _ := api.ParseDuration(f.Claim.Spec.TerminationGracePeriod)
 		return grace
 	}
-	if f.Provisioner != nil {
-		return f.Provisioner.TerminationGrace
+	if f.Pool != nil {
+		return f.Pool.TerminationGrace
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ const (
 	preemptionGrace = 2 * time.Minute
 )
 
-// drift keeps the claim's Drifted condition true for as long as the node is not what its provisioner
+// drift keeps the claim's Drifted condition true for as long as the node is not what its pool
 // would launch.
 func drift(f *Facts) Changes {
 	if f.Claim == nil || f.Template == nil || !f.governed() || !f.Claim.Is(v1.Initialized) || f.Node == nil {
@@ -63,14 +63,14 @@ func drift(f *Facts) Changes {
 	return changes
 }
 
-// Current reports whether the node is up and is what its provisioner would launch today, which proves
+// Current reports whether the node is up and is what its pool would launch today, which proves
 // that such nodes come up.
 func (f *Facts) Current() bool {
 	return f.comparable() && f.Claim.Is(v1.Initialized) && IsReady(f.Node) &&
 		!f.Claim.Is(v1.ConditionDrifted) && f.Outdated() == nil
 }
 
-// Outdated says how the node differs from what its provisioner would launch, without waiting for the
+// Outdated says how the node differs from what its pool would launch, without waiting for the
 // claim's condition. It returns nil if it does not, or if that cannot be told.
 func (f *Facts) Outdated() *Warning {
 	if !f.comparable() {
@@ -92,20 +92,20 @@ func (f *Facts) storedHash() api.StoredHash {
 func (f *Facts) templateDrift() *Warning {
 	changed := f.storedHash().Differs(f.Template.Hash)
 	if f.storedHash().Sum == "" {
-		class := f.Provisioner.Class
-		changed = api.KarpenterHash(f.Claim.Annotations, api.KindNodePool).Differs(f.Provisioner.KarpenterHash) ||
+		class := f.Pool.Class
+		changed = api.KarpenterHash(f.Claim.Annotations, api.KindNodePool).Differs(f.Pool.KarpenterHash) ||
 			class != nil && api.KarpenterHash(f.Claim.Annotations, api.KindEC2NodeClass).Differs(class.KarpenterHash)
 	}
 	if !changed {
 		return nil
 	}
-	return &Warning{"TemplateDrift", fmt.Sprintf("%s or its node class changed", f.Provisioner.Ref)}
+	return &Warning{"TemplateDrift", fmt.Sprintf("%s or its node class changed", f.Pool.Ref)}
 }
 
 func (f *Facts) requirementDrift() *Warning {
 	labels := f.labels()
 	instanceType := f.Template.Types[labels[corev1.LabelInstanceTypeStable]]
-	for _, requirement := range f.Provisioner.Requirements {
+	for _, requirement := range f.Pool.Requirements {
 		value, present := labels[requirement.Key]
 		if !present && api.IsCloudLabel(requirement.Key) {
 			if instanceType == nil {
@@ -114,7 +114,7 @@ func (f *Facts) requirementDrift() *Warning {
 			value, present = instanceType.Labels[requirement.Key]
 		}
 		if !requirement.Allows(value, present) {
-			return &Warning{"RequirementsDrift", fmt.Sprintf("%s no longer allows %s=%s", f.Provisioner.Ref, requirement.Key, value)}
+			return &Warning{"RequirementsDrift", fmt.Sprintf("%s no longer allows %s=%s", f.Pool.Ref, requirement.Key, value)}
 		}
 	}
 	return nil
@@ -174,9 +174,9 @@ func (f *Facts) plansFor(set *scheduler.DaemonSet) bool {
 	foreseen := maps.Clone(f.Node.Labels)
 	maps.DeleteFunc(foreseen, func(key, _ string) bool {
 		_, ordered := f.Claim.Labels[key]
-		_, declared := f.Provisioner.Labels[key]
+		_, declared := f.Pool.Labels[key]
 		return !ordered && !declared && !api.IsCloudLabel(key) &&
-			!slices.ContainsFunc(f.Provisioner.Requirements, func(r v1.Requirement) bool { return r.Key == key })
+			!slices.ContainsFunc(f.Pool.Requirements, func(r v1.Requirement) bool { return r.Key == key })
 	})
 	return set.Matches(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: foreseen}})
 }

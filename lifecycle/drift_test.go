@@ -16,9 +16,9 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// undrifted is a node that is just what its provisioner would launch.
+// undrifted is a node that is just what its pool would launch.
 func undrifted() *Facts {
-	p := &api.Provisioner{
+	p := &api.Pool{
 		Ref:          api.Ref{Kind: api.KindNodePool, Name: "default"},
 		Requirements: []v1.Requirement{{Key: corev1.LabelTopologyZone, Operator: v1.In, Values: []string{"a", "b"}}},
 	}
@@ -27,7 +27,7 @@ func undrifted() *Facts {
 	claim.Status.ImageID, claim.Status.Conditions = "ami-1", []v1.Condition{holds(v1.Initialized)}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelTopologyZone: "a"}}}
 	return &Facts{
-		NodeInput: scheduler.NodeInput{Node: node, Claim: claim}, Provisioner: p, Surroundings: &scheduler.Snapshot{},
+		NodeInput: scheduler.NodeInput{Node: node, Claim: claim}, Pool: p, Surroundings: &scheduler.Snapshot{},
 		Machine: &cloud.Machine{SubnetID: "subnet-1", SecurityGroupIDs: []string{"sg-2", "sg-1"}},
 		Template: &Template{Hash: p.TemplateHash(), Class: awsv1.EC2NodeClassStatus{
 			AMIs: []awsv1.AMI{{ID: "ami-1"}}, Subnets: []awsv1.Subnet{{ID: "subnet-1"}, {ID: "subnet-2"}},
@@ -38,8 +38,8 @@ func undrifted() *Facts {
 
 func TestEachKindOfDriftIsNamedAndEndsWhenTheEditIsUndone(t *testing.T) {
 	for reason, edit := range map[string]func(*Facts){
-		"TemplateDrift":      func(f *Facts) { f.Provisioner.Taints = []corev1.Taint{NoSchedule("new")} },
-		"RequirementsDrift":  func(f *Facts) { f.Provisioner.Requirements[0].Values = []string{"b"} },
+		"TemplateDrift":      func(f *Facts) { f.Pool.Taints = []corev1.Taint{NoSchedule("new")} },
+		"RequirementsDrift":  func(f *Facts) { f.Pool.Requirements[0].Values = []string{"b"} },
 		"AMIDrift":           func(f *Facts) { f.Template.Class.AMIs[0].ID = "ami-2" },
 		"SubnetDrift":        func(f *Facts) { f.Template.Class.Subnets = f.Template.Class.Subnets[1:] },
 		"SecurityGroupDrift": func(f *Facts) { f.Template.Class.SecurityGroups = f.Template.Class.SecurityGroups[1:] },
@@ -47,7 +47,7 @@ func TestEachKindOfDriftIsNamedAndEndsWhenTheEditIsUndone(t *testing.T) {
 		t.Run(reason, func(t *testing.T) {
 			f := undrifted()
 			edit(f)
-			f.Template.Hash = f.Provisioner.TemplateHash()
+			f.Template.Hash = f.Pool.TemplateHash()
 			changes := drift(f)
 			require.Len(t, changes.Conditions, 1)
 			assert.Equal(t, reason, changes.Conditions[0].Reason)
@@ -63,15 +63,15 @@ func TestEachKindOfDriftIsNamedAndEndsWhenTheEditIsUndone(t *testing.T) {
 
 func TestEditsThatANodeStillMeetsAreNoDrift(t *testing.T) {
 	for name, edit := range map[string]func(*Facts){
-		"wider requirements":  func(f *Facts) { f.Provisioner.Requirements[0].Values = []string{"a", "b", "c"} },
-		"weight and budgets":  func(f *Facts) { f.Provisioner.Weight, f.Provisioner.Budgets = 10, []v1.Budget{{Nodes: "1"}} },
+		"wider requirements":  func(f *Facts) { f.Pool.Requirements[0].Values = []string{"a", "b", "c"} },
+		"weight and budgets":  func(f *Facts) { f.Pool.Weight, f.Pool.Budgets = 10, []v1.Budget{{Nodes: "1"}} },
 		"one more image":      func(f *Facts) { f.Template.Class.AMIs = append(f.Template.Class.AMIs, awsv1.AMI{ID: "ami-2"}) },
 		"another subnet gone": func(f *Facts) { f.Template.Class.Subnets = f.Template.Class.Subnets[:1] },
 		"an unlisted machine": func(f *Facts) { f.Machine = nil },
 	} {
 		f := undrifted()
 		edit(f)
-		f.Template.Hash = f.Provisioner.TemplateHash()
+		f.Template.Hash = f.Pool.TemplateHash()
 		assert.Empty(t, drift(f).Conditions, name)
 	}
 }

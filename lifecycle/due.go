@@ -17,7 +17,7 @@ func emptiness(f *Facts) Changes {
 	}
 	occupied, recheck := Occupied(f.Pods, f.Now)
 	if occupied || f.Awaited || !IsReady(f.Node) || f.Claim != nil && !InService(f.NodeInput) || Replacing(f.Claim) ||
-		!f.governed() || f.Provisioner.EmptyAfter == nil || f.Provisioner.Replicas != nil {
+		!f.governed() || f.Pool.EmptyAfter == nil || f.Pool.Replicas != nil {
 		if _, stamped := f.Node.Annotations[api.AnnotationEmptySince]; !stamped {
 			return Changes{Next: recheck}
 		}
@@ -29,7 +29,7 @@ func emptiness(f *Facts) Changes {
 		since = f.Now
 		changes.Node.Annotations = map[string]string{api.AnnotationEmptySince: api.EncodeTime(since)}
 	}
-	changes.merge(f.dueAt(since.Add(*f.Provisioner.EmptyAfter), api.Empty))
+	changes.merge(f.dueAt(since.Add(*f.Pool.EmptyAfter), api.Empty))
 	return changes
 }
 
@@ -53,8 +53,8 @@ func (f *Facts) Expires() (time.Time, bool) {
 	if !f.governed() || Born(f.NodeInput).IsZero() {
 		return time.Time{}, false
 	}
-	ttl := f.Provisioner.ExpireAfter
-	if f.Claim != nil && f.Provisioner.Kind == api.KindNodePool {
+	ttl := f.Pool.ExpireAfter
+	if f.Claim != nil && f.Pool.Kind == api.KindNodePool {
 		ttl, _ = api.ParseDuration(f.Claim.Spec.ExpireAfter)
 	}
 	if ttl == nil {

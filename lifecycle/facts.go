@@ -18,9 +18,9 @@ import (
 // Facts is all that the rules know. Node or Claim may be nil, but not both.
 type Facts struct {
 	scheduler.NodeInput
-	// Provisioner is nil if the node's is gone.
-	Provisioner *api.Provisioner
-	// Template is nil while the provisioner cannot be resolved.
+	// Pool is nil if the node's is gone.
+	Pool *api.Pool
+	// Template is nil while the pool cannot be resolved.
 	Template *Template
 	// Machine is nil until a listing has shown it.
 	Machine      *cloud.Machine
@@ -43,12 +43,12 @@ type Facts struct {
 	Timing
 }
 
-// Template is what a provisioner would launch today.
+// Template is what a pool would launch today.
 type Template struct {
 	Hash  api.StoredHash
 	Class awsv1.EC2NodeClassStatus
 	Types map[string]*cloud.InstanceType
-	// Unsatisfiable says why the provisioner's requirements leave no instance type, if so.
+	// Unsatisfiable says why the pool's requirements leave no instance type, if so.
 	Unsatisfiable string
 }
 
@@ -65,7 +65,7 @@ type Timing struct {
 	RepairAfter time.Duration
 }
 
-// Owner returns the provisioner that the node's claim, or else its Node, names.
+// Owner returns the pool that the node's claim, or else its Node, names.
 func Owner(node scheduler.NodeInput) (api.Ref, bool) {
 	if node.Claim != nil {
 		return api.Owner(node.Claim.Labels)
@@ -81,9 +81,9 @@ func ProviderID(node scheduler.NodeInput) string {
 	return node.Node.Spec.ProviderID
 }
 
-// Ours reports whether Joiner, on a cloud with the given scheme, may touch a node. The provisioner
+// Ours reports whether Joiner, on a cloud with the given scheme, may touch a node. The pool
 // may be nil.
-func Ours(node scheduler.NodeInput, provisioner *api.Provisioner, scheme string) bool {
+func Ours(node scheduler.NodeInput, pool *api.Pool, scheme string) bool {
 	if _, labelled := Owner(node); !labelled {
 		return false
 	}
@@ -93,10 +93,10 @@ func Ours(node scheduler.NodeInput, provisioner *api.Provisioner, scheme string)
 	if node.Claim != nil {
 		return !api.IsForeign(node.Claim.Spec.NodeClassRef)
 	}
-	return node.Node.Labels["eks.amazonaws.com/compute-type"] != "auto" && (provisioner == nil || !api.IsForeign(provisioner.ClassRef))
+	return node.Node.Labels["eks.amazonaws.com/compute-type"] != "auto" && (pool == nil || !api.IsForeign(pool.ClassRef))
 }
 
-// Disowned reports whether someone took the provisioner's label off a registered Node. Such a node is
+// Disowned reports whether someone took the pool's label off a registered Node. Such a node is
 // left alone until it is deleted.
 func Disowned(node scheduler.NodeInput) bool {
 	if node.Node == nil || node.Node.Labels[api.LabelRegistered] != "true" {
@@ -172,8 +172,8 @@ func InService(node scheduler.NodeInput) bool {
 	return node.Node != nil && (node.Claim == nil || node.Claim.Is(v1.Initialized)) && !HasTaint(node.Node, api.TaintNotReady)
 }
 
-// governed reports whether a valid provisioner has a say over the node.
-func (f *Facts) governed() bool { return f.Provisioner != nil && f.Provisioner.Problem == "" }
+// governed reports whether a valid pool has a say over the node.
+func (f *Facts) governed() bool { return f.Pool != nil && f.Pool.Problem == "" }
 
 // since returns when a condition of the claim became true, or now if that is still to be written.
 func (f *Facts) since(condition string) time.Time {

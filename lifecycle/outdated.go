@@ -8,13 +8,13 @@ import (
 	v1 "joiner.dev/joiner/api/v1"
 )
 
-// outdatedPatience divides the time that a node gets to come up, once its provisioner has been edited.
+// outdatedPatience divides the time that a node gets to come up, once its pool has been edited.
 // What is left is enough for a sound machine, so an edit does not restart the launches under way.
 const outdatedPatience = 5
 
-// outdatedLaunch gives up early on a node that is slow to come up and is no longer what its provisioner
+// outdatedLaunch gives up early on a node that is slow to come up and is no longer what its pool
 // would launch. The edit may have been made to mend it, and drift would replace the node anyway. Its
-// removal does not count against the provisioner.
+// removal does not count against the pool.
 func outdatedLaunch(f *Facts) Changes {
 	if !f.comparable() || f.storedHash().Sum == "" || f.adopted() || f.Claim.Is(v1.Initialized) || slices.ContainsFunc(f.Pods, isWorkload) {
 		return Changes{}
@@ -40,9 +40,9 @@ func outdatedLaunch(f *Facts) Changes {
 // ruledOut goes by the claim's labels alone. A label that the node has yet to get must not count, or
 // each replacement would be given up in its turn.
 func (f *Facts) ruledOut() *Warning {
-	for _, requirement := range f.Provisioner.Requirements {
+	for _, requirement := range f.Pool.Requirements {
 		if value, present := f.Claim.Labels[requirement.Key]; present && !requirement.Allows(value, true) {
-			return &Warning{"RequirementsDrift", fmt.Sprintf("%s no longer allows %s=%s", f.Provisioner.Ref, requirement.Key, value)}
+			return &Warning{"RequirementsDrift", fmt.Sprintf("%s no longer allows %s=%s", f.Pool.Ref, requirement.Key, value)}
 		}
 	}
 	return nil

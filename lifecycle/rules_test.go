@@ -24,7 +24,7 @@ func readyNode(age time.Duration) *Facts {
 		Name: "node", CreationTimestamp: metav1.NewTime(birth), Labels: map[string]string{api.LabelProvisioner: "default"},
 	}}
 	f := &Facts{
-		NodeInput: scheduler.NodeInput{Node: node}, Provisioner: &api.Provisioner{Ref: api.Ref{Kind: api.KindProvisioner, Name: "default"}},
+		NodeInput: scheduler.NodeInput{Node: node}, Pool: &api.Pool{Ref: api.Ref{Kind: api.KindProvisioner, Name: "default"}},
 		Surroundings: &scheduler.Snapshot{}, SteadySince: birth, Now: birth.Add(age),
 		Timing: Timing{
 			BindHold: 30 * time.Second, SlotLapse: time.Minute, LivenessTimeout: 5 * time.Minute,
@@ -61,7 +61,7 @@ func podOf(ownerKind string, phase corev1.PodPhase) *scheduler.Pod {
 func anyFacts(t *rapid.T) *Facts {
 	maybe := func(what string) bool { return rapid.Bool().Draw(t, what) }
 	f := readyNode(time.Duration(rapid.IntRange(0, 90).Draw(t, "minutes")) * time.Minute)
-	f.Provisioner.EmptyAfter, f.Provisioner.ExpireAfter = new(10*time.Minute), new(20*time.Minute)
+	f.Pool.EmptyAfter, f.Pool.ExpireAfter = new(10*time.Minute), new(20*time.Minute)
 	f.Awaited, f.Released, f.RepairAfter = maybe("awaited"), maybe("released"), 30*time.Minute
 	if maybe("not ready") {
 		setReady(f, corev1.ConditionUnknown, rapid.SampledFrom([]string{reasonNeverUpdated, "NodeStatusUnknown"}).Draw(t, "reason"))
@@ -79,7 +79,7 @@ func anyFacts(t *rapid.T) *Facts {
 	}
 	if maybe("claimed") {
 		f.Claim = claimWith([]string{v1.Launched, v1.Registered, v1.Initialized}[:rapid.IntRange(1, 3).Draw(t, "conditions")]...)
-		f.Claim.Spec.Taints, f.Template = []corev1.Taint{NoSchedule("pool")}, &Template{Hash: f.Provisioner.TemplateHash()}
+		f.Claim.Spec.Taints, f.Template = []corev1.Taint{NoSchedule("pool")}, &Template{Hash: f.Pool.TemplateHash()}
 	}
 	return f
 }
@@ -96,7 +96,7 @@ func TestRulesGiveTheSameResultInAnyOrder(t *testing.T) {
 
 func TestEveryPermutationOfTheFiveBasicRulesAgrees(t *testing.T) {
 	f := readyNode(time.Minute)
-	f.Provisioner.EmptyAfter, f.Provisioner.ExpireAfter = new(time.Minute), new(30*time.Second)
+	f.Pool.EmptyAfter, f.Pool.ExpireAfter = new(time.Minute), new(30*time.Second)
 	f.Node.Spec.Taints = []corev1.Taint{NoSchedule(api.TaintNotReady)}
 	basic := []rule{finalizer, hold, liveness, emptiness, expiry}
 	want, orders := apply(f, basic...), 0
@@ -156,11 +156,11 @@ func TestWhichNodesAreEmpty(t *testing.T) {
 		"running pod":      {running("Job", corev1.PodRunning), false},
 		"not Ready":        {func(f *Facts) { setReady(f, corev1.ConditionFalse, "") }, false},
 		"pods on the way":  {func(f *Facts) { f.Awaited = true }, false},
-		"no TTL":           {func(f *Facts) { f.Provisioner.EmptyAfter = nil }, false},
+		"no TTL":           {func(f *Facts) { f.Pool.EmptyAfter = nil }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := readyNode(time.Hour)
-			f.Provisioner.EmptyAfter = new(time.Minute)
+			f.Pool.EmptyAfter = new(time.Minute)
 			c.change(f)
 			changes := Evaluate(f)
 			stamp, stamped := changes.ApplyToNode(f.Node).Annotations[api.AnnotationEmptySince]
@@ -177,7 +177,7 @@ func TestWhichNodesAreEmpty(t *testing.T) {
 func TestTheClaimsTTLDecidesForANodePoolAndTheCurrentOneForAProvisioner(t *testing.T) {
 	for kind, want := range map[string]time.Duration{api.KindNodePool: time.Hour, api.KindProvisioner: time.Minute} {
 		f := readyNode(0)
-		f.Provisioner.Kind, f.Provisioner.ExpireAfter, f.Claim = kind, new(time.Minute), claimWith()
+		f.Pool.Kind, f.Pool.ExpireAfter, f.Claim = kind, new(time.Minute), claimWith()
 		f.Claim.Spec.ExpireAfter = "1h"
 		expires, _ := f.Expires()
 		assert.Equal(t, birth.Add(want), expires, kind)

@@ -94,7 +94,7 @@ func (f *Facts) obstacle() *Warning {
 			return &Warning{"StartupTaint", fmt.Sprintf("the startup taint %s is still on the node", taint.ToString())}
 		case f.repels(taint):
 			return &Warning{"UndeclaredTaint", fmt.Sprintf(
-				"the taint %s keeps the node's pods away, and is not among its provisioner's taints or startupTaints", taint.ToString())}
+				"the taint %s keeps the node's pods away, and is not among its pool's taints or startupTaints", taint.ToString())}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.Claim.Spec.Resources.Requests)) {

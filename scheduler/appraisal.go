@@ -70,7 +70,7 @@ func (s *Snapshot) Price(node *Node) float64 { return s.price(node) }
 // Limited reports whether one purchase can stand in the way of another.
 func (s *Snapshot) Limited(options Options) bool {
 	return options.MaxNodes > 0 || options.MaxCPU > 0 || options.MaxPrice > 0 ||
-		slices.ContainsFunc(s.Pools, func(p Pool) bool { return len(p.Provisioner.Limits) > 0 || p.hasReservations() })
+		slices.ContainsFunc(s.Pools, func(p Pool) bool { return len(p.Spec.Limits) > 0 || p.hasReservations() })
 }
 
 func (p Pool) hasReservations() bool {

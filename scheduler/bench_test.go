@@ -47,7 +47,7 @@ func BenchmarkServicesOnSpot(b *testing.B) {
 
 func BenchmarkServicesAtALimit(b *testing.B) {
 	c := scenario.Cloud(api.OnDemand)
-	c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "20000")
+	c.Pools[0].Spec.Limits = scenario.Resources("cpu", "20000")
 	s := snapshotOf(c, scenario.Services(50_000))
 	for b.Loop() {
 		require.NotEmpty(b, scheduler.Solve(s, c.Options).Unschedulable)
@@ -56,7 +56,7 @@ func BenchmarkServicesAtALimit(b *testing.B) {
 
 func BenchmarkJobsAtALimit(b *testing.B) {
 	c := scenario.Cloud(api.OnDemand)
-	c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "2000")
+	c.Pools[0].Spec.Limits = scenario.Resources("cpu", "2000")
 	s := snapshotOf(c, scenario.Jobs(10_000))
 	for b.Loop() {
 		require.NotEmpty(b, scheduler.Solve(s, c.Options).Unschedulable)
@@ -109,7 +109,7 @@ func BenchmarkOneMorePod(b *testing.B) {
 			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i), Labels: m.Type.NodeLabels(m.Offering)},
 			Status:     corev1.NodeStatus{Capacity: m.Type.Capacity, Allocatable: m.Type.Allocatable},
 		}
-		input.Node.Labels[scenario.Host], input.Node.Labels[api.LabelNodePool] = input.Node.Name, pool.Provisioner.Name
+		input.Node.Labels[scenario.Host], input.Node.Labels[api.LabelNodePool] = input.Node.Name, pool.Spec.Name
 		s.Nodes = append(s.Nodes, scheduler.NewNode(input))
 	}
 	name := workloads[0].Name

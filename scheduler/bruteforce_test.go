@@ -19,7 +19,7 @@ import (
 // allowedMachines lists every node that a pool could make.
 func allowedMachines(pool scheduler.Pool) []scenario.Machine {
 	labelings := []map[string]string{nil}
-	for _, r := range pool.Provisioner.Requirements {
+	for _, r := range pool.Spec.Requirements {
 		if !api.IsCloudLabel(r.Key) {
 			labelings = nil
 			for _, value := range r.Values {
@@ -31,7 +31,7 @@ func allowedMachines(pool scheduler.Pool) []scenario.Machine {
 	for i := range pool.InstanceTypes {
 		for _, offering := range pool.InstanceTypes[i].Offerings {
 			labels, allowed := pool.InstanceTypes[i].NodeLabels(offering), true
-			for _, r := range pool.Provisioner.Requirements {
+			for _, r := range pool.Spec.Requirements {
 				value, present := labels[r.Key]
 				allowed = allowed && (!api.IsCloudLabel(r.Key) || r.Allows(value, present))
 			}
@@ -52,7 +52,7 @@ func withOfferedDomains(c *scenario.Case, pod *corev1.Pod) *scenario.Case {
 	for _, pool := range c.Pools {
 		offered := scenario.New()
 		for i, m := range allowedMachines(pool) {
-			offered.AddNode(fmt.Sprint("offered-", pool.Provisioner.Name, i), m)
+			offered.AddNode(fmt.Sprint("offered-", pool.Spec.Name, i), m)
 		}
 		if slices.ContainsFunc(offered.Nodes, func(node *corev1.Node) bool { return c.Admits(pod, node) == nil }) {
 			c.Nodes = append(c.Nodes, offered.Nodes...)
@@ -92,7 +92,7 @@ func TestNoNewNodeWithinTheLimitsWouldTakeARefusedPod(t *testing.T) {
 	forEachSeed(t, func(t *testing.T, seed uint64) {
 		random := rand.New(rand.NewPCG(seed, 4))
 		c, limit := scenario.New(sizes("main")), 2+random.IntN(30)
-		c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", fmt.Sprint(limit))
+		c.Pools[0].Spec.Limits = scenario.Resources("cpu", fmt.Sprint(limit))
 		for i := range 1 + random.IntN(3) {
 			name := fmt.Sprint("app", i)
 			rule := []scenario.Option{

@@ -9,7 +9,7 @@ import (
 // maxRounds bounds how often pods are packed again after a limit or a reservation ran out.
 const maxRounds = 16
 
-// manyTemplates is how many of a provisioner's templates are packed together at most.
+// manyTemplates is how many of a pool's templates are packed together at most.
 const manyTemplates = 8
 
 // placeInBulk buys nodes for many pods at once. Each round stages the pods, which settles their
@@ -133,7 +133,7 @@ func (q *queue) sitesLike(chosen *site) []*site {
 	for _, o := range q.openings {
 		// Among many templates, pods that do not care would tie all into one large problem.
 		aside := len(o.templates) > manyTemplates && o.template != chosen.template
-		if !aside && o.Provisioner.Weight == chosen.Provisioner.Weight && sameDomains(counters, &o.location, &chosen.location) {
+		if !aside && o.Spec.Weight == chosen.Spec.Weight && sameDomains(counters, &o.location, &chosen.location) {
 			sites = append(sites, o.site)
 		}
 	}

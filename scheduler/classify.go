@@ -103,7 +103,7 @@ func hasSoftTaints(s *Snapshot) bool {
 	soft := func(taints []corev1.Taint) bool {
 		return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule })
 	}
-	return slices.ContainsFunc(s.Pools, func(p Pool) bool { return soft(p.Provisioner.Taints) }) ||
+	return slices.ContainsFunc(s.Pools, func(p Pool) bool { return soft(p.Spec.Taints) }) ||
 		slices.ContainsFunc(s.Nodes, func(n *Node) bool { return soft(n.expected.taints) })
 }
 

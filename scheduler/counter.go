@@ -66,7 +66,7 @@ func (a axis) domain(l *location) int32 {
 type domainSet struct {
 	axis
 	id string
-	// shape decides which provisioners' domains count before they have nodes.
+	// shape decides which pools' domains count before they have nodes.
 	shape *Shape
 	hard  bool
 	// support counts a domain's nodes, and its being on offer as one more.

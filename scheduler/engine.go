@@ -133,7 +133,7 @@ func (e *engine) openMarkets() {
 		e.markets = append(e.markets, newMarket(e.options.usable(pool), e.snapshot.Outages))
 	}
 	slices.SortFunc(e.markets, func(a, b *market) int {
-		p, q := a.Provisioner, b.Provisioner
+		p, q := a.Spec, b.Spec
 		return cmp.Or(cmp.Compare(q.Weight, p.Weight), cmp.Compare(p.Name, q.Name), cmp.Compare(p.Kind, q.Kind))
 	})
 }
@@ -152,7 +152,7 @@ func (e *engine) divideMarkets() {
 	for _, r := range e.reaches {
 		r.offers = make([]bitset, len(e.templates))
 		for i, t := range e.templates {
-			if !r.tolerations.pass(t.Provisioner.Taints, r.soft) {
+			if !r.tolerations.pass(t.Spec.Taints, r.soft) {
 				continue
 			}
 			if set := t.matching(r.filter); set.count() > 0 {
@@ -171,7 +171,7 @@ func (e *engine) addTemplates(m *market, filters []nodeFilter) {
 }
 
 func (e *engine) market(ref api.Ref) *market {
-	if i := slices.IndexFunc(e.markets, func(m *market) bool { return m.Provisioner.Ref == ref }); i >= 0 {
+	if i := slices.IndexFunc(e.markets, func(m *market) bool { return m.Spec.Ref == ref }); i >= 0 {
 		return e.markets[i]
 	}
 	return nil
@@ -225,11 +225,11 @@ func (e *engine) expectDaemons(h *host) {
 	}
 }
 
-// offerDomains gives each spread constraint the domains of the provisioners that its pods can use.
+// offerDomains gives each spread constraint the domains of the pools that its pods can use.
 func (e *engine) offerDomains() {
 	for _, set := range e.topology.sets {
 		for _, m := range e.markets {
-			usable := set.shape.tolerations.pass(m.Provisioner.Taints, false) &&
+			usable := set.shape.tolerations.pass(m.Spec.Taints, false) &&
 				slices.ContainsFunc(m.templates, func(t *template) bool { return t.matching(set.shape.nodes).count() > 0 })
 			if !usable {
 				continue

@@ -35,11 +35,11 @@ func TestAReservationLimitsPurchasesAsALimitDoes(t *testing.T) {
 
 func TestBestEffortRelaxesMinValuesOnlyForThePodsThatNeedIt(t *testing.T) {
 	c := scenario.New(sizes("main"), sizes("spare")).Add(scenario.Pods("huge", 1, "8"), scenario.Pods("web", 8, "1"))
-	c.Pools[0].Provisioner.Weight = 1
+	c.Pools[0].Spec.Weight = 1
 	scenario.Require(c.Pools[0], corev1.LabelInstanceTypeStable, v1.Exists).MinValues = new(int32(2))
 	c.Options.BestEffortMinValues = true
 	for _, node := range placed(t, c).Nodes {
-		assert.Equal(t, "main", node.Provisioner.Name)
+		assert.Equal(t, "main", node.Pool.Name)
 		assert.Equal(t, node.Pods[0].Name == "huge-0", len(choicesOf(node)) < 2, node.Name)
 	}
 }

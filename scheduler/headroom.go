@@ -18,13 +18,13 @@ const (
 // IsHeadroom reports whether the pod only stands for spare room.
 func (p *Pod) IsHeadroom() bool { return p.Namespace == headroomNamespace }
 
-// HeadroomPods returns pods that stand for the spare room that provisioners ask for, in pieces of
+// HeadroomPods returns pods that stand for the spare room that pools ask for, in pieces of
 // about a CPU. Planned beside the real ones, they buy that room and keep it from being removed.
 // They have the lowest priority that buys a node, so that real pods go first at a limit.
 func HeadroomPods(snapshot *Snapshot, parser *Parser, options Options) []*Pod {
 	var pods []*Pod
 	for _, pool := range snapshot.Pools {
-		p := pool.Provisioner
+		p := pool.Spec
 		piece, count := headroomOf(p, snapshot.Nodes)
 		if count == 0 || p.Problem != "" || p.Deleting {
 			continue
@@ -42,7 +42,7 @@ func HeadroomPods(snapshot *Snapshot, parser *Parser, options Options) []*Pod {
 	return pods
 }
 
-func headroomOf(p *api.Provisioner, nodes []*Node) (piece amounts, count int) {
+func headroomOf(p *api.Pool, nodes []*Node) (piece amounts, count int) {
 	if p.Settings.HeadroomPercent > 0 {
 		return shareOfRequests(p, nodes)
 	}
@@ -65,7 +65,7 @@ func headroomOf(p *api.Provisioner, nodes []*Node) (piece amounts, count int) {
 }
 
 // shareOfRequests rounds a piece's memory to a power of two, so that its slots outlast small changes in load.
-func shareOfRequests(p *api.Provisioner, nodes []*Node) (piece amounts, count int) {
+func shareOfRequests(p *api.Pool, nodes []*Node) (piece amounts, count int) {
 	var requested amounts
 	for _, node := range nodes {
 		for _, pod := range node.Pods {

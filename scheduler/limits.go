@@ -26,7 +26,7 @@ func (c charge) with(o *offer) charge {
 	return c
 }
 
-// ledger is what the nodes of all provisioners count for together.
+// ledger is what the nodes of all pools count for together.
 type ledger struct {
 	nodes, milliCPU int64
 	price           float64
@@ -86,7 +86,7 @@ func (s *Snapshot) price(node *Node) float64 {
 	return most
 }
 
-// book adds a charge, or with -1 takes it off. The market is nil if the provisioner is gone.
+// book adds a charge, or with -1 takes it off. The market is nil if the pool is gone.
 func (e *engine) book(m *market, c *charge, times int64) {
 	e.ledger.nodes += c.nodes * times
 	e.ledger.milliCPU += c.capacity.common[cpu] * times
@@ -106,7 +106,7 @@ func (e *engine) limited(m *market) bool {
 type overrun struct {
 	name        corev1.ResourceName
 	used, limit float64
-	// flag is set for a cap on all provisioners together.
+	// flag is set for a cap on all pools together.
 	flag bool
 }
 

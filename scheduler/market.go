@@ -12,10 +12,10 @@ import (
 	"joiner.dev/joiner/cloud"
 )
 
-// market is what one provisioner can buy.
+// market is what one pool can buy.
 type market struct {
 	Pool
-	// offers meet the provisioner's requirements, and come cheapest first.
+	// offers meet the pool's requirements, and come cheapest first.
 	offers    []*offer
 	machines  []*machine
 	templates []*template
@@ -57,12 +57,12 @@ type column struct {
 
 func newMarket(pool Pool, outages []cloud.Failure) *market {
 	m := &market{Pool: pool, custom: map[string][]v1.Requirement{}, columns: map[string]*column{}, matched: map[string]bitset{}}
-	for _, name := range slices.Sorted(maps.Keys(pool.Provisioner.Limits)) {
-		m.limits = append(m.limits, amount{name, toValue(name, pool.Provisioner.Limits[name], maxSum)})
+	for _, name := range slices.Sorted(maps.Keys(pool.Spec.Limits)) {
+		m.limits = append(m.limits, amount{name, toValue(name, pool.Spec.Limits[name], maxSum)})
 	}
 	required := m.sortRequirements()
 	outages = slices.DeleteFunc(slices.Clone(outages), func(f cloud.Failure) bool {
-		return f.Provisioner != api.Ref{} && f.Provisioner != pool.Provisioner.Ref
+		return f.Pool != api.Ref{} && f.Pool != pool.Spec.Ref
 	})
 	for i := range pool.InstanceTypes {
 		m.addOffers(&pool.InstanceTypes[i], required, outages)
@@ -88,7 +88,7 @@ func compareOffers(a, b *offer) int {
 // sortRequirements files those on custom labels, and returns those that machines must meet.
 func (m *market) sortRequirements() nodeTerm {
 	var required nodeTerm
-	for _, r := range m.Provisioner.Requirements {
+	for _, r := range m.Spec.Requirements {
 		if !m.machineDecides(r.Key) {
 			m.custom[r.Key] = append(m.custom[r.Key], r)
 			continue
@@ -98,16 +98,16 @@ func (m *market) sortRequirements() nodeTerm {
 			m.minValues = append(m.minValues, r)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(m.Provisioner.Labels)) {
+	for _, key := range slices.Sorted(maps.Keys(m.Spec.Labels)) {
 		if m.hasLabel(api.CanonicalLabel(key)) {
-			required = append(required, v1.Requirement{Key: api.CanonicalLabel(key), Operator: v1.In, Values: []string{m.Provisioner.Labels[key]}})
+			required = append(required, v1.Requirement{Key: api.CanonicalLabel(key), Operator: v1.In, Values: []string{m.Spec.Labels[key]}})
 		}
 	}
 	return required
 }
 
 func (m *market) machineDecides(key string) bool {
-	_, fixed := m.Provisioner.Labels[key]
+	_, fixed := m.Spec.Labels[key]
 	return m.hasLabel(key) || api.IsCloudLabel(key) && !fixed
 }
 
@@ -183,9 +183,9 @@ func (m *market) addOffers(t *cloud.InstanceType, required nodeTerm, outages []c
 	}
 }
 
-// closed says why the provisioner never launches for pending pods, if so.
+// closed says why the pool never launches for pending pods, if so.
 func (m *market) closed() string {
-	switch p := m.Provisioner; {
+	switch p := m.Spec; {
 	case p.Problem != "":
 		return "is not valid: " + p.Problem
 	case p.Deleting:

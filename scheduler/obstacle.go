@@ -16,9 +16,9 @@ import (
 // obstacle narrows a market's offers by one constraint after another, and names the one that leaves none.
 func (e *engine) obstacle(m *market, k *kind) (Code, string) {
 	if reason := m.closed(); reason != "" {
-		return NoProvisioner, "it " + reason
+		return NoPool, "it " + reason
 	}
-	if taint, blocked := k.shape.tolerations.blocker(m.Provisioner.Taints, false); blocked {
+	if taint, blocked := k.shape.tolerations.blocker(m.Spec.Taints, false); blocked {
 		return Untolerated, fmt.Sprintf("the pod does not tolerate the taint %s; add a toleration", taint.ToString())
 	}
 	if len(m.offers) == 0 && m.Paused != "" {
@@ -153,7 +153,7 @@ func (m *market) valuesOf(key string) []string {
 				values = append(values, v.value)
 			}
 		}
-	} else if value, ok := m.Provisioner.FixedLabel(key); ok {
+	} else if value, ok := m.Spec.FixedLabel(key); ok {
 		values = append(values, value)
 	}
 	slices.Sort(values)

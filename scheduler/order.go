@@ -17,12 +17,12 @@ func (e *engine) plannedNodes() []*PlannedNode {
 	nodes := make([]*PlannedNode, len(planned))
 	serials := map[string]int{}
 	for i, h := range planned {
-		provisioner := h.site.Provisioner
-		serials[provisioner.Name]++
+		pool := h.site.Spec
+		serials[pool.Name]++
 		requests := h.load
 		requests.add(&h.site.siteOf[h.offer.index].overhead, 1)
 		n := &PlannedNode{
-			Name: provisioner.Name + "-" + strconv.Itoa(serials[provisioner.Name]), Provisioner: provisioner,
+			Name: pool.Name + "-" + strconv.Itoa(serials[pool.Name]), Pool: pool,
 			InstanceType: h.offer.machine.InstanceType, Offering: *h.offer.Offering,
 			Labels: maps.Clone(h.site.labels), Requests: requests.list(), Pods: make([]*Pod, len(h.placed)),
 		}
@@ -83,11 +83,11 @@ func (e *engine) takeCheaperFallbacks() {
 }
 
 // evenOutZones moves each planned node that could be in several zones at one price to the zone in which
-// its provisioner has the fewest.
+// its pool has the fewest.
 func (e *engine) evenOutZones() {
 	counts := e.nodesByZone()
 	for _, h := range e.planned() {
-		ref, best := h.site.Provisioner.Ref, h.offer
+		ref, best := h.site.Spec.Ref, h.offer
 		for _, o := range h.site.neighbours(h.offer) {
 			if counts[poolZone{ref, o.Zone}] < counts[poolZone{ref, best.Zone}] && o.outage == nil && h.heldBy(o) &&
 				h.couldBeIn(h.site.siteOf[o.index]) {

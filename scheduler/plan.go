@@ -50,13 +50,13 @@ func (p *Plan) Price() float64 {
 // PlannedNode is a node to launch.
 type PlannedNode struct {
 	// Name is unique within the plan.
-	Name        string
-	Provisioner *api.Provisioner
-	Pods        []*Pod
+	Name string
+	Pool *api.Pool
+	Pods []*Pod
 	// InstanceType and Offering are the first choice.
 	InstanceType *cloud.InstanceType
 	Offering     cloud.Offering
-	// Labels are the provisioner's, and the custom labels that were chosen for the node.
+	// Labels are the pool's, and the custom labels that were chosen for the node.
 	Labels map[string]string
 	// Requests is what its pods and DaemonSets take.
 	Requests corev1.ResourceList
@@ -82,16 +82,16 @@ type Placement struct {
 	Pods []*Pod
 }
 
-// Warning is something about a provisioner that its author probably did not mean.
+// Warning is something about a pool that its author probably did not mean.
 type Warning struct {
-	Provisioner api.Ref
-	Message     string
+	Pool    api.Ref
+	Message string
 }
 
 // Code is the kind of reason for which a pod has no place. It is one CamelCase word.
 type Code string
 
-// The kinds of reason. Where provisioners differ, a refusal has the code of the nearest miss.
+// The kinds of reason. Where pools differ, a refusal has the code of the nearest miss.
 const (
 	// Unsupported is a pod with resource claims.
 	Unsupported Code = "Unsupported"
@@ -103,9 +103,9 @@ const (
 	LowPriority Code = "LowPriority"
 	// VolumeUnavailable is a claim that is missing, cannot be bound, or is in exclusive use.
 	VolumeUnavailable Code = "VolumeUnavailable"
-	// NoProvisioner means that no provisioner launches for pending pods.
-	NoProvisioner Code = "NoProvisioner"
-	// Untolerated is a provisioner's taint.
+	// NoPool means that no pool launches for pending pods.
+	NoPool Code = "NoProvisioner"
+	// Untolerated is a pool's taint.
 	Untolerated Code = "Untolerated"
 	// NoMatch is a node selector, node affinity or volume that no allowed machine meets.
 	NoMatch Code = "NoMatch"
@@ -115,13 +115,13 @@ const (
 	TooLarge Code = "TooLarge"
 	// Topology is a spread constraint, pod affinity or pod anti-affinity.
 	Topology Code = "Topology"
-	// TooFewChoices is a provisioner's minValues.
+	// TooFewChoices is a pool's minValues.
 	TooFewChoices Code = "TooFewChoices"
-	// Paused is a provisioner that launches nothing for now.
+	// Paused is a pool that launches nothing for now.
 	Paused Code = "Paused"
 	// OutOfStock means that every machine that would do is in an outage.
 	OutOfStock Code = "OutOfStock"
-	// LimitReached is a provisioner's limit or a cap of Options.
+	// LimitReached is a pool's limit or a cap of Options.
 	LimitReached Code = "LimitReached"
 )
 
@@ -129,7 +129,7 @@ const (
 type Refusal struct {
 	Pod  *Pod
 	Code Code
-	// Obstacles has one entry for each provisioner, the nearest miss first. It is empty if the pod
+	// Obstacles has one entry for each pool, the nearest miss first. It is empty if the pod
 	// itself is the cause. Equal pods share it.
 	Obstacles []Obstacle
 
@@ -139,11 +139,11 @@ type Refusal struct {
 // Reason says in one sentence why the pod has no place.
 func (r Refusal) Reason() string { return r.reason }
 
-// Obstacle is the one constraint that keeps a provisioner from launching a node for a pod.
+// Obstacle is the one constraint that keeps a pool from launching a node for a pod.
 type Obstacle struct {
-	Provisioner api.Ref
-	Code        Code
-	Message     string
+	Pool    api.Ref
+	Code    Code
+	Message string
 }
 
 // BindRound is what can be bound now.

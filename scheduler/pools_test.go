@@ -18,7 +18,7 @@ import (
 
 func TestAtALimitTheHighestPriorityWins(t *testing.T) {
 	c := scenario.New(sizes("main"))
-	c.Pools[0].Provisioner.Limits = scenario.Resources("nodes", "3")
+	c.Pools[0].Spec.Limits = scenario.Resources("nodes", "3")
 	fill(c, "one", "a")
 	fill(c, "two", "b")
 	pods := scenario.Pods("web", 3, "1", scenario.Avoids(scenario.Term(host, "web")))
@@ -36,7 +36,7 @@ func TestAtALimitTheHighestPriorityWins(t *testing.T) {
 func TestACPULimitGoesToHigherPrioritiesHoweverTheyPack(t *testing.T) {
 	c := scenario.New(sizes("main")).Add(scenario.Pods("urgent", 6, "2", scenario.Priority(10), scenario.Avoids(scenario.Term(host, "urgent"))),
 		scenario.Pods("batch", 18, "2"))
-	c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "16")
+	c.Pools[0].Spec.Limits = scenario.Resources("cpu", "16")
 	plan := solved(t, c)
 	assert.Len(t, plan.Order, 8)
 	for _, refusal := range plan.Unschedulable {
@@ -52,7 +52,7 @@ func TestANodeLimitIsFilledWithLargeNodes(t *testing.T) {
 
 func TestLaunchesInFlightCountWithTheirLargestFallback(t *testing.T) {
 	c := scenario.New(sizes("main")).Add(scenario.Pods("first", 1, "2"))
-	c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "5")
+	c.Pools[0].Spec.Limits = scenario.Resources("cpu", "5")
 	plan := placed(t, c)
 	require.Equal(t, []string{"small", "medium"}, choicesOf(plan.Nodes[0]))
 	next := c.Order(plan).Add(scenario.Pods("second", 1, "2")).Solve()
@@ -62,12 +62,12 @@ func TestLaunchesInFlightCountWithTheirLargestFallback(t *testing.T) {
 
 func TestPodsSpillFromTheHeavierPoolAndFromAReservation(t *testing.T) {
 	c := scenario.New(sizes("light"), scenario.Pool("heavy", scenario.Type("dear", 8, 32, 5, "a")))
-	c.Pools[1].Provisioner.Weight, c.Pools[1].Provisioner.Limits = 10, scenario.Resources("cpu", "16")
+	c.Pools[1].Spec.Weight, c.Pools[1].Spec.Limits = 10, scenario.Resources("cpu", "16")
 	large := &c.Pools[0].InstanceTypes[2]
 	large.Offerings = append(large.Offerings, cloud.Offering{Zone: "b", CapacityType: api.Reserved, Remaining: 2})
 	counts := map[string]int{}
 	for _, node := range placed(t, c.Add(scenario.Pods("web", 20, "2"))).Nodes {
-		counts[node.Provisioner.Name+" "+node.Offering.CapacityType]++
+		counts[node.Pool.Name+" "+node.Offering.CapacityType]++
 	}
 	assert.Equal(t, map[string]int{"heavy on-demand": 2, "light reserved": 2, "light on-demand": 1}, counts)
 }
@@ -129,30 +129,30 @@ func TestAMachineThatCannotRunItsDaemonSetsIsNotBought(t *testing.T) {
 
 func TestStaticNodesAreCheapSpreadAndWithinLimits(t *testing.T) {
 	c := scenario.New(sizes("main"))
-	provisioner := c.Pools[0].Provisioner
-	provisioner.Replicas, provisioner.Limits = new(int64(9)), scenario.Resources("nodes", "4")
+	pool := c.Pools[0].Spec
+	pool.Replicas, pool.Limits = new(int64(9)), scenario.Resources("nodes", "4")
 	fill(c, "old", "a")
 	c.DaemonSets = append(c.DaemonSets, scenario.DaemonSet("agent", "3"))
 	var got []string
-	for _, node := range scheduler.PlanStatic(c.Snapshot(), provisioner.Ref, 8, c.Options) {
+	for _, node := range scheduler.PlanStatic(c.Snapshot(), pool.Ref, 8, c.Options) {
 		got = append(got, fmt.Sprint(choicesOf(node), node.Order().Choices[0].Zones))
 	}
 	slices.Sort(got)
 	assert.Equal(t, []string{"[medium large] [a]", "[medium large] [b]", "[medium large] [c]"}, got)
 	c.Pools[0].Paused = "backing off"
-	assert.Empty(t, scheduler.PlanStatic(c.Snapshot(), provisioner.Ref, 8, c.Options))
+	assert.Empty(t, scheduler.PlanStatic(c.Snapshot(), pool.Ref, 8, c.Options))
 }
 
 func TestASpreadWorkloadUsesAllOfALimit(t *testing.T) {
 	c := scenario.New(sizes("main")).Add(scenario.Pods("web", 48, "1", scenario.Spreads(zone)))
-	c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "12")
+	c.Pools[0].Spec.Limits = scenario.Resources("cpu", "12")
 	assert.Len(t, solved(t, c).Order, 12, "the first zone's node must not keep what the others need")
 }
 
 func TestPreferencesDoNotUseUpALimitThatAnotherPodNeeds(t *testing.T) {
 	c := scenario.New(sizes("main")).Add(
 		scenario.Pods("web", 4, "100m", scenario.RatherAvoids(1, scenario.Term(host, "web"))), scenario.Pods("db", 1, "3"))
-	c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "8")
+	c.Pools[0].Spec.Limits = scenario.Resources("cpu", "8")
 	placed(t, c)
 }
 

@@ -12,9 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report"
 	"joiner.dev/joiner/test/scenario"
 )
 
@@ -49,7 +49,7 @@ func requireAllowedChoices(t *testing.T, c *scenario.Case, node *scheduler.Plann
 	machines := c.Machines(node)
 	require.Equal(t, node.InstanceType.Name, machines[0].Type.Name)
 	require.Equal(t, node.Offering, machines[0].Offering)
-	for _, r := range node.Provisioner.Requirements {
+	for _, r := range node.Pool.Requirements {
 		values := map[string]bool{}
 		for _, m := range machines {
 			value, present := scenario.New().AddNode("probe", m).Labels[r.Key]
@@ -73,7 +73,7 @@ func usage(c *scenario.Case, name string) map[string]float64 {
 		if name != "" && owner != name {
 			continue
 		}
-		pool := c.Pools[slices.IndexFunc(c.Pools, func(p scheduler.Pool) bool { return p.Provisioner.Name == owner })]
+		pool := c.Pools[slices.IndexFunc(c.Pools, func(p scheduler.Pool) bool { return p.Spec.Name == owner })]
 		t := pool.InstanceTypes[slices.IndexFunc(pool.InstanceTypes, func(t cloud.InstanceType) bool { return t.Name == kind })]
 		offering, _ := t.Offering(node.Labels[scenario.Zone], node.Labels[api.LabelCapacityType])
 		sums["nodes"]++
@@ -89,8 +89,8 @@ func requireWithinLimits(t *testing.T, before, after *scenario.Case) {
 		require.LessOrEqual(t, usage(after, pool)[what], max(limit, usage(before, pool)[what])+1e-6, "%s of %q", what, pool)
 	}
 	for _, pool := range before.Pools {
-		name := pool.Provisioner.Name
-		for what, limit := range pool.Provisioner.Limits {
+		name := pool.Spec.Name
+		for what, limit := range pool.Spec.Limits {
 			within(name, string(what), limit.AsApproximateFloat64())
 		}
 		for _, kind := range pool.InstanceTypes {
@@ -138,7 +138,7 @@ func TestPlanningLeavesTheSnapshotAsItWas(t *testing.T) {
 		for _, node := range scheduler.Solve(s, c.Options).Nodes {
 			node.Order()
 		}
-		scheduler.PlanStatic(s, s.Pools[0].Provisioner.Ref, 2, c.Options)
+		scheduler.PlanStatic(s, s.Pools[0].Spec.Ref, 2, c.Options)
 		<-done
 		require.Equal(t, twin.Snapshot(), s)
 	})

@@ -11,7 +11,7 @@ import (
 )
 
 // nearness lists codes from the farthest miss to the nearest.
-var nearness = []Code{NoProvisioner, Untolerated, NoMatch, DaemonConflict, TooLarge, Topology, TooFewChoices, Paused, OutOfStock, LimitReached}
+var nearness = []Code{NoPool, Untolerated, NoMatch, DaemonConflict, TooLarge, Topology, TooFewChoices, Paused, OutOfStock, LimitReached}
 
 // refuse lists the pods that have no place, with the reasons.
 func (e *engine) refuse(plan *Plan, pods []*entry) {
@@ -37,20 +37,20 @@ func (e *engine) explain(k *kind) Refusal {
 		return Refusal{Code: LowPriority, reason: fmt.Sprintf(
 			"it fits no node, and its priority of %d is below the cutoff of %d for buying one", k.priority, e.options.PriorityCutoff)}
 	case len(e.markets) == 0:
-		return Refusal{Code: NoProvisioner, reason: "it fits no node, and there is no NodePool or Provisioner; create one"}
+		return Refusal{Code: NoPool, reason: "it fits no node, and there is no NodePool or Provisioner; create one"}
 	}
 	obstacles := make([]Obstacle, len(e.markets))
 	for i, m := range e.markets {
 		code, message := e.obstacle(m, k)
-		obstacles[i] = Obstacle{m.Provisioner.Ref, code, message}
+		obstacles[i] = Obstacle{m.Spec.Ref, code, message}
 	}
 	slices.SortStableFunc(obstacles, func(a, b Obstacle) int {
 		return cmp.Compare(slices.Index(nearness, b.Code), slices.Index(nearness, a.Code))
 	})
 	nearest := obstacles[0]
-	reason := nearest.Provisioner.String() + ": " + nearest.Message
+	reason := nearest.Pool.String() + ": " + nearest.Message
 	if len(obstacles) > 1 {
-		reason += fmt.Sprintf(" (the nearest of %d provisioners)", len(obstacles))
+		reason += fmt.Sprintf(" (the nearest of %d pools)", len(obstacles))
 	}
 	return Refusal{Code: nearest.Code, Obstacles: obstacles, reason: reason}
 }

@@ -38,7 +38,7 @@ func TestARefusalNamesItsCause(t *testing.T) {
 		{scheduler.Gated, "scheduling gate", pod(func(p *corev1.Pod) { p.Spec.SchedulingGates = make([]corev1.PodSchedulingGate, 1) })},
 		{scheduler.Unsupported, "resource claims", pod(func(p *corev1.Pod) { p.Spec.ResourceClaims = make([]corev1.PodResourceClaim, 1) })},
 		{scheduler.Untolerated, "the taint gpu:NoSchedule", func(c *scenario.Case) {
-			c.Pools[0].Provisioner.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
+			c.Pools[0].Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
 		}},
 		{scheduler.NoMatch, "its requirement kubernetes.io/arch=sparc leaves no instance type", func(c *scenario.Case) {
 			scenario.Require(c.Pools[0], corev1.LabelArchStable, v1.In, "sparc")
@@ -46,14 +46,14 @@ func TestARefusalNamesItsCause(t *testing.T) {
 		{scheduler.TooFewChoices, "minValues asks for 4 values", func(c *scenario.Case) {
 			scenario.Require(c.Pools[0], corev1.LabelInstanceTypeStable, v1.Exists).MinValues = new(int32(4))
 		}},
-		{scheduler.NoProvisioner, "there is no NodePool", func(c *scenario.Case) { c.Pools = nil }},
-		{scheduler.NoProvisioner, "is not valid: spec.weight", func(c *scenario.Case) { c.Pools[0].Provisioner.Problem = "spec.weight" }},
-		{scheduler.NoProvisioner, "is being deleted", func(c *scenario.Case) { c.Pools[0].Provisioner.Deleting = true }},
-		{scheduler.NoProvisioner, "fixed number of replicas", func(c *scenario.Case) { c.Pools[0].Provisioner.Replicas = new(int64(1)) }},
+		{scheduler.NoPool, "there is no NodePool", func(c *scenario.Case) { c.Pools = nil }},
+		{scheduler.NoPool, "is not valid: spec.weight", func(c *scenario.Case) { c.Pools[0].Spec.Problem = "spec.weight" }},
+		{scheduler.NoPool, "is being deleted", func(c *scenario.Case) { c.Pools[0].Spec.Deleting = true }},
+		{scheduler.NoPool, "fixed number of replicas", func(c *scenario.Case) { c.Pools[0].Spec.Replicas = new(int64(1)) }},
 		{scheduler.Paused, "nodes fail to join", func(c *scenario.Case) { c.Pools[0].Paused = "nodes fail to join" }},
 		{scheduler.OutOfStock, "out of stock for all 9 offerings", func(c *scenario.Case) { c.Outages = []cloud.Failure{{Kind: cloud.OutOfStock}} }},
 		{scheduler.OutOfStock, "quota is reached", func(c *scenario.Case) { c.Outages = []cloud.Failure{{Kind: cloud.Quota}} }},
-		{scheduler.LimitReached, "limit of 1 CPU (0 in use)", func(c *scenario.Case) { c.Pools[0].Provisioner.Limits = scenario.Resources("cpu", "1") }},
+		{scheduler.LimitReached, "limit of 1 CPU (0 in use)", func(c *scenario.Case) { c.Pools[0].Spec.Limits = scenario.Resources("cpu", "1") }},
 		{scheduler.LimitReached, "cap of 0.05 USD per hour", func(c *scenario.Case) { c.Options.MaxPrice = 0.05 }},
 	} {
 		t.Run(test.says, func(t *testing.T) {
@@ -71,11 +71,11 @@ func TestARefusalNamesItsCause(t *testing.T) {
 
 func TestObstaclesComeNearestFirst(t *testing.T) {
 	c := scenario.New(sizes("elsewhere", "b"), sizes("full"), scenario.Pool("tiny", scenario.Type("nano", 1, 1, 0.01, "a")))
-	c.Pools[1].Provisioner.Limits = scenario.Resources("nodes", "0")
+	c.Pools[1].Spec.Limits = scenario.Resources("nodes", "0")
 	refusal := c.Add(scenario.Pods("web", 1, "2", scenario.Selects(zone, "a"))).Solve().Unschedulable[0]
 	var got []string
 	for _, obstacle := range refusal.Obstacles {
-		got = append(got, obstacle.Provisioner.Name+" "+string(obstacle.Code))
+		got = append(got, obstacle.Pool.Name+" "+string(obstacle.Code))
 	}
 	assert.Equal(t, []string{"full LimitReached", "tiny TooLarge", "elsewhere NoMatch"}, got)
 	assert.Equal(t, scheduler.LimitReached, refusal.Code)

@@ -58,7 +58,7 @@ func TestATrialKeepsPodsWithTheirSharedVolume(t *testing.T) {
 	c.AddNode("old", scenario.MachineOf(c.Pools[0], "large", "a"))
 	snapshot := c.Snapshot()
 	question, pods := scheduler.Question{Leaving: snapshot.Nodes}, snapshot.Nodes[0].Pods
-	assert.Equal(t, map[api.Ref]int{c.Pools[0].Provisioner.Ref: 1}, scheduler.NewTrial(snapshot, pods, c.Options).Ask(question).Bought)
+	assert.Equal(t, map[api.Ref]int{c.Pools[0].Spec.Ref: 1}, scheduler.NewTrial(snapshot, pods, c.Options).Ask(question).Bought)
 	assert.Equal(t, pods[0], scheduler.NewTrial(snapshot, pods[:1], c.Options).Ask(question).Stranded)
 }
 

@@ -26,11 +26,11 @@ func (e *engine) placeSingly(pods []*entry) {
 	})
 }
 
-// compareOpenings goes by the provisioners' weights, then by an even spread, then by company to
+// compareOpenings goes by the pools' weights, then by an even spread, then by company to
 // share a node with, then by price.
 func (k *kind) compareOpenings(a, b opening) int {
 	return cmp.Or(
-		cmp.Compare(b.Provisioner.Weight, a.Provisioner.Weight),
+		cmp.Compare(b.Spec.Weight, a.Spec.Weight),
 		cmp.Compare(k.crowding(&a.location), k.crowding(&b.location)),
 		cmp.Compare(min(1, b.staged()), min(1, a.staged())),
 		cmp.Compare(a.offer.Price, b.offer.Price),

@@ -42,17 +42,17 @@ func (e *engine) divide(t *template) {
 	}
 	inScope := make([]bitset, len(e.topology.scopes))
 	for i, s := range e.topology.scopes {
-		if s.tolerates(t.Provisioner.Taints) {
+		if s.tolerates(t.Spec.Taints) {
 			inScope[i] = t.matching(s.filter)
 			parts.split(inScope[i])
 		}
 	}
 	runs := make([]bitset, len(e.daemons))
 	for i, d := range e.daemons {
-		if d.pod.Shape.tolerations.pass(t.Provisioner.Taints, false) {
+		if d.pod.Shape.tolerations.pass(t.Spec.Taints, false) {
 			runs[i] = t.matching(d.pod.Shape.nodes)
 			parts.split(runs[i])
-			if sizes := d.sizesIn(t.Provisioner.Ref); len(sizes) > 1 {
+			if sizes := d.sizesIn(t.Spec.Ref); len(sizes) > 1 {
 				parts.refine(len(sizes), func(i int) int32 { return int32(sizes.index(t.offers[i].machine.capacity.common[cpu])) })
 			}
 		}
@@ -81,7 +81,7 @@ func (e *engine) newSite(t *template, first *offer, inScope, runs []bitset) *sit
 	for i, d := range e.daemons {
 		if runs[i].has(first.index) {
 			s.daemons = append(s.daemons, d)
-			s.overhead.add(d.requestsOn(t.Provisioner.Ref, first.machine.capacity.common[cpu]), 1)
+			s.overhead.add(d.requestsOn(t.Spec.Ref, first.machine.capacity.common[cpu]), 1)
 			s.ports = append(s.ports, d.pod.Shape.ports...)
 			s.marks = append(s.marks, e.topology.marks(d.pod.identity, d.pod.Shape)...)
 		}

@@ -43,7 +43,7 @@ type Snapshot struct {
 // instanceType looks a type up in the pool of the node's owner.
 func (s *Snapshot) instanceType(node *Node, name string) *cloud.InstanceType {
 	for _, pool := range s.Pools {
-		if !node.owned || pool.Provisioner.Ref != node.owner {
+		if !node.owned || pool.Spec.Ref != node.owner {
 			continue
 		}
 		for i := range pool.InstanceTypes {
@@ -55,9 +55,9 @@ func (s *Snapshot) instanceType(node *Node, name string) *cloud.InstanceType {
 	return nil
 }
 
-// Pool is a provisioner with the machines that its node class can launch.
+// Pool is a pool with the machines that its node class can launch.
 type Pool struct {
-	Provisioner   *api.Provisioner
+	Spec          *api.Pool
 	InstanceTypes []cloud.InstanceType
 	// Paused says why the pool launches nothing for now, if so.
 	Paused string
@@ -77,7 +77,7 @@ type Options struct {
 	MaxInstanceTypes int
 	// NoSpotToSpot lets consolidation remove spot nodes, but not replace them.
 	NoSpotToSpot bool
-	// NoReservations launches nothing into a capacity reservation, and NoStaticCapacity refuses provisioners
+	// NoReservations launches nothing into a capacity reservation, and NoStaticCapacity refuses pools
 	// with a fixed number of replicas.
 	NoReservations, NoStaticCapacity bool
 	// BestEffortMinValues buys a node for a pod even if too few types hold it to meet minValues.
@@ -85,7 +85,7 @@ type Options struct {
 	// DefaultSpread is kube-scheduler's default topology spread constraints, for Parser.SetDefaultSpread.
 	DefaultSpread []corev1.TopologySpreadConstraint
 
-	// These cap the nodes of all provisioners together: their number, their CPUs and their price in
+	// These cap the nodes of all pools together: their number, their CPUs and their price in
 	// USD per hour. Zero means no cap.
 	MaxNodes int
 	MaxCPU   int64

@@ -216,7 +216,7 @@ func (e *engine) provisionByPriority(pods []*entry, provision func([]*entry)) {
 }
 
 // countForeignDomains looks for planned nodes that bring a spread constraint a domain that it did not
-// count, as a tainted provisioner's can. kube-scheduler will count it, so the plan is taken back and
+// count, as a tainted pool's can. kube-scheduler will count it, so the plan is taken back and
 // the domain counted from the start.
 func (e *engine) countForeignDomains(start checkpoint) bool {
 	var foreign []*site

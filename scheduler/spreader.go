@@ -78,7 +78,7 @@ func (s *spreader) mobility(k *kind) *mobility {
 
 // allows reports whether a pod could go from one site to another without a wide rule or a weight noticing.
 func (m *mobility) allows(from, to *site) bool {
-	return from == to || from.Provisioner.Weight == to.Provisioner.Weight && sameDomains(m.wide, &from.location, &to.location)
+	return from == to || from.Spec.Weight == to.Spec.Weight && sameDomains(m.wide, &from.location, &to.location)
 }
 
 // lift takes the pod at an index off a planned node.

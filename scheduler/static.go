@@ -10,12 +10,12 @@ import (
 	v1 "joiner.dev/joiner/api/v1"
 )
 
-// PlanStatic plans up to count empty nodes for a provisioner: each the cheapest that runs its
-// DaemonSets, in the zone where the provisioner has the fewest nodes, and within the limits.
+// PlanStatic plans up to count empty nodes for a pool: each the cheapest that runs its
+// DaemonSets, in the zone where the pool has the fewest nodes, and within the limits.
 func PlanStatic(snapshot *Snapshot, pool api.Ref, count int, options Options) []*PlannedNode {
 	e := newEngine(snapshot, nil, options, true)
 	m := e.market(pool)
-	if m == nil || m.Provisioner.Problem != "" || m.Provisioner.Deleting {
+	if m == nil || m.Spec.Problem != "" || m.Spec.Deleting {
 		return nil
 	}
 	if len(m.templates) == 0 {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxTemplates is the most combinations of custom labels that are tried for one provisioner.
+	// maxTemplates is the most combinations of custom labels that are tried for one pool.
 	maxTemplates = 256
 	// unnamed stands for a new node's name, which no selector can know.
 	unnamed = "(new node)"
@@ -21,7 +21,7 @@ const (
 	anyValue = "default"
 )
 
-// template is a provisioner with a value chosen for each custom label.
+// template is a pool with a value chosen for each custom label.
 type template struct {
 	*market
 	index  int
@@ -39,7 +39,7 @@ func (t *template) fixedLabel(key string) (string, bool) {
 	case api.LabelRegistered, api.LabelInitialized:
 		return "true", true
 	case api.LabelEC2NodeClass:
-		return t.Provisioner.FixedLabel(key)
+		return t.Spec.FixedLabel(key)
 	}
 	value, ok := t.labels[key]
 	if !ok {
@@ -98,7 +98,7 @@ func (m *market) labelings(filters []nodeFilter, isTopologyKey func(string) bool
 	if combinations > maxTemplates {
 		return m.askedLabelings(filters, candidates, isTopologyKey)
 	}
-	all := []map[string]string{m.Provisioner.Labels}
+	all := []map[string]string{m.Spec.Labels}
 	for _, key := range keys {
 		all = vary(all, key, candidates[key])
 	}
@@ -125,7 +125,7 @@ func (m *market) askedLabelings(filters []nodeFilter, candidates map[string][]la
 	var all []map[string]string
 	seen := map[string]bool{}
 	for _, term := range askedTerms(filters) {
-		sets := []map[string]string{m.Provisioner.Labels}
+		sets := []map[string]string{m.Spec.Labels}
 		for _, key := range slices.Sorted(maps.Keys(candidates)) {
 			values := slices.DeleteFunc(slices.Clone(candidates[key]), func(v labelValue) bool {
 				return slices.ContainsFunc(term, func(r v1.Requirement) bool { return r.Key == key && !r.Allows(v.value, v.present) })
@@ -194,7 +194,7 @@ func (m *market) candidates(key string, asked []v1.Requirement, topologyKey bool
 	for _, r := range asked {
 		values = append(values, namedValues(r)...)
 	}
-	if value, fixed := m.Provisioner.FixedLabel(key); fixed {
+	if value, fixed := m.Spec.FixedLabel(key); fixed {
 		values = []labelValue{{value, true}}
 	}
 	var kept []labelValue

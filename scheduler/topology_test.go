@@ -22,7 +22,7 @@ func TestSpreadIgnoresTheZonesOfPoolsThatThePodCannotUse(t *testing.T) {
 	}
 	plan := placed(t, c.Add(pods[6:]))
 	require.Len(t, plan.Nodes, 1)
-	assert.Equal(t, "x", plan.Nodes[0].Provisioner.Name)
+	assert.Equal(t, "x", plan.Nodes[0].Pool.Name)
 }
 
 func TestAZoneWithoutOfferingsIsAWarningAndNoDomain(t *testing.T) {
@@ -31,7 +31,7 @@ func TestAZoneWithoutOfferingsIsAWarningAndNoDomain(t *testing.T) {
 	plan := placed(t, c.Add(scenario.Pods("web", 6, "1", scenario.Spreads(zone))))
 	assert.Equal(t, []string{"a", "a", "b", "b", "c", "c"}, zonesOf(plan))
 	require.Len(t, plan.Warnings, 1)
-	assert.Equal(t, "bad", plan.Warnings[0].Provisioner.Name)
+	assert.Equal(t, "bad", plan.Warnings[0].Pool.Name)
 	assert.Contains(t, plan.Warnings[0].Message, "nowhere")
 	assert.Equal(t, plan.Warnings, scheduler.PoolWarnings(c.Pools[1]))
 }
@@ -122,7 +122,7 @@ func TestHostnameSpreadGetsANodeForEachPodOnce(t *testing.T) {
 
 func TestANodeOfATaintedPoolAddsItsZoneToASpread(t *testing.T) {
 	c := scenario.New(sizes("main", "a", "b"), sizes("special", "c"))
-	c.Pools[1].Provisioner.Taints = []corev1.Taint{{Key: "special", Effect: corev1.TaintEffectNoSchedule}}
+	c.Pools[1].Spec.Taints = []corev1.Taint{{Key: "special", Effect: corev1.TaintEffectNoSchedule}}
 	c.Add(scenario.Pods("web", 4, "1", scenario.Spreads(zone)))
 	assert.Equal(t, []string{"a", "a", "b", "b"}, zonesOf(placed(t, c)))
 
@@ -152,7 +152,7 @@ func TestPreferencesAreGivenUpByWeight(t *testing.T) {
 
 func TestAPreferNoScheduleTaintIsTheLastResort(t *testing.T) {
 	c := scenario.New(sizes("shy"), scenario.Pool("plain", scenario.Type("dear", 2, 8, 1, "a")))
-	c.Pools[0].Provisioner.Taints = []corev1.Taint{{Key: "shy", Effect: corev1.TaintEffectPreferNoSchedule}}
+	c.Pools[0].Spec.Taints = []corev1.Taint{{Key: "shy", Effect: corev1.TaintEffectPreferNoSchedule}}
 	plan := placed(t, c.Add(scenario.Pods("little", 1, "1"), scenario.Pods("big", 1, "8")))
 	assert.ElementsMatch(t, []string{"dear", "large"}, typesOf(plan))
 }

@@ -38,7 +38,7 @@ type Question struct {
 // Answer is what the replacements cost, in USD per hour, unless a pod is stranded.
 type Answer struct {
 	Price float64
-	// Bought counts the replacements of each provisioner.
+	// Bought counts the replacements of each pool.
 	Bought map[api.Ref]int
 	// Gathers is set if a workload that is on several nodes would end on one.
 	Gathers bool
@@ -246,7 +246,7 @@ func (t *Trial) outcome(q Question) Answer {
 	}
 	for _, h := range t.e.planned() {
 		answer.Price += h.offer.Price
-		answer.Bought[h.site.Provisioner.Ref]++
+		answer.Bought[h.site.Spec.Ref]++
 	}
 	return answer
 }
@@ -259,7 +259,7 @@ func (t *Trial) demoted(p *entry) bool {
 		return false
 	}
 	own := t.e.market(from.node.owner)
-	return own != nil && own.Provisioner.Weight > p.host.site.Provisioner.Weight &&
+	return own != nil && own.Spec.Weight > p.host.site.Spec.Weight &&
 		slices.ContainsFunc(own.templates, func(template *template) bool { return p.kind.hard.reach.offers[template.index] != nil })
 }
 

@@ -14,10 +14,10 @@ import (
 	"joiner.dev/joiner/test/scenario"
 )
 
-func addClass(c *scenario.Case, provisioner string, zones ...string) *storagev1.StorageClass {
+func addClass(c *scenario.Case, pool string, zones ...string) *storagev1.StorageClass {
 	class := &storagev1.StorageClass{
 		ObjectMeta:  metav1.ObjectMeta{Name: "standard", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}},
-		Provisioner: provisioner, VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+		Provisioner: pool, VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
 	}
 	if len(zones) > 0 {
 		class.AllowedTopologies = []corev1.TopologySelectorTerm{{

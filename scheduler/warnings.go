@@ -12,28 +12,28 @@ import (
 	v1 "joiner.dev/joiner/api/v1"
 )
 
-// PoolWarnings returns what a provisioner's author probably did not mean.
+// PoolWarnings returns what a pool's author probably did not mean.
 func PoolWarnings(pool Pool) []Warning { return newMarket(pool, nil).warnings() }
 
-// Unsatisfiable says why a provisioner's requirements and labels leave none of its instance types, or
+// Unsatisfiable says why a pool's requirements and labels leave none of its instance types, or
 // returns "". Stock and limits play no part in that.
 func Unsatisfiable(pool Pool) string { return newMarket(pool, nil).unsatisfiable() }
 
 func sortWarnings(warnings []Warning) {
-	slices.SortStableFunc(warnings, func(a, b Warning) int { return cmp.Compare(a.Provisioner.String(), b.Provisioner.String()) })
+	slices.SortStableFunc(warnings, func(a, b Warning) int { return cmp.Compare(a.Pool.String(), b.Pool.String()) })
 }
 
 func (m *market) warnings() []Warning {
-	if m.Provisioner.Problem != "" || len(m.InstanceTypes) == 0 {
+	if m.Spec.Problem != "" || len(m.InstanceTypes) == 0 {
 		return nil
 	}
 	var warnings []Warning
-	warn := func(message string) { warnings = append(warnings, Warning{m.Provisioner.Ref, message}) }
+	warn := func(message string) { warnings = append(warnings, Warning{m.Spec.Ref, message}) }
 	if problem := m.unsatisfiable(); problem != "" {
 		warn(problem)
 		return warnings
 	}
-	for _, r := range m.Provisioner.Requirements {
+	for _, r := range m.Spec.Requirements {
 		if r.Operator != v1.In || r.Key != corev1.LabelTopologyZone && r.Key != corev1.LabelInstanceTypeStable {
 			continue
 		}
@@ -52,7 +52,7 @@ func (m *market) warnings() []Warning {
 	return warnings
 }
 
-// unsatisfiable says why the provisioner's own requirements allow no node, if so.
+// unsatisfiable says why the pool's own requirements allow no node, if so.
 func (m *market) unsatisfiable() string {
 	for _, key := range slices.Sorted(maps.Keys(m.custom)) {
 		if len(m.candidates(key, nil, false)) == 0 {
@@ -65,9 +65,9 @@ func (m *market) unsatisfiable() string {
 	case len(m.InstanceTypes) == 0:
 		return "it has no instance types; check its node class"
 	}
-	all := newMarket(Pool{Provisioner: &api.Provisioner{}, InstanceTypes: m.InstanceTypes}, nil)
+	all := newMarket(Pool{Spec: &api.Pool{}, InstanceTypes: m.InstanceTypes}, nil)
 	left := fullBitset(len(all.offers))
-	for _, r := range m.Provisioner.Requirements {
+	for _, r := range m.Spec.Requirements {
 		if m.custom[r.Key] != nil {
 			continue
 		}

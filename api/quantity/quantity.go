@@ -1,4 +1,4 @@
-// Package quantity reads the amounts that people write, such as 500m and 2Gi.
+// Package quantity reads and writes amounts as people do, such as 500m, 2Gi and 3 pods.
 package quantity
 
 import (

@@ -94,5 +94,5 @@ const (
 	Ready       = "Ready"
 )
 
-// ConditionDrifted is true on a claim whose node is no longer what its provisioner would launch.
+// ConditionDrifted is true on a claim whose node is no longer what its pool would launch.
 const ConditionDrifted = "Drifted"

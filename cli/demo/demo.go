@@ -12,12 +12,12 @@ import (
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/status"
 	"joiner.dev/joiner/cloud/sim"
 	"joiner.dev/joiner/controller"
-	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/serve"
-	"joiner.dev/joiner/controller/serve/status"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/sandbox"
 )
@@ -84,8 +84,8 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 }
 
 // hurried returns the default settings with minutes turned into seconds.
-func hurried() core.Options {
-	options := core.DefaultOptions()
+func hurried() tuning.Options {
+	options := tuning.DefaultOptions()
 	options.BatchIdle, options.BindPause, options.SettleTime = 300*time.Millisecond, 100*time.Millisecond, 100*time.Millisecond
 	options.LivenessTimeout, options.BackoffBase, options.ReplanInterval = 4*time.Second, time.Second, 500*time.Millisecond
 	return options

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
+	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/deploy"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
 // checkAccess asks the API server about each permission that the install manifest grants.

@@ -10,6 +10,7 @@ import (
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/aws"
 	"joiner.dev/joiner/cloud/sim"
@@ -17,10 +18,9 @@ import (
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
-// checkCRDs needs claims, and one of the two pairs of a provisioner and its node class.
+// checkCRDs needs claims, and one of the two pairs of a pool and its node class.
 func (d *doctor) checkCRDs(ctx context.Context) (findings []finding) {
 	served := map[string]bool{}
 	for _, kind := range []string{api.KindNodeClaim, api.KindNodePool, api.KindEC2NodeClass, api.KindProvisioner, api.KindAWSNodeTemplate} {
@@ -51,21 +51,21 @@ func (d *doctor) checkCluster(ctx context.Context) (findings []finding) {
 		findings = append(findings, d.checkPool(ctx, pool)...)
 	}
 	if findings == nil {
-		findings = []finding{{doubtful, "provisioners", "there is no NodePool or Provisioner, so nothing is launched", "apply one, such as examples/nodepool.yaml"}}
+		findings = []finding{{doubtful, "pools", "there is no NodePool or Provisioner, so nothing is launched", "apply one, such as examples/nodepool.yaml"}}
 	}
 	return append(findings, d.checkDaemonSets())
 }
 
-// pools returns the provisioners that are not another product's.
+// pools returns the pools that are not another product's.
 func (d *doctor) pools() []*informers.Pool {
 	own := slices.DeleteFunc(d.cluster.Pools(), func(pool *informers.Pool) bool {
-		return pool.Provisioner.HasForeignClass()
+		return pool.Spec.HasForeignClass()
 	})
-	slices.SortFunc(own, func(a, b *informers.Pool) int { return cmp.Compare(a.Provisioner.String(), b.Provisioner.String()) })
+	slices.SortFunc(own, func(a, b *informers.Pool) int { return cmp.Compare(a.Spec.String(), b.Spec.String()) })
 	return own
 }
 
-func (d *doctor) classOf(p *api.Provisioner) *api.NodeClass {
+func (d *doctor) classOf(p *api.Pool) *api.NodeClass {
 	if class := d.cluster.Class(api.Ref{Kind: p.ClassRef.Kind, Name: p.ClassRef.Name}); class != nil {
 		return class.Class
 	}
@@ -73,14 +73,14 @@ func (d *doctor) classOf(p *api.Provisioner) *api.NodeClass {
 }
 
 var fixes = map[string]string{
-	"Invalid":           "correct that field of the provisioner",
+	"Invalid":           "correct that field of the pool",
 	"NodeClassNotFound": "create the node class, as in examples/nodeclass.yaml, or correct the reference to it",
 	"AccessDenied":      "allow it in the controller's IAM policy, as deploy/cloudformation.yaml does",
 }
 
-// checkPool resolves a provisioner as the daemon would. Without AWS, only what it says can be checked.
+// checkPool resolves a pool as the daemon would. Without AWS, only what it says can be checked.
 func (d *doctor) checkPool(ctx context.Context, pool *informers.Pool) (findings []finding) {
-	p, class := pool.Provisioner, d.classOf(pool.Provisioner)
+	p, class := pool.Spec, d.classOf(pool.Spec)
 	var provider cloud.Provider = sim.New(sim.Options{})
 	if d.provider != nil {
 		provider = d.provider
@@ -97,7 +97,7 @@ func (d *doctor) checkPool(ctx context.Context, pool *informers.Pool) (findings 
 	if ready := v1.FindCondition(pool.Status.Conditions, v1.Ready); ready != nil && ready.Status == "False" {
 		findings = append(findings, finding{failed, p.String(), "is reported as not Ready: " + ready.Message, "see its events, and docs/troubleshooting.md"})
 	}
-	for _, warning := range scheduler.PoolWarnings(scheduler.Pool{Provisioner: resolved.Provisioner, InstanceTypes: resolved.Types}) {
+	for _, warning := range scheduler.PoolWarnings(scheduler.Pool{Spec: resolved.Spec, InstanceTypes: resolved.Types}) {
 		findings = append(findings, finding{doubtful, p.String(), warning.Message, "correct its requirements"})
 	}
 	if findings == nil {
@@ -130,13 +130,13 @@ func (d *doctor) checkAWS(ctx context.Context) (findings []finding) {
 	if d.provider == nil {
 		return []finding{{unchecked, "permissions, subnets, security groups and images", "there are no AWS settings", "give --cluster-name, and the controller's credentials"}}
 	}
-	var provisioners []*api.Provisioner
+	var pools []*api.Pool
 	for _, pool := range d.pools() {
-		if class := d.classOf(pool.Provisioner); class != nil && class.Problem == "" && pool.Provisioner.Problem == "" {
-			provisioners = append(provisioners, pool.Provisioner.WithClass(class))
+		if class := d.classOf(pool.Spec); class != nil && class.Problem == "" && pool.Spec.Problem == "" {
+			pools = append(pools, pool.Spec.WithClass(class))
 		}
 	}
-	for _, f := range d.provider.Check(ctx, provisioners) {
+	for _, f := range d.provider.Check(ctx, pools) {
 		findings = append(findings, finding{verdicts[f.Verdict], f.Subject, f.Problem, f.Fix})
 	}
 	return findings

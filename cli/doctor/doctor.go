@@ -11,15 +11,16 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/cloud/aws"
 	"joiner.dev/joiner/informers"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
 const help = `Usage: joiner doctor [flags]
 
-Checks the CRDs, Joiner's Kubernetes permissions, the provisioners and their node classes, the DaemonSets and, given --cluster-name, the AWS permissions. It changes nothing. Flags can be given as the daemon's variables.
+Checks the CRDs, Joiner's Kubernetes permissions, the pools and their node classes, the DaemonSets and, given --cluster-name, the AWS permissions. It changes nothing. Flags can be given as the daemon's variables.
 
 Exit status: 0 no check failed, 1 one did, 2 bad usage.
 
@@ -85,9 +86,9 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		}
 	}
 	fmt.Fprintf(streams.Out, "%d passed, %d failed, %s, %d not checked.\n",
-		counts[passed], counts[failed], text.Count(counts[doubtful], "warning"), counts[unchecked])
+		counts[passed], counts[failed], quantity.Count(counts[doubtful], "warning"), counts[unchecked])
 	if counts[failed] > 0 {
-		return fmt.Errorf("%s failed", text.Count(counts[failed], "check"))
+		return fmt.Errorf("%s failed", quantity.Count(counts[failed], "check"))
 	}
 	return nil
 }

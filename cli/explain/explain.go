@@ -15,15 +15,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/cli/source"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
 const help = `Usage:
   joiner explain pod NAMESPACE/NAME [flags]
   joiner explain node NAME [flags]
 
-For a pod: where it is going, or what keeps each provisioner from launching a node for it and what to change. For a node or a NodeClaim: why it was bought, its price and use, and why it is not being removed.
+For a pod: where it is going, or what keeps each pool from launching a node for it and what to change. For a node or a NodeClaim: why it was bought, its price and use, and why it is not being removed.
 
 It reads the usual cluster and writes nothing. With -f alone it needs no cluster.
 

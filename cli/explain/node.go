@@ -12,11 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
 func (a *answer) findNode(name string) (*scheduler.Node, error) {
@@ -37,7 +38,7 @@ func (a *answer) node(ctx context.Context, name string) error {
 	if owner, owned := lifecycle.Owner(node.NodeInput); owned {
 		a.headline(text.Strong, fmt.Sprintf("%s belongs to %s.", node.Name, owner))
 	} else {
-		a.headline(text.Strong, node.Name+" belongs to no provisioner.")
+		a.headline(text.Strong, node.Name+" belongs to no pool.")
 	}
 	labels := node.Labels()
 	machine := []string{labels[corev1.LabelInstanceTypeStable], labels[api.LabelCapacityType], labels[corev1.LabelTopologyZone]}
@@ -93,7 +94,7 @@ func use(node *scheduler.Node) string {
 			pods++
 		}
 	}
-	parts, used, room := []string{text.Count(pods, "pod") + " beside DaemonSets"}, node.Requests(), node.Allocatable()
+	parts, used, room := []string{quantity.Count(pods, "pod") + " beside DaemonSets"}, node.Requests(), node.Allocatable()
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		if requested, all := used[name], room[name]; all.Sign() > 0 {
 			parts = append(parts, fmt.Sprintf("%s %s of %s (%.0f%%)", name, amount(name, used), amount(name, room),

@@ -11,20 +11,21 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
 // verdicts keep apart what time mends, what a limit causes, and what is wrong in a manifest.
 var verdicts = map[scheduler.Code]string{
-	scheduler.OutOfStock:    "waits for the cloud, which has no machine for it just now",
-	scheduler.LimitReached:  "waits because a limit is reached",
-	scheduler.Paused:        "waits for a provisioner that launches nothing just now",
-	scheduler.Gated:         "waits for its scheduling gates",
-	scheduler.LowPriority:   "waits for room to come free",
-	scheduler.NoProvisioner: "gets no node until there is a provisioner for it",
+	scheduler.OutOfStock:   "waits for the cloud, which has no machine for it just now",
+	scheduler.LimitReached: "waits because a limit is reached",
+	scheduler.Paused:       "waits for a pool that launches nothing just now",
+	scheduler.Gated:        "waits for its scheduling gates",
+	scheduler.LowPriority:  "waits for room to come free",
+	scheduler.NoPool:       "gets no node until there is a pool for it",
 }
 
 func verdictOf(code scheduler.Code) string {
@@ -88,7 +89,7 @@ func (a *answer) refusal(r scheduler.Refusal, events []corev1.Event) {
 		a.item("Daemon", a.quote(events[0]))
 	}
 	for i, obstacle := range r.Obstacles {
-		title := fmt.Sprintf("%s: %s", obstacle.Provisioner, obstacle.Code)
+		title := fmt.Sprintf("%s: %s", obstacle.Pool, obstacle.Code)
 		if i == 0 && len(r.Obstacles) > 1 {
 			title += ", the nearest miss"
 		}
@@ -152,7 +153,7 @@ func (a *answer) newNode(pod *scheduler.Pod, n *scheduler.PlannedNode, events []
 		a.item("Daemon", daemon)
 	}
 	a.item("Best fit", fmt.Sprintf("%s (%s, %s) from %s, for %s at %.4f USD/h",
-		n.InstanceType.Name, n.Offering.CapacityType, n.Offering.Zone, n.Provisioner.Ref, text.Count(len(n.Pods), "pod"), n.Offering.Price))
+		n.InstanceType.Name, n.Offering.CapacityType, n.Offering.Zone, n.Pool.Ref, quantity.Count(len(n.Pods), "pod"), n.Offering.Price))
 }
 
 // demanded reports whether the daemon would plan for a pod.

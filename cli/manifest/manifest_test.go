@@ -138,7 +138,7 @@ func TestWhatIsLeftOutIsSaid(t *testing.T) {
 }
 
 var faults = [][2]string{
-	{"# nothing\n", "no provisioner, workload or node"},
+	{"# nothing\n", "no pool, workload or node"},
 	{"just words", "line 1: expected an object"},
 	{"apiVersion: v1\nknd: Pod", "line 1: kind: is required"},
 	{"apiVersion: v1\nkind: List\nitem: []", `line 3: item: unknown field; did you mean "items"?`},

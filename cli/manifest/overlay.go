@@ -18,15 +18,15 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// Settings returns the input's provisioners and node classes. Only an unexpanded variable gets a class
+// Settings returns the input's pools and node classes. Only an unexpanded variable gets a class
 // with a problem this far, and that is excused if the class is not to be resolved.
-func (in *Input) Settings(excused bool) (provisioners []*api.Provisioner, classes []*api.NodeClass) {
+func (in *Input) Settings(excused bool) (pools []*api.Pool, classes []*api.NodeClass) {
 	for _, e := range in.entries {
 		switch o := e.object.(type) {
 		case *v1.NodePool:
-			provisioners = append(provisioners, in.Planner.Admit(api.FromNodePool(o)))
+			pools = append(pools, in.Planner.Admit(api.FromNodePool(o)))
 		case *v1alpha5.Provisioner:
-			provisioners = append(provisioners, api.FromProvisioner(o))
+			pools = append(pools, api.FromProvisioner(o))
 		case *awsv1.EC2NodeClass:
 			classes = append(classes, api.FromEC2NodeClass(o))
 		case *awsv1alpha1.AWSNodeTemplate:
@@ -38,7 +38,7 @@ func (in *Input) Settings(excused bool) (provisioners []*api.Provisioner, classe
 			class.Problem = ""
 		}
 	}
-	return provisioners, classes
+	return pools, classes
 }
 
 // Over returns a cluster as it would be once the input is applied to it, without pools. The parser is

@@ -74,7 +74,7 @@ func Read(paths []string, stdin io.Reader) (*Input, error) {
 		}
 	}
 	if len(in.entries) == 0 {
-		return nil, fmt.Errorf("%s: no provisioner, workload or node was found", strings.Join(paths, ", "))
+		return nil, fmt.Errorf("%s: no pool, workload or node was found", strings.Join(paths, ", "))
 	}
 	return in, in.checkPodCount()
 }

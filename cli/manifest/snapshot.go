@@ -133,22 +133,22 @@ func (b *builder) addStorageClass(class *storagev1.StorageClass) {
 	}
 }
 
-func (b *builder) addPool(e entry, provisioner *api.Provisioner, offered *catalog.Catalog) {
-	ref := provisioner.ClassRef
+func (b *builder) addPool(e entry, pool *api.Pool, offered *catalog.Catalog) {
+	ref := pool.ClassRef
 	if api.IsForeign(ref) {
 		b.warn(e.errorf("is left out, since its node class, a %q of %q, is another product's", ref.Kind, ref.Group))
 		return
 	}
 	switch class, _ := find[metav1.Object](b.Input, identity{kind: ref.Kind, name: ref.Name}); class := class.(type) {
 	case *awsv1.EC2NodeClass:
-		provisioner = provisioner.WithClass(api.FromEC2NodeClass(class))
+		pool = pool.WithClass(api.FromEC2NodeClass(class))
 	case *awsv1alpha1.AWSNodeTemplate:
-		provisioner = provisioner.WithClass(api.FromAWSNodeTemplate(class))
+		pool = pool.WithClass(api.FromAWSNodeTemplate(class))
 	}
-	if provisioner.Class != nil {
-		provisioner.Class.Problem = "" // Only an unexpanded variable gets a class with one this far.
+	if pool.Class != nil {
+		pool.Class.Problem = "" // Only an unexpanded variable gets a class with one this far.
 	}
-	b.snapshot.Pools = append(b.snapshot.Pools, scheduler.Pool{Provisioner: provisioner, InstanceTypes: offered.InstanceTypes(provisioner)})
+	b.snapshot.Pools = append(b.snapshot.Pools, scheduler.Pool{Spec: pool, InstanceTypes: offered.InstanceTypes(pool)})
 }
 
 // addDemand takes in pods, what makes them, and their claims.

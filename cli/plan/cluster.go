@@ -6,11 +6,11 @@ import (
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/cli/source"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report"
 )
 
 // survey describes the nodes that are there.

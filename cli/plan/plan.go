@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/cli/source"
 	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report"
 )
 
 const help = `Usage:

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"joiner.dev/joiner/cli"
-	"joiner.dev/joiner/scheduler/report"
+	"joiner.dev/joiner/cli/report"
 )
 
 const examplePool = "../../examples/nodepool.yaml"

@@ -6,13 +6,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report"
 )
 
-// repacked compares the provisioners' nodes with a fresh plan. Where they have none yet, it is the other
+// repacked compares the pools' nodes with a fresh plan. Where they have none yet, it is the other
 // worker nodes that they would take over from. It returns nil if there is nothing to compare.
 func repacked(situation moves.Situation, plan *scheduler.Plan) *report.Repacked {
 	if !ownsNodes(situation) {
@@ -28,7 +28,7 @@ func repacked(situation moves.Situation, plan *scheduler.Plan) *report.Repacked 
 func ownsNodes(situation moves.Situation) bool {
 	return slices.ContainsFunc(situation.Snapshot.Nodes, func(node *scheduler.Node) bool {
 		facts := situation.Facts(node)
-		return facts != nil && facts.Provisioner != nil
+		return facts != nil && facts.Pool != nil
 	})
 }
 
@@ -53,7 +53,7 @@ func carriedOut(situation moves.Situation, plan *scheduler.Plan) moves.Situation
 	}
 	for _, planned := range plan.Nodes {
 		input := scheduler.NodeInput{Claim: lifecycle.NewClaim(planned, "planned:"+planned.Name, "", situation.Now)}
-		add(input, planned.Pods, &lifecycle.Facts{NodeInput: input, Provisioner: planned.Provisioner, Surroundings: &snapshot, Now: situation.Now}, planned.Offering.Price)
+		add(input, planned.Pods, &lifecycle.Facts{NodeInput: input, Pool: planned.Pool, Surroundings: &snapshot, Now: situation.Now}, planned.Offering.Price)
 	}
 	situation.Snapshot = &snapshot
 	situation.Facts = func(node *scheduler.Node) *lifecycle.Facts { return facts[node] }
@@ -61,14 +61,14 @@ func carriedOut(situation moves.Situation, plan *scheduler.Plan) moves.Situation
 	return situation
 }
 
-// takenOver hands every worker node with a known price to a provisioner. Which one makes no difference,
+// takenOver hands every worker node with a known price to a pool. Which one makes no difference,
 // since the pods are planned against all.
 func takenOver(situation moves.Situation) moves.Situation {
-	i := slices.IndexFunc(situation.Snapshot.Pools, func(pool scheduler.Pool) bool { return pool.Provisioner.Replicas == nil })
+	i := slices.IndexFunc(situation.Snapshot.Pools, func(pool scheduler.Pool) bool { return pool.Spec.Replicas == nil })
 	if i < 0 {
 		return situation
 	}
-	heir, snapshot, prices := situation.Snapshot.Pools[i].Provisioner, *situation.Snapshot, map[*scheduler.Node]float64{}
+	heir, snapshot, prices := situation.Snapshot.Pools[i].Spec, *situation.Snapshot, map[*scheduler.Node]float64{}
 	snapshot.Nodes = slices.Clone(snapshot.Nodes)
 	for i, node := range snapshot.Nodes {
 		_, controlPlane := node.Labels()["node-role.kubernetes.io/control-plane"]
@@ -86,7 +86,7 @@ func takenOver(situation moves.Situation) moves.Situation {
 		if prices[node] == 0 {
 			return nil
 		}
-		return &lifecycle.Facts{NodeInput: node.NodeInput, Provisioner: heir, Surroundings: &snapshot, Now: situation.Now}
+		return &lifecycle.Facts{NodeInput: node.NodeInput, Pool: heir, Surroundings: &snapshot, Now: situation.Now}
 	}
 	return situation
 }

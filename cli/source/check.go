@@ -13,24 +13,24 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// CheckPools returns a usage error if a provisioner is invalid or leaves no instance type.
+// CheckPools returns a usage error if a pool is invalid or leaves no instance type.
 func (w *World) CheckPools() error {
-	byName := func(a, b scheduler.Pool) int { return cmp.Compare(a.Provisioner.String(), b.Provisioner.String()) }
+	byName := func(a, b scheduler.Pool) int { return cmp.Compare(a.Spec.String(), b.Spec.String()) }
 	for _, pool := range slices.SortedFunc(slices.Values(w.Snapshot.Pools), byName) {
-		if pool.Provisioner.Problem != "" {
-			return cli.Usagef("%s: %s", pool.Provisioner.Ref, pool.Provisioner.Problem)
+		if pool.Spec.Problem != "" {
+			return cli.Usagef("%s: %s", pool.Spec.Ref, pool.Spec.Problem)
 		}
 		if pool.Paused != "" && len(pool.InstanceTypes) == 0 {
 			continue // Its node class does not resolve, which the plan says.
 		}
 		if w.market.builtin {
-			pool.Provisioner = pool.Provisioner.DeepCopy()
-			pool.Provisioner.Requirements = slices.DeleteFunc(pool.Provisioner.Requirements, func(r v1.Requirement) bool {
+			pool.Spec = pool.Spec.DeepCopy()
+			pool.Spec.Requirements = slices.DeleteFunc(pool.Spec.Requirements, func(r v1.Requirement) bool {
 				return beyondBuiltinCatalog(r, pool.InstanceTypes)
 			})
 		}
 		if cause := scheduler.Unsatisfiable(pool); cause != "" {
-			return cli.Usagef("%s: %s (types are from %s)", pool.Provisioner.Ref, cause, w.Prices)
+			return cli.Usagef("%s: %s (types are from %s)", pool.Spec.Ref, cause, w.Prices)
 		}
 	}
 	return nil

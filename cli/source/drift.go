@@ -7,7 +7,7 @@ import (
 	"joiner.dev/joiner/lifecycle/rehearsal"
 )
 
-// rehearse brings a live node's facts to where the daemon would have them, first under its provisioner
+// rehearse brings a live node's facts to where the daemon would have them, first under its pool
 // as the cluster has it and then as the manifests would leave it. It reports whether those make it drift.
 func (w *World) rehearse(facts *lifecycle.Facts) (byEdit bool) {
 	ref, _ := lifecycle.Owner(facts.NodeInput)
@@ -18,18 +18,18 @@ func (w *World) rehearse(facts *lifecycle.Facts) (byEdit bool) {
 	var notes rehearsal.Notes
 	driftsUnder := func(version *pools.Resolved) bool {
 		if version != nil {
-			facts.Provisioner, facts.Template = version.Provisioner, version.Template
+			facts.Pool, facts.Template = version.Spec, version.Template
 			notes, _ = rehearsal.Rehearse(facts, notes)
 		}
 		return drifted(facts.Claim)
 	}
-	provisioner := facts.Provisioner
+	pool := facts.Pool
 	before := driftsUnder(p.before) || drifted(stored)
 	after := driftsUnder(p.after)
 	if p.after == nil {
-		facts.Provisioner, facts.Template = provisioner, nil
+		facts.Pool, facts.Template = pool, nil
 	}
-	// The cluster's autoscaler sees the machine and its image, so its word stands for an unedited provisioner.
+	// The cluster's autoscaler sees the machine and its image, so its word stands for an unedited pool.
 	if p.before == p.after && drifted(stored) {
 		facts.Claim = stored
 	}

@@ -7,7 +7,7 @@ import (
 
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cloud/aws"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/tuning"
 )
 
 // Flags say where the objects and the prices come from.
@@ -18,12 +18,12 @@ type Flags struct {
 	live       bool
 	aws        aws.Config
 	planner    *cli.Planner
-	daemon     core.Options
+	daemon     tuning.Options
 }
 
 // Groups declares the flags, with those for the input first.
 func (f *Flags) Groups() []cli.Group {
-	f.daemon = core.DefaultOptions()
+	f.daemon = tuning.DefaultOptions()
 	account := cli.NewGroup("AWS, for an account's own types and prices", f.aws.AddFlags).Only("cluster-name", "cluster-version",
 		"aws-region", "aws-endpoint", "isolated-vpc", "vm-memory-overhead-percent", "reserved-enis", "default-instance-profile")
 	account.Flags.Lookup("cluster-name").Usage = "the cluster's `name`; with it, node classes are resolved too"

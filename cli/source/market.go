@@ -25,7 +25,7 @@ type market struct {
 	description string
 	catalog     *catalog.Catalog
 	builtin     bool
-	// account resolves node classes. Without it, every provisioner gets the catalog.
+	// account resolves node classes. Without it, every pool gets the catalog.
 	account *aws.Provider
 }
 
@@ -102,15 +102,15 @@ func (m *market) moveTo(nodes []*scheduler.Node) (err error) {
 	return err
 }
 
-// missedZones warns of provisioners that are sound, but written for zones that the catalog does not have.
+// missedZones warns of pools that are sound, but written for zones that the catalog does not have.
 func (m *market) missedZones(pools []scheduler.Pool) (warnings []string) {
 	zones := catalog.Describe(m.catalog.InstanceTypes(nil)).Zones
 	for _, pool := range pools {
-		if slices.ContainsFunc(pool.Provisioner.Requirements, func(r v1.Requirement) bool {
+		if slices.ContainsFunc(pool.Spec.Requirements, func(r v1.Requirement) bool {
 			return r.Key == corev1.LabelTopologyZone && !slices.ContainsFunc(zones, func(zone string) bool { return r.Allows(zone, true) })
 		}) {
 			warnings = append(warnings, fmt.Sprintf("%s allows none of the built-in catalog's zones (%s); for others, give --aws-region or --catalog",
-				pool.Provisioner.Ref, strings.Join(zones, ", ")))
+				pool.Spec.Ref, strings.Join(zones, ", ")))
 		}
 	}
 	return warnings

@@ -23,10 +23,10 @@ type Situation struct {
 func (w *World) Situation(now time.Time) Situation {
 	with := *w.Snapshot
 	with.Pending = slices.Concat(with.Pending, scheduler.HeadroomPods(w.Snapshot, scheduler.NewParser(), w.Planner))
-	provisioners, templates := map[api.Ref]*api.Provisioner{}, map[api.Ref]*lifecycle.Template{}
+	pools, templates := map[api.Ref]*api.Pool{}, map[api.Ref]*lifecycle.Template{}
 	for _, pool := range with.Pools {
-		p := pool.Provisioner
-		provisioners[p.Ref], templates[p.Ref] = p, &lifecycle.Template{Hash: p.TemplateHash()}
+		p := pool.Spec
+		pools[p.Ref], templates[p.Ref] = p, &lifecycle.Template{Hash: p.TemplateHash()}
 	}
 	awaited := map[*scheduler.Node]bool{}
 	plan := scheduler.Solve(&with, w.Planner)
@@ -38,11 +38,11 @@ func (w *World) Situation(now time.Time) Situation {
 	for _, node := range with.Nodes {
 		ref, _ := lifecycle.Owner(node.NodeInput)
 		scheme, _, _ := strings.Cut(lifecycle.ProviderID(node.NodeInput), "://")
-		if !lifecycle.Ours(node.NodeInput, provisioners[ref], scheme) || lifecycle.Disowned(node.NodeInput) {
+		if !lifecycle.Ours(node.NodeInput, pools[ref], scheme) || lifecycle.Disowned(node.NodeInput) {
 			continue
 		}
 		known[node] = &lifecycle.Facts{
-			NodeInput: node.NodeInput, Provisioner: provisioners[ref], Template: templates[ref], Surroundings: w.Snapshot,
+			NodeInput: node.NodeInput, Pool: pools[ref], Template: templates[ref], Surroundings: w.Snapshot,
 			Awaited: awaited[node], Now: now, Timing: w.daemon.Rules(),
 		}
 		if w.Live() {

@@ -15,8 +15,8 @@ import (
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/manifest"
-	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
@@ -35,7 +35,7 @@ type World struct {
 	// Read is when the objects had been read and decoded.
 	Read time.Time
 
-	daemon core.Options
+	daemon tuning.Options
 	market *market
 	// clients is nil unless a cluster was read.
 	clients *informers.Clients

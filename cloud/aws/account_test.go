@@ -92,7 +92,7 @@ securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: "*"}}]
 `
 
 // pool returns a NodePool whose class is the usual one, with the given top-level fields replaced.
-func pool(t *testing.T, fields string) *api.Provisioner {
+func pool(t *testing.T, fields string) *api.Pool {
 	t.Helper()
 	merged := map[string]json.RawMessage{}
 	require.NoError(t, yaml.Unmarshal([]byte(usualClass), &merged))
@@ -102,8 +102,8 @@ func pool(t *testing.T, fields string) *api.Provisioner {
 	var class awsv1.EC2NodeClass
 	class.Name, class.UID = "general", "class-uid"
 	require.NoError(t, yaml.UnmarshalStrict(text, &class.Spec))
-	provisioner := &api.Provisioner{Ref: api.Ref{Kind: api.KindNodePool, Name: "default"}, Labels: map[string]string{api.LabelNodePool: "default"}}
-	return provisioner.WithClass(api.FromEC2NodeClass(&class))
+	pool := &api.Pool{Ref: api.Ref{Kind: api.KindNodePool, Name: "default"}, Labels: map[string]string{api.LabelNodePool: "default"}}
+	return pool.WithClass(api.FromEC2NodeClass(&class))
 }
 
 func choose(capacityType string, instanceTypes ...string) (choices []api.Choice) {
@@ -115,11 +115,11 @@ func choose(capacityType string, instanceTypes ...string) (choices []api.Choice)
 
 var notReady = corev1.Taint{Key: api.TaintNotReady, Effect: corev1.TaintEffectNoSchedule}
 
-func specOf(provisioner *api.Provisioner, choices ...api.Choice) cloud.LaunchSpec {
+func specOf(pool *api.Pool, choices ...api.Choice) cloud.LaunchSpec {
 	if len(choices) == 0 {
 		choices = choose(api.OnDemand, "c6a.large")
 	}
-	return cloud.LaunchSpec{Provisioner: provisioner, Choices: choices, Labels: provisioner.Labels, Taints: []corev1.Taint{notReady}}
+	return cloud.LaunchSpec{Pool: pool, Choices: choices, Labels: pool.Labels, Taints: []corev1.Taint{notReady}}
 }
 
 func (a *account) prepare(id string, count int, spec cloud.LaunchSpec) api.Launch {
@@ -155,16 +155,16 @@ func (a *account) launchOne(spec cloud.LaunchSpec) fakeec2.Machine {
 	return launched
 }
 
-func (a *account) types(provisioner *api.Provisioner) []cloud.InstanceType {
+func (a *account) types(pool *api.Pool) []cloud.InstanceType {
 	a.t.Helper()
-	types, err := a.InstanceTypes(a.t.Context(), provisioner)
+	types, err := a.InstanceTypes(a.t.Context(), pool)
 	require.NoError(a.t, err)
 	return types
 }
 
-func (a *account) status(provisioner *api.Provisioner) awsv1.EC2NodeClassStatus {
+func (a *account) status(pool *api.Pool) awsv1.EC2NodeClassStatus {
 	a.t.Helper()
-	status, err := a.ResolveClass(a.t.Context(), provisioner.Class)
+	status, err := a.ResolveClass(a.t.Context(), pool.Class)
 	require.NoError(a.t, err)
 	return status
 }

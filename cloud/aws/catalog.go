@@ -44,6 +44,6 @@ func (r *CatalogReader) Read(ctx context.Context) (Catalog, error) {
 	if err != nil {
 		return Catalog{}, err
 	}
-	types, err := p.instanceTypes(ctx, class, p.sizing(&api.Provisioner{}, false))
+	types, err := p.instanceTypes(ctx, class, p.sizing(&api.Pool{}, false))
 	return Catalog{types, sheet.Estimated()}, err
 }

@@ -30,7 +30,7 @@ const (
 
 // Finding is the result of one check.
 type Finding struct {
-	// Subject is an IAM action, or a provisioner's node class.
+	// Subject is an IAM action, or a pool's node class.
 	Subject string
 	Verdict Verdict
 	// Problem and Fix are empty for a check that passed.
@@ -40,16 +40,16 @@ type Finding struct {
 const policyFix = "allow it in the controller's IAM policy, as deploy/cloudformation.yaml does"
 
 // Check tries the caller's permissions, with reads and dry runs alone. Launch permissions are tried
-// for each provisioner with its real tags, image and role, because policies depend on those.
-func (p *Provider) Check(ctx context.Context, provisioners []*api.Provisioner) []Finding {
+// for each pool with its real tags, image and role, because policies depend on those.
+func (p *Provider) Check(ctx context.Context, pools []*api.Pool) []Finding {
 	if _, err := p.clients.EC2.Config.Credentials.GetWithContext(ctx); err != nil {
 		return []Finding{{"credentials", Failed, client.Message(err), "give the service account an IAM role, through EKS Pod Identity or IRSA"}}
 	}
 	findings := p.checkReads(ctx)
 	findings = append(findings, p.checkQueue(ctx)...)
 	findings = append(findings, p.checkTerminate(ctx))
-	for _, provisioner := range provisioners {
-		findings = append(findings, p.checkLaunch(ctx, provisioner)...)
+	for _, pool := range pools {
+		findings = append(findings, p.checkLaunch(ctx, pool)...)
 	}
 	return findings
 }
@@ -116,9 +116,9 @@ func (p *Provider) checkTerminate(ctx context.Context) Finding {
 	return finding(action, errorOf(p.clients.EC2.TerminateInstancesWithContext(ctx, input)))
 }
 
-func (p *Provider) checkLaunch(ctx context.Context, provisioner *api.Provisioner) []Finding {
-	about := func(subject string) string { return fmt.Sprintf("%s for %s", subject, provisioner.Ref) }
-	d, err := p.trialDraft(ctx, provisioner)
+func (p *Provider) checkLaunch(ctx context.Context, pool *api.Pool) []Finding {
+	about := func(subject string) string { return fmt.Sprintf("%s for %s", subject, pool.Ref) }
+	d, err := p.trialDraft(ctx, pool)
 	findings := []Finding{finding(about("the node class"), err)}
 	if err != nil {
 		return findings
@@ -128,7 +128,7 @@ func (p *Provider) checkLaunch(ctx context.Context, provisioner *api.Provisioner
 	create.DryRun = new(true)
 	findings = append(findings, finding(about("ec2:CreateLaunchTemplate"), errorOf(p.clients.EC2.CreateLaunchTemplateWithContext(ctx, create))))
 
-	if provisioner.Class.Spec.Role != "" {
+	if pool.Class.Spec.Role != "" {
 		_, err := p.clients.IAM.GetInstanceProfileWithContext(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &spec.Profile})
 		if client.Code(err) == iam.ErrCodeNoSuchEntityException {
 			findings = append(findings, Finding{about("iam:CreateInstanceProfile, iam:PassRole"), Unchecked, "IAM has no dry run, and the profile is yet to be made", policyFix})
@@ -141,8 +141,8 @@ func (p *Provider) checkLaunch(ctx context.Context, provisioner *api.Provisioner
 }
 
 // trialDraft drafts a launch of a small on-demand type. Permissions seldom depend on which.
-func (p *Provider) trialDraft(ctx context.Context, provisioner *api.Provisioner) (*draft, error) {
-	types, err := p.InstanceTypes(ctx, provisioner)
+func (p *Provider) trialDraft(ctx context.Context, pool *api.Pool) (*draft, error) {
+	types, err := p.InstanceTypes(ctx, pool)
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +151,7 @@ func (p *Provider) trialDraft(ctx context.Context, provisioner *api.Provisioner)
 	}
 	smallest := slices.MinFunc(types, func(a, b cloud.InstanceType) int { return a.Capacity.Cpu().Cmp(*b.Capacity.Cpu()) })
 	choice := api.Choice{InstanceType: smallest.Name, CapacityType: api.OnDemand, Zones: []string{smallest.Offerings[0].Zone}}
-	return p.draft(ctx, cloud.LaunchSpec{Provisioner: provisioner, Choices: []api.Choice{choice}, Labels: provisioner.Labels, Taints: provisioner.Taints})
+	return p.draft(ctx, cloud.LaunchSpec{Pool: pool, Choices: []api.Choice{choice}, Labels: pool.Labels, Taints: pool.Taints})
 }
 
 // trialRun is the launch that a fleet makes on its caller's behalf.
@@ -169,7 +169,7 @@ func trialRun(d *draft, profile string) *ec2.RunInstancesInput {
 	return input
 }
 
-// checkFleet borrows a template of the provisioner's if there is one, because it may create none.
+// checkFleet borrows a template of the pool's if there is one, because it may create none.
 func (p *Provider) checkFleet(ctx context.Context, subject string, d *draft, absent string) Finding {
 	owner, _ := api.Owner(d.request.Tags)
 	d.request.Templates[0].Name = absent

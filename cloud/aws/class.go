@@ -56,7 +56,7 @@ func (p *Provider) ReleaseClass(ctx context.Context, class *api.NodeClass) error
 // resolve only reads.
 func (p *Provider) resolve(ctx context.Context, class *api.NodeClass) (setting, error) {
 	if class == nil {
-		return setting{}, &cloud.ConfigError{Reason: "NodeClassNotFound", Message: "a provisioner on AWS needs a node class"}
+		return setting{}, &cloud.ConfigError{Reason: "NodeClassNotFound", Message: "a pool on AWS needs a node class"}
 	}
 	if err := nodeclass.Validate(class); err != nil {
 		return setting{}, err

@@ -81,12 +81,12 @@ func TestImagesBySelector(t *testing.T) {
 		"{name: ours-*}": "ami-new", `{name: ours-*, owner: "999999999999"}`: "ami-stranger", "{tags: {team: a}}": "ami-old",
 		"{id: ami-withdrawn}": "ami-withdrawn", "{ssmParameter: /ours/image}": "ami-old", "{id: ami-old}, {id: ami-new}": "ami-new",
 	} {
-		provisioner := pool(t, "amiFamily: AL2023\namiSelectorTerms: ["+term+"]")
-		images := a.status(provisioner).AMIs
+		spec := pool(t, "amiFamily: AL2023\namiSelectorTerms: ["+term+"]")
+		images := a.status(spec).AMIs
 		require.Len(t, images, 1)
 		require.Equal(t, want, images[0].ID, term)
 		require.Equal(t, want == "ami-withdrawn", images[0].Deprecated)
-		require.False(t, slices.ContainsFunc(a.types(provisioner), func(t cloud.InstanceType) bool { return t.Labels[corev1.LabelArchStable] == "arm64" }))
+		require.False(t, slices.ContainsFunc(a.types(spec), func(t cloud.InstanceType) bool { return t.Labels[corev1.LabelArchStable] == "arm64" }))
 	}
 }
 
@@ -156,9 +156,9 @@ func TestFabricAdaptersAreAttachedWhenAskedFor(t *testing.T) {
 	require.Len(t, interfaces, 4)
 	require.Equal(t, []string{"efa", "3", "1"}, []string{interfaces[3].Get("InterfaceType"), interfaces[3].Get("NetworkCardIndex"), interfaces[3].Get("DeviceIndex")})
 
-	spec.Provisioner = pool(t, "networkInterfaces: [{networkCardIndex: 0, deviceIndex: 0, interfaceType: interface}, {networkCardIndex: 1, deviceIndex: 0, interfaceType: efa-only}]")
+	spec.Pool = pool(t, "networkInterfaces: [{networkCardIndex: 0, deviceIndex: 0, interfaceType: interface}, {networkCardIndex: 1, deviceIndex: 0, interfaceType: efa-only}]")
 	require.Equal(t, "efa-only", a.launchOne(spec).Template.Data.Get("NetworkInterface.2.InterfaceType"))
-	types := a.types(spec.Provisioner)
+	types := a.types(spec.Pool)
 	require.Len(t, types, 3, "those with a second card")
 	adapters := types[0].Allocatable["vpc.amazonaws.com/efa"]
 	require.EqualValues(t, 1, adapters.Value())
@@ -218,32 +218,32 @@ func TestLegacyTemplateLaunchesWithTheDefaultProfile(t *testing.T) {
 	template := &awsv1alpha1.AWSNodeTemplate{Spec: awsv1alpha1.AWSNodeTemplateSpec{
 		SubnetSelector: map[string]string{"aws-ids": "subnet-00000003"}, SecurityGroupSelector: map[string]string{fakeec2.DiscoveryTag: "test"},
 	}}
-	provisioner := (&api.Provisioner{Ref: api.Ref{Kind: api.KindProvisioner, Name: "old"}}).WithClass(api.FromAWSNodeTemplate(template))
-	require.Contains(t, usualAccount(t).refusal(provisioner.Class).Message, "--default-instance-profile")
+	pool := (&api.Pool{Ref: api.Ref{Kind: api.KindProvisioner, Name: "old"}}).WithClass(api.FromAWSNodeTemplate(template))
+	require.Contains(t, usualAccount(t).refusal(pool.Class).Message, "--default-instance-profile")
 
 	a := usualAccount(t, func(c *aws.Config) { c.DefaultInstanceProfile = fakeec2.InstanceProfile })
-	launched := a.launchOne(specOf(provisioner))
+	launched := a.launchOne(specOf(pool))
 	require.Equal(t, zoneC, launched.Zone)
 	listed, err := a.Machine(t.Context(), launched.ProviderID)
 	require.NoError(t, err)
-	require.Equal(t, provisioner.Ref, listed.Provisioner)
+	require.Equal(t, pool.Ref, listed.Pool)
 
 	template.Spec.LaunchTemplate = "mine"
 	require.Contains(t, a.refusal(api.FromAWSNodeTemplate(template)).Message, "launchTemplate")
 }
 
 func TestClassOutlastsAnOutageButNotALostPermission(t *testing.T) {
-	a, provisioner := usualAccount(t), pool(t, "")
-	want := a.status(provisioner)
+	a, spec := usualAccount(t), pool(t, "")
+	want := a.status(spec)
 	a.clock.Step(time.Minute)
 	a.fake.SetFaults(fakeec2.Fault{Code: "Unavailable", Status: 503})
-	require.Equal(t, want, a.status(provisioner))
+	require.Equal(t, want, a.status(spec))
 
 	a.fake.SetFaults(fakeec2.Fault{Action: "DescribeSubnets", Code: "UnauthorizedOperation", Status: 403})
-	require.Contains(t, a.refusal(provisioner.Class).Message, "not allowed ec2:DescribeSubnets")
+	require.Contains(t, a.refusal(spec.Class).Message, "not allowed ec2:DescribeSubnets")
 
 	a.fake.SetFaults(fakeec2.Fault{Code: "Unavailable", Status: 503})
-	_, err := a.ResolveClass(t.Context(), provisioner.Class)
+	_, err := a.ResolveClass(t.Context(), spec.Class)
 	require.EqualError(t, err, "ec2:DescribeSubnets: Unavailable: injected fault")
 	_, lasting := errors.AsType[*cloud.ConfigError](err)
 	require.False(t, lasting)

@@ -261,7 +261,7 @@ func TestLaunchesMoveOnFromFullSubnets(t *testing.T) {
 
 	resize(1, 1)
 	require.Equal(t, []cloud.Failure{{Kind: cloud.Transient}}, withoutMessages(a.launch("full-1", 1, spec).Failures))
-	require.Equal(t, []cloud.Failure{{Kind: cloud.OutOfStock, Zone: zoneA, Provisioner: spec.Provisioner.Ref}},
+	require.Equal(t, []cloud.Failure{{Kind: cloud.OutOfStock, Zone: zoneA, Pool: spec.Pool.Ref}},
 		withoutMessages(a.launch("full-2", 1, spec).Failures))
 }
 
@@ -273,15 +273,15 @@ func TestReservationsAreUsedUp(t *testing.T) {
 			{ID: "cr-1", InstanceType: "c6a.large", Zone: zoneB, Count: 1, Tags: tags}, {ID: "cr-2", InstanceType: "c6a.large", Zone: zoneB, Count: 2, Tags: tags},
 		}
 	})
-	provisioner := pool(t, "capacityReservationSelectorTerms: [{tags: {team: a}, ownerID: '111122223333', instanceMatchCriteria: targeted}, {id: cr-gone}]")
-	require.Len(t, a.status(provisioner).CapacityReservations, 2)
+	spec := pool(t, "capacityReservationSelectorTerms: [{tags: {team: a}, ownerID: '111122223333', instanceMatchCriteria: targeted}, {id: cr-gone}]")
+	require.Len(t, a.status(spec).CapacityReservations, 2)
 	remaining := func() int {
-		offering, ok := named(t, a.types(provisioner), "c6a.large").Offering(zoneB, api.Reserved)
+		offering, ok := named(t, a.types(spec), "c6a.large").Offering(zoneB, api.Reserved)
 		require.True(t, ok)
 		return offering.Remaining
 	}
 	for _, id := range []string{"cr-2", "cr-1"} {
-		outcome := a.launch(id, remaining(), specOf(provisioner, choose(api.Reserved, "c6a.large")...))
+		outcome := a.launch(id, remaining(), specOf(spec, choose(api.Reserved, "c6a.large")...))
 		require.Equal(t, id, outcome.Machines[0].Labels["karpenter.k8s.aws/capacity-reservation-id"])
 		listed, err := a.Machine(t.Context(), outcome.Machines[0].ProviderID)
 		require.NoError(t, err)
@@ -289,8 +289,8 @@ func TestReservationsAreUsedUp(t *testing.T) {
 	}
 	require.Zero(t, remaining())
 	require.Equal(t, []cloud.Failure{{Kind: cloud.OutOfStock, InstanceType: "c6a.large", Zone: zoneB, CapacityType: api.Reserved}},
-		withoutMessages(a.launch("over", 1, specOf(provisioner, choose(api.Reserved, "c6a.large")...)).Failures))
-	require.Equal(t, "none", a.launchOne(specOf(provisioner)).Template.Data.Get("CapacityReservationSpecification.CapacityReservationPreference"))
+		withoutMessages(a.launch("over", 1, specOf(spec, choose(api.Reserved, "c6a.large")...)).Failures))
+	require.Equal(t, "none", a.launchOne(specOf(spec)).Template.Data.Get("CapacityReservationSpecification.CapacityReservationPreference"))
 }
 
 func TestWhatWasDeletedBehindOurBackIsMadeAgain(t *testing.T) {

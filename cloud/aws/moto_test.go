@@ -51,13 +51,13 @@ func TestAgainstMoto(t *testing.T) {
 	config.ClusterCABundle = "Y2E="
 	clients, err := client.New(client.Options{Endpoint: config.Endpoint, RateShare: 1})
 	require.NoError(t, err)
-	provisioner := pool(t, furnish(t, clients))
+	spec := pool(t, furnish(t, clients))
 	provider, err := aws.New(config, clock.RealClock{}, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 
-	t.Run("catalog", func(t *testing.T) { checkRealCatalog(t, provider, provisioner) })
+	t.Run("catalog", func(t *testing.T) { checkRealCatalog(t, provider, spec) })
 	t.Run("volume limits", func(t *testing.T) { checkVolumeLimits(t, clients) })
-	t.Run("life of a machine", func(t *testing.T) { checkLifeOfAMachine(t, provider, provisioner, clients) })
+	t.Run("life of a machine", func(t *testing.T) { checkLifeOfAMachine(t, provider, spec, clients) })
 	t.Run("queue", func(t *testing.T) { checkQueue(t, provider, clients) })
 }
 
@@ -87,8 +87,8 @@ func furnish(t *testing.T, clients *client.Set) string {
 	return fmt.Sprintf("amiFamily: AL2023\namiSelectorTerms: [{id: %s}, {id: %s}]\nsecurityGroupSelectorTerms: [{name: default}]", images...)
 }
 
-func checkRealCatalog(t *testing.T, provider *aws.Provider, provisioner *api.Provisioner) {
-	types, err := provider.InstanceTypes(t.Context(), provisioner)
+func checkRealCatalog(t *testing.T, provider *aws.Provider, pool *api.Pool) {
+	types, err := provider.InstanceTypes(t.Context(), pool)
 	require.NoError(t, err)
 	require.Greater(t, len(types), 700)
 	require.Equal(t, []string{"1930m", "3114Mi", "29", "17Gi"}, sizes(named(t, types, "c6a.large").Allocatable))
@@ -145,8 +145,8 @@ func checkVolumeLimits(t *testing.T, clients *client.Set) {
 	require.Greater(t, exact, known*3/4)
 }
 
-func checkLifeOfAMachine(t *testing.T, provider *aws.Provider, provisioner *api.Provisioner, clients *client.Set) {
-	status, err := provider.ResolveClass(t.Context(), provisioner.Class)
+func checkLifeOfAMachine(t *testing.T, provider *aws.Provider, pool *api.Pool, clients *client.Set) {
+	status, err := provider.ResolveClass(t.Context(), pool.Class)
 	require.NoError(t, err)
 	profile := &iam.GetInstanceProfileInput{InstanceProfileName: &status.InstanceProfile}
 	found, err := clients.IAM.GetInstanceProfile(profile)
@@ -154,7 +154,7 @@ func checkLifeOfAMachine(t *testing.T, provider *aws.Provider, provisioner *api.
 	require.Equal(t, "node-role", sdk.StringValue(found.InstanceProfile.Roles[0].RoleName))
 
 	for _, capacityType := range []string{api.OnDemand, api.Spot} {
-		stored, err := provider.Prepare(t.Context(), specOf(provisioner, choose(capacityType, "c6a.large", "c6a.xlarge")...))
+		stored, err := provider.Prepare(t.Context(), specOf(pool, choose(capacityType, "c6a.large", "c6a.xlarge")...))
 		require.NoError(t, err)
 		outcome, err := provider.Launch(t.Context(), api.Launch{ID: capacityType, Started: time.Now(), Claims: make([]string, 2), Request: stored})
 		require.NoError(t, err)
@@ -170,7 +170,7 @@ func checkLifeOfAMachine(t *testing.T, provider *aws.Provider, provisioner *api.
 		}
 	}
 
-	require.NoError(t, provider.ReleaseClass(t.Context(), provisioner.Class))
+	require.NoError(t, provider.ReleaseClass(t.Context(), pool.Class))
 	_, err = clients.IAM.GetInstanceProfile(profile)
 	require.Equal(t, iam.ErrCodeNoSuchEntityException, client.Code(err))
 	templates, err := clients.EC2.DescribeLaunchTemplates(nil)

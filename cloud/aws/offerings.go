@@ -19,16 +19,16 @@ import (
 const reservedShare = 1e-4
 
 // InstanceTypes implements cloud.Provider.
-func (p *Provider) InstanceTypes(ctx context.Context, provisioner *api.Provisioner) ([]cloud.InstanceType, error) {
-	s, err := p.resolve(ctx, provisioner.Class)
+func (p *Provider) InstanceTypes(ctx context.Context, pool *api.Pool) ([]cloud.InstanceType, error) {
+	s, err := p.resolve(ctx, pool.Class)
 	if err != nil {
 		return nil, err
 	}
-	return p.instanceTypes(ctx, s.Resolved, p.sizing(provisioner, s.cluster.IPv6()))
+	return p.instanceTypes(ctx, s.Resolved, p.sizing(pool, s.cluster.IPv6()))
 }
 
-func (p *Provider) sizing(provisioner *api.Provisioner, ipv6 bool) nodeclass.Sizing {
-	return nodeclass.Sizing{Kubelet: provisioner.Kubelet, MemoryOverhead: p.config.MemoryOverhead, ReservedENIs: int64(p.config.ReservedENIs), IPv6: ipv6}
+func (p *Provider) sizing(pool *api.Pool, ipv6 bool) nodeclass.Sizing {
+	return nodeclass.Sizing{Kubelet: pool.Kubelet, MemoryOverhead: p.config.MemoryOverhead, ReservedENIs: int64(p.config.ReservedENIs), IPv6: ipv6}
 }
 
 func (p *Provider) instanceTypes(ctx context.Context, class *nodeclass.Resolved, sizing nodeclass.Sizing) ([]cloud.InstanceType, error) {

@@ -63,9 +63,9 @@ func TestSettingsChangeTheRoomForPods(t *testing.T) {
 func TestNodesComeOutAsPredicted(t *testing.T) {
 	for _, family := range []string{"al2023", "al2"} {
 		a := usualAccount(t)
-		provisioner := pool(t, "amiSelectorTerms: [{alias: "+family+"@latest}]\nkubelet: {podsPerCore: 5, kubeReserved: {cpu: 200m}, evictionHard: {memory.available: 5%}}")
-		instance, _ := a.fake.Fleet.Instance(a.launchOne(specOf(provisioner)).ID)
-		require.True(t, equality.Semantic.DeepEqual(named(t, a.types(provisioner), "c6a.large").Allocatable, instance.Type.Allocatable), family)
+		spec := pool(t, "amiSelectorTerms: [{alias: "+family+"@latest}]\nkubelet: {podsPerCore: 5, kubeReserved: {cpu: 200m}, evictionHard: {memory.available: 5%}}")
+		instance, _ := a.fake.Fleet.Instance(a.launchOne(specOf(spec)).ID)
+		require.True(t, equality.Semantic.DeepEqual(named(t, a.types(spec), "c6a.large").Allocatable, instance.Type.Allocatable), family)
 	}
 }
 

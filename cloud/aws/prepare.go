@@ -46,7 +46,7 @@ func (p *Provider) Prepare(ctx context.Context, spec cloud.LaunchSpec) (json.Raw
 	if err != nil {
 		return nil, err
 	}
-	if err := p.ensureProfile(ctx, spec.Provisioner.Class); err != nil {
+	if err := p.ensureProfile(ctx, spec.Pool.Class); err != nil {
 		return nil, err
 	}
 	errs := make([]error, len(d.specs))
@@ -62,7 +62,7 @@ func (p *Provider) Prepare(ctx context.Context, spec cloud.LaunchSpec) (json.Raw
 }
 
 func (p *Provider) draft(ctx context.Context, spec cloud.LaunchSpec) (*draft, error) {
-	s, err := p.resolve(ctx, spec.Provisioner.Class)
+	s, err := p.resolve(ctx, spec.Pool.Class)
 	if err != nil {
 		return nil, err
 	}
@@ -70,11 +70,11 @@ func (p *Provider) draft(ctx context.Context, spec cloud.LaunchSpec) (*draft, er
 	if err != nil {
 		return nil, err
 	}
-	candidates := offered(s, infos, p.sizing(spec.Provisioner, s.cluster.IPv6()), spec.Choices)
+	candidates := offered(s, infos, p.sizing(spec.Pool, s.cluster.IPv6()), spec.Choices)
 	if len(candidates) == 0 {
 		return nil, &cloud.ConfigError{Reason: "NotOffered", Message: "the node class no longer offers any of the planned instance types in their zones"}
 	}
-	d := &draft{request: p.launcher.NewRequest(s.Resolved, candidates[0].capacityType, machine.Tags(p.config.ClusterName, spec.Provisioner))}
+	d := &draft{request: p.launcher.NewRequest(s.Resolved, candidates[0].capacityType, machine.Tags(p.config.ClusterName, spec.Pool))}
 	adapters := spec.Requests[instancetype.ResourceEFA]
 	index := map[variety]int{}
 	for _, c := range candidates {

@@ -147,21 +147,21 @@ func TestNoticeOutlastsFaultsOfQueueAndHandler(t *testing.T) {
 }
 
 func TestReadOnlyWritesNothing(t *testing.T) {
-	a, provisioner := usualAccount(t, withQueue), pool(t, "")
-	launch := a.prepare("launch-1", 1, specOf(provisioner))
+	a, spec := usualAccount(t, withQueue), pool(t, "")
+	launch := a.prepare("launch-1", 1, specOf(spec))
 	id := a.send(launch).Machines[0].ProviderID
 	before := a.fake.Calls()
 	a.config.ReadOnly = true
 	a.restart()
 
 	a.status(pool(t, "role: another"))
-	a.types(provisioner)
-	_, err := a.Prepare(t.Context(), specOf(provisioner))
+	a.types(spec)
+	_, err := a.Prepare(t.Context(), specOf(spec))
 	require.ErrorIs(t, err, aws.ErrReadOnly)
 	_, err = a.Launch(t.Context(), launch)
 	require.ErrorIs(t, err, aws.ErrReadOnly)
 	require.ErrorIs(t, a.Terminate(t.Context(), id), aws.ErrReadOnly)
-	require.NoError(t, a.ReleaseClass(t.Context(), provisioner.Class))
+	require.NoError(t, a.ReleaseClass(t.Context(), spec.Class))
 	a.run(func(cloud.Notice) error { return nil })
 	for range 2 {
 		eventually(t, a.clock.HasWaiters)
@@ -185,20 +185,20 @@ func subjects(findings []aws.Finding, verdict aws.Verdict) (subjects []string) {
 }
 
 func TestCheckFindsMissingPermissionsAndChangesNothing(t *testing.T) {
-	a, provisioners := usualAccount(t, withQueue), []*api.Provisioner{pool(t, "")}
-	findings := a.Check(t.Context(), provisioners)
+	a, pools := usualAccount(t, withQueue), []*api.Pool{pool(t, "")}
+	findings := a.Check(t.Context(), pools)
 	require.Empty(t, subjects(findings, aws.Failed))
 	require.Contains(t, subjects(findings, aws.Unchecked), "ec2:CreateFleet for NodePool/default")
 	require.Empty(t, a.fake.Templates())
 	require.Len(t, a.profiles(), 1)
 
-	a.launchOne(specOf(provisioners[0]))
+	a.launchOne(specOf(pools[0]))
 	a.config.ReadOnly = true
 	a.restart()
-	require.Equal(t, []string{"sqs:ReceiveMessage, sqs:DeleteMessage"}, subjects(a.Check(t.Context(), provisioners), aws.Unchecked))
+	require.Equal(t, []string{"sqs:ReceiveMessage, sqs:DeleteMessage"}, subjects(a.Check(t.Context(), pools), aws.Unchecked))
 	for _, action := range []string{"CreateFleet", "RunInstances", "CreateLaunchTemplate", "TerminateInstances", "DescribeSubnets", "GetProducts", "GetQueueUrl"} {
 		a.fake.SetFaults(fakeec2.Fault{Action: action, Code: "AccessDeniedException", Status: 403})
-		failed := slices.DeleteFunc(a.Check(t.Context(), provisioners), func(f aws.Finding) bool { return f.Verdict != aws.Failed })
+		failed := slices.DeleteFunc(a.Check(t.Context(), pools), func(f aws.Finding) bool { return f.Verdict != aws.Failed })
 		require.Len(t, failed, 1, action)
 		require.Contains(t, failed[0].Subject, action)
 		require.Contains(t, failed[0].Fix, "IAM policy")
@@ -206,7 +206,7 @@ func TestCheckFindsMissingPermissionsAndChangesNothing(t *testing.T) {
 	require.Len(t, a.fake.Machines(), 1)
 	a.fake.SetFaults()
 	require.Equal(t, []string{"the node class for NodePool/default"},
-		subjects(a.Check(t.Context(), []*api.Provisioner{pool(t, "subnetSelectorTerms: [{id: subnet-9}]")}), aws.Failed))
+		subjects(a.Check(t.Context(), []*api.Pool{pool(t, "subnetSelectorTerms: [{id: subnet-9}]")}), aws.Failed))
 }
 
 func TestObserverHearsOfEachCall(t *testing.T) {

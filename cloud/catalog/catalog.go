@@ -35,15 +35,15 @@ func New(file File) (*Catalog, error) {
 	return file.build(), nil
 }
 
-// InstanceTypes returns the types as the provisioner's kubelet settings size them, sorted by name.
-// The provisioner may be nil. The result is shared and must not be changed.
-func (c *Catalog) InstanceTypes(provisioner *api.Provisioner) []cloud.InstanceType {
-	if provisioner == nil || !resizes(provisioner.Kubelet) {
+// InstanceTypes returns the types as the pool's kubelet settings size them, sorted by name.
+// The pool may be nil. The result is shared and must not be changed.
+func (c *Catalog) InstanceTypes(pool *api.Pool) []cloud.InstanceType {
+	if pool == nil || !resizes(pool.Kubelet) {
 		return c.types
 	}
 	types := slices.Clone(c.types)
 	for i := range types {
-		resize(&types[i], provisioner.Kubelet)
+		resize(&types[i], pool.Kubelet)
 	}
 	return types
 }

@@ -107,7 +107,7 @@ func TestKubeletSettingsResize(t *testing.T) {
 		{awsv1.Kubelet{EvictionHard: map[string]string{"memory.available": "200Mi", "nodefs.available": "20%"}}, []string{"1930m", "3014Mi", "29", "15Gi"}},
 		{awsv1.Kubelet{}, []string{"1930m", "3114Mi", "29", "17Gi"}},
 	} {
-		types := catalog.Builtin().InstanceTypes(&api.Provisioner{Kubelet: &c.kubelet})
+		types := catalog.Builtin().InstanceTypes(&api.Pool{Kubelet: &c.kubelet})
 		require.Equal(t, c.want, sizes(named(t, types, "c6a.large").Allocatable))
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// LabelFault, among a provisioner's labels, breaks its machines: "never-join", "never-ready", "no-devices"
+	// LabelFault, among a pool's labels, breaks its machines: "never-join", "never-ready", "no-devices"
 	// or "breaks-pods".
 	LabelFault = "sim.joiner.dev/fault"
 	// LabelPrice holds a node's price in USD per hour, where eks-node-viewer looks for it.

@@ -46,11 +46,11 @@ type Options struct {
 
 // Request describes equal machines.
 type Request struct {
-	Provisioner api.Ref           `json:"provisioner"`
-	Choices     []api.Choice      `json:"choices,omitempty"`
-	Labels      map[string]string `json:"labels,omitempty"`
-	Taints      []corev1.Taint    `json:"taints,omitempty"`
-	Kubelet     *awsv1.Kubelet    `json:"kubelet,omitempty"`
+	Pool    api.Ref           `json:"provisioner"`
+	Choices []api.Choice      `json:"choices,omitempty"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Taints  []corev1.Taint    `json:"taints,omitempty"`
+	Kubelet *awsv1.Kubelet    `json:"kubelet,omitempty"`
 }
 
 // Instance is a machine with all that the simulation knows of it. Its maps and slices are shared.
@@ -154,7 +154,7 @@ func (f *Fleet) start(launchID string, count int, request Request) *launch {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%s/%d", launchID, len(l.Instances)))
 		id := "i-" + hex.EncodeToString(sum[:])[:17]
 		instance := &Instance{ID: id, Price: best.Price, Request: &l.Request, Type: best.instanceType, Machine: cloud.Machine{
-			ProviderID: f.options.Scheme + ":///" + best.Zone + "/" + id, Provisioner: request.Provisioner,
+			ProviderID: f.options.Scheme + ":///" + best.Zone + "/" + id, Pool: request.Pool,
 			LaunchID: launchID, LaunchedAt: l.At, InstanceType: best.instanceType.Name, Zone: best.Zone, CapacityType: best.CapacityType,
 		}}
 		instance.Quirks = f.quirksOf(*instance)
@@ -172,7 +172,7 @@ type offer struct {
 
 // offers lists what a request accepts, cheapest first.
 func (f *Fleet) offers(request Request) []offer {
-	types := f.options.Catalog.InstanceTypes(&api.Provisioner{Kubelet: request.Kubelet})
+	types := f.options.Catalog.InstanceTypes(&api.Pool{Kubelet: request.Kubelet})
 	var offers []offer
 	for _, choice := range request.Choices {
 		instanceType := typeNamed(types, choice.InstanceType)

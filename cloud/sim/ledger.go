@@ -173,7 +173,7 @@ func (f *Fleet) merge(launches map[string]*launch) {
 			if own, ok := f.instances[stored.ID]; ok && own.EndsAt.IsZero() {
 				own.EndsAt = stored.EndsAt
 			} else if !known {
-				types := f.options.Catalog.InstanceTypes(&api.Provisioner{Kubelet: l.Request.Kubelet})
+				types := f.options.Catalog.InstanceTypes(&api.Pool{Kubelet: l.Request.Kubelet})
 				stored.Request, stored.Type = &l.Request, typeNamed(types, stored.InstanceType)
 				f.instances[stored.ID] = stored
 			}

@@ -77,16 +77,16 @@ func (p *Provider) ResolveClass(context.Context, *api.NodeClass) (awsv1.EC2NodeC
 func (p *Provider) ReleaseClass(context.Context, *api.NodeClass) error { return nil }
 
 // InstanceTypes implements cloud.Provider.
-func (p *Provider) InstanceTypes(ctx context.Context, provisioner *api.Provisioner) ([]cloud.InstanceType, error) {
+func (p *Provider) InstanceTypes(ctx context.Context, pool *api.Pool) ([]cloud.InstanceType, error) {
 	return call(ctx, p, CallInstanceTypes, func() ([]cloud.InstanceType, error) {
-		return p.options.Catalog.InstanceTypes(provisioner), nil
+		return p.options.Catalog.InstanceTypes(pool), nil
 	})
 }
 
 // Prepare implements cloud.Provider.
 func (p *Provider) Prepare(ctx context.Context, spec cloud.LaunchSpec) (json.RawMessage, error) {
 	return call(ctx, p, CallPrepare, func() (json.RawMessage, error) {
-		return json.Marshal(Request{spec.Provisioner.Ref, spec.Choices, spec.Labels, spec.Taints, spec.Provisioner.Kubelet})
+		return json.Marshal(Request{spec.Pool.Ref, spec.Choices, spec.Labels, spec.Taints, spec.Pool.Kubelet})
 	})
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 var spec = cloud.LaunchSpec{
-	Provisioner: &api.Provisioner{Ref: api.Ref{Kind: api.KindNodePool, Name: "default"}},
+	Pool: &api.Pool{Ref: api.Ref{Kind: api.KindNodePool, Name: "default"}},
 	Choices: []api.Choice{
 		{InstanceType: "c6a.large", CapacityType: api.OnDemand, Zones: []string{"us-east-1a"}},
 		{InstanceType: "m6a.large", CapacityType: api.OnDemand, Zones: []string{"us-east-1a"}},

@@ -97,7 +97,7 @@ func (c *Collector) collectMachines(ctx context.Context, machines []cloud.Machin
 			continue
 		}
 		if err := c.Cloud.Terminate(ctx, machine.ProviderID); err == nil {
-			c.Log.Info("terminated a machine that no claim or Node held", "machine", machine.ProviderID, "pool", machine.Provisioner.String())
+			c.Log.Info("terminated a machine that no claim or Node held", "machine", machine.ProviderID, "pool", machine.Pool.String())
 			c.Metrics.Collected.WithLabelValues().Inc()
 		} else if !errors.Is(err, cloud.ErrNotFound) && !errors.Is(err, queue.ErrDone) {
 			failures = append(failures, fmt.Errorf("terminating %s: %w", machine.ProviderID, err))

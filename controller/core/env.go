@@ -16,6 +16,7 @@ import (
 	"joiner.dev/joiner/controller/events"
 	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/queue"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
@@ -24,7 +25,7 @@ import (
 
 // Env is the world as each part of the controller sees it.
 type Env struct {
-	Options *Options
+	Options *tuning.Options
 	Clients informers.Clients
 	Cluster *informers.Cluster
 	Write   *write.Writer
@@ -42,7 +43,7 @@ type Env struct {
 type Queues struct {
 	Pods  *queue.Queue[types.NamespacedName]
 	Nodes *queue.Queue[informers.Key]
-	// Pools and Classes resolve those objects, and Status reports on provisioners.
+	// Pools and Classes resolve those objects, and Status reports on pools.
 	Pools, Classes *queue.Queue[api.Ref]
 	// Moves advances a move by its ID.
 	Moves *queue.Queue[string]
@@ -84,11 +85,11 @@ func (e *Env) PlanNow() {
 	}
 }
 
-// Provisioner returns the provisioner that a node names, as it is written, or nil.
-func (e *Env) Provisioner(node scheduler.NodeInput) *api.Provisioner {
+// Pool returns the pool that a node names, as it is written, or nil.
+func (e *Env) Pool(node scheduler.NodeInput) *api.Pool {
 	if ref, ok := lifecycle.Owner(node); ok {
 		if pool := e.Cluster.Pool(ref); pool != nil {
-			return pool.Provisioner
+			return pool.Spec
 		}
 	}
 	return nil
@@ -96,7 +97,7 @@ func (e *Env) Provisioner(node scheduler.NodeInput) *api.Provisioner {
 
 // Ours reports whether Joiner may touch a node.
 func (e *Env) Ours(node scheduler.NodeInput) bool {
-	return lifecycle.Ours(node, e.Provisioner(node), e.Cloud.Traits().Scheme)
+	return lifecycle.Ours(node, e.Pool(node), e.Cloud.Traits().Scheme)
 }
 
 // Remove starts a node's termination by deleting its claim, or its Node if it has none.

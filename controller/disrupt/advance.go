@@ -134,7 +134,7 @@ func (d *Disruptor) problem(u *underway) string {
 		if facts == nil {
 			return name + " is no longer Joiner's"
 		}
-		if d.Options.PauseDisruption || facts.Provisioner != nil && facts.Provisioner.Settings.Paused {
+		if d.Options.PauseDisruption || facts.Pool != nil && facts.Pool.Settings.Paused {
 			return "disruption is paused"
 		}
 		if blocker := moves.Blocker(facts, u.Cause, nil); blocker != "" {

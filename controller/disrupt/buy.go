@@ -16,10 +16,10 @@ func (d *Disruptor) buy(ctx context.Context, u *underway) (move api.Move, proble
 	const unlockedTries = 2
 	if move = u.Move; move.Cause == api.Empty {
 		// Nothing needs a place, so the rest of the cluster is not looked at.
-		if facts := d.facts(u.staying[0]); facts != nil && facts.Provisioner != nil {
+		if facts := d.facts(u.staying[0]); facts != nil && facts.Pool != nil {
 			return move, moves.Recheck(facts, move.Cause, nil), nil
 		}
-		return move, "its provisioner is gone", nil
+		return move, "its pool is gone", nil
 	}
 	evictions, err := d.evictor.Evictions(ctx)
 	if err != nil {
@@ -27,7 +27,7 @@ func (d *Disruptor) buy(ctx context.Context, u *underway) (move api.Move, proble
 	}
 	for try, done := 0, false; !done; try++ {
 		var proposal moves.Proposal
-		purchases, limited := d.provisioner.Purchases(), false
+		purchases, limited := d.planner.Purchases(), false
 		confirm := func() {
 			situation := d.situation(evictions)
 			proposal, problem = moves.Confirm(situation, move)
@@ -36,10 +36,10 @@ func (d *Disruptor) buy(ctx context.Context, u *underway) (move api.Move, proble
 		if try < unlockedTries {
 			confirm()
 		}
-		d.provisioner.Exclusively(func() {
+		d.planner.Exclusively(func() {
 			if try == unlockedTries {
 				confirm()
-			} else if limited && len(proposal.Replacements) > 0 && purchases != d.provisioner.Purchases() {
+			} else if limited && len(proposal.Replacements) > 0 && purchases != d.planner.Purchases() {
 				return
 			}
 			if done = true; problem == "" {
@@ -53,7 +53,7 @@ func (d *Disruptor) buy(ctx context.Context, u *underway) (move api.Move, proble
 func (d *Disruptor) draft(u *underway, move *api.Move, proposal moves.Proposal) {
 	purpose := fmt.Sprintf("to replace %s (%s)", strings.Join(move.Nodes, ", "), move.Cause)
 	for _, planned := range proposal.Replacements {
-		move.Replacements = append(move.Replacements, d.provisioner.Buy(planned, purpose, move.ID).Name)
+		move.Replacements = append(move.Replacements, d.planner.Buy(planned, purpose, move.ID).Name)
 	}
 	move.Price, move.Saving, move.AtLimit, move.Moved = proposal.Price, proposal.Saving, proposal.AtLimit, api.Slots{}
 	for _, pod := range proposal.Pods {

@@ -27,7 +27,7 @@ func TestAHalvedLoadIsRepackedAndThenLeftAlone(t *testing.T) {
 			rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
 				c, workloads := scenario.Cloud(api.OnDemand), scenario.Services(total)
 				pool := consolidating()
-				pool.Spec.Template.Spec.Requirements = c.Pools[0].Provisioner.Requirements
+				pool.Spec.Template.Spec.Requirements = c.Pools[0].Spec.Requirements
 				r.Add(pool)
 				for _, set := range c.DaemonSets {
 					set.Spec.Selector = rig.Selector(set.Name)

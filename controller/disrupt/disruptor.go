@@ -31,13 +31,13 @@ import (
 // Disruptor starts moves in one loop, so that no budget is spent twice, and advances each on its own.
 type Disruptor struct {
 	*core.Env
-	pools       *pools.Registry
-	provisioner *provision.Provisioner
-	binder      *bind.Binder
-	evictor     *evict.Evictor
-	facts       func(*scheduler.Node) *lifecycle.Facts
-	halts       halts
-	pace        pace
+	pools   *pools.Registry
+	planner *provision.Planner
+	binder  *bind.Binder
+	evictor *evict.Evictor
+	facts   func(*scheduler.Node) *lifecycle.Facts
+	halts   halts
+	pace    pace
 	// nodeWrites and podWrites meter steering.
 	nodeWrites, podWrites *rate.Limiter
 
@@ -52,20 +52,20 @@ type Disruptor struct {
 }
 
 // New returns a disruptor.
-func New(env *core.Env, registry *pools.Registry, provisioner *provision.Provisioner, binder *bind.Binder, evictor *evict.Evictor,
+func New(env *core.Env, registry *pools.Registry, pool *provision.Planner, binder *bind.Binder, evictor *evict.Evictor,
 	facts func(*scheduler.Node) *lifecycle.Facts,
 ) *Disruptor {
 	steering := rate.Every(env.Options.DisruptionInterval / steeringWrites)
 	return &Disruptor{
 		nodeWrites: rate.NewLimiter(steering, steeringWrites), podWrites: rate.NewLimiter(steering, steeringWrites),
-		Env: env, pools: registry, provisioner: provisioner, binder: binder, evictor: evictor, facts: facts,
+		Env: env, pools: registry, planner: pool, binder: binder, evictor: evictor, facts: facts,
 		progress: map[string]*progress{}, refusals: map[api.Ref]int{},
 	}
 }
 
 func (d *Disruptor) situation(evictions api.Evictions) moves.Situation {
 	return moves.Situation{
-		Snapshot: d.provisioner.Snapshot(), Planner: d.Options.Planner, Facts: d.facts, Price: d.pools.Price,
+		Snapshot: d.planner.Snapshot(), Planner: d.Options.Planner, Facts: d.facts, Price: d.pools.Price,
 		Stalled: d.stalledNodes(), Evictions: evictions, ReadyTimeout: d.Options.SurgeWait, Halted: d.halted, PodsChanged: d.Cluster.PodsChanged, Now: d.Clock.Now(),
 		Steer: d.Options.Steer,
 	}

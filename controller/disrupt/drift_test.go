@@ -11,7 +11,7 @@ import (
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud/sim"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/sandbox"
 	"joiner.dev/joiner/sandbox/standin"
 	"joiner.dev/joiner/test/rig"
@@ -149,7 +149,7 @@ func TestTerminationGracePeriodLetsADriftPassAProtectedPodAtItsEnd(t *testing.T)
 }
 
 func TestThePauseFlagStopsEveryVoluntaryRemoval(t *testing.T) {
-	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.PauseDisruption = true }}, func(r *rig.Rig) {
+	rig.Run(t, rig.Setup{Options: func(o *tuning.Options) { o.PauseDisruption = true }}, func(r *rig.Rig) {
 		old := serve(r, consolidating(small), 2)
 		r.Scale("web", 1)
 		relabel(r, "version", "2")

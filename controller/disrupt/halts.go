@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
 // halts are the pauses after failed moves, by pool and cause.
@@ -35,7 +35,7 @@ type halt struct {
 
 func (d *Disruptor) templateOf(ref api.Ref) string {
 	if pool := d.pools.LastGood(ref); pool != nil {
-		return fmt.Sprint(pool.Provisioner.Generation, pool.Template.Hash, pool.Template.Class.AMIs)
+		return fmt.Sprint(pool.Spec.Generation, pool.Template.Hash, pool.Template.Class.AMIs)
 	}
 	return ""
 }
@@ -49,7 +49,7 @@ func (d *Disruptor) halted(pool api.Ref, cause api.Cause) string {
 	d.halts.mutex.Lock()
 	defer d.halts.mutex.Unlock()
 	if h := d.halts.all[haltKey{pool, cause}]; h.template == template && d.Clock.Now().Before(h.until) {
-		return fmt.Sprintf("%s failed in a row (%s), and the next is not tried before %s", text.Count(h.failures, "such move"), h.why, api.EncodeTime(h.until))
+		return fmt.Sprintf("%s failed in a row (%s), and the next is not tried before %s", quantity.Count(h.failures, "such move"), h.why, api.EncodeTime(h.until))
 	}
 	return ""
 }

@@ -17,7 +17,7 @@ import (
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/sandbox"
 	"joiner.dev/joiner/test/rig"
 )
@@ -81,7 +81,7 @@ func TestAPauseCallsOffAMoveThatHasEvictedNothing(t *testing.T) {
 }
 
 func TestANodeWhoseDrainFailsDoesNotHoldUpTheRestOfARollout(t *testing.T) {
-	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.DrainTimeout = time.Minute }}, func(r *rig.Rig) {
+	rig.Run(t, rig.Setup{Options: func(o *tuning.Options) { o.DrainTimeout = time.Minute }}, func(r *rig.Rig) {
 		r.Add(rig.Pool("default", small), rig.Deployment("stuck", 1, "1"))
 		r.Client.Intercept(func(request sandbox.Request) sandbox.Fault {
 			if request.Resource == "pods/eviction" && strings.HasPrefix(request.Name, "stuck") {

@@ -24,7 +24,7 @@ func (d *Disruptor) judge(move api.Move, pools map[api.Ref]bool) bool {
 	for ref := range pools {
 		until := d.haltPool(ref, move.Cause, why, afterFailure)
 		if pool := d.pools.LastGood(ref); pool != nil {
-			d.Events.Warn(events.Pool(pool.Provisioner), "ConsolidationLoop", fmt.Sprintf("Consolidating nothing until %s: %s", api.EncodeTime(until), why))
+			d.Events.Warn(events.Pool(pool.Spec), "ConsolidationLoop", fmt.Sprintf("Consolidating nothing until %s: %s", api.EncodeTime(until), why))
 		}
 	}
 	return false

@@ -15,7 +15,7 @@ import (
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud/sim"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/sandbox"
 	"joiner.dev/joiner/test/rig"
@@ -63,7 +63,7 @@ func TestReleasesAndScaleDownsEmptyTheAvoidedNodesWithoutAnEviction(t *testing.T
 			})
 		})
 	}
-	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.Steer = false }}, func(r *rig.Rig) {
+	rig.Run(t, rig.Setup{Options: func(o *tuning.Options) { o.Steer = false }}, func(r *rig.Rig) {
 		halfEmpty(r)
 		release(r, "web")
 		r.Pass(2 * time.Minute)

@@ -13,7 +13,7 @@ import (
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud/sim"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/test/rig"
 )
 
@@ -23,7 +23,7 @@ func expiring(after string) *v1.NodePool {
 	return pool
 }
 
-func shortDeadline(o *core.Options) { o.ExpiryDeadline = 10 * time.Minute }
+func shortDeadline(o *tuning.Options) { o.ExpiryDeadline = 10 * time.Minute }
 
 func TestExpiryStartsAtTheTTLWithTheReplacementAndKeepsToTheBudget(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
@@ -50,7 +50,7 @@ func TestANodeThatExpiresUnderAnUnyieldingPDBGetsOneReplacementAtMost(t *testing
 	})
 }
 
-func repairing(o *core.Options) { o.Repair, o.RepairAfter = true, 2*time.Minute }
+func repairing(o *tuning.Options) { o.Repair, o.RepairAfter = true, 2*time.Minute }
 
 func cutOff(r *rig.Rig, nodes ...string) {
 	for _, machine := range r.Cloud.Instances() {
@@ -60,7 +60,7 @@ func cutOff(r *rig.Rig, nodes ...string) {
 
 func TestRepairIsOptInAndStandsBackFromAPartition(t *testing.T) {
 	for name, test := range map[string]struct {
-		options   func(*core.Options)
+		options   func(*tuning.Options)
 		cut, stay int
 	}{"off": {nil, 2, 10}, "a fifth of the pool": {repairing, 2, 8}, "more than a fifth": {repairing, 3, 10}} {
 		t.Run(name, func(t *testing.T) {

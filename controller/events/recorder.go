@@ -45,9 +45,9 @@ func Node(node scheduler.NodeInput) Subject {
 	return Subject{APIVersion: "v1", Kind: "Node", Name: node.Node.Name, UID: node.Node.UID}
 }
 
-// Pool returns a provisioner as a subject.
-func Pool(provisioner *api.Provisioner) Subject {
-	return Custom(provisioner.Kind, &metav1.ObjectMeta{Name: provisioner.Name, UID: provisioner.UID})
+// Pool returns a pool as a subject.
+func Pool(pool *api.Pool) Subject {
+	return Custom(pool.Kind, &metav1.ObjectMeta{Name: pool.Name, UID: pool.UID})
 }
 
 // Custom returns an object of one of Joiner's kinds as a subject.

@@ -156,8 +156,8 @@ func (e *Evictor) draining(nodes []*scheduler.Node) (draining []pacing.Node) {
 
 // mayDrain is false for a move that is about to be called off, or whose drain is not yet stored on all of its nodes.
 func (e *Evictor) mayDrain(node *scheduler.Node, move api.Move) bool {
-	provisioner := e.Provisioner(node.NodeInput)
-	if move.Cause == api.Empty || e.Options.PauseDisruption || provisioner == nil || provisioner.Settings.Paused || lifecycle.Disowned(node.NodeInput) {
+	pool := e.Pool(node.NodeInput)
+	if move.Cause == api.Empty || e.Options.PauseDisruption || pool == nil || pool.Settings.Paused || lifecycle.Disowned(node.NodeInput) {
 		return false
 	}
 	others, _ := e.Cluster.InMove(move.ID)

@@ -39,7 +39,7 @@ func (l *Launcher) launch(ctx context.Context, claims []*v1.NodeClaim) error {
 		return err
 	}
 	request, err := l.Cloud.Prepare(ctx, cloud.LaunchSpec{
-		Provisioner: pool.Provisioner, Choices: order.Choices, Labels: first.Labels, Requests: first.Spec.Resources.Requests,
+		Pool: pool.Spec, Choices: order.Choices, Labels: first.Labels, Requests: first.Spec.Resources.Requests,
 		Taints: slices.Concat(first.Spec.Taints, first.Spec.StartupTaints, []corev1.Taint{lifecycle.NoSchedule(api.TaintNotReady)}),
 	})
 	if problem, ok := errors.AsType[*cloud.ConfigError](err); ok {

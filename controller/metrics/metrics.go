@@ -70,11 +70,11 @@ func New() *Metrics {
 	m.LaunchSeconds = m.histogram("launch_seconds", "From a claim's creation until it had a machine.", slow)
 	m.JoinSeconds = m.histogram("join_seconds", "From a claim's creation until its node was initialised.", slow)
 
-	m.PoolReady = m.gauge("pool_ready", "1 if the provisioner can launch.", "pool")
+	m.PoolReady = m.gauge("pool_ready", "1 if the pool can launch.", "pool")
 	m.Nodes = m.gauge("nodes", "Nodes, launches in flight included.", "pool", "capacity_type")
 	m.Price = m.gauge("price_per_hour", "What the nodes cost, in USD per hour.", "pool")
 	m.Usage = m.gauge("pool_usage", "Summed capacity of the nodes, in cores, bytes or units.", "pool", "resource")
-	m.Limit = m.gauge("pool_limit", "The provisioner's limits, in the same units.", "pool", "resource")
+	m.Limit = m.gauge("pool_limit", "The pool's limits, in the same units.", "pool", "resource")
 
 	m.Moves = m.counter("disruptions_total", "Voluntary moves by cause and result: started, finished or called_off.", "cause", "result")
 	m.BlockedNodes = m.gauge("disruption_blocked_nodes", "Nodes that are due to go and cannot yet.", "cause")

@@ -17,9 +17,9 @@ import (
 
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
-	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/serve"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/test/rig"
 )
 
@@ -50,7 +50,7 @@ func queries(t *testing.T) (all []string) {
 // busyDay returns what /metrics says after launches, a refusal, a drift, an overdue node and an interruption.
 func busyDay(t *testing.T) string {
 	reply := httptest.NewRecorder()
-	rig.Run(t, rig.Setup{Options: func(o *core.Options) { o.ExpiryDeadline = time.Minute }}, func(r *rig.Rig) {
+	rig.Run(t, rig.Setup{Options: func(o *tuning.Options) { o.ExpiryDeadline = time.Minute }}, func(r *rig.Rig) {
 		pool := rig.Pool("default")
 		pool.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100")}
 		other := rig.Pool("other")

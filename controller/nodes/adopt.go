@@ -70,14 +70,14 @@ func (r *Reconciler) adopt(ctx context.Context, facts *lifecycle.Facts) (pending
 	if launch.InFlight(r.Cluster)[machine.LaunchID] || !r.holdsMachine(facts) {
 		return true, nil
 	}
-	if facts.Provisioner == nil || facts.Provisioner.Problem != "" || facts.Provisioner.Deleting {
+	if facts.Pool == nil || facts.Pool.Problem != "" || facts.Pool.Deleting {
 		return false, nil
 	}
-	r.Cluster.AddDraft(lifecycle.AdoptingClaim(facts.Node, machine, facts.Provisioner, facts.Now))
+	r.Cluster.AddDraft(lifecycle.AdoptingClaim(facts.Node, machine, facts.Pool, facts.Now))
 	return true, nil
 }
 
-// expectsNode reports whether one of a provisioner's machines has yet to register.
+// expectsNode reports whether one of a pool's machines has yet to register.
 func (r *Reconciler) expectsNode(ref api.Ref) bool {
 	return slices.ContainsFunc(r.Cluster.Nodes(), func(node *scheduler.Node) bool {
 		owner, _ := lifecycle.Owner(node.NodeInput)

@@ -9,18 +9,18 @@ import (
 
 // Facts gathers what the rules know of a node. It returns nil for one that Joiner must leave alone.
 func (r *Reconciler) Facts(node *scheduler.Node) *lifecycle.Facts {
-	provisioner := r.Provisioner(node.NodeInput)
-	if !lifecycle.Ours(node.NodeInput, provisioner, r.Cloud.Traits().Scheme) || lifecycle.Disowned(node.NodeInput) && !lifecycle.Deleting(node.NodeInput) {
+	pool := r.Pool(node.NodeInput)
+	if !lifecycle.Ours(node.NodeInput, pool, r.Cloud.Traits().Scheme) || lifecycle.Disowned(node.NodeInput) && !lifecycle.Deleting(node.NodeInput) {
 		return nil
 	}
-	key, outlook := informers.KeyOf(node), r.provisioner.Outlook()
+	key, outlook := informers.KeyOf(node), r.planner.Outlook()
 	facts := &lifecycle.Facts{
-		NodeInput: node.NodeInput, Provisioner: provisioner, Machine: r.collector.Machine(lifecycle.ProviderID(node.NodeInput)),
+		NodeInput: node.NodeInput, Pool: pool, Machine: r.collector.Machine(lifecycle.ProviderID(node.NodeInput)),
 		Surroundings: r.Cluster.Surroundings(), Awaited: outlook.Awaits(key), Reserved: outlook.Reserves(key), Slots: outlook.Slots(key),
 		SteadySince: r.Cluster.SteadySince(), Now: r.Clock.Now(), Timing: r.Options.Rules(),
 	}
-	if resolved := r.pools.Current(provisioner); resolved != nil {
-		facts.Provisioner, facts.Template = resolved.Provisioner, resolved.Template
+	if resolved := r.pools.Current(pool); resolved != nil {
+		facts.Pool, facts.Template = resolved.Spec, resolved.Template
 	}
 	if node.Claim != nil {
 		slots, _ := api.Stored[api.Slots](node.Claim.Annotations, api.AnnotationSlots)

@@ -13,8 +13,8 @@ import (
 	"joiner.dev/joiner/lifecycle"
 )
 
-// followOwner deletes a claim whose provisioner was deleted, without waiting for Kubernetes' collector,
-// which takes a while to learn of a new CRD. An orphaned claim is adopted by the provisioner that it names.
+// followOwner deletes a claim whose pool was deleted, without waiting for Kubernetes' collector,
+// which takes a while to learn of a new CRD. An orphaned claim is adopted by the pool that it names.
 func (r *Reconciler) followOwner(ctx context.Context, facts *lifecycle.Facts) error {
 	ref, _ := api.Owner(facts.Claim.Labels)
 	i := slices.IndexFunc(facts.Claim.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Kind == ref.Kind && o.Name == ref.Name })
@@ -22,7 +22,7 @@ func (r *Reconciler) followOwner(ctx context.Context, facts *lifecycle.Facts) er
 		return r.adoptOrphan(ctx, facts)
 	}
 	owner := facts.Claim.OwnerReferences[i].UID
-	if facts.Provisioner != nil && facts.Provisioner.UID == owner {
+	if facts.Pool != nil && facts.Pool.UID == owner {
 		return nil
 	}
 	live, err := r.Clients.Custom(ref.Kind).Get(ctx, ref.Name, metav1.GetOptions{})
@@ -39,11 +39,11 @@ func (r *Reconciler) followOwner(ctx context.Context, facts *lifecycle.Facts) er
 }
 
 func (r *Reconciler) adoptOrphan(ctx context.Context, facts *lifecycle.Facts) error {
-	p := facts.Provisioner
+	p := facts.Pool
 	if p == nil || p.Deleting || p.HasForeignClass() {
 		return nil
 	}
-	// The cache may not show yet that this is the very provisioner whose deletion orphaned the claim.
+	// The cache may not show yet that this is the very pool whose deletion orphaned the claim.
 	live, err := r.Clients.Custom(p.Kind).Get(ctx, p.Name, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("reading %s: %w", p.Ref, err)

@@ -36,11 +36,11 @@ const (
 // Reconciler is what the node workers run.
 type Reconciler struct {
 	*core.Env
-	pools       *pools.Registry
-	provisioner *provision.Provisioner
-	binder      *bind.Binder
-	collector   *collect.Collector
-	evictor     *evict.Evictor
+	pools     *pools.Registry
+	planner   *provision.Planner
+	binder    *bind.Binder
+	collector *collect.Collector
+	evictor   *evict.Evictor
 
 	mutex    sync.Mutex
 	memories map[informers.Key]memory
@@ -55,8 +55,8 @@ type memory struct {
 }
 
 // New returns a reconciler.
-func New(env *core.Env, registry *pools.Registry, provisioner *provision.Provisioner, binder *bind.Binder, collector *collect.Collector, evictor *evict.Evictor) *Reconciler {
-	return &Reconciler{Env: env, pools: registry, provisioner: provisioner, binder: binder, collector: collector, evictor: evictor, memories: map[informers.Key]memory{}}
+func New(env *core.Env, registry *pools.Registry, pool *provision.Planner, binder *bind.Binder, collector *collect.Collector, evictor *evict.Evictor) *Reconciler {
+	return &Reconciler{Env: env, pools: registry, planner: pool, binder: binder, collector: collector, evictor: evictor, memories: map[informers.Key]memory{}}
 }
 
 // Reconcile brings one node a step further.
@@ -124,7 +124,7 @@ func (r *Reconciler) wakeOthers(node *scheduler.Node, known bool) {
 	}
 }
 
-// create stores a draft. One that the API server will not take is dropped, and its provisioner backs off.
+// create stores a draft. One that the API server will not take is dropped, and its pool backs off.
 func (r *Reconciler) create(ctx context.Context, draft *v1.NodeClaim) error {
 	err := r.Write.CreateClaim(ctx, draft)
 	// A broken webhook fails every try with an internal error. Had one got through, the watch would have shown it by now.

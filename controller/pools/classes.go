@@ -24,8 +24,8 @@ const releasePoll = 5 * time.Second
 // ReconcileClass writes what a node class resolves to into its status, and sees it off when it is deleted.
 func (r *Registry) ReconcileClass(ctx context.Context, ref api.Ref) (time.Time, error) {
 	for _, pool := range r.own() {
-		if classRef(pool.Provisioner) == ref {
-			r.Queues.Pools.Add(pool.Provisioner.Ref)
+		if classRef(pool.Spec) == ref {
+			r.Queues.Pools.Add(pool.Spec.Ref)
 		}
 	}
 	class := r.Cluster.Class(ref)

@@ -16,7 +16,7 @@ import (
 	"joiner.dev/joiner/controller/events"
 )
 
-// health is how a provisioner's launches have fared since it was last edited.
+// health is how a pool's launches have fared since it was last edited.
 type health struct {
 	api.Backoff
 	// edited is zero unless this process saw the edit.
@@ -24,9 +24,9 @@ type health struct {
 	lastSuccess time.Time
 }
 
-// revision changes with every edit that may mend a provisioner's launches.
+// revision changes with every edit that may mend a pool's launches.
 func (r *Resolved) revision() string {
-	parts := []string{string(r.Provisioner.UID), strconv.FormatInt(r.Provisioner.Generation, 10), r.Template.Hash.String()}
+	parts := []string{string(r.Spec.UID), strconv.FormatInt(r.Spec.Generation, 10), r.Template.Hash.String()}
 	for _, image := range r.Template.Class.AMIs {
 		parts = append(parts, image.ID)
 	}
@@ -35,7 +35,7 @@ func (r *Resolved) revision() string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// follow starts afresh if the provisioner has been edited, and reports whether it did.
+// follow starts afresh if the pool has been edited, and reports whether it did.
 func (h *health) follow(revision string, now time.Time) bool {
 	switch h.Revision {
 	case revision:
@@ -48,7 +48,7 @@ func (h *health) follow(revision string, now time.Time) bool {
 	return true
 }
 
-// isNews reports whether the failure of a claim created at that time says anything about the provisioner
+// isNews reports whether the failure of a claim created at that time says anything about the pool
 // as it is now. Creation times are rounded down to the second.
 func (h *health) isNews(created, now time.Time) bool {
 	return !h.lastSuccess.After(created) && !created.Before(h.LastFailure.Truncate(time.Second)) &&
@@ -85,7 +85,7 @@ func (r *Registry) Failed(ref api.Ref, created time.Time, reason, message string
 	r.Queues.Status.Kick()
 }
 
-// Succeeded ends a provisioner's back-off, as one of its nodes has come up.
+// Succeeded ends a pool's back-off, as one of its nodes has come up.
 func (r *Registry) Succeeded(ref api.Ref) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -108,11 +108,11 @@ func (r *Registry) currentOutages(now time.Time) []cloud.Failure {
 	maps.DeleteFunc(r.outages, func(_ cloud.Failure, until time.Time) bool { return !now.Before(until) })
 	return slices.SortedFunc(maps.Keys(r.outages), func(a, b cloud.Failure) int {
 		return cmp.Or(cmp.Compare(a.InstanceType, b.InstanceType), cmp.Compare(a.Zone, b.Zone),
-			cmp.Compare(a.CapacityType, b.CapacityType), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Provisioner.String(), b.Provisioner.String()))
+			cmp.Compare(a.CapacityType, b.CapacityType), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Pool.String(), b.Pool.String()))
 	})
 }
 
-// SetBlocked records why each provisioner's nodes that are due cannot go. Those left out have none such.
+// SetBlocked records why each pool's nodes that are due cannot go. Those left out have none such.
 func (r *Registry) SetBlocked(reasons map[api.Ref]string) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()

@@ -34,7 +34,7 @@ var learnedResources = []corev1.ResourceName{
 // sizes corrects the catalog's allocatable by what the newest nodes of each type report.
 type sizes struct {
 	learned api.Learned
-	// corrected caches apply's result for each provisioner.
+	// corrected caches apply's result for each pool.
 	corrected map[string]correctedTypes
 }
 
@@ -97,7 +97,7 @@ func fallsShort(reports []api.NodeReport) bool {
 }
 
 func (s *sizes) reports(pool *Resolved) map[string][]api.NodeReport {
-	if learned := s.learned[pool.Provisioner.String()]; learned.TemplateHash == pool.Template.Hash.String() {
+	if learned := s.learned[pool.Spec.String()]; learned.TemplateHash == pool.Template.Hash.String() {
 		return learned.Reports
 	}
 	return nil
@@ -118,10 +118,10 @@ func (s *sizes) note(pool *Resolved, instanceType string, report api.NodeReport)
 		return false
 	}
 	if s.reports(pool) == nil {
-		s.learned[pool.Provisioner.String()] = api.LearnedPool{TemplateHash: pool.Template.Hash.String(), Reports: map[string][]api.NodeReport{}}
+		s.learned[pool.Spec.String()] = api.LearnedPool{TemplateHash: pool.Template.Hash.String(), Reports: map[string][]api.NodeReport{}}
 	}
 	s.reports(pool)[instanceType] = after
-	delete(s.corrected, pool.Provisioner.String())
+	delete(s.corrected, pool.Spec.String())
 	return fallsShort(before) || fallsShort(after)
 }
 
@@ -140,12 +140,12 @@ func agreed(reports []api.NodeReport) corev1.ResourceList {
 	return size
 }
 
-// apply returns the provisioner's types with what was learned laid over them.
+// apply returns the pool's types with what was learned laid over them.
 func (s *sizes) apply(pool *Resolved, now time.Time) []cloud.InstanceType {
-	cached := s.corrected[pool.Provisioner.String()]
+	cached := s.corrected[pool.Spec.String()]
 	if cached.of != pool || !cached.until.IsZero() && !now.Before(cached.until) {
 		cached = correct(pool, s.reports(pool), now)
-		s.corrected[pool.Provisioner.String()] = cached
+		s.corrected[pool.Spec.String()] = cached
 	}
 	return cached.types
 }

@@ -1,4 +1,4 @@
-// Package pools resolves provisioners into what they can launch, remembers what went wrong with them,
+// Package pools resolves pools into what they can launch, remembers what went wrong with them,
 // and reports on them.
 package pools
 
@@ -21,20 +21,20 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// Resolved is a provisioner joined with its node class and its offerings. It never changes.
+// Resolved is a pool joined with its node class and its offerings. It never changes.
 type Resolved struct {
-	Provisioner *api.Provisioner
-	Types       []cloud.InstanceType
-	Template    *lifecycle.Template
+	Spec     *api.Pool
+	Types    []cloud.InstanceType
+	Template *lifecycle.Template
 
-	source *api.Provisioner
+	source *api.Pool
 	class  *api.NodeClass
 }
 
-// entry is what is known of one provisioner.
+// entry is what is known of one pool.
 type entry struct {
 	// source is the version that was last looked at, and problem why it cannot launch, if so.
-	source  *api.Provisioner
+	source  *api.Pool
 	problem *cloud.ConfigError
 	// good is the last version that resolved. Launches in flight go on with it.
 	good *Resolved
@@ -44,7 +44,7 @@ type entry struct {
 	blocked   string
 }
 
-// Registry holds the state of all provisioners.
+// Registry holds the state of all pools.
 type Registry struct {
 	*core.Env
 
@@ -69,53 +69,53 @@ func (r *Registry) entry(ref api.Ref) *entry {
 	return r.entries[ref]
 }
 
-// Reconcile resolves one provisioner.
+// Reconcile resolves one pool.
 func (r *Registry) Reconcile(ctx context.Context, ref api.Ref) (time.Time, error) {
 	pool := r.Cluster.Pool(ref)
-	if pool == nil || pool.Provisioner.HasForeignClass() {
+	if pool == nil || pool.Spec.HasForeignClass() {
 		r.mutex.Lock()
 		delete(r.entries, ref)
 		r.mutex.Unlock()
 		r.announce(ref)
 		return time.Time{}, nil
 	}
-	resolved, err := r.resolve(ctx, pool.Provisioner)
-	if r.store(pool.Provisioner, resolved, err) {
+	resolved, err := r.resolve(ctx, pool.Spec)
+	if r.store(pool.Spec, resolved, err) {
 		r.announce(ref)
 	}
 	if err == nil && resolved.unsatisfiable() != nil {
 		err = resolved.unsatisfiable()
 	}
 	if problem, ok := errors.AsType[*cloud.ConfigError](err); ok {
-		r.Events.Warn(events.Pool(pool.Provisioner), problem.Reason, problem.Message)
+		r.Events.Warn(events.Pool(pool.Spec), problem.Reason, problem.Message)
 	} else if err != nil {
 		return time.Time{}, fmt.Errorf("resolving %s: %w", ref, err)
 	} else {
-		for _, warning := range scheduler.PoolWarnings(scheduler.Pool{Provisioner: resolved.Provisioner, InstanceTypes: resolved.Types}) {
-			r.Events.Warn(events.Pool(pool.Provisioner), "SuspectRequirements", warning.Message)
+		for _, warning := range scheduler.PoolWarnings(scheduler.Pool{Spec: resolved.Spec, InstanceTypes: resolved.Types}) {
+			r.Events.Warn(events.Pool(pool.Spec), "SuspectRequirements", warning.Message)
 		}
 	}
 	return r.Clock.Now().Add(r.Options.RefreshInterval), nil
 }
 
-func classRef(p *api.Provisioner) api.Ref {
+func classRef(p *api.Pool) api.Ref {
 	return api.Ref{Kind: p.ClassRef.Kind, Name: p.ClassRef.Name}
 }
 
-func (r *Registry) classOf(p *api.Provisioner) *api.NodeClass {
+func (r *Registry) classOf(p *api.Pool) *api.NodeClass {
 	if class := r.Cluster.Class(classRef(p)); class != nil {
 		return class.Class
 	}
 	return p.Class
 }
 
-func (r *Registry) resolve(ctx context.Context, source *api.Provisioner) (*Resolved, error) {
+func (r *Registry) resolve(ctx context.Context, source *api.Pool) (*Resolved, error) {
 	return Resolve(ctx, r.Cloud, source, r.classOf(source))
 }
 
-// Resolve asks the cloud what a provisioner can launch. The class is nil if there is none. What only an
+// Resolve asks the cloud what a pool can launch. The class is nil if there is none. What only an
 // edit can mend gives a *cloud.ConfigError.
-func Resolve(ctx context.Context, provider cloud.Provider, source *api.Provisioner, class *api.NodeClass) (*Resolved, error) {
+func Resolve(ctx context.Context, provider cloud.Provider, source *api.Pool, class *api.NodeClass) (*Resolved, error) {
 	switch {
 	case source.Problem != "":
 		return nil, &cloud.ConfigError{Reason: "Invalid", Message: source.Problem}
@@ -128,21 +128,21 @@ func Resolve(ctx context.Context, provider cloud.Provider, source *api.Provision
 	case class != nil && class.Deleting:
 		return nil, &cloud.ConfigError{Reason: "NodeClassTerminating", Message: fmt.Sprintf("%s is being deleted", class.Ref)}
 	}
-	resolved := &Resolved{Provisioner: source.WithClass(class), source: source, class: class}
-	template := &lifecycle.Template{Hash: resolved.Provisioner.TemplateHash(), Types: map[string]*cloud.InstanceType{}}
+	resolved := &Resolved{Spec: source.WithClass(class), source: source, class: class}
+	template := &lifecycle.Template{Hash: resolved.Spec.TemplateHash(), Types: map[string]*cloud.InstanceType{}}
 	var err error
 	if class != nil {
 		if template.Class, err = provider.ResolveClass(ctx, class); err != nil {
 			return nil, fmt.Errorf("%s: %w", class.Ref, err)
 		}
 	}
-	if resolved.Types, err = provider.InstanceTypes(ctx, resolved.Provisioner); err != nil {
+	if resolved.Types, err = provider.InstanceTypes(ctx, resolved.Spec); err != nil {
 		return nil, err
 	}
 	for i := range resolved.Types {
 		template.Types[resolved.Types[i].Name] = &resolved.Types[i]
 	}
-	template.Unsatisfiable = scheduler.Unsatisfiable(scheduler.Pool{Provisioner: resolved.Provisioner, InstanceTypes: resolved.Types})
+	template.Unsatisfiable = scheduler.Unsatisfiable(scheduler.Pool{Spec: resolved.Spec, InstanceTypes: resolved.Types})
 	resolved.Template = template
 	return resolved, nil
 }
@@ -154,9 +154,9 @@ func (r *Resolved) unsatisfiable() *cloud.ConfigError {
 	return &cloud.ConfigError{Reason: "NoInstanceTypes", Message: r.Template.Unsatisfiable}
 }
 
-// store keeps the result of a look at a provisioner, and reports whether anything changed. A passing
-// error leaves an unchanged provisioner with what it had.
-func (r *Registry) store(source *api.Provisioner, resolved *Resolved, err error) bool {
+// store keeps the result of a look at a pool, and reports whether anything changed. A passing
+// error leaves an unchanged pool with what it had.
+func (r *Registry) store(source *api.Pool, resolved *Resolved, err error) bool {
 	class := r.classOf(source)
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -179,7 +179,7 @@ func (r *Registry) store(source *api.Provisioner, resolved *Resolved, err error)
 	return changed
 }
 
-// announce requeues all that depends on a provisioner.
+// announce requeues all that depends on a pool.
 func (r *Registry) announce(ref api.Ref) {
 	for _, node := range r.Cluster.Nodes() {
 		if owner, ok := lifecycle.Owner(node.NodeInput); ok && owner == ref {
@@ -192,8 +192,8 @@ func (r *Registry) announce(ref api.Ref) {
 	r.Queues.Disrupt.KickAfter(time.Second)
 }
 
-// Current returns a provisioner as it is written now, resolved, or nil.
-func (r *Registry) Current(source *api.Provisioner) *Resolved {
+// Current returns a pool as it is written now, resolved, or nil.
+func (r *Registry) Current(source *api.Pool) *Resolved {
 	if source == nil {
 		return nil
 	}
@@ -205,7 +205,7 @@ func (r *Registry) Current(source *api.Provisioner) *Resolved {
 	return nil
 }
 
-// LastGood returns the latest version of a provisioner that resolved, or nil.
+// LastGood returns the latest version of a pool that resolved, or nil.
 func (r *Registry) LastGood(ref api.Ref) *Resolved {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -215,23 +215,23 @@ func (r *Registry) LastGood(ref api.Ref) *Resolved {
 	return nil
 }
 
-// own returns the provisioners that are not another product's, in a fixed order.
+// own returns the pools that are not another product's, in a fixed order.
 func (r *Registry) own() []*informers.Pool {
 	pools := slices.DeleteFunc(r.Cluster.Pools(), func(pool *informers.Pool) bool {
-		return pool.Provisioner.HasForeignClass()
+		return pool.Spec.HasForeignClass()
 	})
-	slices.SortFunc(pools, func(a, b *informers.Pool) int { return cmp.Compare(a.Provisioner.String(), b.Provisioner.String()) })
+	slices.SortFunc(pools, func(a, b *informers.Pool) int { return cmp.Compare(a.Spec.String(), b.Spec.String()) })
 	return pools
 }
 
-// Settling reports whether a provisioner was edited a moment ago and is yet to be resolved. A plan made
+// Settling reports whether a pool was edited a moment ago and is yet to be resolved. A plan made
 // now would pass it over.
 func (r *Registry) Settling() bool {
 	pools, now, settling := r.own(), r.Clock.Now(), false
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for _, pool := range pools {
-		if e := r.entry(pool.Provisioner.Ref); e.source != pool.Provisioner {
+		if e := r.entry(pool.Spec.Ref); e.source != pool.Spec {
 			if e.unsettled.IsZero() {
 				e.unsettled = now
 			}
@@ -241,7 +241,7 @@ func (r *Registry) Settling() bool {
 	return settling
 }
 
-// Snapshot returns the cluster with its provisioners and outages. Pending holds every pod without a node.
+// Snapshot returns the cluster with its pools and outages. Pending holds every pod without a node.
 func (r *Registry) Snapshot() *scheduler.Snapshot {
 	pools, snapshot, now := r.own(), r.Cluster.Snapshot(), r.Clock.Now()
 	r.mutex.Lock()
@@ -250,26 +250,26 @@ func (r *Registry) Snapshot() *scheduler.Snapshot {
 		r.Queues.Status.Kick()
 	}
 	for _, pool := range pools {
-		e := r.entry(pool.Provisioner.Ref)
-		planned := scheduler.Pool{Provisioner: pool.Provisioner}
+		e := r.entry(pool.Spec.Ref)
+		planned := scheduler.Pool{Spec: pool.Spec}
 		if e.good != nil {
 			planned.InstanceTypes = r.sizes.apply(e.good, now)
 		}
-		if hindrance := e.hindrance(pool.Provisioner, now); hindrance != nil {
+		if hindrance := e.hindrance(pool.Spec, now); hindrance != nil {
 			planned.Paused = hindrance.Message
 		}
-		if e.source == pool.Provisioner && e.problem == nil {
-			planned.Provisioner = e.good.Provisioner
+		if e.source == pool.Spec && e.problem == nil {
+			planned.Spec = e.good.Spec
 		}
-		planned.Provisioner = planned.Provisioner.DeepCopy()
+		planned.Spec = planned.Spec.DeepCopy()
 		snapshot.Pools = append(snapshot.Pools, planned)
 	}
 	snapshot.Outages = r.currentOutages(now)
 	return snapshot
 }
 
-// hindrance says why the provisioner launches nothing for now, or returns nil.
-func (e *entry) hindrance(source *api.Provisioner, now time.Time) *cloud.ConfigError {
+// hindrance says why the pool launches nothing for now, or returns nil.
+func (e *entry) hindrance(source *api.Pool, now time.Time) *cloud.ConfigError {
 	switch {
 	case source.Deleting:
 		return &cloud.ConfigError{Reason: "Terminating", Message: "it is being deleted"}

@@ -44,7 +44,7 @@ func (r *Registry) LoadState(ctx context.Context) error {
 	r.sizes.restore(learned, r.Clock.Now())
 	r.misses = misses
 	for _, pool := range pools {
-		h, stored := &r.entry(pool.Provisioner.Ref).health, backoffs[pool.Provisioner.String()]
+		h, stored := &r.entry(pool.Spec.Ref).health, backoffs[pool.Spec.String()]
 		if stored.Failures > h.Failures && h.lastSuccess.IsZero() && (h.Revision == "" || h.Revision == stored.Revision) {
 			h.Backoff = stored
 		}
@@ -99,7 +99,7 @@ func (r *Registry) saveState(ctx context.Context) error {
 func (r *Registry) unsaved() map[string]string {
 	live := map[string]bool{}
 	for _, pool := range r.own() {
-		live[pool.Provisioner.String()] = true
+		live[pool.Spec.String()] = true
 	}
 	nodes := r.Cluster.Nodes()
 	r.mutex.Lock()

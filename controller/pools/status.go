@@ -21,13 +21,13 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// The conditions of a provisioner beside Ready.
+// The conditions of a pool beside Ready.
 const (
 	conditionHealthy = "NodeRegistrationHealthy"
 	conditionBlocked = "DisruptionBlocked"
 )
 
-// usage is what one provisioner's nodes add up to.
+// usage is what one pool's nodes add up to.
 type usage struct {
 	nodes          int64
 	byCapacityType map[string]int
@@ -35,13 +35,13 @@ type usage struct {
 	price          float64
 }
 
-// Report writes every provisioner's status and gauges.
+// Report writes every pool's status and gauges.
 func (r *Registry) Report(ctx context.Context) (next time.Time, err error) {
 	used, pools := r.usage(), r.own()
 	r.export(pools, used)
 	failures := []error{r.saveState(ctx)}
 	for _, pool := range pools {
-		status, changes, known := r.status(pool, used[pool.Provisioner.Ref])
+		status, changes, known := r.status(pool, used[pool.Spec.Ref])
 		if next = lifecycle.Sooner(next, changes); known {
 			failures = append(failures, r.Write.PoolStatus(ctx, pool, status))
 		}
@@ -110,7 +110,7 @@ func (r *Registry) Price(node *scheduler.Node) float64 {
 
 // status also returns when the status will change by itself, and false if it is too early to tell.
 func (r *Registry) status(pool *informers.Pool, used usage) (status v1.NodePoolStatus, changes time.Time, known bool) {
-	now, p := r.Clock.Now(), pool.Provisioner
+	now, p := r.Clock.Now(), pool.Spec
 	r.mutex.Lock()
 	e := *r.entry(p.Ref)
 	r.mutex.Unlock()
@@ -154,7 +154,7 @@ func (r *Registry) export(pools []*informers.Pool, used map[api.Ref]usage) {
 		gauge.Reset()
 	}
 	for _, pool := range pools {
-		p := pool.Provisioner
+		p := pool.Spec
 		name, u := p.String(), used[p.Ref]
 		r.mutex.Lock()
 		ready := r.entry(p.Ref).hindrance(p, now) == nil

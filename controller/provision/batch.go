@@ -16,8 +16,8 @@ import (
 // gather is the wait that merges requests to plan at once, which come in bursts.
 const gather = 100 * time.Millisecond
 
-// Provisioner is the scheduler goroutine.
-type Provisioner struct {
+// Planner is the scheduler goroutine.
+type Planner struct {
 	*core.Env
 	pools    *pools.Registry
 	arrivals chan struct{}
@@ -30,15 +30,15 @@ type Provisioner struct {
 	purchases atomic.Uint64
 }
 
-// New returns a provisioner.
-func New(env *core.Env, registry *pools.Registry) *Provisioner {
-	p := &Provisioner{Env: env, pools: registry, arrivals: make(chan struct{}, 1), refusals: newRefusals(), breaker: newBreaker(env.Options)}
+// New returns a pool.
+func New(env *core.Env, registry *pools.Registry) *Planner {
+	p := &Planner{Env: env, pools: registry, arrivals: make(chan struct{}, 1), refusals: newRefusals(), breaker: newBreaker(env.Options)}
 	p.outlook.Store(&Outlook{})
 	return p
 }
 
 // ReconcilePod opens or extends a batch for a pod that its scheduler has given up on or nominated.
-func (p *Provisioner) ReconcilePod(_ context.Context, name types.NamespacedName) (time.Time, error) {
+func (p *Planner) ReconcilePod(_ context.Context, name types.NamespacedName) (time.Time, error) {
 	pod := p.Cluster.Pod(name)
 	if pod == nil || pod.NodeName != "" || pod.IsDaemon() {
 		return time.Time{}, nil
@@ -55,7 +55,7 @@ func (p *Provisioner) ReconcilePod(_ context.Context, name types.NamespacedName)
 
 // Run plans until ctx ends. It calls planned after the first plan, before which nobody can tell which
 // nodes are awaited.
-func (p *Provisioner) Run(ctx context.Context, planned func()) {
+func (p *Planner) Run(ctx context.Context, planned func()) {
 	if err := p.pools.LoadState(ctx); err != nil {
 		p.Log.Warn("planning without the stored back-offs and node sizes", "error", err)
 	}
@@ -78,7 +78,7 @@ func (p *Provisioner) Run(ctx context.Context, planned func()) {
 }
 
 // planWithStoredMisses keeps the breaker and its stored record in step, from when that could be read.
-func (p *Provisioner) planWithStoredMisses() {
+func (p *Planner) planWithStoredMisses() {
 	stored, loaded := p.pools.Misses()
 	if loaded && !p.breaker.restored {
 		p.breaker.restore(stored, p.Cluster)
@@ -97,7 +97,7 @@ const (
 	request
 )
 
-func (p *Provisioner) wait(ctx context.Context, longest time.Duration, arrivals, requests <-chan struct{}) wakeup {
+func (p *Planner) wait(ctx context.Context, longest time.Duration, arrivals, requests <-chan struct{}) wakeup {
 	timer := p.Clock.NewTimer(longest)
 	defer timer.Stop()
 	select {
@@ -113,7 +113,7 @@ func (p *Provisioner) wait(ctx context.Context, longest time.Duration, arrivals,
 
 // awaitBatch returns when it is time to plan. A request does not cut an open batch short: half a burst
 // packs worse than the whole.
-func (p *Provisioner) awaitBatch(ctx context.Context) {
+func (p *Planner) awaitBatch(ctx context.Context) {
 	woken := p.wait(ctx, p.Options.ReplanInterval, p.arrivals, p.Queues.Replan)
 	if woken == request {
 		woken = p.wait(ctx, gather, p.arrivals, nil)

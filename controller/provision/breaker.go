@@ -10,8 +10,8 @@ import (
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/metrics"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
@@ -23,7 +23,7 @@ const NotLanding scheduler.Code = "NotLanding"
 // breaker stops buying for a workload whose pods keep staying away from the nodes bought for them,
 // for some reason that the planner cannot see. Workloads are told apart by slot key.
 type breaker struct {
-	options   *core.Options
+	options   *tuning.Options
 	purchases map[string]*purchase
 	misses    api.Misses
 	// restored is whether an earlier process's purchases and misses have been taken over.
@@ -42,7 +42,7 @@ type purchase struct {
 	counted bool
 }
 
-func newBreaker(options *core.Options) *breaker {
+func newBreaker(options *tuning.Options) *breaker {
 	return &breaker{options: options, purchases: map[string]*purchase{}, misses: api.Misses{}}
 }
 

@@ -25,7 +25,7 @@ type Waiting struct {
 }
 
 // Outlook returns what the latest plan expects.
-func (p *Provisioner) Outlook() *Outlook { return p.outlook.Load() }
+func (p *Planner) Outlook() *Outlook { return p.outlook.Load() }
 
 // Awaits reports whether the plan counts on the node for a pod that is not there yet.
 func (o *Outlook) Awaits(key informers.Key) bool { return o.awaited[key] }
@@ -76,7 +76,7 @@ func widened(node *scheduler.Node, expected []*scheduler.Pod) api.Slots {
 }
 
 // publish requeues the nodes for which the new outlook differs from the last.
-func (p *Provisioner) publish(next *Outlook) {
+func (p *Planner) publish(next *Outlook) {
 	last := p.outlook.Swap(next)
 	for key := range last.awaited {
 		if !next.awaited[key] {

@@ -18,24 +18,24 @@ import (
 )
 
 // Exclusively runs a function that takes a snapshot and drafts claims, while no other does.
-func (p *Provisioner) Exclusively(buy func()) {
+func (p *Planner) Exclusively(buy func()) {
 	p.purchase.Lock()
 	defer p.purchase.Unlock()
 	buy()
 }
 
 // Purchases counts the claims drafted so far.
-func (p *Provisioner) Purchases() uint64 { return p.purchases.Load() }
+func (p *Planner) Purchases() uint64 { return p.purchases.Load() }
 
 // Snapshot returns the cluster with the pods to buy for as its Pending, headroom included.
-func (p *Provisioner) Snapshot() *scheduler.Snapshot {
+func (p *Planner) Snapshot() *scheduler.Snapshot {
 	snapshot := p.pools.Snapshot()
 	snapshot.Refused = p.refusals.nodes()
 	snapshot.Pending = append(lifecycle.Demand(snapshot, p.Ours), scheduler.HeadroomPods(snapshot, p.Cluster.Parser(), p.Options.Planner)...)
 	return snapshot
 }
 
-func (p *Provisioner) plan() {
+func (p *Planner) plan() {
 	p.purchase.Lock()
 	defer p.purchase.Unlock()
 	started := p.Clock.Now()
@@ -60,7 +60,7 @@ func (p *Provisioner) plan() {
 }
 
 // noteRefusals warns of the pods that kube-scheduler keeps refusing, and returns those for which nothing is bought.
-func (p *Provisioner) noteRefusals(snapshot *scheduler.Snapshot, plan *scheduler.Plan) (waiting []Waiting) {
+func (p *Planner) noteRefusals(snapshot *scheduler.Snapshot, plan *scheduler.Plan) (waiting []Waiting) {
 	replanned, stuck := p.refusals.observe(snapshot, plan, p.Cluster.Pod, p.Clock.Now())
 	logged := map[string]bool{}
 	for _, o := range replanned {
@@ -74,7 +74,7 @@ func (p *Provisioner) noteRefusals(snapshot *scheduler.Snapshot, plan *scheduler
 
 // launchable returns how many more claims the launch rate can serve well before they would time out.
 // The pods of the others are planned again later.
-func (p *Provisioner) launchable() int {
+func (p *Planner) launchable() int {
 	room := p.Launches.TokensAt(p.Clock.Now()) + p.Options.LaunchRate*p.Options.LivenessTimeout.Seconds()/2
 	for _, claim := range p.Cluster.Unlaunched() {
 		if claim.Annotations[api.AnnotationLaunch] == "" && p.Ours(scheduler.NodeInput{Claim: claim}) {
@@ -85,7 +85,7 @@ func (p *Provisioner) launchable() int {
 }
 
 // solve plans, and plans again until no new node is for a workload that the breaker holds.
-func (p *Provisioner) solve(snapshot *scheduler.Snapshot) (*scheduler.Plan, []Waiting) {
+func (p *Planner) solve(snapshot *scheduler.Snapshot) (*scheduler.Plan, []Waiting) {
 	if len(snapshot.Pending) == 0 {
 		return &scheduler.Plan{}, nil
 	}
@@ -107,15 +107,15 @@ func (p *Provisioner) solve(snapshot *scheduler.Snapshot) (*scheduler.Plan, []Wa
 
 // Buy drafts the claim for a planned node, which a node worker then creates. A replacement names its
 // move. In a dry run it only says what it would buy, and returns nil.
-func (p *Provisioner) Buy(planned *scheduler.PlannedNode, purpose, move string) *v1.NodeClaim {
+func (p *Planner) Buy(planned *scheduler.PlannedNode, purpose, move string) *v1.NodeClaim {
 	machine := fmt.Sprintf("%s (%s, %s, %.4f USD/h)", planned.InstanceType.Name, planned.Offering.CapacityType, planned.Offering.Zone, planned.Offering.Price)
 	if p.Options.DryRun {
-		p.Events.Decide(events.Pool(planned.Provisioner), "WouldLaunch", fmt.Sprintf("Would launch %s as %s %s", planned.Name, machine, purpose))
+		p.Events.Decide(events.Pool(planned.Pool), "WouldLaunch", fmt.Sprintf("Would launch %s as %s %s", planned.Name, machine, purpose))
 		return nil
 	}
 	now, name := p.Clock.Now(), ""
 	for name == "" || p.Cluster.Claim(name) != nil {
-		name = planned.Provisioner.Name + "-" + rand.String(6)
+		name = planned.Pool.Name + "-" + rand.String(6)
 	}
 	claim := lifecycle.NewClaim(planned, name, purpose, now)
 	if move != "" {
@@ -166,9 +166,9 @@ func workloadOf(pod *scheduler.Pod) string {
 }
 
 // keepFloors launches what static pools and minimum node counts lack.
-func (p *Provisioner) keepFloors(snapshot *scheduler.Snapshot, planned []*scheduler.PlannedNode) {
+func (p *Planner) keepFloors(snapshot *scheduler.Snapshot, planned []*scheduler.PlannedNode) {
 	for _, pool := range snapshot.Pools {
-		ref, floor := pool.Provisioner.Ref, lifecycle.Floor(pool.Provisioner)
+		ref, floor := pool.Spec.Ref, lifecycle.Floor(pool.Spec)
 		if floor == 0 {
 			continue
 		}
@@ -183,14 +183,14 @@ func (p *Provisioner) keepFloors(snapshot *scheduler.Snapshot, planned []*schedu
 			p.Buy(node, fmt.Sprintf("to keep %s at %d nodes", ref, floor), "")
 		}
 		if planned = slices.Concat(planned, added); len(added) == 0 && lacking > 0 && pool.Paused == "" && p.launchable() > 0 {
-			p.Events.Warn(events.Pool(pool.Provisioner), "TooFewNodes",
+			p.Events.Warn(events.Pool(pool.Spec), "TooFewNodes",
 				fmt.Sprintf("%d of its %d nodes cannot be launched: a limit is reached, or no offering is to be had", lacking, floor))
 		}
 	}
 }
 
 // reportWaiting tells each pod why it waits. The log gets each workload once.
-func (p *Provisioner) reportWaiting(waiting []Waiting) {
+func (p *Planner) reportWaiting(waiting []Waiting) {
 	p.Metrics.UnschedulablePods.Reset()
 	logged := map[string]bool{}
 	for _, w := range waiting {
@@ -203,7 +203,7 @@ func (p *Provisioner) reportWaiting(waiting []Waiting) {
 }
 
 // warn gives a pod an event, and logs it unless the pod's workload is among those logged.
-func (p *Provisioner) warn(pod *scheduler.Pod, code scheduler.Code, message string, logged map[string]bool) {
+func (p *Planner) warn(pod *scheduler.Pod, code scheduler.Code, message string, logged map[string]bool) {
 	if workload := workloadOf(pod); logged[workload] {
 		p.Events.Mention(events.Pod(pod), corev1.EventTypeWarning, string(code), message)
 	} else {

@@ -16,14 +16,14 @@ import (
 	"joiner.dev/joiner/informers"
 )
 
-// PoolStatus replaces a provisioner's status.
+// PoolStatus replaces a pool's status.
 func (w *Writer) PoolStatus(ctx context.Context, pool *informers.Pool, status v1.NodePoolStatus) error {
 	type part = document[none, v1.NodePoolStatus]
 	patch, err := diff(part{Status: &pool.Status}, part{Status: &status}, pool.ResourceVersion)
 	if err != nil {
 		return err
 	}
-	return w.patchSettings(ctx, pool.Provisioner.Ref, patch, "status")
+	return w.patchSettings(ctx, pool.Spec.Ref, patch, "status")
 }
 
 // ClassStatus replaces a node class's status.

@@ -65,9 +65,9 @@ func launchSpec(alias, family string) cloud.LaunchSpec {
 		SubnetSelectorTerms: []awsv1.SubnetSelectorTerm{{Tags: tags}}, SecurityGroupSelectorTerms: []awsv1.SecurityGroupSelectorTerm{{Tags: tags}},
 	}})
 	return cloud.LaunchSpec{
-		Provisioner: (&api.Provisioner{Ref: api.Ref{Kind: api.KindNodePool, Name: "default"}}).WithClass(class),
-		Choices:     []api.Choice{{InstanceType: "c6a.large", CapacityType: api.OnDemand, Zones: []string{"us-east-1a", "us-east-1b"}}},
-		Labels:      map[string]string{"family": family}, Taints: []corev1.Taint{{Key: api.TaintNotReady, Effect: corev1.TaintEffectNoSchedule}},
+		Pool:    (&api.Pool{Ref: api.Ref{Kind: api.KindNodePool, Name: "default"}}).WithClass(class),
+		Choices: []api.Choice{{InstanceType: "c6a.large", CapacityType: api.OnDemand, Zones: []string{"us-east-1a", "us-east-1b"}}},
+		Labels:  map[string]string{"family": family}, Taints: []corev1.Taint{{Key: api.TaintNotReady, Effect: corev1.TaintEffectNoSchedule}},
 	}
 }
 

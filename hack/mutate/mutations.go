@@ -23,14 +23,14 @@ func one(name, file, old, replacement string) mutation {
 var mutations = []mutation{
 	one("finalizer: a Node does not get it", rules, addsFinalizer, "AddFinalizer: false"),
 	one("finalizer: it is added to a Node that is being deleted", rules, addsFinalizer, "AddFinalizer: f.Node != nil"),
-	one("finalizer: an empty label does not make a node ours", "api/provisioner.go",
+	one("finalizer: an empty label does not make a node ours", "api/pool.go",
 		"name, ok := labels[LabelProvisioner]; ok", `name := labels[LabelProvisioner]; name != ""`),
 	one("finalizer: a node without the label is touched", "lifecycle/facts.go",
 		"_, labelled := Owner(node); !labelled", "_, labelled := Owner(node); !labelled && false"),
 	one("finalizer: the machine of a Node that has gone is not ended", terminate,
 		`providerID == "" || !r.holdsMachine(facts)`, `providerID == "" || facts.Node == nil || !r.holdsMachine(facts)`),
 	{"finalizer: the delete at a TTL of 0 comes first", []edit{
-		{rules, addsFinalizer, addsFinalizer + " && (f.Provisioner == nil || f.Provisioner.EmptyAfter == nil || *f.Provisioner.EmptyAfter > 0)"},
+		{rules, addsFinalizer, addsFinalizer + " && (f.Pool == nil || f.Pool.EmptyAfter == nil || *f.Pool.EmptyAfter > 0)"},
 		{"controller/disrupt/disruptor.go", "AddFinalizer: true", "AddFinalizer: false"},
 	}},
 
@@ -41,13 +41,13 @@ var mutations = []mutation{
 
 	one("reconciler: a later rule undoes an earlier one", changes, "c.Node.merge(other.Node)", "c.Node = other.Node"),
 	one("reconciler: it patches when nothing changed", "controller/write/writer.go", "if equality.Semantic.DeepEqual(before, after) {", "if equality.Semantic.DeepEqual(before, after) && false {"),
-	one("reconciler: an edit does not requeue the provisioner's nodes", "controller/pools/registry.go", "ok && owner == ref {", "ok && owner == ref && false {"),
+	one("reconciler: an edit does not requeue the pool's nodes", "controller/pools/registry.go", "ok && owner == ref {", "ok && owner == ref && false {"),
 
 	one("emptiness: a DaemonSet's pod keeps a node", drain, "if isWorkload(pod) && !stuck(pod, now) {", "if !stuck(pod, now) {"),
 	one("emptiness: a new pod leaves the stamp", due, "Edit{DropAnnotations: []string{api.AnnotationEmptySince}}", "Edit{}"),
-	one("emptiness: the TTL is not waited for", due, "since.Add(*f.Provisioner.EmptyAfter)", "since"),
+	one("emptiness: the TTL is not waited for", due, "since.Add(*f.Pool.EmptyAfter)", "since"),
 	one("emptiness: a Provisioner without a TTL loses its nodes", rules, "return apply(f, dueRules...).Due",
-		"if busy, _ := Occupied(f.Pods, f.Now); !busy && f.governed() && f.Provisioner.EmptyAfter == nil && InService(f.NodeInput) && !Deleting(f.NodeInput) {\nreturn api.Empty\n}\nreturn apply(f, dueRules...).Due"),
+		"if busy, _ := Occupied(f.Pods, f.Now); !busy && f.governed() && f.Pool.EmptyAfter == nil && InService(f.NodeInput) && !Deleting(f.NodeInput) {\nreturn api.Empty\n}\nreturn apply(f, dueRules...).Due"),
 	one("emptiness: a node that is not Ready counts as empty", due, "f.Awaited || !IsReady(f.Node) ||", "f.Awaited ||"),
 	one("emptiness: a node that pods wait for counts as empty", due, "occupied || f.Awaited ||", "occupied ||"),
 	one("emptiness: an unreadable stamp is not replaced", due, "if !stamped {\n\t\tsince = f.Now", `if !stamped && f.Node.Annotations[api.AnnotationEmptySince] == "" {`+"\nsince = f.Now"),
@@ -65,8 +65,8 @@ var mutations = []mutation{
 	one("liveness: a node that lost contact is removed", liveness, "if f.shutBeforeUse() {", "if f.shutBeforeUse() || f.Node != nil && !IsReady(f.Node) {"),
 	one("liveness: there is no back-off", "controller/pools/health.go", "now.Add(r.Options.Backoff(h.Failures))", "now.Add(time.Millisecond)"),
 
-	one("snapshot: planning changes the provisioner", "scheduler/solve.go", "e := newEngine(snapshot, snapshot.Pending, options, true)",
-		"for _, pool := range snapshot.Pools {\npool.Provisioner.Weight++\n}\ne := newEngine(snapshot, snapshot.Pending, options, true)"),
+	one("snapshot: planning changes the pool", "scheduler/solve.go", "e := newEngine(snapshot, snapshot.Pending, options, true)",
+		"for _, pool := range snapshot.Pools {\npool.Spec.Weight++\n}\ne := newEngine(snapshot, snapshot.Pending, options, true)"),
 	one("snapshot: an edit abandons a launch", liveness, "f.Node == nil && f.Claim.Is(v1.Registered)",
 		"f.Node == nil && (f.Claim.Is(v1.Registered) || f.Template != nil && f.templateDrift() != nil)"),
 	one("snapshot: launches in flight are planned again", "informers/snapshot.go", "snapshot.Nodes = c.allNodes()",

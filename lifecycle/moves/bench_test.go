@@ -18,8 +18,8 @@ import (
 func large(total, every int) *cluster {
 	c := &cluster{Case: scenario.Cloud(api.OnDemand)}
 	scenario.Require(c.Pools[0], "karpenter.k8s.aws/instance-cpu", v1.Lte, fmt.Sprint(32*every))
-	settings := pool("").Provisioner
-	p := c.provisioner()
+	settings := pool("").Spec
+	p := c.spec()
 	p.Policy, p.ConsolidateAfter, p.EmptyAfter, p.Budgets = settings.Policy, settings.ConsolidateAfter, settings.EmptyAfter, []v1.Budget{{Nodes: "10%"}}
 	c.AddWorkloads(scenario.Services(total * every))
 	byName := map[string]*corev1.Pod{}

@@ -159,7 +159,7 @@ func propose(trial *scheduler.Trial, g group) (proposal Proposal, account string
 	case answer.Stranded != nil:
 		account = fmt.Sprintf("the pod %s/%s could not be sure of another place that meets every rule", answer.Stranded.Namespace, answer.Stranded.Name)
 	case !g.leavesFloor(answer):
-		account = fmt.Sprintf("the pool keeps %d nodes", lifecycle.Floor(pool.Provisioner))
+		account = fmt.Sprintf("the pool keeps %d nodes", lifecycle.Floor(pool.Pool))
 	case answer.Price >= sum.price:
 		account = fmt.Sprintf("there is no saving: its place costs %.4f USD/h, and its pods would need %.4f elsewhere", sum.price, answer.Price)
 	case sum.gain(answer.Price) <= 0:
@@ -202,7 +202,7 @@ func (g group) leavesFloor(answer scheduler.Answer) bool {
 			left--
 		}
 	}
-	return left >= lifecycle.Floor(pool.Provisioner)
+	return left >= lifecycle.Floor(pool.Pool)
 }
 
 // worthGathering holds a move to the bargain of a plan, which pays a premium to keep workloads off a single node.

@@ -40,7 +40,7 @@ func TestThreeNodesAreReplacedByTwo(t *testing.T) {
 func TestIsolatedPoolsMergeInOnePass(t *testing.T) {
 	c := clusterOf(pool("x", eight), pool("y", eight))
 	for _, p := range c.Pools {
-		name := p.Provisioner.Name
+		name := p.Spec.Name
 		for _, suffix := range []string{"1", "2"} {
 			c.nodeOf(scenario.MachineOf(p, "eight", "a"), name+suffix, pods(name, 3, "1", scenario.Selects(api.LabelNodePool, name)))
 		}
@@ -54,7 +54,7 @@ func TestTwoPoolsDoNotCountOnTheSameRoom(t *testing.T) {
 	c := clusterOf(pool("x", four), pool("y", four))
 	c.node("host", "four", pods("fixed", 1, "1", annotated(api.AnnotationDoNotDisrupt, "true")))
 	for _, p := range c.Pools {
-		c.nodeOf(scenario.MachineOf(p, "four", "a"), p.Provisioner.Name, pods("web", 1, "3"))
+		c.nodeOf(scenario.MachineOf(p, "four", "a"), p.Spec.Name, pods("web", 1, "3"))
 	}
 	assert.Equal(t, []string{"x"}, removed(c.decide()))
 }
@@ -125,7 +125,7 @@ func TestEachPolicyAsksForItsOwnSaving(t *testing.T) {
 	} {
 		for i, price := range []float64{0.64, 0.2} {
 			c := clusterOf(pool("default", eight, scenario.Type("other", 8, 64, price, "a")))
-			c.provisioner().Policy = policy
+			c.spec().Policy = policy
 			c.node("node", "eight", pods("web", 8, "1"))
 			assert.Equal(t, moved[i], len(c.decide().Moves) > 0, "%s, for a machine at %v", policy, price)
 		}
@@ -156,12 +156,12 @@ func TestAnEvictionThatLeavesAServiceWithoutAPodCostsFarMore(t *testing.T) {
 
 func TestAFullPoolIsNotEmptiedIntoOneOfLowerWeight(t *testing.T) {
 	c := clusterOf(pool("prepaid", four), pool("spot", scenario.Type("cheap", 4, 32, 0.1, "a")))
-	c.provisioner().Weight, c.provisioner().Limits = 50, scenario.Resources("cpu", "8")
+	c.spec().Weight, c.spec().Limits = 50, scenario.Resources("cpu", "8")
 	c.node("a", "four", pods("a", 1, "4"))
 	c.node("b", "four", pods("b", 1, "4"))
 	assert.Empty(t, c.decide().Moves)
 	assert.Contains(t, c.explain("a"), "a pool of lower weight")
-	c.provisioner().Weight = 0
+	c.spec().Weight = 0
 	assert.NotEmpty(t, c.decide().Moves)
 }
 
@@ -201,7 +201,7 @@ func TestTimersSpareANodeUntilTheyEnd(t *testing.T) {
 		change func(*cluster)
 		left   time.Duration
 	}{
-		"consolidateAfter":         {func(c *cluster) { c.provisioner().ConsolidateAfter = new(25 * time.Hour) }, time.Hour},
+		"consolidateAfter":         {func(c *cluster) { c.spec().ConsolidateAfter = new(25 * time.Hour) }, time.Hour},
 		api.AnnotationDoNotDisrupt: {func(c *cluster) { annotated(api.AnnotationDoNotDisrupt, "26h")(c.Pods[0]) }, 2 * time.Hour},
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -227,12 +227,12 @@ func TestWhatKeepsAWastefulNode(t *testing.T) {
 		"safe-to-evict":           func(c *cluster) { annotated(api.AnnotationSafeToEvict, "false")(c.Pods[0]) },
 		"scale-down-disabled":     func(c *cluster) { c.Nodes[0].Annotations[api.AnnotationScaleDownDisabled] = "true" },
 		"cordoned":                func(c *cluster) { c.Nodes[0].Spec.Unschedulable = true },
-		"paused":                  func(c *cluster) { c.provisioner().Settings.Paused = true },
-		"outside":                 func(c *cluster) { c.provisioner().Settings.Windows = "0 22 * * * for 6h in Europe/Berlin" },
-		"the budget of 0":         func(c *cluster) { c.provisioner().Budgets = []v1.Budget{{Nodes: "0"}} },
-		"does not consolidate":    func(c *cluster) { c.provisioner().ConsolidateAfter = nil },
+		"paused":                  func(c *cluster) { c.spec().Settings.Paused = true },
+		"outside":                 func(c *cluster) { c.spec().Settings.Windows = "0 22 * * * for 6h in Europe/Berlin" },
+		"the budget of 0":         func(c *cluster) { c.spec().Budgets = []v1.Budget{{Nodes: "0"}} },
+		"does not consolidate":    func(c *cluster) { c.spec().ConsolidateAfter = nil },
 		"pending pod":             func(c *cluster) { c.Add(pods("coming", 1, "1")) },
-		"could not be sure":       func(c *cluster) { c.provisioner().Limits = scenario.Resources("cpu", "8") },
+		"could not be sure":       func(c *cluster) { c.spec().Limits = scenario.Resources("cpu", "8") },
 	} {
 		t.Run(want, func(t *testing.T) {
 			c := clusterOf(pool("default", one, eight))
@@ -247,7 +247,7 @@ func TestWhatKeepsAWastefulNode(t *testing.T) {
 
 func TestAMoveTakesWhatTheBudgetAllowsAndNamesTheRest(t *testing.T) {
 	c := clusterOf(pool("default", eight))
-	c.provisioner().Budgets = []v1.Budget{{Nodes: "10%"}}
+	c.spec().Budgets = []v1.Budget{{Nodes: "10%"}}
 	for i := range 16 {
 		c.node(fmt.Sprint("node", i), "eight", pods("web", 4, "1"))
 	}
@@ -321,11 +321,11 @@ func TestHeadroomAndTheMinimumAreLeftAlone(t *testing.T) {
 	c := clusterOf(pool("default", four))
 	c.node("a", "four", pods("web", 2, "1"))
 	c.node("b", "four", pods("web", 1, "1"))
-	c.provisioner().Settings.Headroom = scenario.Resources("cpu", "1")
+	c.spec().Settings.Headroom = scenario.Resources("cpu", "1")
 	assert.Len(t, removed(c.decide()), 1)
-	c.provisioner().Settings.Headroom = scenario.Resources("cpu", "2")
+	c.spec().Settings.Headroom = scenario.Resources("cpu", "2")
 	assert.Empty(t, c.decide().Moves)
-	c.provisioner().Settings = api.Settings{MinNodes: 2}
+	c.spec().Settings = api.Settings{MinNodes: 2}
 	assert.Empty(t, c.decide().Moves)
 	assert.Equal(t, "the pool keeps 2 nodes", c.explain("b"))
 }

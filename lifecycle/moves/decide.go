@@ -187,7 +187,7 @@ func (s *survey) room(pool *pool, cause api.Cause) (room int, why string, waitin
 		return room, why, allowed > 0
 	case api.Empty:
 		if spare := pool.spare(); spare < room {
-			return spare, fmt.Sprintf("the pool keeps %d nodes", lifecycle.Floor(pool.Provisioner)), true
+			return spare, fmt.Sprintf("the pool keeps %d nodes", lifecycle.Floor(pool.Pool)), true
 		}
 		return room, why, allowed > 0
 	case api.Drifted, api.Expired:

@@ -41,7 +41,7 @@ func TestTheTightestActiveBudgetForTheReasonHolds(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := emptyNodes(12)
-			c.provisioner().Budgets = test.budgets
+			c.spec().Budgets = test.budgets
 			assert.Len(t, removed(c.decide()), test.want)
 		})
 	}
@@ -49,7 +49,7 @@ func TestTheTightestActiveBudgetForTheReasonHolds(t *testing.T) {
 
 func TestNodesThatAreLeavingUseUpTheBudget(t *testing.T) {
 	c := emptyNodes(5)
-	c.provisioner().Budgets = []v1.Budget{{Nodes: "3"}}
+	c.spec().Budgets = []v1.Budget{{Nodes: "3"}}
 	c.Nodes[0].DeletionTimestamp = &c.Nodes[0].CreationTimestamp
 	c.Nodes[1].Annotations[api.AnnotationMove] = api.Encode(api.Move{Cause: api.Empty})
 	assert.Len(t, removed(c.decide()), 1)
@@ -57,7 +57,7 @@ func TestNodesThatAreLeavingUseUpTheBudget(t *testing.T) {
 
 func TestAWindowIsReadInItsTimeZone(t *testing.T) {
 	c := emptyNodes(1)
-	c.provisioner().Settings.Windows = "0 22 * * * for 2h in Europe/Berlin"
+	c.spec().Settings.Windows = "0 22 * * * for 2h in Europe/Berlin"
 	for hours, open := range map[int]bool{7: false, 8: true, 9: true, 10: false} {
 		assert.Equal(t, open, len(moves.Decide(c.at(now.Add(time.Duration(hours)*time.Hour))).Moves) > 0, "%d hours after noon UTC", hours)
 	}
@@ -90,7 +90,7 @@ func TestADriftKeepsPodsThatNeedTheSameZoneTogether(t *testing.T) {
 
 func TestADriftBuysForThePodsThatKubeSchedulerWouldStrand(t *testing.T) {
 	c := clusterOf(pool("default", four, eight))
-	c.provisioner().Policy = v1.WhenEmpty
+	c.spec().Policy = v1.WhenEmpty
 	c.node("room-for-3", "eight", pods("fixed", 1, "5"))
 	c.node("room-for-4", "eight", pods("fixed", 1, "4"))
 	c.claim(c.node("drifted", "eight", pods("three", 1, "3"), pods("two", 2, "2")), v1.ConditionDrifted)
@@ -127,7 +127,7 @@ func (c *cluster) drifted(count int) {
 
 func TestReplacementsDoNotWidenAPercentageBudget(t *testing.T) {
 	c := clusterOf(pool("default", four))
-	c.provisioner().Budgets = []v1.Budget{{Nodes: "10%"}}
+	c.spec().Budgets = []v1.Budget{{Nodes: "10%"}}
 	c.drifted(10)
 	inMove(c.Nodes[0], api.Drifted, api.Draining)
 	c.replacement("new", "four")
@@ -150,7 +150,7 @@ func TestAnEmptyNodeThatIsKeptStillDriftsAndExpires(t *testing.T) {
 	} {
 		t.Run(string(cause), func(t *testing.T) {
 			c := emptyNodes(1)
-			c.provisioner().Settings.MinNodes = 1
+			c.spec().Settings.MinNodes = 1
 			change(c)
 			decision := c.decide()
 			require.Equal(t, []string{"four"}, bought(decision))
@@ -162,7 +162,7 @@ func TestAnEmptyNodeThatIsKeptStillDriftsAndExpires(t *testing.T) {
 
 func TestABudgetAgainstDriftAloneStopsNoConsolidation(t *testing.T) {
 	c := clusterOf(pool("default", four))
-	c.provisioner().Budgets = []v1.Budget{{Nodes: "0", Reasons: []v1.DisruptionReason{v1.Drifted}}}
+	c.spec().Budgets = []v1.Budget{{Nodes: "0", Reasons: []v1.DisruptionReason{v1.Drifted}}}
 	c.drifted(2)
 	decision := c.decide()
 	require.Len(t, removed(decision), 1)
@@ -188,7 +188,7 @@ func TestADriftMovesAPodWhoseEphemeralVolumeIsLocal(t *testing.T) {
 
 func TestADriftWaitsWhileKubeSchedulerWouldPutAPodOutOfItsFollowersReach(t *testing.T) {
 	c := clusterOf(pool("default", four))
-	c.provisioner().Policy = v1.WhenEmpty
+	c.spec().Policy = v1.WhenEmpty
 	c.AddVolume("default", "data", "c")
 	a, b := pods("a", 1, "1", scenario.Mounts("data"), scenario.Joins(scenario.Term(scenario.Zone, "b"))), pods("b", 1, "1")
 	c.claim(c.nodeOf(scenario.MachineOf(c.Pools[0], "four", "c"), "both", a, b), v1.ConditionDrifted)

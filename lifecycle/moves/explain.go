@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
-	report "joiner.dev/joiner/scheduler/report/text"
 )
 
 // Explain says in a sentence why one of the snapshot's nodes is not being removed, or that it is.
@@ -21,7 +21,7 @@ func Explain(situation Situation, node *scheduler.Node) string {
 	case lifecycle.Deleting(node.NodeInput):
 		return "it is being deleted"
 	case m == nil:
-		return "it belongs to none of Joiner's provisioners"
+		return "it belongs to none of Joiner's pools"
 	case moving:
 		return fmt.Sprintf("it is being removed (%s): its move has been %s since %s", move.Cause, strings.ToLower(string(move.Phase)), api.EncodeTime(move.Since))
 	}
@@ -58,7 +58,7 @@ func (s *survey) whyKept(m *member) string {
 	pool := m.pool
 	switch {
 	case pool.Problem != "":
-		return "its provisioner is invalid: " + pool.Problem
+		return "its pool is invalid: " + pool.Problem
 	case !lifecycle.InService(m.node.NodeInput):
 		return "it is still starting"
 	case lifecycle.Replacing(m.node.Claim):
@@ -70,7 +70,7 @@ func (s *survey) whyKept(m *member) string {
 	since, stamped := api.StoredTime(m.node.Node.Annotations, api.AnnotationEmptySince)
 	switch {
 	case !occupied && pool.EmptyAfter == nil:
-		return "it is empty, and its provisioner removes no empty nodes"
+		return "it is empty, and its pool removes no empty nodes"
 	case !occupied && m.facts.Awaited:
 		return "it is empty, and kept for pending pods or as headroom"
 	case !occupied && lifecycle.IsReady(m.node.Node):
@@ -79,7 +79,7 @@ func (s *survey) whyKept(m *member) string {
 		}
 		return "it is empty, and is kept until " + api.EncodeTime(since.Add(*pool.EmptyAfter))
 	case !pool.consolidates():
-		return "it runs pods or is not Ready, and its provisioner does not consolidate"
+		return "it runs pods or is not Ready, and its pool does not consolidate"
 	}
 	if why, _ := s.spared(m); why != "" {
 		return why
@@ -147,7 +147,7 @@ func (p Proposal) String() string {
 	slices.Sort(nodes)
 	text := fmt.Sprintf("%s (%s)", strings.Join(nodes, ", "), p.Cause)
 	if len(p.Pods) > 0 {
-		text += ", moving " + report.Count(len(p.Pods), "pod")
+		text += ", moving " + quantity.Count(len(p.Pods), "pod")
 	}
 	if len(replacements) > 0 {
 		text += ", in exchange for " + strings.Join(replacements, ", ")

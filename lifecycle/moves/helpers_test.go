@@ -30,7 +30,7 @@ var (
 // pool consolidates at once and without a budget.
 func pool(name string, types ...cloud.InstanceType) scheduler.Pool {
 	pool := scenario.Pool(name, types...)
-	p := pool.Provisioner
+	p := pool.Spec
 	p.Policy, p.ConsolidateAfter, p.EmptyAfter = v1.WhenEmptyOrUnderutilized, new(time.Duration), new(time.Duration)
 	return pool
 }
@@ -43,7 +43,7 @@ type cluster struct {
 
 func clusterOf(pools ...scheduler.Pool) *cluster { return &cluster{Case: scenario.New(pools...)} }
 
-func (c *cluster) provisioner() *api.Provisioner { return c.Pools[0].Provisioner }
+func (c *cluster) spec() *api.Pool { return c.Pools[0].Spec }
 
 // node adds a day-old node of the first pool in zone a.
 func (c *cluster) node(name, instanceType string, workloads ...[]*corev1.Pod) *corev1.Node {
@@ -84,14 +84,14 @@ func (c *cluster) at(when time.Time) moves.Situation {
 	snapshot := c.Snapshot()
 	snapshot.Budgets, snapshot.Workloads = c.pdbs, c.workloads
 	snapshot.Pending = append(snapshot.Pending, scheduler.HeadroomPods(snapshot, scheduler.NewParser(), c.Options)...)
-	provisioners := map[api.Ref]*api.Provisioner{}
+	pools := map[api.Ref]*api.Pool{}
 	for _, pool := range c.Pools {
-		provisioners[pool.Provisioner.Ref] = pool.Provisioner
+		pools[pool.Spec.Ref] = pool.Spec
 	}
 	facts := func(node *scheduler.Node) *lifecycle.Facts {
 		ref, _ := lifecycle.Owner(node.NodeInput)
 		return &lifecycle.Facts{
-			NodeInput: node.NodeInput, Provisioner: provisioners[ref], Template: &lifecycle.Template{}, Surroundings: snapshot, Now: when,
+			NodeInput: node.NodeInput, Pool: pools[ref], Template: &lifecycle.Template{}, Surroundings: snapshot, Now: when,
 			Timing: lifecycle.Timing{ExpiryDeadline: time.Hour},
 		}
 	}

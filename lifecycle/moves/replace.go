@@ -22,8 +22,8 @@ func Confirm(situation Situation, move api.Move) (Proposal, string) {
 			continue
 		}
 		m := s.members[node]
-		if m == nil || m.facts.Provisioner == nil {
-			return Proposal{}, fmt.Sprintf("the provisioner of %s is gone", node.Name)
+		if m == nil || m.facts.Pool == nil {
+			return Proposal{}, fmt.Sprintf("the pool of %s is gone", node.Name)
 		}
 		if problem := Recheck(m.facts, move.Cause, s.budgets); problem != "" {
 			return Proposal{}, problem
@@ -47,7 +47,7 @@ func Recheck(facts *lifecycle.Facts, cause api.Cause, budgets *lifecycle.Budgets
 		return problem
 	}
 	// Only a budget that allows none at all matters here, whatever the pool's size.
-	if allowed, rule := facts.Provisioner.Allowance(cause.BudgetReason(), 1, facts.Now); allowed == 0 && (cause != api.Expired || !facts.Overdue()) {
+	if allowed, rule := facts.Pool.Allowance(cause.BudgetReason(), 1, facts.Now); allowed == 0 && (cause != api.Expired || !facts.Overdue()) {
 		return rule
 	}
 	return Blocker(facts, cause, budgets)
@@ -122,7 +122,7 @@ func (s *survey) replacements(without *scheduler.Snapshot, leaving []*member, po
 	if pod := rehearsed.Stranded; rehearsed.Parted {
 		return nil, fmt.Sprintf("the pod %s/%s could be parted from a pod that its affinity or a shared volume ties it to, and then have no place", pod.Namespace, pod.Name)
 	}
-	lacking := min(len(leaving), lifecycle.Floor(pool.Provisioner)-pool.staying(leaving)) - lifecycle.CountOf(planned, pool.Ref)
+	lacking := min(len(leaving), lifecycle.Floor(pool.Pool)-pool.staying(leaving)) - lifecycle.CountOf(planned, pool.Ref)
 	added := lifecycle.TopUp(without, planned, pool.Ref, lacking, s.Planner)
 	if len(added) < lacking {
 		return nil, fmt.Sprintf("%s cannot launch a replacement: a limit is reached, or no offering is to be had", pool.Ref)

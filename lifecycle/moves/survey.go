@@ -30,7 +30,7 @@ type survey struct {
 }
 
 type pool struct {
-	*api.Provisioner
+	*api.Pool
 	members []*member
 	// joined counts those that have a Node, of which budgets take their share. A move's replacements are
 	// left out, or each move would make room for the next.
@@ -66,8 +66,8 @@ func newSurvey(situation Situation) *survey {
 	s.stopped = map[scheduler.WorkloadKey]*lifecycle.Availability{}
 	byRef := map[api.Ref]*pool{}
 	for _, p := range s.Snapshot.Pools {
-		byRef[p.Provisioner.Ref] = &pool{Provisioner: p.Provisioner, mends: map[scheduler.WorkloadKey]bool{}}
-		s.pools = append(s.pools, byRef[p.Provisioner.Ref])
+		byRef[p.Spec.Ref] = &pool{Pool: p.Spec, mends: map[scheduler.WorkloadKey]bool{}}
+		s.pools = append(s.pools, byRef[p.Spec.Ref])
 	}
 	for _, node := range s.Snapshot.Nodes {
 		ref, _ := lifecycle.Owner(node.NodeInput)
@@ -129,7 +129,7 @@ func (m *member) leave(cause api.Cause) {
 
 // spare returns how many nodes the pool has above the fewest that it keeps.
 func (p *pool) spare() int {
-	return max(0, len(p.members)-p.leaving-lifecycle.Floor(p.Provisioner))
+	return max(0, len(p.members)-p.leaving-lifecycle.Floor(p.Pool))
 }
 
 // dueFor returns the nodes that should go for a cause, the first to go first. For a static pool's

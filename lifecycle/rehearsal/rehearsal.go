@@ -68,10 +68,10 @@ func (n Notes) LayOver(f *lifecycle.Facts) {
 // adopted returns the claim that a working Node without one would be given, or nil.
 func adopted(f *lifecycle.Facts) *v1.NodeClaim {
 	id := f.Node.Spec.ProviderID
-	if id == "" || f.Provisioner == nil || !lifecycle.IsReady(f.Node) || !lifecycle.InService(f.NodeInput) {
+	if id == "" || f.Pool == nil || !lifecycle.IsReady(f.Node) || !lifecycle.InService(f.NodeInput) {
 		return nil
 	}
-	claim := lifecycle.AdoptingClaim(f.Node, cloud.Machine{ProviderID: id}, f.Provisioner, f.Now)
+	claim := lifecycle.AdoptingClaim(f.Node, cloud.Machine{ProviderID: id}, f.Pool, f.Now)
 	claim.Status.ProviderID = id
 	for _, kind := range []string{v1.Launched, v1.Registered, v1.Initialized} {
 		condition := v1.Condition{Type: kind, Status: metav1.ConditionTrue, Reason: kind}

@@ -22,7 +22,7 @@ import (
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/scheduler/report"
+	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/test/controlplane"
 )
 

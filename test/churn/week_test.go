@@ -133,7 +133,7 @@ func TestDailyLoadInTheSandbox(t *testing.T) {
 func install(r *rig.Rig, c *scenario.Case, workloads []scenario.Workload) {
 	pool := rig.Pool("default")
 	pool.Spec.Disruption.ConsolidationPolicy = v1.WhenEmptyOrUnderutilized
-	pool.Spec.Template.Spec.Requirements = c.Pools[0].Provisioner.Requirements
+	pool.Spec.Template.Spec.Requirements = c.Pools[0].Spec.Requirements
 	r.Add(pool)
 	for _, set := range c.DaemonSets {
 		set.Spec.Selector = rig.Selector(set.Name)

@@ -122,10 +122,10 @@ func TestAnUpgradeDriftsNoTemplate(t *testing.T) {
 	cluster := sandbox.New(sandbox.Options{})
 	require.NoError(t, cluster.Apply(sample(t, "templates.yaml")))
 	pool := api.FromNodePool(sandbox.List[*v1.NodePool](cluster)[0])
-	provisioner := api.FromProvisioner(sandbox.List[*v1alpha5.Provisioner](cluster)[0])
-	for stored, p := range map[string]*api.Provisioner{
+	spec := api.FromProvisioner(sandbox.List[*v1alpha5.Provisioner](cluster)[0])
+	for stored, p := range map[string]*api.Pool{
 		"1:9d2881a4643a3cf4": pool.WithClass(api.FromEC2NodeClass(sandbox.List[*awsv1.EC2NodeClass](cluster)[0])),
-		"1:f505b2d0e63cd218": provisioner.WithClass(api.FromAWSNodeTemplate(sandbox.List[*awsv1alpha1.AWSNodeTemplate](cluster)[0])),
+		"1:f505b2d0e63cd218": spec.WithClass(api.FromAWSNodeTemplate(sandbox.List[*awsv1alpha1.AWSNodeTemplate](cluster)[0])),
 	} {
 		assert.False(t, api.ParseHash(stored).Differs(p.TemplateHash()), "%s was %s and is %s", p.Ref, stored, p.TemplateHash())
 	}

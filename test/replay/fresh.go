@@ -47,8 +47,8 @@ func (t *Trace) decodeItems(offered *catalog.Catalog) (empty *scenario.Case, dep
 		case api.KindNodePool:
 			var pool v1.NodePool
 			err = json.Unmarshal(item, &pool)
-			provisioner := api.FromNodePool(&pool)
-			empty.Pools = append(empty.Pools, scheduler.Pool{Provisioner: provisioner, InstanceTypes: offered.InstanceTypes(provisioner)})
+			spec := api.FromNodePool(&pool)
+			empty.Pools = append(empty.Pools, scheduler.Pool{Spec: spec, InstanceTypes: offered.InstanceTypes(spec)})
 		case "DaemonSet":
 			var set appsv1.DaemonSet
 			err = json.Unmarshal(item, &set)

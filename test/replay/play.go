@@ -14,7 +14,7 @@ import (
 
 	"joiner.dev/joiner/cloud/catalog"
 	"joiner.dev/joiner/cloud/sim"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/sandbox"
 	"joiner.dev/joiner/test/rig"
 )
@@ -23,7 +23,7 @@ import (
 type Setup struct {
 	Catalog *catalog.Catalog
 	// Options changes the controller's defaults, unless it is nil.
-	Options func(*core.Options)
+	Options func(*tuning.Options)
 	// Log gets a line a minute and the controller's log, unless it is nil.
 	Log io.Writer
 }

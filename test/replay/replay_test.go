@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"joiner.dev/joiner/cloud/catalog"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/test/replay"
 )
 
@@ -26,7 +26,7 @@ func TestTrace(t *testing.T) {
 	if name == "" {
 		t.Skip("set TRACE to a file or to the name of a profile")
 	}
-	setup := replay.Setup{Catalog: catalog.Builtin(), Options: func(options *core.Options) {
+	setup := replay.Setup{Catalog: catalog.Builtin(), Options: func(options *tuning.Options) {
 		flags := flag.NewFlagSet("FLAGS", flag.ContinueOnError)
 		options.AddProvisioningFlags(flags)
 		options.AddRemovalFlags(flags)

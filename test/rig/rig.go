@@ -18,8 +18,8 @@ import (
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/sim"
 	"joiner.dev/joiner/controller"
-	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/metrics"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/sandbox"
 )
@@ -29,7 +29,7 @@ const BootTime = 20 * time.Second
 
 // Setup changes the rig. Its zero value gives Joiner's defaults.
 type Setup struct {
-	Options func(*core.Options)
+	Options func(*tuning.Options)
 	Sandbox sandbox.Options
 	Cloud   sim.Options
 	// Wrap stands between the controller and the cloud.
@@ -47,7 +47,7 @@ type Rig struct {
 	Cloud *sim.Provider
 	// Client is the controller's connection, and Options its settings at the next Start.
 	Client  *sandbox.Client
-	Options core.Options
+	Options tuning.Options
 	// Metrics outlive a restart.
 	Metrics *metrics.Metrics
 	// Joiner is nil while the controller is stopped.
@@ -67,7 +67,7 @@ func Run(outer *testing.T, setup Setup, test func(*Rig)) {
 	outer.Helper()
 	synctest.Test(outer, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(context.Background())
-		r := &Rig{T: t, Cluster: sandbox.New(setup.Sandbox), Options: core.DefaultOptions(), Metrics: metrics.New(), ctx: ctx}
+		r := &Rig{T: t, Cluster: sandbox.New(setup.Sandbox), Options: tuning.DefaultOptions(), Metrics: metrics.New(), ctx: ctx}
 		r.Client = r.Cluster.Client("joiner")
 		r.log.whole = setup.Log
 		r.Observe(r.history.observe)

@@ -31,7 +31,7 @@ var daemons = []string{"cni", "logs"}
 // objects generates a settled cluster, object by object.
 type objects struct {
 	machines []fakeec2.Machine
-	pool     *api.Provisioner
+	pool     *api.Pool
 	born     metav1.Time
 }
 

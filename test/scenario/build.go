@@ -45,13 +45,13 @@ func Type(name string, cpus, gibibytes int, price float64, zones ...string) clou
 
 // Pool makes a NodePool that allows all of the types.
 func Pool(name string, types ...cloud.InstanceType) scheduler.Pool {
-	provisioner := &api.Provisioner{Ref: api.Ref{Kind: api.KindNodePool, Name: name}, Labels: map[string]string{api.LabelNodePool: name}}
-	return scheduler.Pool{Provisioner: provisioner, InstanceTypes: types}
+	pool := &api.Pool{Ref: api.Ref{Kind: api.KindNodePool, Name: name}, Labels: map[string]string{api.LabelNodePool: name}}
+	return scheduler.Pool{Spec: pool, InstanceTypes: types}
 }
 
 // Require adds a requirement to a pool.
 func Require(pool scheduler.Pool, key string, operator v1.Operator, values ...string) *v1.Requirement {
-	p := pool.Provisioner
+	p := pool.Spec
 	p.Requirements = append(p.Requirements, v1.Requirement{Key: key, Operator: operator, Values: values})
 	return &p.Requirements[len(p.Requirements)-1]
 }

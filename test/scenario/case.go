@@ -147,10 +147,10 @@ func machineOf(pool scheduler.Pool, typeName, zone, capacityType string) Machine
 func (c *Case) AddNode(name string, m Machine) *corev1.Node {
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: m.Type.NodeLabels(m.Offering)},
-		Spec:       corev1.NodeSpec{Taints: slices.Clone(m.Pool.Provisioner.Taints)},
+		Spec:       corev1.NodeSpec{Taints: slices.Clone(m.Pool.Spec.Taints)},
 		Status:     corev1.NodeStatus{Capacity: m.Type.Capacity.DeepCopy(), Allocatable: m.Type.Allocatable.DeepCopy()},
 	}
-	maps.Copy(node.Labels, m.Pool.Provisioner.Labels)
+	maps.Copy(node.Labels, m.Pool.Spec.Labels)
 	maps.Copy(node.Labels, m.Labels)
 	node.Labels[Host] = name
 	c.Nodes = append(c.Nodes, node)

@@ -12,7 +12,7 @@ import (
 
 // Machines returns all that a planned node's order accepts, with its first choice first.
 func (c *Case) Machines(node *scheduler.PlannedNode) []Machine {
-	pool := c.Pools[slices.IndexFunc(c.Pools, func(p scheduler.Pool) bool { return p.Provisioner.Ref == node.Provisioner.Ref })]
+	pool := c.Pools[slices.IndexFunc(c.Pools, func(p scheduler.Pool) bool { return p.Spec.Ref == node.Pool.Ref })]
 	var machines []Machine
 	for _, choice := range node.Order().Choices {
 		for _, zone := range choice.Zones {
@@ -45,7 +45,7 @@ func (c *Case) Order(plan *scheduler.Plan) *Case {
 		claim := &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: c.Prefix + node.Name, Labels: node.Labels, Annotations: map[string]string{
 			api.AnnotationOrder: api.Encode(node.Order()), api.AnnotationSlots: api.Encode(node.Slots()),
 		}}}
-		claim.Spec.Taints = node.Provisioner.Taints
+		claim.Spec.Taints = node.Pool.Taints
 		ordered.NodeClaims = append(ordered.NodeClaims, claim)
 	}
 	for _, placement := range plan.Existing {

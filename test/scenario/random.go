@@ -104,7 +104,7 @@ func (g *generator) addPool(name string) {
 	for i := range 3 + g.IntN(6) {
 		pool.InstanceTypes = append(pool.InstanceTypes, g.instanceType(i, offered))
 	}
-	p := pool.Provisioner
+	p := pool.Spec
 	p.Weight = pick(g, int32(0), 0, 10)
 	if len(g.Pools) > 0 && g.oneIn(2) {
 		p.Taints = []corev1.Taint{{Key: dedicated, Effect: pick(g, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule)}}
@@ -220,7 +220,7 @@ func (g *generator) nodeTerm() corev1.NodeSelectorTerm {
 		NodeTerm(corev1.LabelArchStable, corev1.NodeSelectorOpIn, pick(g, "amd64", "arm64")),
 		NodeTerm(sizeLabel, pick(g, corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt), pick(g, "3", "4", "8")),
 		NodeTerm(rackLabel, pick(g, corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist)),
-		NodeTerm(api.LabelNodePool, corev1.NodeSelectorOpIn, pick(g, g.Pools...).Provisioner.Name),
+		NodeTerm(api.LabelNodePool, corev1.NodeSelectorOpIn, pick(g, g.Pools...).Spec.Name),
 		corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{{
 			Key: metav1.ObjectNameField, Operator: pick(g, corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn), Values: []string{g.Prefix + "old0"},
 		}}},

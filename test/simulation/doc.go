@@ -1,4 +1,4 @@
 // Package simulation runs two replicas of the real controller against the sandbox in virtual time. A seed
-// picks the provisioners, the workloads and the faults; the checks hold all along, and at rest.
+// picks the pools, the workloads and the faults; the checks hold all along, and at rest.
 // docs/reliability.md lists them, with what each excuses.
 package simulation

@@ -64,7 +64,7 @@ var faultKinds = []faultKind{
 	{"stock-out", supply, stockOut}, {"duds", supply, duds}, {"broken template", supply, breakTemplate},
 	{"partition", supply, partition}, {"spot reclaim", supply, reclaim}, {"sudden death", supply, suddenDeath},
 	{"leaked machine", harmless, leak}, {"stalled scheduler", supply, stallScheduler},
-	{"drift", harmless, drift}, {"new limits", harmless, relimit}, {"deleted provisioner", supply, deletePool},
+	{"drift", harmless, drift}, {"new limits", harmless, relimit}, {"deleted pool", supply, deletePool},
 	{"deleted node", harmless, deleteNode}, {"deleted claim", harmless, deleteClaim}, {"removed node", harmless, removeNode},
 	{"node deleted at birth", sight, deleteNewborn}, {"scribbled stamp", harmless, scribble},
 }

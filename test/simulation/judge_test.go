@@ -18,8 +18,8 @@ import (
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/api/v1alpha5"
 	"joiner.dev/joiner/cloud/sim"
-	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/leader"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/sandbox"
 	"joiner.dev/joiner/scheduler"
 )
@@ -36,14 +36,14 @@ type judge struct {
 	parser *scheduler.Parser
 
 	mutex     sync.Mutex
-	rules     core.Options
+	rules     tuning.Options
 	violation string
 	version   int64
 	holder    string
 	pods      *timeline[*corev1.Pod]
 	nodes     *timeline[*corev1.Node]
 	claims    *timeline[*v1.NodeClaim]
-	settings  map[string]*timeline[*api.Provisioner]
+	settings  map[string]*timeline[*api.Pool]
 	sights    map[string]*view
 	troubles  []trouble
 	ledger    ledger
@@ -70,12 +70,12 @@ type trouble struct {
 	from, until time.Time
 }
 
-func newJudge(fleet *sim.Fleet, options core.Options, total *tally) *judge {
+func newJudge(fleet *sim.Fleet, options tuning.Options, total *tally) *judge {
 	return &judge{
 		fleet: fleet, rules: options, total: total, began: time.Now(), events: eventLog{began: time.Now()}, parser: scheduler.NewParser(),
 		pods: newTimeline[*corev1.Pod]("pods"), nodes: newTimeline[*corev1.Node]("nodes"), claims: newTimeline[*v1.NodeClaim]("nodeclaims"),
-		settings: map[string]*timeline[*api.Provisioner]{
-			api.KindNodePool: newTimeline[*api.Provisioner]("nodepools"), api.KindProvisioner: newTimeline[*api.Provisioner]("provisioners"),
+		settings: map[string]*timeline[*api.Pool]{
+			api.KindNodePool: newTimeline[*api.Pool]("nodepools"), api.KindProvisioner: newTimeline[*api.Pool]("provisioners"),
 		},
 		sights: map[string]*view{}, ledger: newLedger(),
 	}
@@ -106,7 +106,7 @@ func (j *judge) leaseHolder() (holder string) {
 }
 
 // beginTerm returns the options of a term, whose first lists show all that has happened.
-func (j *judge) beginTerm(replica string) (options core.Options) {
+func (j *judge) beginTerm(replica string) (options tuning.Options) {
 	j.judging(func() { options, j.sights[replica] = j.rules, &view{j.version, map[string][]mark{}} })
 	j.total.count("terms")
 	return options
@@ -167,9 +167,9 @@ func mayHaveSeen[T comparable](j *judge, replica string, t *timeline[T]) iter.Se
 	return t.back(j.horizon(replica, t.resource), nil)
 }
 
-// somePool reports whether a condition holds for a version of a provisioner that a replica may have seen.
-func (j *judge) somePool(replica string, ref api.Ref, holds func(*api.Provisioner) bool) bool {
-	return some(mayHaveSeen(j, replica, j.settings[ref.Kind]), func(pools map[string]*api.Provisioner) bool {
+// somePool reports whether a condition holds for a version of a pool that a replica may have seen.
+func (j *judge) somePool(replica string, ref api.Ref, holds func(*api.Pool) bool) bool {
+	return some(mayHaveSeen(j, replica, j.settings[ref.Kind]), func(pools map[string]*api.Pool) bool {
 		return pools[ref.Name] != nil && holds(pools[ref.Name])
 	})
 }
@@ -208,7 +208,7 @@ func (j *judge) observe(change sandbox.Change) {
 	}
 }
 
-func (j *judge) recordPool(change sandbox.Change, pool *api.Provisioner) {
+func (j *judge) recordPool(change sandbox.Change, pool *api.Pool) {
 	if change.Author == sandbox.Author {
 		j.ledger.edited[pool.Ref] = time.Now()
 	}

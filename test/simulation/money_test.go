@@ -23,7 +23,7 @@ type ledger struct {
 	terminated, widened map[string]bool
 	// allowed has, for each claim, the loosest limits that its purchase can have rested on.
 	allowed map[string]corev1.ResourceList
-	// These are when each provisioner was last edited, had a node come up, lost one that had not, and
+	// These are when each pool was last edited, had a node come up, lost one that had not, and
 	// lost one for which it must back off.
 	edited, succeeded, lastDud, failed map[api.Ref]time.Time
 	// moved is when a move last began in each pool, and scaled when each workload was last scaled.
@@ -92,7 +92,7 @@ func (j *judge) checkPurchase(replica string, claim *v1.NodeClaim) {
 
 func (j *judge) loosestLimits(replica string, ref api.Ref) corev1.ResourceList {
 	var loosest corev1.ResourceList
-	j.somePool(replica, ref, func(pool *api.Provisioner) bool {
+	j.somePool(replica, ref, func(pool *api.Pool) bool {
 		if loosest == nil {
 			loosest = pool.Limits.DeepCopy()
 		}
@@ -185,7 +185,7 @@ func (j *judge) checkLaunch(replica string, launch api.Launch, outcome cloud.Out
 	}
 	j.require(len(j.ledger.bought) <= j.ledger.podsCreated+j.ledger.setbacks, "bounded launches",
 		"%d machines for %d pods and %d moved or displaced pods and lost claims", len(j.ledger.bought), j.ledger.podsCreated, j.ledger.setbacks)
-	j.checkLimits(outcome.Machines[0].Provisioner)
+	j.checkLimits(outcome.Machines[0].Pool)
 }
 
 // checkLimits adds up the running machines that Joiner bought. They must fit the limits that one of their claims was bought under.
@@ -196,7 +196,7 @@ func (j *judge) checkLimits(ref api.Ref) {
 	used := map[corev1.ResourceName]int64{}
 	var claims []string
 	for _, machine := range machines {
-		if machine.Provisioner == ref {
+		if machine.Pool == ref {
 			used[api.ResourceNodes]++
 			used[corev1.ResourceCPU] += machine.Type.Capacity.Cpu().Value()
 			claims = append(claims, j.ledger.bought[machine.ProviderID].Claims...)

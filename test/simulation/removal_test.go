@@ -84,19 +84,19 @@ func (j *judge) checkCause(replica string, node *corev1.Node, cause api.Cause) {
 					since = at
 				}
 			}
-			return j.somePool(replica, ref, func(p *api.Provisioner) bool { return p.EmptyAfter != nil && time.Since(since) >= *p.EmptyAfter })
+			return j.somePool(replica, ref, func(p *api.Pool) bool { return p.EmptyAfter != nil && time.Since(since) >= *p.EmptyAfter })
 		})
-		j.require(wasDue, "emptiness", "%s goes as empty after %s, before its provisioner lets it", node.Name, time.Since(since))
+		j.require(wasDue, "emptiness", "%s goes as empty after %s, before its pool lets it", node.Name, time.Since(since))
 	case api.Expired:
 		j.require(j.expired(replica, node, claim, 0), "expiry", "%s goes as expired before its time", node.Name)
 	case api.Unhealthy:
 		j.require(j.rules.Repair, "reason to go", "%s goes as unhealthy although repair is off", node.Name)
 	case api.Underutilized:
-		j.require(j.somePool(replica, ref, consolidates), "reason to go", "%s is consolidated although its provisioner does not allow that", node.Name)
+		j.require(j.somePool(replica, ref, consolidates), "reason to go", "%s is consolidated although its pool does not allow that", node.Name)
 	}
 }
 
-func consolidates(p *api.Provisioner) bool {
+func consolidates(p *api.Pool) bool {
 	return p.ConsolidateAfter != nil && p.Policy != v1.WhenEmpty
 }
 
@@ -106,7 +106,7 @@ func (j *judge) expired(replica string, node *corev1.Node, claim *v1.NodeClaim, 
 	if claim != nil && claim.CreationTimestamp.Time.Before(born) {
 		born = claim.CreationTimestamp.Time
 	}
-	return j.somePool(replica, ownerOf(node), func(p *api.Provisioner) bool {
+	return j.somePool(replica, ownerOf(node), func(p *api.Pool) bool {
 		ttl := p.ExpireAfter
 		if claim != nil && p.Kind == api.KindNodePool {
 			ttl, _ = api.ParseDuration(claim.Spec.ExpireAfter)
@@ -127,7 +127,7 @@ func (j *judge) checkBudget(replica string, node *corev1.Node, cause api.Cause) 
 		size = max(size, count(claims, func(claim *v1.NodeClaim) bool { return ownerOf(claim) == ref }))
 	}
 	size += count(j.nodes.now, func(other *corev1.Node) bool { return ownerOf(other) == ref && j.claimOf(other.Spec.ProviderID) == nil })
-	j.require(j.somePool(replica, ref, func(p *api.Provisioner) bool {
+	j.require(j.somePool(replica, ref, func(p *api.Pool) bool {
 		return !slices.ContainsFunc(p.Budgets, func(budget v1.Budget) bool {
 			number, percent := strings.CutSuffix(budget.Nodes, "%")
 			allowed, _ := strconv.Atoi(number)
@@ -163,7 +163,7 @@ func (j *judge) reasonToGo(replica string, claim *v1.NodeClaim) string {
 	move, moving := moveOf(node)
 	switch {
 	case pool == nil || pool.UID != claim.OwnerReferences[0].UID:
-		return "provisioner deleted"
+		return "pool deleted"
 	case id == "" && (j.ledger.unserved[claim.Name] || age >= j.rules.LivenessTimeout || claim.Annotations[api.AnnotationAdopted] != ""):
 		return "no machine to be had"
 	case id != "" && !machine.EndsAt.IsZero():
@@ -189,9 +189,9 @@ func (j *judge) everRegistered(providerID string) bool {
 	return slices.ContainsFunc(j.nodes.edits, func(r revision[*corev1.Node]) bool { return r.old != nil && r.old.Spec.ProviderID == providerID })
 }
 
-// outdated reports whether the claim's provisioner has had its template edited since.
+// outdated reports whether the claim's pool has had its template edited since.
 func (j *judge) outdated(replica string, claim *v1.NodeClaim) bool {
-	return j.somePool(replica, ownerOf(claim), func(p *api.Provisioner) bool {
+	return j.somePool(replica, ownerOf(claim), func(p *api.Pool) bool {
 		return p.TemplateHash().Differs(api.ParseHash(claim.Annotations[api.AnnotationTemplateHash]))
 	})
 }

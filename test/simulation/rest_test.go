@@ -70,7 +70,7 @@ func (j *judge) checkOverdue(node *corev1.Node, claim *v1.NodeClaim) {
 // limited reports whether there has been a limit or a cap within the last plan's interval.
 func (j *judge) limited() bool {
 	for _, pools := range j.settings {
-		if count(pools.now, func(p *api.Provisioner) bool { return len(p.Limits) > 0 || time.Since(j.ledger.edited[p.Ref]) < tick }) > 0 {
+		if count(pools.now, func(p *api.Pool) bool { return len(p.Limits) > 0 || time.Since(j.ledger.edited[p.Ref]) < tick }) > 0 {
 			return true
 		}
 	}
@@ -212,7 +212,7 @@ func (w *world) tearDown() {
 	if !emptied {
 		return
 	}
-	w.events.add("-- the provisioners are deleted")
+	w.events.add("-- the pools are deleted")
 	for _, p := range w.pools {
 		w.Remove(p.object())
 	}

@@ -20,7 +20,7 @@ import (
 	"joiner.dev/joiner/api/v1alpha5"
 	"joiner.dev/joiner/cloud/catalog"
 	"joiner.dev/joiner/cloud/sim"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/sandbox"
 	"joiner.dev/joiner/test/rig"
 )
@@ -28,7 +28,7 @@ import (
 const (
 	labelRevision = "example.com/revision"
 	startupTaint  = "example.com/starting"
-	// foreignNode is someone else's. strayNode has a provisioner's label without a value.
+	// foreignNode is someone else's. strayNode has a pool's label without a value.
 	foreignNode = "foreign"
 	strayNode   = "stray"
 	// tooBig is a workload that fits no machine.
@@ -64,7 +64,7 @@ func resources(cpus int) corev1.ResourceList {
 
 // scenario is all that a seed decides.
 type scenario struct {
-	options core.Options
+	options tuning.Options
 	readLag time.Duration
 	pools   []*pool
 	apps    []app
@@ -86,8 +86,8 @@ func between(dice *rand.Rand, least, most time.Duration) time.Duration {
 }
 
 // shortOptions has Joiner's long waits cut down, so that a run of minutes passes every one of them.
-func shortOptions() core.Options {
-	o := core.DefaultOptions()
+func shortOptions() tuning.Options {
+	o := tuning.DefaultOptions()
 	o.Workers, o.DisruptionInterval, o.EvictionRetry = 3, 20*time.Second, 5*time.Second
 	o.LivenessTimeout, o.InitializationTimeout, o.ExpiryDeadline, o.RepairAfter = 90*time.Second, 150*time.Second, 90*time.Second, time.Minute
 	o.OutageTTL, o.BackoffMax, o.DrainTimeout, o.CollectGrace = time.Minute, 2*time.Minute, 2*time.Minute, 30*time.Second
@@ -131,7 +131,7 @@ func (s *scenario) String() string {
 	return text.String()
 }
 
-// pool is a provisioner of either kind. Times are in seconds, and a negative one is never.
+// pool is a pool of either kind. Times are in seconds, and a negative one is never.
 type pool struct {
 	kind, name, budget             string
 	spot, consolidate, agent       bool
@@ -230,7 +230,7 @@ func (p *pool) object() sandbox.Object {
 	return p.provisioner()
 }
 
-// editPool changes a provisioner. One that is deleted for now comes back changed.
+// editPool changes a pool. One that is deleted for now comes back changed.
 func (w *world) editPool(p *pool, change func(*pool)) {
 	if change(p); p.kind == api.KindNodePool {
 		_ = sandbox.Edit(w.Cluster, "", p.name, func(o *v1.NodePool) { o.Spec = p.nodePool().Spec })
@@ -345,6 +345,6 @@ func (w *world) startMachine(launchID string, pool api.Ref, quirks sim.Quirks, l
 	quirks.BootTime = time.Second
 	w.weather.locked(func() { w.weather.special = map[string]sim.Quirks{launchID: quirks} })
 	w.Cloud.Start(launchID, 1, sim.Request{
-		Provisioner: pool, Labels: labels, Choices: []api.Choice{{InstanceType: sizes[0], CapacityType: api.OnDemand, Zones: zones[:1]}},
+		Pool: pool, Labels: labels, Choices: []api.Choice{{InstanceType: sizes[0], CapacityType: api.OnDemand, Zones: zones[:1]}},
 	})
 }

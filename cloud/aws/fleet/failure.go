@@ -59,7 +59,7 @@ func (l *Launcher) judge(request *Request, r refusal) []cloud.Failure {
 		l.subnets.note(subnetEvent{subnet: subnet.ID, full: true})
 		if !subnet.Spare {
 			owner, _ := api.Owner(request.Tags)
-			return []cloud.Failure{{Kind: cloud.OutOfStock, Zone: r.pool.zone, Provisioner: owner}}
+			return []cloud.Failure{{Kind: cloud.OutOfStock, Zone: r.pool.zone, Pool: owner}}
 		}
 	case template.Missing(r.code):
 		for _, t := range request.Templates {

@@ -190,7 +190,7 @@ func (l *Launcher) read(ctx context.Context, launch api.Launch, stored *Request,
 		l.subnets.note(subnetEvent{subnet: stored.Subnets[p.zone].ID, machines: len(entry.InstanceIds)})
 		for _, id := range aws.StringValueSlice(entry.InstanceIds) {
 			launched := cloud.Machine{
-				ProviderID: machine.ProviderID(p.zone, id), Provisioner: owner, LaunchID: launch.ID, LaunchedAt: launch.Started,
+				ProviderID: machine.ProviderID(p.zone, id), Pool: owner, LaunchID: launch.ID, LaunchedAt: launch.Started,
 				InstanceType: p.instanceType, Zone: p.zone, CapacityType: stored.CapacityType,
 				ImageID: template.Image, SubnetID: stored.Subnets[p.zone].ID, SecurityGroupIDs: stored.SecurityGroups,
 			}

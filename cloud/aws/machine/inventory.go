@@ -182,9 +182,9 @@ func ReservationLabels(id string) map[string]string {
 
 func convert(instance *ec2.Instance) cloud.Machine {
 	tags := client.TagMap(instance.Tags)
-	provisioner, _ := api.Owner(tags)
+	pool, _ := api.Owner(tags)
 	machine := cloud.Machine{
-		ProviderID: ProviderID(zone(instance), aws.StringValue(instance.InstanceId)), Provisioner: provisioner,
+		ProviderID: ProviderID(zone(instance), aws.StringValue(instance.InstanceId)), Pool: pool,
 		LaunchID: tags[TagLaunchID], LaunchedAt: aws.TimeValue(instance.LaunchTime),
 		InstanceType: aws.StringValue(instance.InstanceType), Zone: zone(instance), CapacityType: api.OnDemand,
 		ImageID: aws.StringValue(instance.ImageId), SubnetID: aws.StringValue(instance.SubnetId),

@@ -35,12 +35,12 @@ func ClassTags(cluster string, class *api.NodeClass) map[string]string {
 	return tags
 }
 
-// Tags returns the tags of what is created for a provisioner.
-func Tags(cluster string, provisioner *api.Provisioner) map[string]string {
-	tags := ClassTags(cluster, provisioner.Class)
-	tags[provisioner.Label()] = provisioner.Name
+// Tags returns the tags of what is created for a pool.
+func Tags(cluster string, pool *api.Pool) map[string]string {
+	tags := ClassTags(cluster, pool.Class)
+	tags[pool.Label()] = pool.Name
 	if _, named := tags["Name"]; !named {
-		tags["Name"] = cluster + "/" + provisioner.Name
+		tags["Name"] = cluster + "/" + pool.Name
 	}
 	return tags
 }
@@ -64,7 +64,7 @@ func ValidateTags(tags map[string]string) error {
 	return nil
 }
 
-// owner returns the provisioner of an instance that is this cluster's to manage.
+// owner returns the pool of an instance that is this cluster's to manage.
 func owner(cluster string, tags map[string]string) (api.Ref, bool) {
 	if _, autoMode := tags[tagAutoMode]; autoMode || tags[clusterTag(cluster)] != owned {
 		return api.Ref{}, false

@@ -49,7 +49,7 @@ rules:
   - apiGroups: [karpenter.k8s.aws]
     resources: [ec2nodeclasses, ec2nodeclasses/status, awsnodetemplates/status]
     verbs: [patch]
-  # A claim's owner reference blocks its provisioner's deletion.
+  # A claim's owner reference blocks its pool's deletion.
   - apiGroups: [karpenter.sh]
     resources: [nodepools/finalizers, provisioners/finalizers]
     verbs: [update]

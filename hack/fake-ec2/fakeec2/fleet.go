@@ -150,7 +150,7 @@ func (s *Server) draw(f *Form, o override, wanted int) (ids []string, err *apiEr
 		}
 	}
 	request, joinError := s.boot(*image, o.template.UserData)
-	request.Provisioner, _ = api.Owner(f.Tags("instance"))
+	request.Pool, _ = api.Owner(f.Tags("instance"))
 	request.Choices = []api.Choice{{InstanceType: o.instanceType, CapacityType: capacityType(f), Zones: []string{o.subnet.Zone}}}
 	started, failures := s.Fleet.Start(fmt.Sprintf("%s/%d/%s/%s", f.Get("ClientToken"), s.calls["CreateFleet"], o.instanceType, o.subnet.Zone), wanted, request)
 	for _, instance := range started {

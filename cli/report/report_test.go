@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report"
 	"joiner.dev/joiner/test/scenario"
 )
 

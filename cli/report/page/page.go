@@ -13,8 +13,9 @@ import (
 	"slices"
 	"time"
 
+	"joiner.dev/joiner/api/quantity"
+	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
 // Page is a plan, or a cluster at one moment.
@@ -110,7 +111,7 @@ func (p Page) figures() []figure {
 		all.add(node)
 	}
 	return []figure{
-		{Name: "Nodes", Value: fmt.Sprint(len(p.Nodes)), Detail: "for " + text.Count(all.pods, "pod")},
+		{Name: "Nodes", Value: fmt.Sprint(len(p.Nodes)), Detail: "for " + quantity.Count(all.pods, "pod")},
 		{Name: "USD per hour", Value: fmt.Sprintf("%.3f", all.price), Detail: fmt.Sprintf("about %.0f USD a month", all.price*text.HoursPerMonth)},
 		{Name: "CPU requested", Value: percent(all.used.cpu, all.room.cpu), Detail: fmt.Sprintf("%.1f of %.1f cores", all.used.cpu, all.room.cpu)},
 		{Name: "Memory requested", Value: percent(all.used.memory, all.room.memory), Detail: fmt.Sprintf("%.1f of %.1f GiB", all.used.memory, all.room.memory)},

@@ -19,7 +19,7 @@ const (
 	KindAWSNodeTemplate = "AWSNodeTemplate"
 )
 
-// Ref names a provisioner or a node class. The kind matters: a Provisioner and a NodePool may share
+// Ref names a pool or a node class. The kind matters: a Provisioner and a NodePool may share
 // a name.
 type Ref struct {
 	Kind string
@@ -28,7 +28,7 @@ type Ref struct {
 
 func (r Ref) String() string { return r.Kind + "/" + r.Name }
 
-// Label returns the key of the label whose value, the provisioner's name, marks its nodes.
+// Label returns the key of the label whose value, the pool's name, marks its nodes.
 func (r Ref) Label() string {
 	if r.Kind == KindProvisioner {
 		return LabelProvisioner
@@ -36,7 +36,7 @@ func (r Ref) Label() string {
 	return LabelNodePool
 }
 
-// Owner returns the provisioner that a Node's or claim's labels name. The label's presence decides,
+// Owner returns the pool that a Node's or claim's labels name. The label's presence decides,
 // even with an empty value.
 func Owner(labels map[string]string) (Ref, bool) {
 	if name, ok := labels[LabelNodePool]; ok {
@@ -48,19 +48,19 @@ func Owner(labels map[string]string) (Ref, bool) {
 	return Ref{}, false
 }
 
-// Provisioner is a v1alpha5 Provisioner or a NodePool with its defaults filled in.
+// Pool is a v1alpha5 Provisioner or a NodePool with its defaults filled in.
 // +kubebuilder:object:generate=true
-type Provisioner struct {
+type Pool struct {
 	Ref
 	UID        types.UID
 	Generation int64
 	Deleting   bool
-	// Problem names the fields that are wrong. A provisioner with one launches nothing and keeps
+	// Problem names the fields that are wrong. A pool with one launches nothing and keeps
 	// its nodes.
 	Problem string
 
 	Weight int32
-	// Labels go on every node. They include the provisioner's own label.
+	// Labels go on every node. They include the pool's own label.
 	Labels        map[string]string
 	Annotations   map[string]string
 	Taints        []corev1.Taint
@@ -106,8 +106,8 @@ type NodeClass struct {
 	KarpenterHash StoredHash
 }
 
-// WithClass returns a copy of the provisioner joined with its node class.
-func (p *Provisioner) WithClass(class *NodeClass) *Provisioner {
+// WithClass returns a copy of the pool joined with its node class.
+func (p *Pool) WithClass(class *NodeClass) *Pool {
 	joined := p.DeepCopy()
 	joined.Class = class.DeepCopy()
 	if class != nil && joined.Kubelet == nil {

@@ -6,14 +6,15 @@ import (
 	"strings"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/quantity"
+	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
 // Cluster is the nodes that are there.
 type Cluster struct {
 	Nodes []SurveyedNode
-	// Repacked is nil if there is no provisioner, or no node that one could replace.
+	// Repacked is nil if there is no pool, or no node that one could replace.
 	Repacked *Repacked
 }
 
@@ -95,7 +96,7 @@ func (c *Cluster) due() (findings []finding) {
 
 func (c *Cluster) summary() []string {
 	doc, edited := c.document(), 0
-	line := fmt.Sprintf("The cluster has %s: %s", text.Count(doc.Nodes, "node"), text.Price(doc.PricePerHour))
+	line := fmt.Sprintf("The cluster has %s: %s", quantity.Count(doc.Nodes, "node"), text.Price(doc.PricePerHour))
 	if doc.Unpriced > 0 {
 		line += fmt.Sprintf(", without %d whose price is not known", doc.Unpriced)
 	}
@@ -106,7 +107,7 @@ func (c *Cluster) summary() []string {
 		}
 	}
 	if edited > 0 {
-		lines = append(lines, fmt.Sprintf("This edit would replace %s.", text.Count(edited, "node")))
+		lines = append(lines, fmt.Sprintf("This edit would replace %s.", quantity.Count(edited, "node")))
 	}
 	if c.Repacked == nil {
 		return append(lines, "To see what it would cost if repacked, it needs a NodePool, which -f can supply, and nodes of known types.")
@@ -117,10 +118,10 @@ func (c *Cluster) summary() []string {
 func (r *Repacked) sentence() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Repacked, the pods of %s at %.4f USD/h would take %d at %.4f USD/h",
-		text.Count(r.Nodes, "node"), r.PricePerHour, r.FreshNodes, r.FreshPricePerHour)
+		quantity.Count(r.Nodes, "node"), r.PricePerHour, r.FreshNodes, r.FreshPricePerHour)
 	switch saving := rounded(r.PricePerHour - r.FreshPricePerHour); {
 	case r.Unplaced > 0:
-		fmt.Fprintf(&out, ", but that leaves out %s for which no provisioner has a node", text.Count(r.Unplaced, "pod"))
+		fmt.Fprintf(&out, ", but that leaves out %s for which no pool has a node", quantity.Count(r.Unplaced, "pod"))
 	case saving > 0:
 		fmt.Fprintf(&out, ", which saves %.0f%%, about %.0f USD a month", 100*saving/r.PricePerHour, saving*text.HoursPerMonth)
 	}

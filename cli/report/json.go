@@ -26,7 +26,7 @@ type Document struct {
 // Node is a node to launch.
 type Node struct {
 	Name         string            `json:"name"`
-	Provisioner  string            `json:"provisioner"`
+	Pool         string            `json:"provisioner"`
 	InstanceType string            `json:"instanceType"`
 	Zone         string            `json:"zone"`
 	CapacityType string            `json:"capacityType"`
@@ -48,10 +48,10 @@ type Refusal struct {
 	Reason string         `json:"reason"`
 }
 
-// Warning is a doubt about a provisioner.
+// Warning is a doubt about a pool.
 type Warning struct {
-	Provisioner string `json:"provisioner"`
-	Message     string `json:"message"`
+	Pool    string `json:"provisioner"`
+	Message string `json:"message"`
 }
 
 // NewDocument describes a plan that took the given time to make.
@@ -64,7 +64,7 @@ func NewDocument(plan *scheduler.Plan, took time.Duration) Document {
 		doc.Unschedulable = append(doc.Unschedulable, Refusal{podName(r.Pod), r.Code, r.Reason()})
 	}
 	for _, w := range plan.Warnings {
-		doc.Warnings = append(doc.Warnings, Warning{w.Provisioner.Name, w.Message})
+		doc.Warnings = append(doc.Warnings, Warning{w.Pool.Name, w.Message})
 	}
 	return doc
 }

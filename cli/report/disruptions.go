@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
 // Disruption is some nodes that would go together.
@@ -35,7 +35,7 @@ func plannedNodes(planned []*scheduler.PlannedNode) []Node {
 	nodes := []Node{}
 	for _, n := range planned {
 		nodes = append(nodes, Node{
-			Name: n.Name, Provisioner: n.Provisioner.Name, InstanceType: n.InstanceType.Name, Zone: n.Offering.Zone,
+			Name: n.Name, Pool: n.Pool.Name, InstanceType: n.InstanceType.Name, Zone: n.Offering.Zone,
 			CapacityType: n.Offering.CapacityType, PricePerHour: n.Offering.Price, Labels: n.Labels, Pods: podNames(n.Pods),
 		})
 	}

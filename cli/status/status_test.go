@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
+	"joiner.dev/joiner/cli/status"
 	"joiner.dev/joiner/controller"
-	"joiner.dev/joiner/controller/serve/status"
 	"joiner.dev/joiner/test/rig"
 )
 

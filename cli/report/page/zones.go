@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
 // A zone shows its first nodes, and folds the others in sheaves, which a browser lays out only once opened.
@@ -53,7 +53,7 @@ func zones(nodes []Node, colours *palette) []zone {
 			sum.add(node)
 			cards[i] = newCard(node, colours)
 		}
-		z := zone{Name: name, First: cards[:min(firstNodes, len(cards))], Summary: fmt.Sprintf("%s · %.3f USD/h", text.Count(len(cards), "node"), sum.price)}
+		z := zone{Name: name, First: cards[:min(firstNodes, len(cards))], Summary: fmt.Sprintf("%s · %.3f USD/h", quantity.Count(len(cards), "node"), sum.price)}
 		for from := firstNodes; from < len(cards); from += sheafNodes {
 			to := min(from+sheafNodes, len(cards))
 			z.Sheaves = append(z.Sheaves, sheaf{fmt.Sprintf("Nodes %d to %d", from+1, to), cards[from:to]})
@@ -67,7 +67,7 @@ func newCard(n Node, colours *palette) card {
 	c := card{
 		Name: n.name, Machine: strings.Trim(n.instanceType+" · "+n.capacityType, " ·"), State: n.state, Price: fmt.Sprintf("%.4f", n.price),
 		Waste: percent(n.waste(), n.price), CPU: percent(n.used.cpu, n.room.cpu), Memory: percent(n.used.memory, n.room.memory),
-		Count: text.Count(len(n.pods), "pod"),
+		Count: quantity.Count(len(n.pods), "pod"),
 	}
 	byWorkload, daemons := map[string][]*scheduler.Pod{}, n.used
 	for _, pod := range n.pods {
@@ -84,7 +84,7 @@ func newCard(n Node, colours *palette) card {
 			path.WriteString(b.draw(colours.sizeOf(pod)))
 			sum, names = sum.plus(colours.sizeOf(pod)), append(names, pod.Namespace+"/"+pod.Name)
 		}
-		title := fmt.Sprintf("%s: %s, %s", workload, text.Count(len(byWorkload[workload]), "pod"), sum)
+		title := fmt.Sprintf("%s: %s, %s", workload, quantity.Count(len(byWorkload[workload]), "pod"), sum)
 		c.Marks = append(c.Marks, mark{colours.class(workload), path.String(), title})
 	}
 	c.Pods = strings.Join(names, ", ")

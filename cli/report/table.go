@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
 // Table writes the report as text.
@@ -37,7 +37,7 @@ func (r Report) Table(w io.Writer, style text.Style) error {
 	}
 	out.WriteString(list(style, text.Bad, "UNSCHEDULABLE", grouped(refusals, 1)))
 	for _, warning := range r.Plan.Warnings {
-		out.WriteString(style.Paragraph(0, fmt.Sprintf("Warning: %s: %s", warning.Provisioner, warning.Message)) + "\n")
+		out.WriteString(style.Paragraph(0, fmt.Sprintf("Warning: %s: %s", warning.Pool, warning.Message)) + "\n")
 	}
 	for _, line := range append(r.totals(), r.notes()...) {
 		out.WriteString(style.Paragraph(0, line))

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"joiner.dev/joiner/scheduler/report/text"
+	"joiner.dev/joiner/cli/report/text"
 )
 
 var rows = [][]string{{"NODE", "PODS"}, {"ip-10-0-0-1.ec2.internal-a", "3"}, {"short", "12"}}

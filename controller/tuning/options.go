@@ -1,4 +1,5 @@
-package core
+// Package tuning holds the settings of the controller, and the flags that change them.
+package tuning
 
 import (
 	"errors"
@@ -84,7 +85,7 @@ func (o *Options) AddProvisioningFlags(flags *flag.FlagSet) {
 	flags.IntVar(&o.LaunchBurst, "launch-burst", o.LaunchBurst, "machines that may be launched at once")
 	flags.IntVar(&o.LaunchSize, "launch-size", o.LaunchSize, "the most equal machines in one call to the cloud")
 	duration(&o.OutageTTL, "outage-ttl", "how long a stock-out or quota rules an offering out")
-	duration(&o.BackoffBase, "backoff-base", "the first pause after a provisioner's launches or a move fail; it doubles")
+	duration(&o.BackoffBase, "backoff-base", "the first pause after a pool's launches or a move fail; it doubles")
 	duration(&o.BackoffMax, "backoff-max", "the longest such pause")
 	duration(&o.RefreshInterval, "refresh-interval", "how often node classes and offerings are resolved again")
 }

@@ -4,7 +4,7 @@ import (
 	"io"
 	"strings"
 
-	"joiner.dev/joiner/scheduler/report/page"
+	"joiner.dev/joiner/cli/report/page"
 )
 
 // HTML writes the report as a page. It draws the new nodes, and with them those of a live cluster.
@@ -31,7 +31,7 @@ func (r Report) HTML(w io.Writer) error {
 	}
 	warnings := section{"Warnings", [][]string{{"Provisioner", "Warning"}}}
 	for _, warning := range r.Plan.Warnings {
-		warnings.rows = append(warnings.rows, []string{warning.Provisioner.String(), warning.Message})
+		warnings.rows = append(warnings.rows, []string{warning.Pool.String(), warning.Message})
 	}
 	for _, s := range append(r.sections(), due, warnings) {
 		table := page.Table{Title: s.title, Heading: s.rows[0]}

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"joiner.dev/joiner/api/quantity"
+	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/scheduler"
-	"joiner.dev/joiner/scheduler/report/text"
 )
 
 // Report is a plan and what a reader needs beside it.
@@ -47,9 +48,9 @@ func (r Report) totals() []string {
 		return []string{"No pod waits for a node."}
 	}
 	return []string{
-		fmt.Sprintf("%s for %s: %s.", text.Count(len(r.Plan.Nodes), "new node"), text.Count(newPods, "pod"), text.Price(r.Plan.Price())),
+		fmt.Sprintf("%s for %s: %s.", quantity.Count(len(r.Plan.Nodes), "new node"), quantity.Count(newPods, "pod"), text.Price(r.Plan.Price())),
 		fmt.Sprintf("%s on existing nodes, %d unschedulable. Planned in %s.",
-			text.Count(existingPods, "pod"), len(r.Plan.Unschedulable), r.Took.Round(100*time.Microsecond)),
+			quantity.Count(existingPods, "pod"), len(r.Plan.Unschedulable), r.Took.Round(100*time.Microsecond)),
 	}
 }
 
@@ -60,7 +61,7 @@ func (r Report) notes() (lines []string) {
 		later += len(d.Later)
 	}
 	if later > 0 {
-		lines = append(lines, text.Count(later, "more node")+" would be removed as the budget allows.")
+		lines = append(lines, quantity.Count(later, "more node")+" would be removed as the budget allows.")
 	}
 	if r.Cluster != nil {
 		lines = append(lines, r.Cluster.summary()...)

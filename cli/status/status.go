@@ -10,9 +10,9 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"joiner.dev/joiner/cli/report/page"
 	"joiner.dev/joiner/controller"
 	"joiner.dev/joiner/controller/serve"
-	"joiner.dev/joiner/scheduler/report/page"
 )
 
 // DefaultPort is away from the ports that metrics and probes tend to be given.
