@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"joiner.dev/joiner/api/suggest"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/account"
 	"joiner.dev/joiner/cli/demo"
@@ -61,7 +62,7 @@ func run(ctx context.Context, args []string, streams cli.Streams) error {
 			return command.run(ctx, args[1:], streams)
 		}
 	}
-	return cli.Usagef("%q is not a command%s; see joiner --help", args[0], cli.Suggest(args[0], commandNames()))
+	return cli.Usagef("%q is not a command%s; see joiner --help", args[0], suggest.Hint(args[0], commandNames()))
 }
 
 func commandNames() (names []string) {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"joiner.dev/joiner/api/suggest"
 	"joiner.dev/joiner/cli/report/text"
 )
 
@@ -133,9 +134,12 @@ func (c Command) reword(err error) string {
 	}
 	var names []string
 	for f := range c.Flags {
-		names = append(names, f.Name)
+		names = append(names, "--"+f.Name)
 	}
-	return "unknown flag " + dashed(name) + suggestFlag(name, names)
+	if len(name) > 1 {
+		name = "-" + name
+	}
+	return "unknown flag -" + name + suggest.Hint("-"+name, names)
 }
 
 func (c Command) writeHelp(out io.Writer) {

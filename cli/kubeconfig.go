@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"joiner.dev/joiner/api/suggest"
 	"joiner.dev/joiner/informers"
 )
 
@@ -71,7 +72,7 @@ func (k Kubeconfig) Load() (*rest.Config, error) {
 		return nil, Usagef("kubeconfig %s: %w", source, err)
 	}
 	if k.Context != "" && loaded.Contexts[k.Context] == nil {
-		return nil, Usagef("kubeconfig %s: it has no context %q%s", source, k.Context, Suggest(k.Context, slices.Collect(maps.Keys(loaded.Contexts))))
+		return nil, Usagef("kubeconfig %s: it has no context %q%s", source, k.Context, suggest.Hint(k.Context, slices.Collect(maps.Keys(loaded.Contexts))))
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, k.Context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"joiner.dev/joiner/api/quantity"
+	"joiner.dev/joiner/api/suggest"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/lifecycle"
@@ -47,7 +48,7 @@ func (a *answer) findPod(name string) (*scheduler.Pod, error) {
 			return pod, nil
 		}
 	}
-	hint := cli.Suggest(name, names)
+	hint := suggest.Hint(name, names)
 	// The same name in another namespace is nearer than any spelling.
 	if i := slices.IndexFunc(pods, func(pod *scheduler.Pod) bool { return pod.Name == path.Base(name) }); i >= 0 {
 		hint = " (did you mean " + nameOf(pods[i]) + "?)"
