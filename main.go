@@ -4,7 +4,6 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -12,15 +11,24 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+
 	"joiner.dev/joiner/api/suggest"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/account"
+	"joiner.dev/joiner/cli/daemon"
 	"joiner.dev/joiner/cli/demo"
 	"joiner.dev/joiner/cli/doctor"
 	"joiner.dev/joiner/cli/explain"
 	"joiner.dev/joiner/cli/plan"
 	"joiner.dev/joiner/deploy"
 )
+
+// version is set by the linker for a release.
+var version string
+
+var build = cli.ReadBuild(version)
 
 type command struct {
 	name, summary string
@@ -34,7 +42,7 @@ var commands = []command{
 	{"doctor", "check a cluster and an AWS account for what Joiner needs", doctor.Run},
 	{"catalog", "write an AWS account's instance types and prices, for plan", account.Run},
 	{"crds", "print the CustomResourceDefinitions", printCRDs},
-	{"version", "print the version and how it was built", printVersion},
+	{"version", "print the version and how it was built", build.Print},
 }
 
 func main() {
@@ -42,7 +50,7 @@ func main() {
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
 	err := run(ctx, os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
+	if err != nil && !errors.Is(err, pflag.ErrHelp) {
 		fmt.Fprintln(os.Stderr, "joiner:", err)
 	}
 	os.Exit(cli.ExitCode(err))
@@ -53,7 +61,7 @@ func run(ctx context.Context, args []string, streams cli.Streams) error {
 	case len(args) > 0 && args[0] == "help":
 		return run(ctx, slices.Concat(args[1:], []string{"--help"}), streams)
 	case len(args) > 0 && args[0] == "--version":
-		return printVersion(ctx, args[1:], streams)
+		return build.Print(ctx, args[1:], streams)
 	case len(args) == 0 || strings.HasPrefix(args[0], "-"):
 		return runDaemon(ctx, args, streams)
 	}
@@ -63,6 +71,38 @@ func run(ctx context.Context, args []string, streams cli.Streams) error {
 		}
 	}
 	return cli.Usagef("%q is not a command%s; see joiner --help", args[0], suggest.Hint(args[0], commandNames()))
+}
+
+func runDaemon(ctx context.Context, args []string, streams cli.Streams) error {
+	settings, err := daemon.ParseSettings(cli.Command{Name: "joiner", Help: help(), Commands: commandNames()}, args, streams.Out)
+	if err != nil {
+		return err
+	}
+	log := settings.Logger(streams.Err)
+	klog.SetSlogLogger(log)
+	return daemon.Run(ctx, settings, build.Version, log)
+}
+
+func help() string {
+	var list strings.Builder
+	for _, command := range commands {
+		fmt.Fprintf(&list, "  %-9s %s\n", command.name, command.summary)
+	}
+	return `Joiner launches the cheapest nodes that hold pending pods, and removes those that are not needed.
+
+Usage:
+  joiner [flags]      run the autoscaler
+  joiner COMMAND --help
+
+Commands:
+` + list.String() + `
+Examples:
+  joiner --cluster-name prod --interruption-queue prod
+  joiner --cluster-name prod --dry-run --log-format text
+  joiner --kubeconfig ./kubeconfig --cloud sim --disable-leader-election
+
+Each flag can be given as a variable instead: --cluster-name is CLUSTER_NAME.
+`
 }
 
 func commandNames() (names []string) {

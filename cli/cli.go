@@ -4,9 +4,10 @@ package cli
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
+
+	"github.com/spf13/pflag"
 )
 
 // Streams are a command's standard input, output and error.
@@ -44,7 +45,7 @@ func Interruptible(ctx context.Context, work func() error) error {
 func ExitCode(err error) int {
 	_, usage := errors.AsType[UsageError](err)
 	switch {
-	case err == nil, errors.Is(err, flag.ErrHelp):
+	case err == nil, errors.Is(err, pflag.ErrHelp):
 		return 0
 	case usage:
 		return 2

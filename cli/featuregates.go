@@ -6,12 +6,8 @@ import (
 	"strings"
 )
 
-// featureGates is Karpenter's --feature-gates. A gate that is not named keeps Joiner's default.
-type featureGates struct{ planner *Planner }
-
-func (featureGates) String() string { return "" }
-
-func (g featureGates) Set(text string) error {
+// setFeatureGates reads Karpenter's --feature-gates. A gate that is not named keeps Joiner's default.
+func (p *Planner) setFeatureGates(text string) error {
 	for pair := range strings.SplitSeq(text, ",") {
 		if strings.TrimSpace(pair) == "" {
 			continue
@@ -22,15 +18,15 @@ func (g featureGates) Set(text string) error {
 		if err != nil {
 			return fmt.Errorf("the gate %s must be followed by =true or =false", name)
 		}
-		if err := g.set(name, on); err != nil {
+		if err := p.setFeatureGate(name, on); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (g featureGates) set(name string, on bool) error {
-	switch p := g.planner; name {
+func (p *Planner) setFeatureGate(name string, on bool) error {
+	switch name {
 	case "NodeRepair":
 		p.NodeRepair = on
 	case "ReservedCapacity":

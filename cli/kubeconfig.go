@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -26,7 +26,7 @@ const InstallCRDs = "joiner crds | kubectl apply --server-side -f -"
 type Kubeconfig struct{ Path, Context string }
 
 // AddFlags declares --kubeconfig and --kube-context.
-func (k *Kubeconfig) AddFlags(flags *flag.FlagSet) {
+func (k *Kubeconfig) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&k.Path, "kubeconfig", "", "kubeconfig `file`; without it KUBECONFIG, the pod's service account, then ~/.kube/config")
 	flags.StringVar(&k.Context, "kube-context", "", "`name` of the kubeconfig's context to use, instead of its current one")
 }

@@ -2,11 +2,12 @@ package cli
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/spf13/pflag"
 
 	"joiner.dev/joiner/scheduler"
 )
@@ -20,15 +21,16 @@ type Planner struct {
 
 // PlannerFlags registers the planner's flags, which the daemon and plan share. Parsing checks their
 // values and fills in the result.
-func PlannerFlags(flags *flag.FlagSet) *Planner {
+func PlannerFlags(flags *pflag.FlagSet) *Planner {
 	o := &Planner{Options: scheduler.DefaultOptions()}
 	flags.Var(policy{&o.IgnorePreferences, "Respect", "Ignore"}, "preference-policy", "`policy` for pods' preferred rules: Respect or Ignore")
 	flags.Var(policy{&o.BestEffortMinValues, "Strict", "BestEffort"}, "min-values-policy",
 		"`policy` for a pod that too few types hold to meet minValues: Strict lets it wait, BestEffort buys a node")
-	flags.Var(featureGates{o}, "feature-gates",
-		"Karpenter's `gates`, as Name=true or Name=false with commas between; ReservedCapacity, SpotToSpotConsolidation and StaticCapacity are on unless named")
-	flags.Var(schedulerConfig{&o.DefaultSpread}, "scheduler-config",
-		"YAML or JSON `text` that gives kube-scheduler's default topology spread as podTopologySpread.defaultConstraints")
+	flags.Func("feature-gates",
+		"Karpenter's `gates`, as Name=true or Name=false with commas between; ReservedCapacity, SpotToSpotConsolidation and StaticCapacity are on unless named",
+		o.setFeatureGates)
+	flags.Func("scheduler-config",
+		"YAML or JSON `text` that gives kube-scheduler's default topology spread as podTopologySpread.defaultConstraints", o.setSchedulerConfig)
 	flags.Var(bounded[int32]{&o.PriorityCutoff, math.MinInt32, math.MaxInt32}, "priority-cutoff", "lowest pod `priority` for which a machine is bought")
 	flags.Var(bounded[float64]{&o.NearTie, 0, 1}, "near-tie", "largest `share` of the price that is paid to get fewer nodes")
 	flags.Var(bounded[int]{&o.SpotFlexibility, 0, 1000}, "spot-flexibility", "`number` of similarly priced instance types that should hold a spot node's pods")
@@ -45,8 +47,10 @@ type policy struct {
 	off, on string
 }
 
+func (policy) Type() string { return "policy" }
+
 func (p policy) String() string {
-	if p.value != nil && *p.value {
+	if *p.value {
 		return p.on
 	}
 	return p.off
@@ -66,12 +70,8 @@ type bounded[T int | int32 | int64 | float64] struct {
 	least, most T
 }
 
-func (b bounded[T]) String() string {
-	if b.value == nil {
-		return "0"
-	}
-	return plain(float64(*b.value))
-}
+func (bounded[T]) Type() string     { return "number" }
+func (b bounded[T]) String() string { return plain(float64(*b.value)) }
 
 func (b bounded[T]) Set(text string) error {
 	number, err := strconv.ParseFloat(text, 64)

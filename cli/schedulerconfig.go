@@ -9,14 +9,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// schedulerConfig is Karpenter's --scheduler-config: a document that repeats kube-scheduler's settings.
-type schedulerConfig struct {
-	defaultSpread *[]corev1.TopologySpreadConstraint
-}
-
-func (schedulerConfig) String() string { return "" }
-
-func (s schedulerConfig) Set(text string) error {
+// setSchedulerConfig reads Karpenter's --scheduler-config: a document that repeats kube-scheduler's settings.
+func (p *Planner) setSchedulerConfig(text string) error {
 	var document struct {
 		PodTopologySpread struct {
 			DefaultConstraints []corev1.TopologySpreadConstraint `json:"defaultConstraints"`
@@ -31,7 +25,7 @@ func (s schedulerConfig) Set(text string) error {
 			return fmt.Errorf("podTopologySpread.defaultConstraints[%d].%s", i, problem)
 		}
 	}
-	*s.defaultSpread = constraints
+	p.DefaultSpread = constraints
 	return nil
 }
 

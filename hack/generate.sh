@@ -6,4 +6,4 @@ cd "$(dirname "$0")/.."
 generator=$(go -C hack/tools tool -n controller-gen)
 rm -f deploy/crds/*.yaml
 "$generator" object crd paths=./api/... output:crd:dir=deploy/crds
-go test . -count=1 -run '^TestReferencesAreCurrent$' -update >/dev/null
+go test ./cli/daemon -count=1 -run '^TestReferencesAreCurrent$' -update >/dev/null

@@ -3,11 +3,11 @@ package demo
 
 import (
 	"context"
-	"flag"
 	"log/slog"
 	"sync"
 	"time"
 
+	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -31,7 +31,7 @@ Runs Joiner against a cluster in memory and simulated machines, with short timeo
 func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	var serving bool
 	var port int
-	parsed, err := cli.Command{Name: "joiner demo", Help: help, Groups: []cli.Group{cli.NewGroup("Flags", func(flags *flag.FlagSet) {
+	parsed, err := cli.Command{Name: "joiner demo", Help: help, Groups: []cli.Group{cli.NewGroup("Flags", func(flags *pflag.FlagSet) {
 		flags.BoolVar(&serving, "serve", false, "show the status page on this machine, and keep the cluster busy until interrupted")
 		flags.IntVar(&port, "status-port", status.DefaultPort, "`port` of the status page; if the default one is taken, any free one")
 	})}}.Parse(args, streams.Out)
@@ -69,7 +69,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		Acting:   func() *controller.Controller { return joiner }, Interval: 250 * time.Millisecond, Clock: clock.RealClock{},
 	})
 	server, err := serve.Listen("127.0.0.1", port, page.Handler())
-	if err != nil && !parsed.Given["status-port"] {
+	if err != nil && !parsed.Changed("status-port") {
 		server, err = serve.Listen("127.0.0.1", 0, page.Handler())
 	}
 	if err != nil {

@@ -3,12 +3,12 @@ package doctor
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"io"
 	"log/slog"
 	"strings"
 
+	"github.com/spf13/pflag"
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api/quantity"
@@ -93,7 +93,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	return nil
 }
 
-func (d *doctor) addFlags(flags *flag.FlagSet) {
+func (d *doctor) addFlags(flags *pflag.FlagSet) {
 	d.kubeconfig.AddFlags(flags)
 	flags.StringVar(&d.namespace, "system-namespace", "kube-system", "`namespace` that Joiner runs in")
 	flags.StringVar(&d.account, "service-account", "joiner", "`name` of Joiner's service account; empty to check the kubeconfig's own user")

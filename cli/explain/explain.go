@@ -67,12 +67,12 @@ func subjectOf(arguments []string, namespace string) (explain func(*answer, cont
 func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	var flags source.Flags
 	groups := flags.Groups()
-	namespace := groups[0].Flags.String("namespace", "", "`namespace` of a pod that is named without one, instead of default")
+	namespace := groups[0].Flags.StringP("namespace", "n", "", "`namespace` of a pod that is named without one, instead of default")
 	parsed, err := cli.Command{Name: "joiner explain", Help: help, Groups: groups, Arguments: 2}.Parse(args, streams.Out)
 	if err != nil {
 		return err
 	}
-	explain, name, err := subjectOf(parsed.Arguments, *namespace)
+	explain, name, err := subjectOf(parsed.Args(), *namespace)
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	var flags source.Flags
 	var format string
 	groups := flags.Groups()
-	groups[0].Flags.StringVar(&format, "output", "table", "`format` of the plan: table, json or html")
+	groups[0].Flags.StringVarP(&format, "output", "o", "table", "`format` of the plan: table, json or html")
 	groups[0].Title = "Input and output"
 	switch _, err := (cli.Command{Name: "joiner plan", Help: help, Groups: groups}).Parse(args, streams.Out); {
 	case err != nil:

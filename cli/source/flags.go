@@ -2,8 +2,9 @@
 package source
 
 import (
-	"flag"
 	"slices"
+
+	"github.com/spf13/pflag"
 
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cloud/aws"
@@ -30,16 +31,13 @@ func (f *Flags) Groups() []cli.Group {
 	return []cli.Group{
 		cli.NewGroup("Input", f.addInputFlags),
 		account,
-		cli.NewGroup("Planning, as in the daemon", func(flags *flag.FlagSet) { f.planner = cli.PlannerFlags(flags) }),
+		cli.NewGroup("Planning, as in the daemon", func(flags *pflag.FlagSet) { f.planner = cli.PlannerFlags(flags) }),
 		cli.NewGroup("Removing nodes, as in the daemon", f.daemon.AddRemovalFlags).Only("steer", "node-repair", "node-repair-after"),
 	}
 }
 
-func (f *Flags) addInputFlags(flags *flag.FlagSet) {
-	flags.Func("filename", "`path` of a manifest or a directory of them, or - for standard input; may be repeated", func(path string) error {
-		f.paths = append(f.paths, path)
-		return nil
-	})
+func (f *Flags) addInputFlags(flags *pflag.FlagSet) {
+	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "`path` of a manifest or a directory of them, or - for standard input; may be repeated")
 	f.kubeconfig.AddFlags(flags)
 	flags.Lookup("kubeconfig").Usage = "read the cluster of this `file`, and lay any manifests over it"
 	flags.Lookup("kube-context").Usage = "the same for the context of this `name`"

@@ -2,11 +2,12 @@ package aws
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"net/url"
 	"regexp"
 	"time"
+
+	"github.com/spf13/pflag"
 
 	"joiner.dev/joiner/cloud/aws/userdata"
 )
@@ -44,7 +45,7 @@ func DefaultConfig() Config {
 }
 
 // AddFlags declares the flags, and sets their fields to the defaults.
-func (c *Config) AddFlags(flags *flag.FlagSet) {
+func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	usual := DefaultConfig()
 	flags.StringVar(&c.ClusterName, "cluster-name", "", "the cluster's `name`, which tags its machines (required on AWS)")
 	flags.StringVar(&c.ClusterEndpoint, "cluster-endpoint", "", "the API server's `URL` as nodes reach it (default: ask EKS)")

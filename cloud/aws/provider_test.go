@@ -3,7 +3,6 @@ package aws_test
 import (
 	"context"
 	"errors"
-	"flag"
 	"io"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -227,7 +227,7 @@ func TestObserverHearsOfEachCall(t *testing.T) {
 func TestBadFlagsAreNamed(t *testing.T) {
 	parse := func(args ...string) aws.Config {
 		var config aws.Config
-		flags := flag.NewFlagSet("", flag.ContinueOnError)
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 		flags.SetOutput(io.Discard)
 		config.AddFlags(flags)
 		require.NoError(t, flags.Parse(args))

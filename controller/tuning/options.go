@@ -3,9 +3,10 @@ package tuning
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"time"
+
+	"github.com/spf13/pflag"
 
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
@@ -70,7 +71,7 @@ func (o *Options) Rules() lifecycle.Timing {
 }
 
 // AddProvisioningFlags registers the flags that govern how nodes come.
-func (o *Options) AddProvisioningFlags(flags *flag.FlagSet) {
+func (o *Options) AddProvisioningFlags(flags *pflag.FlagSet) {
 	duration := func(value *time.Duration, name, usage string) { flags.DurationVar(value, name, *value, usage) }
 	duration(&o.BatchIdle, "batch-idle-duration", "close a batch when no new pod has come for this long")
 	duration(&o.BatchMax, "batch-max-duration", "close a batch this long after its first pod at the latest")
@@ -91,7 +92,7 @@ func (o *Options) AddProvisioningFlags(flags *flag.FlagSet) {
 }
 
 // AddRemovalFlags registers the flags that govern how nodes go.
-func (o *Options) AddRemovalFlags(flags *flag.FlagSet) {
+func (o *Options) AddRemovalFlags(flags *pflag.FlagSet) {
 	duration := func(value *time.Duration, name, usage string) { flags.DurationVar(value, name, *value, usage) }
 	duration(&o.LivenessTimeout, "liveness-timeout", "terminate a machine that has not joined after this long")
 	duration(&o.MetalLivenessTimeout, "metal-liveness-timeout", "the same for bare metal")
@@ -119,17 +120,17 @@ func (o *Options) Validate() error {
 			faults = append(faults, fmt.Errorf("--%s must be %s", name, what))
 		}
 	}
-	flags := flag.NewFlagSet("", flag.ContinueOnError)
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	o.AddProvisioningFlags(flags)
 	o.AddRemovalFlags(flags)
-	flags.VisitAll(func(f *flag.Flag) {
-		duration, ok := f.Value.(flag.Getter).Get().(time.Duration)
+	flags.VisitAll(func(f *pflag.Flag) {
+		duration, notDuration := flags.GetDuration(f.Name)
 		switch f.Name {
 		case "replan-interval", "refresh-interval", "collect-interval", "disruption-interval", "eviction-retry", "backoff-base",
 			"liveness-timeout", "node-repair-after", "drain-timeout", "outage-ttl":
 			need(duration > 0, f.Name, "above 0")
 		default:
-			need(!ok || duration >= 0, f.Name, "at least 0")
+			need(notDuration != nil || duration >= 0, f.Name, "at least 0")
 		}
 	})
 	need(o.Workers > 0, "workers", "above 0")

@@ -3,7 +3,6 @@ package replay_test
 import (
 	"cmp"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -27,7 +27,7 @@ func TestTrace(t *testing.T) {
 		t.Skip("set TRACE to a file or to the name of a profile")
 	}
 	setup := replay.Setup{Catalog: catalog.Builtin(), Options: func(options *tuning.Options) {
-		flags := flag.NewFlagSet("FLAGS", flag.ContinueOnError)
+		flags := pflag.NewFlagSet("FLAGS", pflag.ContinueOnError)
 		options.AddProvisioningFlags(flags)
 		options.AddRemovalFlags(flags)
 		require.NoError(t, flags.Parse(strings.Fields(os.Getenv("FLAGS"))))

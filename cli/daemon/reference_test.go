@@ -1,4 +1,4 @@
-package main
+package daemon
 
 import (
 	"flag"
@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
 	"joiner.dev/joiner/cli"
@@ -18,7 +19,7 @@ var update = flag.Bool("update", false, "rewrite the generated pages of the manu
 const generated = "<!-- Written by `make generate`. Edit the code, not this file. -->\n\n"
 
 func TestReferencesAreCurrent(t *testing.T) {
-	for path, want := range map[string]string{"docs/flags.md": flagReference(), "docs/metrics.md": metricReference()} {
+	for path, want := range map[string]string{"../../docs/flags.md": flagReference(), "../../docs/metrics.md": metricReference()} {
 		if *update {
 			require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
 		}
@@ -40,11 +41,11 @@ func flagReference() string {
 	page.WriteString(generated + `# Flags
 
 These are the daemon's flags. Each can be given as an environment variable instead, in capitals and with underscores:
-` + code("--cluster-name") + ` is ` + code(cli.VariableOf("cluster-name")) + `. The flag wins over the variable. ` +
+` + code("--cluster-name") + ` is ` + code("CLUSTER_NAME") + `. The flag wins over the variable. ` +
 		code("joiner COMMAND --help") + " lists a command's flags.\n")
-	for _, group := range new(settings).command().Groups {
+	for _, group := range new(Settings).groups() {
 		fmt.Fprintf(&page, "\n## %s\n\n| Flag | Default | Meaning |\n|---|---|---|\n", group.Title)
-		group.Flags.VisitAll(func(f *flag.Flag) {
+		group.Flags.VisitAll(func(f *pflag.Flag) {
 			d := cli.Describe(f)
 			fmt.Fprintf(&page, "| %s | %s | %s |\n", code(d.Synopsis), code(d.Default), strings.ReplaceAll(d.Meaning, "|", `\|`))
 		})

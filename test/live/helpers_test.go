@@ -1,9 +1,8 @@
-package main
+package live
 
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -20,17 +19,21 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/daemon"
+	"joiner.dev/joiner/cli/doctor"
+	"joiner.dev/joiner/cli/explain"
+	"joiner.dev/joiner/cli/plan"
 	"joiner.dev/joiner/cloud/sim"
 	"joiner.dev/joiner/hack/fake-ec2/fakeec2"
 	"joiner.dev/joiner/test/controlplane"
 )
 
-func init() { routeKlog = func(*slog.Logger) {} }
+var commands = map[string]func(context.Context, []string, cli.Streams) error{"plan": plan.Run, "explain": explain.Run, "doctor": doctor.Run}
 
 // joiner runs a command, and returns its output and its exit status. An error follows the output.
 func joiner(t *testing.T, input string, args ...string) (string, int) {
 	var out, complaints strings.Builder
-	err := run(t.Context(), args, cli.Streams{In: strings.NewReader(input), Out: &out, Err: &complaints})
+	err := commands[args[0]](t.Context(), args[1:], cli.Streams{In: strings.NewReader(input), Out: &out, Err: &complaints})
 	if cli.ExitCode(err) != 0 && cli.ExitCode(err) != 3 {
 		fmt.Fprintln(&out, err)
 	}
@@ -78,7 +81,9 @@ func startDaemon(t *testing.T, args ...string) (logged *log, stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	logged, done := &log{}, make(chan error, 1)
 	args = append([]string{"--bind-address", "127.0.0.1", "--metrics-port", "0", "--health-probe-port", "0", "--log-format", "text"}, args...)
-	go func() { done <- run(ctx, args, cli.Streams{Err: logged}) }()
+	settings, err := daemon.ParseSettings(cli.Command{}, args, nil)
+	require.NoError(t, err)
+	go func() { done <- daemon.Run(ctx, settings, "test", settings.Logger(logged)) }()
 	stop = sync.OnceFunc(func() {
 		cancel()
 		require.NoError(t, <-done)
@@ -97,7 +102,7 @@ type auditedCluster struct {
 
 func startCluster(t *testing.T, options controlplane.Options) *auditedCluster {
 	c := &auditedCluster{audit: filepath.Join(t.TempDir(), "audit")}
-	options.APIServerFlags = []string{"--audit-log-path", c.audit, "--audit-policy-file", filepath.Join(controlplane.Root(t), "testdata", "audit-policy.yaml")}
+	options.APIServerFlags = []string{"--audit-log-path", c.audit, "--audit-policy-file", filepath.Join(controlplane.Root(t), "test", "live", "testdata", "audit-policy.yaml")}
 	c.Cluster = controlplane.Start(t, options)
 	c.Kubectl("apply", "-f", "testdata/read-only.yaml")
 	c.reader = c.kubeconfigOf(t, "default", "reader")

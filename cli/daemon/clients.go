@@ -1,4 +1,4 @@
-package main
+package daemon
 
 import (
 	"context"
@@ -30,7 +30,7 @@ type clients struct {
 	events typedcorev1.EventsGetter
 }
 
-func newClients(base *rest.Config, s *settings, mayWrite func() error, count transport.WrapperFunc) (c *clients, err error) {
+func newClients(base *rest.Config, s *Settings, mayWrite func() error, count transport.WrapperFunc) (c *clients, err error) {
 	config := rest.CopyConfig(base)
 	config.UserAgent, config.ContentType = "joiner", runtime.ContentTypeProtobuf
 	config.QPS, config.Burst, config.Timeout = float32(s.kubeQPS), s.kubeBurst, s.kubeTimeout

@@ -1,11 +1,11 @@
-package main
+// Package daemon is Joiner without a subcommand: the autoscaler's flags, clients, servers and lease.
+package daemon
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"strings"
@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/cli"
@@ -32,7 +31,8 @@ import (
 
 // daemon is the autoscaler's process. It outlives each term as the leader.
 type daemon struct {
-	*settings
+	*Settings
+	version string
 	log     *slog.Logger
 	metrics *metrics.Metrics
 	types   *catalog.Catalog
@@ -42,16 +42,10 @@ type daemon struct {
 	term atomic.Pointer[controller.Controller]
 }
 
-// routeKlog sets a global that is not safe to change while any client runs, as a test's own do.
-var routeKlog = klog.SetSlogLogger
-
-func runDaemon(ctx context.Context, args []string, streams cli.Streams) error {
-	s, err := parseSettings(args, streams.Out)
-	if err != nil {
-		return err
-	}
-	d := &daemon{settings: s, log: newLogger(s, streams.Err), metrics: metrics.New()}
-	routeKlog(d.log)
+// Run connects to the cluster, serves the probes, the metrics and the status page, and runs the controller whenever
+// this process holds the lease. It returns when ctx ends.
+func Run(ctx context.Context, s *Settings, version string, log *slog.Logger) error {
+	d := &daemon{Settings: s, version: version, log: log, metrics: metrics.New()}
 	if err := d.connect(ctx); err != nil {
 		return err
 	}
@@ -63,7 +57,7 @@ func runDaemon(ctx context.Context, args []string, streams cli.Streams) error {
 	if err != nil {
 		return cli.Usagef("--metrics-port: %w", err)
 	}
-	d.log.Info("starting", "version", currentBuild().version, "cloud", s.cloud, "dryRun", s.controller.DryRun,
+	d.log.Info("starting", "version", d.version, "cloud", s.cloud, "dryRun", s.controller.DryRun,
 		"metrics", exporter.Address(), "probes", health.Address())
 	page, err := d.statusPage()
 	if err != nil {
@@ -83,7 +77,7 @@ func (d *daemon) statusPage() ([]func(context.Context) error, error) {
 	if !d.status.enabled {
 		return nil, nil
 	}
-	subtitle := fmt.Sprintf("Version %s, on the cloud %s.", currentBuild().version, d.cloud)
+	subtitle := fmt.Sprintf("Version %s, on the cloud %s.", d.version, d.cloud)
 	if d.controller.DryRun {
 		subtitle += " This is a dry run: nothing is launched or removed."
 	}
@@ -102,14 +96,6 @@ func (d *daemon) statusPage() ([]func(context.Context) error, error) {
 	return []func(context.Context) error{page.Run, server.Run}, nil
 }
 
-func newLogger(s *settings, out io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{Level: s.logLevel}
-	if s.logFormat == "text" {
-		return slog.New(slog.NewTextHandler(out, options))
-	}
-	return slog.New(slog.NewJSONHandler(out, options))
-}
-
 // connect checks all that can be checked before acting, the settings first.
 func (d *daemon) connect(ctx context.Context) (err error) {
 	if d.cloud == "sim" {
@@ -121,7 +107,7 @@ func (d *daemon) connect(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if d.clients, err = newClients(config, d.settings, d.mayWrite, d.metrics.CountRequests); err != nil {
+	if d.clients, err = newClients(config, d.Settings, d.mayWrite, d.metrics.CountRequests); err != nil {
 		return cli.Usagef("kubeconfig %s: %w", d.kubeconfig.Path, err)
 	}
 	if _, _, err := d.newCloud(); err != nil {

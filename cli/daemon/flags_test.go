@@ -1,23 +1,27 @@
-package main
+package daemon
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"joiner.dev/joiner/cli"
 )
+
+func parse(args ...string) (*Settings, error) { return ParseSettings(cli.Command{}, args, nil) }
 
 func TestKarpentersVariablesAreHonoured(t *testing.T) {
 	t.Setenv("FEATURE_GATES", "NodeRepair=false,ReservedCapacity=true,SpotToSpotConsolidation=false,NodeOverlay=false,StaticCapacity=false,CapacityBuffer=false")
 	t.Setenv("MIN_VALUES_POLICY", "BestEffort")
 	t.Setenv("SCHEDULER_CONFIG", "podTopologySpread:\n  defaultConstraints:\n  - {maxSkew: 2, topologyKey: rack, whenUnsatisfiable: DoNotSchedule}")
-	s, err := parseSettings([]string{"--node-repair"}, nil)
+	s, err := parse("--node-repair")
 	require.NoError(t, err)
 	planner := s.controller.Planner
 	require.True(t, planner.NoSpotToSpot && planner.NoStaticCapacity && planner.BestEffortMinValues && s.controller.Repair)
 	require.False(t, planner.NoReservations)
 	require.Equal(t, "rack", planner.DefaultSpread[0].TopologyKey)
 
-	s, err = parseSettings([]string{"--feature-gates", "NodeRepair=true, ReservedCapacity=false,"}, nil)
+	s, err = parse("--feature-gates", "NodeRepair=true, ReservedCapacity=false,")
 	require.NoError(t, err)
 	planner = s.controller.Planner
 	require.True(t, s.controller.Repair && planner.NoReservations)
@@ -45,7 +49,22 @@ func TestUnsupportedSettingsAreRefusedByName(t *testing.T) {
 		{spread("{" + valid + ", matchLabelKeys: [a]}"), "[0].matchLabelKeys"},
 		{spread("{" + valid + "}, {" + valid + "}"), "[1].topologyKey"},
 	} {
-		_, err := parseSettings(test[:1], nil)
+		_, err := parse(test[0])
 		require.ErrorContains(t, err, test[1])
 	}
+}
+
+func TestVariableStandsInForAFlagThatIsNotGiven(t *testing.T) {
+	t.Setenv("CLUSTER_NAME", "prod")
+	t.Setenv("WORKERS", "3")
+	t.Setenv("STATUS_PORT", "1")
+	s, err := parse("--workers", "4")
+	require.NoError(t, err)
+	require.Equal(t, []int{4, 1}, []int{s.controller.Workers, s.status.port})
+	require.Equal(t, "prod", s.aws.ClusterName)
+	require.True(t, s.status.chosen)
+
+	t.Setenv("WORKERS", "many")
+	_, err = parse()
+	require.ErrorContains(t, err, "in the variable WORKERS")
 }

@@ -1,13 +1,13 @@
-package main
+package daemon
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"log/slog"
-	"strings"
 	"time"
+
+	"github.com/spf13/pflag"
 
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/status"
@@ -16,8 +16,8 @@ import (
 	"joiner.dev/joiner/controller/tuning"
 )
 
-// settings are the daemon's flags.
-type settings struct {
+// Settings are the daemon's flags.
+type Settings struct {
 	controller tuning.Options
 	planner    *cli.Planner
 	lease      leader.Options
@@ -48,21 +48,21 @@ type statusSettings struct {
 	chosen bool
 }
 
-// command declares the flags, and sets their fields to the defaults.
-func (s *settings) command() cli.Command {
+// groups declares the flags, and sets their fields to the defaults.
+func (s *Settings) groups() []cli.Group {
 	s.controller = tuning.DefaultOptions()
-	return cli.Command{Name: "joiner", Help: help(), Commands: commandNames(), Environment: true, Groups: []cli.Group{
+	return []cli.Group{
 		cli.NewGroup("Cluster", s.addClusterFlags),
 		cli.NewGroup("Cloud", s.addCloudFlags),
 		cli.NewGroup("AWS", s.aws.AddFlags),
-		cli.NewGroup("Planning", func(flags *flag.FlagSet) { s.planner = cli.PlannerFlags(flags) }),
+		cli.NewGroup("Planning", func(flags *pflag.FlagSet) { s.planner = cli.PlannerFlags(flags) }),
 		cli.NewGroup("Launching and binding", s.controller.AddProvisioningFlags),
 		cli.NewGroup("Removing nodes", s.controller.AddRemovalFlags),
 		cli.NewGroup("Endpoints and logs", s.addEndpointFlags),
-	}}
+	}
 }
 
-func (s *settings) addClusterFlags(flags *flag.FlagSet) {
+func (s *Settings) addClusterFlags(flags *pflag.FlagSet) {
 	s.kubeconfig.AddFlags(flags)
 	flags.Float64Var(&s.kubeQPS, "kube-client-qps", 200, "requests per second to the API server")
 	flags.IntVar(&s.kubeBurst, "kube-client-burst", 300, "requests that may go to the API server at once")
@@ -75,13 +75,13 @@ func (s *settings) addClusterFlags(flags *flag.FlagSet) {
 	flags.BoolVar(&s.lease.Disabled, "disable-leader-election", false, "act without a lease; run only one replica then")
 }
 
-func (s *settings) addCloudFlags(flags *flag.FlagSet) {
+func (s *Settings) addCloudFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.cloud, "cloud", "aws", "`name` of the cloud: aws, or sim for simulated machines")
 	flags.StringVar(&s.catalog, "catalog", "", "`file` with the simulated cloud's instance types, in place of the built-in ones")
 	flags.DurationVar(&s.simBootTime, "sim-boot-time", 20*time.Second, "how long a simulated machine takes to register")
 }
 
-func (s *settings) addEndpointFlags(flags *flag.FlagSet) {
+func (s *Settings) addEndpointFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.bindAddress, "bind-address", "", "`address` for metrics and probes; empty for all")
 	flags.IntVar(&s.metricsPort, "metrics-port", 8080, "`port` of /metrics")
 	flags.IntVar(&s.healthPort, "health-probe-port", 8081, "`port` of /healthz and /readyz")
@@ -94,14 +94,15 @@ func (s *settings) addEndpointFlags(flags *flag.FlagSet) {
 	flags.StringVar(&s.logFormat, "log-format", "json", "`format` of the log: json or text")
 }
 
-// parseSettings reads the flags, and the environment for those that are not given.
-func parseSettings(args []string, out io.Writer) (*settings, error) {
-	s := &settings{}
-	parsed, err := s.command().Parse(args, out)
+// ParseSettings adds the daemon's flags to the command and reads them, and the environment for those that are not given.
+func ParseSettings(command cli.Command, args []string, out io.Writer) (*Settings, error) {
+	s := &Settings{}
+	command.Groups, command.Environment = s.groups(), true
+	parsed, err := command.Parse(args, out)
 	if err != nil {
 		return nil, err
 	}
-	s.controller.Planner, s.status.chosen = s.planner.Options, parsed.Given["status-port"] || parsed.Given["status-address"]
+	s.controller.Planner, s.status.chosen = s.planner.Options, parsed.Changed("status-port") || parsed.Changed("status-address")
 	s.controller.Repair = s.controller.Repair || s.planner.NodeRepair
 	if err := s.validate(); err != nil {
 		return nil, cli.UsageError{Err: err}
@@ -109,7 +110,7 @@ func parseSettings(args []string, out io.Writer) (*settings, error) {
 	return s, nil
 }
 
-func (s *settings) validate() error {
+func (s *Settings) validate() error {
 	switch {
 	case s.cloud != "aws" && s.cloud != "sim":
 		return fmt.Errorf("--cloud must be aws or sim, not %q", s.cloud)
@@ -137,24 +138,11 @@ func (s *settings) validate() error {
 	return s.controller.Validate()
 }
 
-func help() string {
-	var list strings.Builder
-	for _, command := range commands {
-		fmt.Fprintf(&list, "  %-9s %s\n", command.name, command.summary)
+// Logger returns the logger that the flags describe.
+func (s *Settings) Logger(out io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: s.logLevel}
+	if s.logFormat == "text" {
+		return slog.New(slog.NewTextHandler(out, options))
 	}
-	return `Joiner launches the cheapest nodes that hold pending pods, and removes those that are not needed.
-
-Usage:
-  joiner [flags]      run the autoscaler
-  joiner COMMAND --help
-
-Commands:
-` + list.String() + `
-Examples:
-  joiner --cluster-name prod --interruption-queue prod
-  joiner --cluster-name prod --dry-run --log-format text
-  joiner --kubeconfig ./kubeconfig --cloud sim --disable-leader-election
-
-Each flag can be given as a variable instead: --cluster-name is CLUSTER_NAME.
-`
+	return slog.New(slog.NewJSONHandler(out, options))
 }

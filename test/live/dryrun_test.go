@@ -1,16 +1,14 @@
-package main
+package live
 
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"joiner.dev/joiner/cli/status"
 	"joiner.dev/joiner/hack/fake-ec2/fakeec2"
 	"joiner.dev/joiner/test/controlplane"
 )
@@ -69,24 +67,4 @@ func fetch(t *testing.T, url string) string {
 	body, err := io.ReadAll(reply.Body)
 	require.NoError(t, err)
 	return string(body)
-}
-
-func TestTakenStatusPortIsFatalOnlyIfItWasAskedFor(t *testing.T) {
-	// If this fails, something else has taken the port, which serves as well.
-	if taken, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", status.DefaultPort)); err == nil {
-		defer taken.Close()
-	}
-	for args, fatal := range map[string]bool{"--log-level=info": false, fmt.Sprint("--status-port=", status.DefaultPort): true} {
-		s, err := parseSettings([]string{args}, io.Discard)
-		require.NoError(t, err)
-		logged := &log{}
-		tasks, err := (&daemon{settings: s, log: newLogger(s, logged)}).statusPage()
-		require.Empty(t, tasks)
-		if fatal {
-			require.ErrorContains(t, err, "--status-port")
-		} else {
-			require.NoError(t, err)
-			require.Contains(t, logged.String(), "going on without the status page")
-		}
-	}
 }
