@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -104,28 +103,19 @@ func (c *Cluster) Create(objects ...Object) error { return c.write(objects, fals
 
 // Apply creates the objects of YAML or JSON manifests, or replaces their specs, labels and annotations.
 func (c *Cluster) Apply(manifests string) error {
-	documents, err := document.Split([]byte(manifests))
-	if err != nil {
-		return err
-	}
 	var objects []Object
-	for len(documents) > 0 {
-		d := documents[0]
-		documents = documents[1:]
+	err := document.Each([]byte(manifests), func(d document.Value) error {
 		version, kind := d.Field("apiVersion").Text(), d.Field("kind").Text()
-		if kind == "List" {
-			documents = append(d.Field("items").Items(), documents...)
-			continue
-		}
 		i := slices.IndexFunc(c.served, func(r *store.Resource) bool { return r.Kind == kind && r.GroupVersion().String() == version })
 		if i < 0 {
-			return fmt.Errorf("line %d: the sandbox does not serve %s %s", d.Line, version, kind)
+			return d.Errorf("the sandbox does not serve %s %s", version, kind)
 		}
-		object := c.served[i].New()
-		if _, err := d.Decode(object); err != nil {
-			return err
-		}
-		objects = append(objects, object)
+		objects = append(objects, c.served[i].New())
+		_, err := d.Decode(objects[len(objects)-1])
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	return c.write(objects, true)
 }

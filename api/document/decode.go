@@ -1,248 +1,154 @@
 package document
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/runtime"
+	strictjson "sigs.k8s.io/json"
 
 	"joiner.dev/joiner/api/quantity"
+	"joiner.dev/joiner/api/suggest"
 )
-
-// Path leads to a field. A list's index is written "[0]".
-type Path []string
-
-func (p Path) String() string { return strings.ReplaceAll(strings.Join(p, "."), ".[", "[") }
-
-// Error is a fault in one field.
-type Error struct {
-	Line    int
-	Path    Path
-	Message string
-}
-
-func (e *Error) Error() string {
-	message := fmt.Sprintf("line %d: %s: %s", e.Line, e.Path, e.Message)
-	if len(e.Path) == 0 {
-		message = fmt.Sprintf("line %d: %s", e.Line, e.Message)
-	}
-	return strings.ReplaceAll(message, "\n", `\n`)
-}
-
-var variable = regexp.MustCompile(`\$\{[^}\n]{0,100}\}`)
 
 // Decode fills a struct. It refuses unknown fields, duplicate keys, values of the wrong type, and
 // quantities that are negative or beyond reason. Fields under the top-level "status" may be unknown,
 // since newer programs write them and people do not.
 //
-// It returns the text fields that hold a ${VAR}, for the caller to judge.
-func (v Value) Decode(into any) (variables []*Error, err error) {
-	c := checker{scanner: scanner{json: v.json}, lines: lineCounter{text: v.json, line: v.Line}}
-	if err := c.value(reflect.TypeOf(into)); err != nil {
-		return nil, err
-	}
-	if err := json.Unmarshal(v.json, into); err != nil {
-		return nil, &Error{Line: v.Line, Message: err.Error()}
-	}
-	return c.variables, nil
-}
-
-// checker walks JSON beside the type that it is to become.
-type checker struct {
-	scanner
-	lines     lineCounter
-	path      Path
-	variables []*Error
-}
-
-func (c *checker) fault(format string, args ...any) *Error {
-	return &Error{c.lines.at(c.pos), slices.Clone(c.path), fmt.Sprintf(format, args...)}
-}
-
-func (c *checker) value(t reflect.Type) error {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	first, kind := c.peek(), t.Kind()
-	switch {
-	case len(c.path) > maxDepth:
-		return c.fault("nested deeper than the limit of %d", maxDepth)
-	case first == 'n' || kind == reflect.Interface:
-		c.skip()
-		return nil
-	case t == reflect.TypeFor[runtime.RawExtension]() && first == '{':
-		return c.fields(reflect.TypeFor[map[string]runtime.RawExtension]())
-	case t == reflect.TypeFor[runtime.RawExtension]() && first == '[':
-		return c.value(reflect.TypeFor[[]runtime.RawExtension]())
-	case kind == reflect.Struct && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
-	case first == '{' && (kind == reflect.Struct || kind == reflect.Map):
-		return c.fields(t)
-	case first == '[' && kind == reflect.Slice:
-		for i := range c.members() {
-			if i == maxItems {
-				return c.fault("longer than the limit of %d items", maxItems)
+// It returns the fields whose key or text holds a ${VAR}, for the caller to judge.
+func (v Value) Decode(into any) (variables []Value, err error) {
+	var check func(field Value) error
+	check = func(field Value) error {
+		text, _ := field.data.(string)
+		items, _ := field.data.([]any)
+		switch {
+		case len(field.Path) > maxDepth:
+			return field.Errorf("nested deeper than the limit of %d", maxDepth)
+		case len(items) > maxItems:
+			return field.Errorf("longer than the limit of %d items", maxItems)
+		case strings.Contains(field.Path.Last(), duplicateMark):
+			return field.Errorf("duplicate key")
+		case findVariable(field.Path.Last()) != "" || findVariable(text) != "":
+			variables = append(variables, field)
+		}
+		// The library takes a negative quantity, and needs minutes for one with a huge exponent.
+		if number := field.Text(); number != "" && strings.Trim(number, " 0123456789+-.eEinumkKMGTP") == "" {
+			_, err := quantity.Parse(strings.TrimSpace(number))
+			if (errors.Is(err, quantity.ErrNegative) || errors.Is(err, quantity.ErrOutOfRange)) && typeAt(into, field.Path[len(v.Path):]) == quantityType {
+				return field.Errorf("%v", err)
 			}
-			c.path = append(c.path, "["+strconv.Itoa(i)+"]")
-			if err := c.value(t.Elem()); err != nil {
+		}
+		for member := range field.Members() {
+			if err := check(member); err != nil {
 				return err
 			}
-			c.path = c.path[:len(c.path)-1]
 		}
 		return nil
 	}
-	return c.leaf(t)
+	if err := check(v); err != nil {
+		return nil, err
+	}
+	return variables, v.unmarshalOrBlame(into)
 }
 
-func (c *checker) fields(t reflect.Type) error {
-	seen := map[string]bool{}
-	for range c.members() {
-		key := unquote(c.skip())
-		c.path = append(c.path, key)
-		if seen[key] {
-			return c.fault("duplicate key")
-		}
-		seen[key] = true
-		var member reflect.Type
-		if t.Kind() == reflect.Map {
-			member = t.Elem()
-			c.noteVariable(key)
-		} else if member = fieldsOf(t)[key]; member == nil {
-			if len(c.path) == 1 || c.path[0] != "status" {
-				return c.fault("unknown field%s", suggest(key, fieldsOf(t)))
-			}
-			member = reflect.TypeFor[any]()
-		}
-		if err := c.value(member); err != nil {
-			return err
-		}
-		c.path = c.path[:len(c.path)-1]
+func findVariable(text string) string {
+	_, rest, _ := strings.Cut(text, "${")
+	if name, _, closed := strings.Cut(rest, "}"); closed && len(name) <= 100 {
+		return "${" + name + "}"
+	}
+	return ""
+}
+
+// Unexpanded returns an error if the field's key or text holds a ${VAR}.
+func (v Value) Unexpanded() error {
+	if name := cmp.Or(findVariable(v.Path.Last()), findVariable(v.Text())); name != "" {
+		return v.Errorf("%s was not expanded", name)
 	}
 	return nil
 }
 
-func (c *checker) noteVariable(text string) bool {
-	if !strings.Contains(text, "${") {
-		return false
-	}
-	name := variable.FindString(text)
-	if name != "" {
-		c.variables = append(c.variables, c.fault("%s was not expanded", name))
-	}
-	return name != ""
-}
-
-func (c *checker) leaf(t reflect.Type) error {
-	c.lines.at(c.pos)
-	raw := c.skip()
-	unexpanded := bytes.Contains(raw, []byte("${")) && c.noteVariable(string(raw))
-	var err error
-	switch {
-	case t.Kind() == reflect.String && raw[0] == '"':
-	case t == reflect.TypeFor[resource.Quantity]():
-		err = checkQuantity(raw)
-	case json.Unmarshal(raw, reflect.New(t).Interface()) != nil:
-		err = fmt.Errorf("expected %s, found %s", describeType(t), describeValue(raw))
-	}
-	switch {
-	case err == nil:
-		return nil
-	case unexpanded:
-		return c.variables[len(c.variables)-1]
-	}
-	return c.fault("%v", err)
-}
-
-func checkQuantity(raw []byte) error {
-	switch _, err := quantity.Parse(strings.TrimSpace(strings.Trim(string(raw), `"`))); {
-	case err == nil, errors.Is(err, quantity.ErrNegative):
+func (v Value) unmarshal(into any) error {
+	text, err := json.Marshal(v.data)
+	if err != nil {
 		return err
-	case errors.Is(err, quantity.ErrOutOfRange):
-		return fmt.Errorf("%s %w", describeValue(raw), err)
 	}
-	return fmt.Errorf("expected a quantity such as 500m or 2Gi, found %s", describeValue(raw))
+	unknown, err := strictjson.UnmarshalStrict(text, into, strictjson.DisallowUnknownFields)
+	return errors.Join(append(slices.DeleteFunc(unknown, func(err error) bool {
+		field, ok := errors.AsType[strictjson.FieldError](err)
+		return ok && strings.HasPrefix(append(slices.Clip(v.Path), field.FieldPath()).String(), "status.")
+	}), err)...)
 }
 
-func describeType(t reflect.Type) string {
-	switch kind := t.Kind(); {
-	case kind == reflect.String:
-		return "text in quotes"
-	case kind == reflect.Bool:
-		return "true or false"
-	case kind == reflect.Slice:
-		return "a list"
-	case kind == reflect.Float64:
-		return "a number"
-	case kind >= reflect.Int && kind <= reflect.Uint64:
-		return fmt.Sprintf("a whole number of at most %d bits", t.Bits())
-	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
+// unmarshalOrBlame finds the field at fault by decoding ever smaller parts, since the library does not name it for every error.
+func (v Value) unmarshalOrBlame(into any) error {
+	if v.unmarshal(into) == nil {
+		return nil
+	}
+	t := typeAt(into, nil)
+	fields := fieldsOf(t)
+	for member := range v.Members() {
+		switch memberType := typeAt(into, Path{member.Path.Last()}); {
+		case v.IsList() != (t.Kind() == reflect.Slice):
+		case memberType != nil:
+			if err := member.unmarshalOrBlame(reflect.New(memberType).Interface()); err != nil {
+				return err
+			}
+		case len(fields) > 0 && (len(v.Path) == 0 || v.Path[0] != "status"):
+			return member.Errorf("unknown field%s", suggest.Hint(member.Path.Last(), slices.Collect(maps.Keys(fields))))
+		}
+	}
+	found, _ := json.Marshal(v.data)
+	return cmp.Or(v.Unexpanded(), v.Errorf("expected %s, found %.60s", describe(t), cmp.Or(string(found), v.Text())))
+}
+
+var quantityType = reflect.TypeFor[resource.Quantity]()
+
+func describe(t reflect.Type) string {
+	if t == quantityType {
+		return "a quantity such as 500m or 2Gi"
+	}
+	if t.Kind() == reflect.Struct && len(fieldsOf(t)) == 0 {
 		return "a value of type " + t.Name()
 	}
-	return "a map"
+	return cmp.Or(map[reflect.Kind]string{
+		reflect.String: "text in quotes", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Map: "a map", reflect.Struct: "a map",
+		reflect.Float64: "a number", reflect.Int32: "a whole number of at most 32 bits",
+	}[t.Kind()], "a whole number")
 }
 
-func describeValue(raw []byte) string {
-	switch {
-	case raw[0] == '{':
-		return "a map"
-	case raw[0] == '[':
-		return "a list"
-	case len(raw) > 60:
-		return strings.ToValidUTF8(string(raw[:60]), "") + "..."
+// typeAt returns the type, without pointers, of the field that a path leads to, or nil if there is none.
+func typeAt(root any, path Path) reflect.Type {
+	t := reflect.TypeOf(root)
+	for t != nil && (t.Kind() == reflect.Pointer || len(path) > 0) {
+		switch t.Kind() {
+		case reflect.Pointer:
+			t = t.Elem()
+		case reflect.Map, reflect.Slice:
+			t, path = t.Elem(), path[1:]
+		default:
+			t, path = fieldsOf(t)[path[0]], path[1:]
+		}
 	}
-	return string(raw)
+	return t
 }
 
-var knownFields sync.Map
-
-// fieldsOf returns a struct's fields by their JSON names.
+// fieldsOf returns a struct's fields by their JSON names, and none for a type that decodes itself.
 func fieldsOf(t reflect.Type) map[string]reflect.Type {
-	cached, _ := knownFields.Load(t)
-	fields, ok := cached.(map[string]reflect.Type)
-	if ok {
+	fields := map[string]reflect.Type{}
+	if t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
 		return fields
 	}
-	fields = map[string]reflect.Type{}
 	for field := range t.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		switch {
-		case field.Anonymous && name == "" && field.Type.Kind() == reflect.Struct:
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			fields[name] = field.Type
+		} else if field.Anonymous {
 			maps.Copy(fields, fieldsOf(field.Type))
-		case field.IsExported() && name != "-":
-			fields[cmp.Or(name, field.Name)] = field.Type
 		}
 	}
-	knownFields.Store(t, fields)
 	return fields
-}
-
-// suggest names a field that differs from the key only in case or in a short stretch.
-func suggest(key string, fields map[string]reflect.Type) string {
-	best, least := "", 3
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		a, b := strings.ToLower(strings.TrimSpace(key)), strings.ToLower(name)
-		for a != "" && b != "" && a[0] == b[0] {
-			a, b = a[1:], b[1:]
-		}
-		for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-			a, b = a[:len(a)-1], b[:len(b)-1]
-		}
-		if distance := max(len(a), len(b)); distance < least {
-			best, least = name, distance
-		}
-	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %q?", best)
 }

@@ -1,35 +1,34 @@
-// Package document reads YAML and JSON as people save them, strictly and within limits. Its errors
-// are one line long and name the line and the field.
+// Package document reads YAML and JSON strictly and within limits. Libraries do the parsing and the
+// decoding. This package adds the limits, and errors of one line that name the line and the field.
 package document
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"unicode/utf16"
+	"strings"
 	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
-	// maxBytes is the size of the largest file.
-	maxBytes = 128 << 20
-	// maxDepth is how deeply maps and lists may nest.
-	maxDepth = 100
-	// maxItems is the length of the longest list within an object.
-	maxItems = 50_000
+	maxFileBytes = 128 << 20
+	// These bound one document or List item, because its parsed form is up to a hundred times as large.
+	maxYAMLBytes, maxJSONBytes = 4 << 20, 16 << 20
+	// maxAliasBytes is how much text the aliases of one file may add.
+	maxAliasBytes = 16 << 20
+	maxDepth      = 100
+	// maxItems bounds a list within an object. maxKeys bounds a map in YAML, whose decoder compares each key with every other.
+	maxItems, maxKeys = 50_000, 5_000
 )
-
-// Value is a document, or a part of one, as valid JSON that keeps the line breaks of its source.
-type Value struct {
-	json []byte
-	// Line is where the value starts in its file.
-	Line int
-}
 
 // ReadFile is Read on a file. Its errors leave the file's name to the caller.
 func ReadFile(path string) ([]byte, error) {
@@ -38,8 +37,7 @@ func ReadFile(path string) ([]byte, error) {
 		return nil, WithoutPath(err)
 	}
 	defer file.Close()
-	data, err := Read(file)
-	return data, WithoutPath(err)
+	return Read(file)
 }
 
 // WithoutPath strips the operation and the path from a file system's error.
@@ -50,111 +48,92 @@ func WithoutPath(err error) error {
 	return err
 }
 
-// Read reads up to maxBytes, and fails if there is more.
+// Read reads a whole file, and fails if it is larger than the limit.
 func Read(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
-	if len(data) > maxBytes {
-		return nil, fmt.Errorf("larger than the limit of %d MiB", maxBytes>>20)
+	data, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("larger than the limit of %d MiB", maxFileBytes>>20)
 	}
-	return data, err
+	return data, WithoutPath(err)
 }
 
-// Split returns the documents of a file that are not empty.
-func Split(data []byte) ([]Value, error) {
-	text, err := toUTF8(data)
+// Each visits the documents of a file that are not empty, and in place of a List its items. It parses
+// them one at a time, so that a large file is never in memory in its parsed form.
+func Each(data []byte, visit func(Value) error) error {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		return splitYAML(text)
+	if mark := []byte("\n\ufeff"); bytes.Contains(text, mark) {
+		text = bytes.ReplaceAll(text, mark, mark[:1]) // Files that were joined by cat keep their marks.
 	}
-	values, jsonErr := splitJSON(text)
-	if jsonErr == nil {
-		return values, nil
-	}
-	// YAML's flow style starts with a brace too.
-	if values, err := splitYAML(text); err == nil {
-		return values, nil
-	}
-	return nil, jsonErr
-}
-
-func splitJSON(text []byte) ([]Value, error) {
-	var values []Value
-	lines := lineCounter{text: text, line: 1}
-	if json.Valid(text) {
-		// One document needs no copy, which counts when it is large.
-		start := bytes.IndexByte(text, '{')
-		return []Value{{text[start:], lines.at(start)}}, nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	for {
-		var raw json.RawMessage
-		err := decoder.Decode(&raw)
-		if errors.Is(err, io.EOF) {
-			return values, nil
-		}
-		if err != nil {
-			offset := len(text)
-			if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-				offset = min(offset, int(syntax.Offset))
-			}
-			return nil, fmt.Errorf("line %d: not valid JSON: %w", lines.at(offset), err)
-		}
-		values = append(values, Value{raw, lines.at(int(decoder.InputOffset()) - len(raw))})
-	}
-}
-
-// toUTF8 undoes what editors and shells do to a file: byte order marks, UTF-16 and line endings.
-func toUTF8(data []byte) ([]byte, error) {
-	if order := utf16Order(data); order != nil {
-		if len(data)%2 != 0 {
-			return nil, errors.New("UTF-16 text ends in the middle of a character")
-		}
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		data = []byte(string(utf16.Decode(units)))
-	}
-	for _, change := range [][2]string{{"\r\n", "\n"}, {"\r", "\n"}, {"\n\ufeff", "\n"}} {
-		if bytes.Contains(data, []byte(change[0])) {
-			data = bytes.ReplaceAll(data, []byte(change[0]), []byte(change[1]))
-		}
-	}
-	data = bytes.TrimLeft(data, "\ufeff")
 	number := 0
-	for line := range bytes.Lines(data) {
-		number++
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, fmt.Errorf("line %d: not UTF-8 or UTF-16 text; save the file as UTF-8", number)
+	for line := range bytes.Lines(text) {
+		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return fmt.Errorf("line %d: not UTF-8 text; save the file as UTF-8", number)
 		}
 	}
-	return data, nil
+	switch file, r := (section{text, 1}), (&reader{visit: visit, anchorBytes: map[*yaml.Node]int{}}); {
+	case json.Valid(text):
+		return r.readJSON(file, Value{})
+	case isJSONStream(text):
+		return r.readJSONValues(file, json.NewDecoder(bytes.NewReader(text)), Value{})
+	default:
+		return r.readYAML(file)
+	}
 }
 
-func utf16Order(data []byte) binary.ByteOrder {
+// section is a part of a file, and the line on which it starts.
+type section struct {
+	text []byte
+	line int
+}
+
+// from drops the text before an offset.
+func (s section) from(offset int) section {
+	return section{s.text[offset:], s.line + bytes.Count(s.text[:offset], []byte("\n"))}
+}
+
+// reader reads one file.
+type reader struct {
+	visit func(Value) error
+	// anchorBytes is the size of each anchored YAML node, and aliasBytes what aliases have added so far.
+	anchorBytes map[*yaml.Node]int
+	aliasBytes  int
+}
+
+// emit visits a document, or the items of a List. An item of a typed list, such as a PodList, may leave its type out.
+func (r *reader) emit(v, list Value) error {
+	if fields, ok := v.data.(map[string]any); ok && fields["kind"] == nil && list.itemKind() != "" {
+		fields["apiVersion"], fields["kind"] = list.Field("apiVersion").data, list.itemKind()
+	}
+	items := v
 	switch {
-	case len(data) < 2:
+	case v.data == nil:
 		return nil
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		return binary.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		return binary.BigEndian
+	case v.Field("kind").Text() == "List":
+		if err := v.unmarshalOrBlame(&metav1.List{}); err != nil {
+			return err
+		}
+		fallthrough
+	case v.itemKind() != "" && v.Field("items").IsList():
+		items = v.Field("items")
+	case !v.IsList():
+		return r.visit(v)
+	}
+	for item := range items.Members() {
+		node, line := item.locate()
+		if err := r.emit(Value{data: item.data, line: line, node: func() *yaml.Node { return node }}, v); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// lineCounter turns rising offsets into line numbers.
-type lineCounter struct {
-	text         []byte
-	offset, line int
-}
-
-func (c *lineCounter) at(offset int) int {
-	if offset > c.offset {
-		c.line += bytes.Count(c.text[c.offset:offset], []byte("\n"))
-		c.offset = offset
+// itemKind is "Pod" for a PodList, and "" for a plain List or what is none.
+func (v Value) itemKind() string {
+	if kind, isList := strings.CutSuffix(v.Field("kind").Text(), "List"); isList {
+		return kind
 	}
-	return c.line
+	return ""
 }

@@ -16,14 +16,11 @@ import (
 const clean = "metadata:\n  name: café\n  labels: {a: b, c: d}\nspec:\n  hostNetwork: true\n"
 
 func decode(text string) (pods []corev1.Pod, err error) {
-	values, err := document.Split([]byte(text))
-	for _, value := range values {
-		var pod corev1.Pod
-		if _, err := value.Decode(&pod); err != nil {
-			return nil, err
-		}
-		pods = append(pods, pod)
-	}
+	err = document.Each([]byte(text), func(value document.Value) error {
+		pods = append(pods, corev1.Pod{})
+		_, err := value.Decode(&pods[len(pods)-1])
+		return err
+	})
 	return pods, err
 }
 
@@ -39,7 +36,7 @@ var spellings = map[string]string{
 	"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
 	"byte order mark": "\ufeff" + clean,
 	"UTF-16LE":        wide("\ufeff"+clean, binary.LittleEndian),
-	"UTF-16BE":        wide(clean, binary.BigEndian),
+	"UTF-16BE":        wide("\ufeff"+clean, binary.BigEndian),
 	"empty documents": "---\n# nothing\n---\n" + clean + "---\n---\nnull\n",
 	"yes":             strings.Replace(clean, "true", "yes", 1),
 	"merge":           "status: {newer: &base {a: x, c: d}}\n" + strings.Replace(clean, "a: b, c: d", "<<: *base, a: b", 1),
@@ -69,16 +66,21 @@ func aliasBomb(format string) string {
 
 var faults = [][2]string{
 	{"a: [1\n", "not valid YAML"},
-	{"```yaml\na: b\n```\n", "line 1: not valid YAML: remove the Markdown code fence"},
-	{"a:\n\tb: c\n", "line 2: not valid YAML: indent with spaces"},
-	{"a:\u00a0b\nc: d\n", "line 1: not valid YAML: replace the non-breaking space"},
-	{"// note\n{\"a\": 1}", "line 1: not valid YAML: a comment starts with #"},
-	{"{\n\"a\": [1}", "line 2: not valid JSON"},
-	{"---\n---\nspec:\n  nodeselecter: {}\n", `line 4: spec.nodeselecter: unknown field; did you mean "nodeSelector"?`},
+	{"```yaml\na: b\n```\n", "line 1: not valid YAML or JSON: found character that cannot start any token, at or near \"```yaml\""},
+	{"a:\n\tb: c\n", `line 2: not valid YAML or JSON: found character that cannot start any token, at or near "\tb: c"`},
+	{"a: b\nc:\u00a0d\ne: f\n", `"c:\u00a0d"`},
+	{"{\n\"a\": [1}", "not valid YAML or JSON"},
+	{"{}\n{}\n]", "line 3: not valid JSON"},
+	{"{\"spec\":\n{\"priority\": true}}", "line 2: spec.priority: expected a whole number"},
+	{"spec:\n  containers: {name: a}", `line 2: spec.containers: expected a list, found {"name":"a"}`},
+	{"spec: [a]", "line 1: spec: expected a map"},
+	{"metadata:\n  creationTimestamp: noon", `line 2: metadata.creationTimestamp: expected a value of type Time, found "noon"`},
+	{"spec: {priority: .inf}", "spec.priority: expected a whole number of at most 32 bits, found +Inf"},
+	{"---\n---\nspec:\n  nodeselecter: {}\n", `line 4: spec.nodeselecter: unknown field (did you mean nodeSelector?)`},
 	{"spec:\n  Hostname: a\n", "line 2: spec.Hostname: unknown field"},
 	{"metadata:\n  labels:\n    a: b\n    a: c\n", "line 4: metadata.labels.a: duplicate key"},
-	{"items:\n- kind: Service\n  kind: Pod\n", `line 3: duplicate key "kind"`},
-	{"spec: {}\nspec: {}\n", `line 2: duplicate key "spec"`},
+	{"items:\n- kind: Service\n  kind: Pod\n", `line 3: kind: duplicate key`},
+	{"spec: {}\nspec: {}\n", `line 2: spec: duplicate key`},
 	{"{\"spec\": {},\n\"spec\": {}}", "line 2: spec: duplicate key"},
 	{"spec:\n  containers:\n  - name: 5\n", "line 3: spec.containers[0].name: expected text in quotes, found 5"},
 	{"spec:\n  priority: ${P}\n", "line 2: spec.priority: ${P} was not expanded"},
@@ -88,8 +90,8 @@ var faults = [][2]string{
 	{"spec: {overhead: {cpu: '1e-999999999'}}", "out of range"},
 	{"metadata:\n  name: {{ .Values.name }}\n", "line 2: a key must be text"},
 	{"a: b\nc: caf\xe9\n", "line 2: not UTF-8"},
-	{"a: &a [*a]", "nested deeper"},
-	{"a: &a {<<: *a}", "nested deeper"},
+	{"a: &a [*a]", "contains itself"},
+	{"a: &a {<<: *a}", "contains itself"},
 	{"a: " + strings.Repeat("[", 200) + strings.Repeat("]", 200), "nested deeper"},
 	{"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 300) + "]", "aliases expand"},
 }
@@ -108,24 +110,53 @@ func TestAliasBombsAreRefused(t *testing.T) {
 	}
 }
 
-func TestLargeListIsReadInPiecesThatKeepTheirLines(t *testing.T) {
-	const count = 5000
-	item := "- metadata:\n    name: " + strings.Repeat("x", 1000) + "\n# a comment\n"
-	text := "first: 1\n---\napiVersion: v1\nitems:\n" + strings.Repeat(item, count) + "kind: List\n---\nlast: 1\n"
-	values, err := document.Split([]byte(text))
-	require.NoError(t, err)
-	var items []document.Value
-	for _, value := range values[1 : len(values)-1] {
-		items = append(items, value.Items()...)
+func TestListsGiveTheirItemsWithTheirLines(t *testing.T) {
+	name := strings.Repeat("x", 1000)
+	for _, count := range []int{3, 5000} {
+		for _, c := range []struct{ before, item, after string }{
+			{"kind: Pod\n---\napiVersion: v1\nitems:\n", "- kind: Pod\n  metadata: {name: " + name + "}\n# a comment\n", "- kind: Pod\nkind: List\n"},
+			{"{\"kind\": \"Pod\"}\n{\"kind\": \"PodList\",\n\"metadata\": {},\n\"items\": [\n", "{\n\"metadata\": {\"name\": \"" + name + "\"}\n},\n", "{}]}"},
+			{"[{\"kind\": \"Pod\"},\n\n\n\n", "{\"kind\": \"Pod\",\n\"metadata\": {\"name\": \"" + name + "\"}\n},\n", "{\"kind\": \"Pod\"}]"},
+		} {
+			text := c.before + strings.Repeat(c.item, count) + c.after
+			var items []document.Value
+			require.NoError(t, document.Each([]byte(text), func(item document.Value) error {
+				require.Equal(t, "Pod", item.Field("kind").Text())
+				items = append(items, item)
+				return nil
+			}))
+			require.Len(t, items, count+2)
+			require.Equal(t, 5+3*count, items[count+1].Line())
+			require.Equal(t, 3+3*count, items[count].Field("metadata").Line())
+		}
 	}
-	require.Len(t, items, count)
-	require.Equal(t, 2+3*count, items[count-1].Line)
-	require.Equal(t, 7+3*count, values[len(values)-1].Line)
+}
 
-	_, err = document.Split([]byte(strings.Replace(text, "kind: List", "- a: b: c\nkind: List", 1)))
-	require.ErrorContains(t, err, fmt.Sprintf("line %d: not valid YAML", 5+3*count))
-	_, err = document.Split([]byte("a: [" + strings.Repeat("b,", 3<<20) + "]"))
-	require.ErrorContains(t, err, "limit of 4 MiB")
+func TestLargeInputIsRefusedWithItsLine(t *testing.T) {
+	items := "kind: List\nitems:\n" + strings.Repeat("- metadata: {name: "+strings.Repeat("x", 1000)+"}\n", 5000)
+	var keys strings.Builder
+	for i := range 5001 {
+		fmt.Fprintf(&keys, "k%d: 1\n", i)
+	}
+	for _, fault := range [][2]string{
+		{items + "- a: b: c\n", "line 5003: not valid YAML"},
+		{"a: [" + strings.Repeat("b,", 3<<20) + "]", "line 1: a YAML document or List item is larger than the limit of 4 MiB"},
+		{"\n{\"a\": \"" + strings.Repeat("b", 17<<20) + "\"}", "line 2: a JSON document or List item is larger than the limit of 16 MiB"},
+		{"{\"items\": [\n" + strings.Repeat(" ", 5<<20) + "\n{}", "line 3: not valid JSON: unexpected EOF"},
+		{"spec: {containers: [" + strings.Repeat("{},", 50_001) + "]}", "spec.containers: longer than the limit"},
+		{keys.String(), "line 1: a map has more keys than the limit"},
+	} {
+		_, err := decode(fault[0])
+		require.ErrorContains(t, err, fault[1])
+	}
+}
+
+func TestScalarsAreReadAsKubectlReadsThem(t *testing.T) {
+	pods, err := decode("metadata: {labels: {day: 2026-01-02, 80: 'no', on: nope}}\nspec: {hostPID: On, volumes: [{secret: {defaultMode: 0644}}]}")
+	require.NoError(t, err)
+	require.Equal(t, map[string]string{"day": "2026-01-02", "80": "no", "on": "nope"}, pods[0].Labels)
+	require.True(t, pods[0].Spec.HostPID)
+	require.EqualValues(t, 0o644, *pods[0].Spec.Volumes[0].Secret.DefaultMode)
 }
 
 func TestEndlessInputIsRefused(t *testing.T) {

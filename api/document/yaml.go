@@ -2,46 +2,102 @@ package document
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// maxAliasBytes is how much text the aliases of one file may add.
-const maxAliasBytes = 16 << 20
+// batchBytes is about how much of a large file is parsed at once.
+const batchBytes = 64 << 10
 
-func splitYAML(text []byte) ([]Value, error) {
-	pieces, err := cutYAML(text)
-	if err != nil {
-		return nil, err
+// readYAML cuts a large text into documents, and a large List into its items, to bound the parser's memory.
+func (r *reader) readYAML(s section) error {
+	sections := []section{s}
+	if len(s.text) > maxYAMLBytes {
+		sections = s.cut(func(line []byte, _ int) bool { return hasMarker(line, "---") })
 	}
-	var values []Value
-	writer := jsonWriter{}
-	for _, p := range pieces {
-		decoder := yaml.NewDecoder(bytes.NewReader(p.text))
-		for {
-			var document yaml.Node
-			if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				return nil, p.syntaxError(err)
+	for _, document := range sections {
+		for _, part := range cutLargeList(document) {
+			if err := r.parseYAML(part); err != nil {
+				return err
 			}
-			if len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null" {
-				continue
-			}
-			root := document.Content[0]
-			shiftLines(root, p.linesBefore)
-			writer.out, writer.line = nil, root.Line
-			if err := writer.value(root, 0, false); err != nil {
-				return nil, err
-			}
-			values = append(values, Value{writer.out, root.Line})
 		}
 	}
-	return values, nil
+	return nil
+}
+
+// cut splits a section before each line that starts a new one, given how long the current one is.
+func (s section) cut(starts func(line []byte, length int) bool) (parts []section) {
+	length := 0
+	for line := range bytes.Lines(s.text) {
+		if length > 0 && starts(line, length) {
+			parts = append(parts, section{s.text[:length], s.line})
+			s, length = s.from(length), 0
+		}
+		length += len(line)
+	}
+	return append(parts, s)
+}
+
+// hasMarker reports whether a line starts with a marker that white space follows.
+func hasMarker(line []byte, marker string) bool {
+	rest, ok := bytes.CutPrefix(line, []byte(marker))
+	return ok && (len(rest) == 0 || strings.IndexByte(" \t\r\n", rest[0]) >= 0)
+}
+
+// cutLargeList returns the items of a large List in block style as several plain lists, and any other document as it is.
+func cutLargeList(document section) []section {
+	if len(document.text) <= maxYAMLBytes {
+		return []section{document}
+	}
+	var items []section
+	isList := false
+	for _, field := range document.cut(func(line []byte, _ int) bool { return line[0] >= 'a' && line[0] <= 'z' }) {
+		first, rest, _ := bytes.Cut(field.text, []byte("\n"))
+		isList = isList || string(bytes.TrimSpace(first)) == "kind: List"
+		if dash := firstDash.FindSubmatch(rest[:min(len(rest), batchBytes)]); string(bytes.TrimSpace(first)) == "items:" && dash != nil {
+			startsBatch := func(line []byte, length int) bool { return length > batchBytes && hasMarker(line, string(dash[1])) }
+			items = append(items, section{rest, field.line + 1}.cut(startsBatch)...)
+		}
+	}
+	if !isList || items == nil {
+		return []section{document}
+	}
+	return items
+}
+
+var firstDash = regexp.MustCompile(`(?m)^( *-)\s`)
+
+func (r *reader) parseYAML(s section) error {
+	if len(s.text) > maxYAMLBytes {
+		return fmt.Errorf("line %d: a YAML document or List item is larger than the limit of %d MiB", s.line, maxYAMLBytes>>20)
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(s.text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return s.syntaxError(err)
+		}
+		shiftLines(&document, s.line-1)
+		root := document.Content[0]
+		v := Value{line: root.Line, node: func() *yaml.Node { return root }}
+		if _, err := r.prepare(root); err != nil {
+			return err
+		}
+		if err := root.Decode(&v.data); err != nil {
+			return v.Errorf("not valid YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+		if err := r.emit(v, Value{}); err != nil {
+			return err
+		}
+	}
 }
 
 func shiftLines(node *yaml.Node, by int) {
@@ -51,153 +107,66 @@ func shiftLines(node *yaml.Node, by int) {
 	}
 }
 
-// jsonWriter writes YAML nodes as JSON, each on the line that it came from.
-type jsonWriter struct {
-	out  []byte
-	line int
-	// expanded is what aliases have cost so far, in bytes.
-	expanded int
+// duplicateMark follows a key that its map already has. Such a key is an error only in an object that is decoded.
+const duplicateMark = "\x00"
+
+// prepare makes a node decode as kubectl reads it, and returns its size with aliases expanded. The parser's
+// own guard counts nodes, so it misses many aliases of one long text.
+func (r *reader) prepare(node *yaml.Node) (size int, err error) {
+	size = len(node.Value) + 4 + r.anchorBytes[node.Alias]
+	if r.aliasBytes += r.anchorBytes[node.Alias]; r.aliasBytes > maxAliasBytes {
+		return 0, fmt.Errorf("line %d: aliases expand to more than the limit of %d MiB", node.Line, maxAliasBytes>>20)
+	}
+	var boolean bool
+	switch {
+	case node.Kind == yaml.MappingNode:
+		err = prepareKeys(node)
+	case node.Tag == "!!timestamp":
+		node.Tag = "!!str"
+	case node.Tag == "!!str" && node.Style == 0 && len(node.Value) <= len("yes") && node.Decode(&boolean) == nil:
+		node.Tag, node.Value = "!!bool", strconv.FormatBool(boolean) // In YAML 1.1, yes, no, on and off are not text.
+	}
+	for i := 0; i < len(node.Content) && err == nil; i++ {
+		var childSize int
+		childSize, err = r.prepare(node.Content[i])
+		size += childSize
+	}
+	if node.Anchor != "" {
+		r.anchorBytes[node] = size
+	}
+	return size, err
 }
 
-// visit checks the limits, and is called for every node that is written or merged.
-func (w *jsonWriter) visit(node *yaml.Node, depth int, aliased bool) error {
-	if depth > maxDepth {
-		return fmt.Errorf("line %d: nested deeper than the limit of %d", w.line, maxDepth)
+// prepareKeys makes a map's keys text, and marks duplicates.
+func prepareKeys(node *yaml.Node) error {
+	if len(node.Content) > 2*maxKeys {
+		return fmt.Errorf("line %d: a map has more keys than the limit of %d", node.Line, maxKeys)
 	}
-	if aliased {
-		w.expanded += len(node.Value) + 4
-	}
-	if w.expanded > maxAliasBytes {
-		return fmt.Errorf("line %d: aliases expand to more than the limit of %d MiB", w.line, maxAliasBytes>>20)
-	}
-	return nil
-}
-
-func (w *jsonWriter) moveTo(line int) {
-	for ; w.line < line; w.line++ {
-		w.out = append(w.out, '\n')
-	}
-}
-
-func (w *jsonWriter) value(node *yaml.Node, depth int, aliased bool) error {
-	w.moveTo(node.Line)
-	if err := w.visit(node, depth, aliased); err != nil {
-		return err
-	}
-	switch node.Kind {
-	case yaml.AliasNode:
-		return w.value(node.Alias, depth, true)
-	case yaml.MappingNode:
-		w.out = append(w.out, '{')
-		if err := w.fields(node, map[string]bool{}, depth, aliased); err != nil {
-			return err
-		}
-		w.close('}')
-	case yaml.SequenceNode:
-		w.out = append(w.out, '[')
-		for _, item := range node.Content {
-			if err := w.value(item, depth+1, aliased); err != nil {
-				return err
-			}
-			w.out = append(w.out, ',')
-		}
-		w.close(']')
-	default:
-		w.scalar(node)
-	}
-	return nil
-}
-
-func (w *jsonWriter) close(bracket byte) {
-	w.out = append(bytes.TrimSuffix(w.out, []byte(",")), bracket)
-}
-
-// fields writes the keys of a map that are not yet written: its own first, then those it merges.
-func (w *jsonWriter) fields(node *yaml.Node, written map[string]bool, depth int, aliased bool) error {
-	var merged []*yaml.Node
-	own := make(map[string]bool, len(node.Content)/2)
-	for i := 0; i+1 < len(node.Content); i += 2 {
-		key, value := node.Content[i], node.Content[i+1]
-		name := key
-		if key.Kind == yaml.AliasNode {
-			name = key.Alias
-		}
-		if err := w.visit(name, depth, aliased || name != key); err != nil {
-			return err
-		}
-		switch {
-		case name.Kind != yaml.ScalarNode:
+	seen := map[string]bool{}
+	for i := 0; i < len(node.Content); i += 2 {
+		switch key := node.Content[i]; {
+		case cmp.Or(key.Alias, key).Kind != yaml.ScalarNode:
 			return fmt.Errorf("line %d: a key must be text; is this a template that was not rendered?", key.Line)
-		case name.ShortTag() == "!!merge":
-			merged = append(merged, value)
-			continue
-		case own[name.Value] && (depth == 0 || name.Value == "kind"):
+		case key.Tag == "!!merge" && !seen[key.Value], key.Alias != nil:
+			seen[key.Value] = true
+		case seen[key.Value] && (key.Value == "kind" || key.Value == "items"):
 			// Two objects have run together, and a caller that skips the first would lose the second.
-			return fmt.Errorf("line %d: duplicate key %q", key.Line, name.Value)
-		}
-		// Any other duplicate is written, for Decode to refuse in an object that is of use.
-		overridden := written[name.Value] && !own[name.Value]
-		if own[name.Value] = true; overridden {
-			continue
-		}
-		written[name.Value] = true
-		w.moveTo(key.Line)
-		w.text(name.Value)
-		w.out = append(w.out, ':')
-		if err := w.value(value, depth+1, aliased); err != nil {
-			return err
-		}
-		w.out = append(w.out, ',')
-	}
-	return w.merge(merged, written, depth+1, aliased)
-}
-
-func (w *jsonWriter) merge(sources []*yaml.Node, written map[string]bool, depth int, aliased bool) error {
-	for _, source := range sources {
-		err := w.visit(source, depth, aliased)
-		switch {
-		case err != nil:
-		case source.Kind == yaml.AliasNode:
-			err = w.merge([]*yaml.Node{source.Alias}, written, depth, true)
-		case source.Kind == yaml.SequenceNode:
-			err = w.merge(source.Content, written, depth+1, aliased)
-		case source.Kind == yaml.MappingNode:
-			err = w.fields(source, written, depth, aliased)
+			return fmt.Errorf("line %d: %s: duplicate key; is a --- missing?", key.Line, key.Value)
+		case seen[key.Value]:
+			key.SetString(key.Value + duplicateMark + strconv.Itoa(i))
 		default:
-			err = fmt.Errorf("line %d: << can only merge maps", source.Line)
-		}
-		if err != nil {
-			return err
+			seen[key.Value], key.Tag, key.Style = true, "!!str", yaml.DoubleQuotedStyle
 		}
 	}
 	return nil
 }
 
-// booleans are those of YAML 1.1, which is what kubectl reads.
-var booleans = map[string]string{
-	"y": "true", "Y": "true", "yes": "true", "Yes": "true", "YES": "true", "on": "true", "On": "true", "ON": "true",
-	"n": "false", "N": "false", "no": "false", "No": "false", "NO": "false", "off": "false", "Off": "false", "OFF": "false",
-}
-
-func (w *jsonWriter) scalar(node *yaml.Node) {
-	if boolean, ok := booleans[node.Value]; ok && node.Style == 0 {
-		w.out = append(w.out, boolean...)
-		return
+// syntaxError quotes the line with what is invisible in it spelled out, since tabs and non-breaking spaces cause most faults.
+func (s section) syntaxError(err error) error {
+	cause, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
+	if _, err := fmt.Sscanf(cause, "line %d:", &line); err == nil {
+		_, cause, _ = strings.Cut(cause, ": ")
 	}
-	switch node.ShortTag() {
-	case "!!null", "!!bool", "!!int", "!!float":
-		var value any
-		if node.Decode(&value) == nil {
-			if literal, err := json.Marshal(value); err == nil {
-				w.out = append(w.out, literal...)
-				return
-			}
-		}
-	}
-	w.text(node.Value)
-}
-
-func (w *jsonWriter) text(text string) {
-	quoted, _ := json.Marshal(text) // Text always encodes.
-	w.out = append(w.out, quoted...)
+	lines := bytes.SplitN(s.text, []byte("\n"), line+1)
+	return fmt.Errorf("line %d: not valid YAML or JSON: %s, at or near %+.40q", s.line+line-1, cause, lines[min(line, len(lines))-1])
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -13,51 +12,24 @@ import (
 	"joiner.dev/joiner/api/document"
 )
 
-// maxListDepth is how deeply Lists may nest.
-const maxListDepth = 5
-
-// add takes in one object, or the items of a list. An item of a typed list may leave its type implied.
-func (in *Input) add(file string, value document.Value, implied metav1.TypeMeta, depth int) error {
-	meta := metav1.TypeMeta{
-		APIVersion: cmp.Or(value.Field("apiVersion").Text(), implied.APIVersion), Kind: cmp.Or(value.Field("kind").Text(), implied.Kind),
+// add takes in one object.
+func (in *Input) add(file string, value document.Value) error {
+	if !value.IsMap() {
+		return value.Errorf("expected an object with apiVersion and kind")
 	}
-	itemKind, isList := strings.CutSuffix(meta.Kind, "List")
-	_, usable := kinds[itemKind]
-	switch {
-	case depth > maxListDepth:
-		return fmt.Errorf("line %d: Lists are nested deeper than the limit of %d", value.Line, maxListDepth)
-	case value.IsList():
-		return in.addAll(file, value, metav1.TypeMeta{}, depth)
-	case !value.IsMap():
-		return fmt.Errorf("line %d: expected an object with apiVersion and kind", value.Line)
-	case isList && (itemKind == "" || usable):
-		items, err := value.ListItems()
-		if err != nil {
-			return err
-		}
-		return in.addAll(file, items, metav1.TypeMeta{APIVersion: meta.APIVersion, Kind: itemKind}, depth)
-	}
+	meta := metav1.TypeMeta{APIVersion: value.Field("apiVersion").Text(), Kind: value.Field("kind").Text()}
 	k, used, err := lookUp(meta)
 	if err != nil {
-		return fmt.Errorf("line %d: %w", value.Line, err)
+		return fmt.Errorf("line %d: %w", value.Line(), err)
 	}
 	if used {
-		return in.decode(entry{identity: identity{kind: meta.Kind}, object: k.empty(), file: file, line: value.Line}, k, value)
+		return in.decode(entry{identity: identity{kind: meta.Kind}, object: k.empty(), file: file, line: value.Line()}, k, value)
 	}
 	spec := value.Field("spec")
 	if _, namesake := kinds[meta.Kind]; namesake {
-		in.warn(fmt.Errorf("%s: line %d: a %s of %s is left out of the plan", file, value.Line, meta.Kind, meta.APIVersion))
+		in.warn(fmt.Errorf("%s: line %d: a %s of %s is left out of the plan", file, value.Line(), meta.Kind, meta.APIVersion))
 	} else if spec.Field("template").Field("spec").Field("containers").IsList() || spec.Field("jobTemplate").IsMap() || meta.Kind == "NodeOverlay" {
-		in.warn(fmt.Errorf("%s: line %d: a %s is left out of the plan", file, value.Line, meta.Kind))
-	}
-	return nil
-}
-
-func (in *Input) addAll(file string, list document.Value, implied metav1.TypeMeta, depth int) error {
-	for item := range list.All() {
-		if err := in.add(file, item, implied, depth+1); err != nil {
-			return err
-		}
+		in.warn(fmt.Errorf("%s: line %d: a %s is left out of the plan", file, value.Line(), meta.Kind))
 	}
 	return nil
 }
@@ -69,11 +41,14 @@ func (in *Input) decode(e entry, k kind, value document.Value) error {
 	}
 	excused := false // A node class with a variable in it may well be invalid as it stands.
 	for _, variable := range variables {
+		if slices.Contains(variable.Path, "userData") {
+			continue // The variables of a script are its own.
+		}
 		if inNodeClass(e.kind, variable.Path) {
-			in.warn(fmt.Errorf("%s: %w", e.file, variable))
+			in.warn(fmt.Errorf("%s: %w", e.file, variable.Unexpanded()))
 			excused = isNodeClass(e.kind)
 		} else if matters(variable.Path) {
-			return variable
+			return variable.Unexpanded()
 		}
 	}
 	if prefix := e.object.GetGenerateName(); e.object.GetName() == "" && prefix != "" {

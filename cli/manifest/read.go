@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -102,24 +103,22 @@ func (in *Input) readDirectory(path string) error {
 // readFile skips, in a directory, a file that is no manifest at all, such as a catalog.
 func (in *Input) readFile(name string, inDirectory bool, read func(string) ([]byte, error)) error {
 	data, err := read(name)
-	var documents []document.Value
+	var stray error // The first document that is no object is a fault only if the file has others that are.
+	isManifest := !inDirectory
 	if err == nil {
-		documents, err = document.Split(data)
-	}
-	if inDirectory && len(documents) > 0 && !slices.ContainsFunc(documents, resemblesManifest) {
-		in.warn(fmt.Errorf("%s: skipped, since it has no apiVersion or kind", name))
-		return nil
-	}
-	for i := 0; i < len(documents) && err == nil; i++ {
-		err = in.add(name, documents[i], metav1.TypeMeta{}, 0)
-		documents[i] = document.Value{} // A large file's text can go as its objects come.
+		err = document.Each(data, func(value document.Value) error {
+			if isManifest = isManifest || value.Field("kind").Exists() || value.Field("apiVersion").Exists(); !isManifest {
+				stray = cmp.Or(stray, value.Errorf("expected an object with apiVersion and kind"))
+				return nil
+			}
+			return cmp.Or(stray, in.add(name, value))
+		})
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
+	if stray != nil {
+		in.warn(fmt.Errorf("%s: skipped, since it has no apiVersion or kind", name))
+	}
 	return nil
-}
-
-func resemblesManifest(value document.Value) bool {
-	return value.IsList() || value.Field("kind").Text() != "" || value.Field("apiVersion").Text() != ""
 }

@@ -54,12 +54,18 @@ func Load(path string) (*Catalog, error) {
 
 // Parse reads a File written as JSON or YAML.
 func Parse(data []byte) (*Catalog, error) {
-	documents, err := document.Split(data)
+	var documents []document.Value
+	err := document.Each(data, func(d document.Value) error {
+		if documents = append(documents, d); len(documents) > 1 {
+			return d.Errorf("a catalog is one document with zones and instanceTypes, and a second one starts here")
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	if len(documents) != 1 {
-		return nil, fmt.Errorf("a catalog is one document with zones and instanceTypes, found %d documents", len(documents))
+	if len(documents) == 0 {
+		return nil, errors.New("a catalog is one document with zones and instanceTypes, found 0 documents")
 	}
 	var file File
 	variables, err := documents[0].Decode(&file)
@@ -67,7 +73,7 @@ func Parse(data []byte) (*Catalog, error) {
 		return nil, err
 	}
 	if len(variables) > 0 {
-		return nil, variables[0]
+		return nil, variables[0].Unexpanded()
 	}
 	return New(file)
 }

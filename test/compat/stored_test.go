@@ -105,15 +105,13 @@ func TestStoredRecordsAreReadWhole(t *testing.T) {
 
 // A changed key would have the pods of every launch in flight bought for again at an upgrade.
 func TestSlotKeysStayTheSame(t *testing.T) {
-	documents, err := document.Split([]byte(sample(t, "pods.yaml")))
-	require.NoError(t, err)
 	keys := map[string]string{}
-	for _, d := range documents {
+	require.NoError(t, document.Each([]byte(sample(t, "pods.yaml")), func(d document.Value) error {
 		var pod corev1.Pod
 		_, err := d.Decode(&pod)
-		require.NoError(t, err)
 		keys[pod.Name] = scheduler.NewParser().Pod(&pod).SlotKey()
-	}
+		return err
+	}))
 	assert.Equal(t, map[string]string{"bare": "1-3nto8596qvdn", "replica": "1-8hgb9u3je14z", "member": "1-x5y7wks2f43"}, keys)
 }
 
