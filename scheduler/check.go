@@ -57,11 +57,11 @@ func (h *host) balanced(k *kind) bool {
 		!slices.ContainsFunc(k.leads, func(g *gathering) bool { return !g.welcomes(h, k) })
 }
 
-// repeller returns a counter whose pods keep the kind from a location.
-func (k *kind) repeller(l *location) *counter {
-	for _, c := range k.avoids {
-		if domain := c.domain(l); domain != noDomain && c.crowd(domain) > 0 {
-			return c
+// repeller returns an anti-affinity rule that keeps the kind from a location.
+func (k *kind) repeller(l *location) *antiAffinityRule {
+	for i, rule := range k.avoids {
+		if rule.brokenAt(l) {
+			return &k.avoids[i]
 		}
 	}
 	return nil

@@ -30,7 +30,10 @@ type classifier struct {
 }
 
 // profile is a pod's labels as far as counters see them.
-type profile struct{ selectedBy, repelledBy []*counter }
+type profile struct {
+	selectedBy []*counter
+	repelledBy []antiAffinityRule
+}
 
 type kindID struct {
 	shape    *Shape
@@ -111,9 +114,9 @@ func (c *classifier) profileOf(pod *identity) *profile {
 	if known, ok := c.profiles[pod]; ok {
 		return known
 	}
-	p := &profile{c.selectors(pod), c.find(&c.repelling, pod)}
+	p := &profile{c.selectors(pod), c.matching(&c.repelling, pod)}
 	var id record
-	for _, found := range slices.Concat(p.selectedBy, p.repelledBy) {
+	for _, found := range appendCounters(p.selectedBy, p.repelledBy) {
 		id = id.number(int64(found.index))
 	}
 	if known, ok := c.profileIDs[string(id)]; ok {

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"math"
 	"slices"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -14,12 +15,13 @@ const noDomain int32 = -1
 type topologyKey struct {
 	name    string
 	index   int
-	domains map[string]int32
-	values  []string
+	domains map[unique.Handle[string]]int32
+	values  []unique.Handle[string]
 }
 
-func (k *topologyKey) domain(value string, present bool) int32 {
-	if !present {
+// domain takes the zero handle for a missing label.
+func (k *topologyKey) domain(value unique.Handle[string]) int32 {
+	if value == (unique.Handle[string]{}) {
 		return noDomain
 	}
 	id, ok := k.domains[value]
@@ -121,6 +123,14 @@ type counter struct {
 	counts    map[int32]int32
 	// promised are pods that are not bound yet. They can block a pod, but never let one in.
 	promised map[int32]int32
+
+	// byValue is set if terms that differ in an excluded value of splitBy share the counter. For each such value
+	// it counts the pods that have it, or for forSymmetry the pods that exclude it.
+	byValue map[string]*counter
+	splitBy podLabel
+	// parent is the counter that has this one in byValue, and serial numbers those from 1.
+	parent *counter
+	serial int
 
 	// set is nil unless the minimum of a spread has to be found.
 	set *domainSet

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -62,11 +63,9 @@ type daemonPod struct {
 
 // findDaemons sizes the DaemonSets by the nodes' pods. If others is set, it adds the per-node pods of other controllers.
 func findDaemons(sets []*DaemonSet, nodes []*Node, others bool) []*daemon {
-	pods, running := map[types.NamespacedName][]daemonPod{}, map[api.Ref]int{}
+	pods := map[types.NamespacedName][]daemonPod{}
+	running := sync.OnceValue(func() map[api.Ref]int { return countRunning(nodes) })
 	for _, node := range nodes {
-		if node.State == Running {
-			running[node.owner]++
-		}
 		for _, pod := range node.daemons {
 			owner := types.NamespacedName{Namespace: pod.Namespace, Name: pod.OwnerReferences[0].Name}
 			pods[owner] = append(pods[owner], daemonPod{pod, node})
@@ -83,7 +82,7 @@ func findDaemons(sets []*DaemonSet, nodes []*Node, others bool) []*daemon {
 		if !others || rest[0].ownerKind() == "DaemonSet" && rest[0].OwnerReferences[0].APIVersion == appsv1.SchemeGroupVersion.String() {
 			continue
 		}
-		if set := impliedDaemonSet(owner, rest, running); set != nil {
+		if set := impliedDaemonSet(owner, rest, running()); set != nil {
 			daemons = append(daemons, newDaemon(set, rest))
 		}
 	}
@@ -91,6 +90,16 @@ func findDaemons(sets []*DaemonSet, nodes []*Node, others bool) []*daemon {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return daemons
+}
+
+func countRunning(nodes []*Node) map[api.Ref]int {
+	running := map[api.Ref]int{}
+	for _, node := range nodes {
+		if node.State == Running {
+			running[node.owner]++
+		}
+	}
+	return running
 }
 
 // impliedDaemonSet stands for a controller whose template Joiner cannot read. Its pods are expected on the new

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -44,11 +45,15 @@ type engine struct {
 func newEngine(snapshot *Snapshot, pods []*Pod, options Options, planning bool) *engine {
 	e := &engine{
 		snapshot: snapshot, options: options,
-		topology: newTopology(snapshot.Namespaces, planning), storage: &storageIndex{Snapshot: snapshot},
+		topology: newTopology(snapshot, planning), storage: &storageIndex{Snapshot: snapshot},
 		byName: make(map[string]*host, len(snapshot.Nodes)), bySlot: map[slotKey][]*host{},
 	}
-	nodes := slices.SortedFunc(slices.Values(snapshot.Nodes), func(a, b *Node) int {
-		return cmp.Or(cmp.Compare(b.State, a.State), cmp.Compare(a.Name, b.Name))
+	nodes := slices.Clone(snapshot.Nodes)
+	slices.SortFunc(nodes, func(a, b *Node) int {
+		if a.State != b.State {
+			return cmp.Compare(b.State, a.State)
+		}
+		return strings.Compare(a.Name, b.Name)
 	})
 	e.admit(pods)
 	e.registerResidents(nodes)
@@ -59,6 +64,7 @@ func newEngine(snapshot *Snapshot, pods []*Pod, options Options, planning bool) 
 	e.findSharedVolumes()
 	e.classify()
 	e.divideMarkets()
+	e.hosts = make([]*host, 0, len(nodes)+1)
 	for _, node := range nodes {
 		if planning || node.Node != nil {
 			e.addExisting(node)
@@ -116,15 +122,32 @@ func (e *engine) nominatedToOpenNode(pod *Pod) bool {
 	})
 }
 
+// registerResidents registers the anti-affinity with which DaemonSets and bound pods may keep a pending pod away.
 func (e *engine) registerResidents(nodes []*Node) {
-	e.daemons = findDaemons(e.snapshot.DaemonSets, nodes, e.topology.planning)
+	t := e.topology
+	e.daemons = findDaemons(e.snapshot.DaemonSets, nodes, t.planning)
+	var shapes []*Shape
 	for _, d := range e.daemons {
-		e.topology.carry(d.pod.Shape)
+		shapes = append(shapes, d.pod.Shape)
 	}
+	t.pending = anyPod
+	for _, p := range e.entries {
+		t.pending |= p.identity.bits
+		t.addToFamilies(p.Shape)
+	}
+	seen := map[*Shape]bool{}
 	for _, node := range nodes {
-		for _, r := range node.repellers {
-			e.topology.carry(r.shape)
+		for _, r := range node.repellersOf(t.pending) {
+			if !seen[r.shape] {
+				seen[r.shape], shapes = true, append(shapes, r.shape)
+			}
 		}
+	}
+	for _, shape := range shapes {
+		t.addToFamilies(shape)
+	}
+	for _, shape := range shapes {
+		t.carry(shape)
 	}
 }
 
@@ -183,15 +206,15 @@ func (e *engine) addExisting(node *Node) {
 		h.view = &node.expected
 	}
 	h.closed = node.State == Leaving || node.State == Unavailable
-	h.slotsOnly = node.State == Ordered || node.starting() && node.awaitsMove()
-	h.location = e.topology.locate(h.view, func(i int) bool {
+	h.slotsOnly = node.State == Ordered || node.awaitsMove() && node.starting()
+	h.location = e.topology.locate(h.view.domain, func(i int) bool {
 		s := e.topology.scopes[i]
 		return s.tolerates(h.view.taints) && s.filter.matches(h.view)
 	})
 	e.topology.addNode(&h.location, 1)
 	e.topology.addResidents(node, &h.location)
 	count(e.shared.heldOn(node, nil), &h.location, 1, false)
-	if !h.closed && (node.starting() || len(node.slots) > 0 && !e.topology.planning || node.held()) {
+	if !h.closed && (node.starting() || len(node.slots) > 0 && !e.topology.planning || node.tainted) {
 		e.expectDaemons(h)
 	}
 	for key := range node.slots {

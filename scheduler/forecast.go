@@ -60,7 +60,7 @@ func NewForecast(snapshot *Snapshot, pods []*Pod, options Options, binds bool) *
 		if h.closed = h.closed || notReady(h.node.Node); h.closed {
 			continue
 		}
-		if !h.node.held() {
+		if !h.node.tainted {
 			f.open = append(f.open, h)
 		}
 		for _, pod := range h.node.Pods {
@@ -199,7 +199,7 @@ func (f *Forecast) Keep(pod *Pod) {
 		return true
 	}
 	for _, h := range f.e.bySlot[p.slot] {
-		if h.slots[p.slot] > 0 && !h.closed && !h.node.held() && keep(h) {
+		if h.slots[p.slot] > 0 && !h.closed && !h.node.tainted && keep(h) {
 			return
 		}
 	}
@@ -228,7 +228,7 @@ func (f *Forecast) hasSpareRoom(h *host, p *entry) bool {
 // slot returns a node that is up, and is held for the pod.
 func (f *Forecast) slot(p *entry) *host {
 	for _, h := range f.e.bySlot[p.slot] {
-		if h.slots[p.slot] > 0 && h.node.held() && h.node.State == Running && f.e.takes(h, p, p.kind.hard) && h.balanced(p.kind.hard) {
+		if h.slots[p.slot] > 0 && h.node.tainted && h.node.State == Running && f.e.takes(h, p, p.kind.hard) && h.balanced(p.kind.hard) {
 			return h
 		}
 	}

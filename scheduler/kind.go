@@ -46,8 +46,7 @@ type kind struct {
 // rules are the topology rules that a pod must pass.
 type rules struct {
 	spreads []spreadRule
-	// avoids must count no pod in the node's domain.
-	avoids []*counter
+	avoids  []antiAffinityRule
 	// joins each need a pod in all of their counters' domains, unless this pod is the first.
 	joins [][]*counter
 }
@@ -88,7 +87,7 @@ func (k *kind) pinning(m *market) []*counter {
 
 // reads returns the counters that the kind's rules look at.
 func (k *kind) reads() []*counter {
-	all := slices.Concat(k.avoids, slices.Concat(k.joins...))
+	all := append(appendCounters(nil, k.avoids), slices.Concat(k.joins...)...)
 	for _, s := range k.spreads {
 		all = append(all, s.counter)
 	}
@@ -126,7 +125,7 @@ func (t *topology) compile(shape *Shape, preferences bool) *compiled {
 		c.hard.spreads = append(c.hard.spreads, spreadRule{t.spread(shape, s, true), s.maxSkew, s.minDomains})
 	}
 	for _, term := range shape.antiAffinity {
-		c.hard.avoids = append(c.hard.avoids, t.antiAffinity(term))
+		c.hard.avoids = append(c.hard.avoids, t.antiAffinity(term, forAntiAffinity))
 	}
 	if len(shape.affinity) > 0 {
 		c.hard.joins = [][]*counter{t.affinity(shape.affinity...)}
@@ -140,7 +139,7 @@ func (t *topology) compile(shape *Shape, preferences bool) *compiled {
 		case p.spread != nil:
 			r.spreads = []spreadRule{{t.spread(shape, p.spread, false), p.spread.maxSkew, 1}}
 		case p.antiAffinity != nil:
-			r.avoids = []*counter{t.antiAffinity(p.antiAffinity)}
+			r.avoids = []antiAffinityRule{t.antiAffinity(p.antiAffinity, forAntiAffinity)}
 		case p.affinity != nil:
 			r.joins = [][]*counter{t.affinity(p.affinity)}
 		}

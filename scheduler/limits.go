@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,15 +41,18 @@ func (o *offer) reservation() reservation { return reservation{o.machine.Name, o
 
 func (e *engine) openLedger() {
 	e.ledger.reserved = map[reservation]int32{}
+	limited := slices.ContainsFunc(e.markets, e.limited)
 	for _, node := range e.snapshot.Nodes {
 		if !node.owned {
 			continue
 		}
-		c := charge{nodes: 1, capacity: node.capacity}
-		if e.options.MaxPrice > 0 {
-			c.price = e.snapshot.price(node)
+		if limited {
+			c := charge{nodes: 1, capacity: node.capacity}
+			if e.options.MaxPrice > 0 {
+				c.price = e.snapshot.price(node)
+			}
+			e.book(e.market(node.owner), &c, 1)
 		}
-		e.book(e.market(node.owner), &c, 1)
 		for _, choice := range node.choices {
 			for _, zone := range choice.Zones {
 				if choice.CapacityType == api.Reserved {

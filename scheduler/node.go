@@ -1,10 +1,12 @@
 package scheduler
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -53,14 +55,19 @@ type Node struct {
 	capacity         amounts
 	owner            api.Ref
 	owned            bool
+	poolZone         unique.Handle[poolZone]
 	choices          []api.Choice
+	// tainted is set while Joiner's taint keeps kube-scheduler off the node.
+	tainted, avoided bool
 
-	used      amounts
-	ports     []hostPort
-	residents []resident
-	repellers []resident // those with required anti-affinity
-	daemons   []*Pod     // those that have a controller
-	claims    []types.NamespacedName
+	used         amounts
+	ports        []hostPort
+	residents    []resident
+	residentBits []labelBits // by resident, and kept apart so that a scan reads little memory
+	repellers    []resident  // those with required anti-affinity
+	repelled     labelBits   // the pods that those may keep away
+	daemons      []*Pod      // those that have a controller
+	claims       []types.NamespacedName
 	// slots are those that bound pods have not used up.
 	slots map[slotKey]int32
 }
@@ -75,6 +82,28 @@ type view struct {
 	aliased bool
 	// status is nil until there is a Node.
 	status *corev1.NodeStatus
+	// zone and hostname spare each plan two map lookups for every node.
+	zone, hostname unique.Handle[string]
+}
+
+// internLabel returns the zero handle for a missing label.
+func internLabel(value string, present bool) (handle unique.Handle[string]) {
+	if present {
+		handle = unique.Make(value)
+	}
+	return handle
+}
+
+// domain returns the value of a topology key.
+func (v *view) domain(key string) unique.Handle[string] {
+	switch key {
+	case corev1.LabelTopologyZone:
+		return v.zone
+	case corev1.LabelHostname:
+		return v.hostname
+	default:
+		return internLabel(v.label(key))
+	}
 }
 
 func (v *view) label(key string) (string, bool) {
@@ -110,6 +139,8 @@ func NewNode(input NodeInput) *Node {
 				return t.Key == api.TaintNotReady || api.Steers(t.Key)
 			}),
 		}
+		n.tainted = hasTaint(n.Node, api.TaintNotReady)
+		n.avoided = slices.ContainsFunc(n.Node.Spec.Taints, func(t corev1.Taint) bool { return api.Steers(t.Key) })
 	} else {
 		n.Name = n.Claim.Name
 	}
@@ -118,6 +149,10 @@ func NewNode(input NodeInput) *Node {
 	if !n.owned && n.Claim != nil {
 		n.owner, n.owned = api.Owner(n.Claim.Labels)
 	}
+	for _, v := range []*view{&n.actual, &n.expected} {
+		v.zone, v.hostname = internLabel(v.label(corev1.LabelTopologyZone)), internLabel(v.label(corev1.LabelHostname))
+	}
+	n.poolZone = unique.Make(poolZone{n.owner, n.expected.labels[corev1.LabelTopologyZone]})
 	n.State = n.state()
 	n.readSlots()
 	n.sumPods()
@@ -198,7 +233,9 @@ func (n *Node) expect() {
 	if n.Node != nil {
 		learn(n.Node.Labels, n.Node.Status.Allocatable, n.Node.Status.Capacity)
 	}
-	n.expected = view{n.Name, labels, n.Claim.Spec.Taints, toAmounts(allocatable, maxRoom), true, n.actual.status}
+	n.expected = view{
+		name: n.Name, labels: labels, taints: n.Claim.Spec.Taints, allocatable: toAmounts(allocatable, maxRoom), aliased: true, status: n.actual.status,
+	}
 	n.capacity = toAmounts(capacity, maxRoom)
 }
 
@@ -240,7 +277,7 @@ func (n *Node) sumPods() {
 		n.ports = append(n.ports, pod.Shape.ports...)
 		n.residents = addResident(n.residents, pod)
 		if len(pod.Shape.antiAffinity) > 0 {
-			n.repellers = addResident(n.repellers, pod)
+			n.repellers, n.repelled = addResident(n.repellers, pod), n.repelled|pod.Shape.repelled()
 		}
 		if pod.IsDaemon() && len(pod.OwnerReferences) > 0 {
 			n.daemons = append(n.daemons, pod)
@@ -249,6 +286,29 @@ func (n *Node) sumPods() {
 			n.claims = append(n.claims, types.NamespacedName{Namespace: pod.Namespace, Name: claim})
 		}
 	}
+	n.residentBits = make([]labelBits, len(n.residents))
+	for i, r := range n.residents {
+		n.residentBits[i] = r.identity.bits
+	}
+}
+
+// residentsLike yields the residents that may have one of some labels or controllers.
+func (n *Node) residentsLike(wanted labelBits) iter.Seq[*resident] {
+	return func(yield func(*resident) bool) {
+		for i, bits := range n.residentBits {
+			if bits.mayShare(wanted) && !yield(&n.residents[i]) {
+				return
+			}
+		}
+	}
+}
+
+// repellersOf returns the residents with required anti-affinity, unless that is sure to select none of some pods.
+func (n *Node) repellersOf(pods labelBits) []resident {
+	if !n.repelled.mayShare(pods) {
+		return nil
+	}
+	return n.repellers
 }
 
 func addResident(residents []resident, pod *Pod) []resident {
@@ -271,10 +331,5 @@ func (n *Node) awaitsMove() bool {
 	return moving
 }
 
-// held reports whether Joiner's taint still keeps kube-scheduler off the node.
-func (n *Node) held() bool { return n.Node != nil && hasTaint(n.Node, api.TaintNotReady) }
-
 // Avoided reports whether the node has one of Joiner's PreferNoSchedule taints.
-func (n *Node) Avoided() bool {
-	return n.Node != nil && slices.ContainsFunc(n.Node.Spec.Taints, func(t corev1.Taint) bool { return api.Steers(t.Key) })
-}
+func (n *Node) Avoided() bool { return n.avoided }

@@ -165,8 +165,9 @@ func (e *engine) daemonConflict(s *site, k *kind) string {
 		if port, taken := clash(k.shape.ports, d.pod.Shape.ports); taken {
 			return fmt.Sprintf("the DaemonSet %s holds host port %d/%s on every node; use another port", d.key(), port.Port, port.Protocol)
 		}
-		for _, c := range e.topology.marks(d.pod.identity, d.pod.Shape) {
-			if slices.Contains(k.avoids, c) && c.domain(&s.location) != noDomain {
+		marks := e.topology.marks(d.pod.identity, d.pod.Shape)
+		for _, rule := range k.avoids {
+			if rule.brokenBy(marks) && rule.domain(&s.location) != noDomain {
 				return fmt.Sprintf("anti-affinity keeps the pod from the DaemonSet %s, which runs on every node; narrow its selector", d.key())
 			}
 		}
@@ -206,10 +207,8 @@ func tooLarge(left []opening, k *kind) string {
 func (e *engine) brokenRule(s *site, k *kind) string {
 	defer e.undo(e.checkpoint())
 	l := &e.open(s).location
-	if c := k.repeller(l); c != nil && c.role == forSymmetry {
-		return fmt.Sprintf("other pods' anti-affinity to %s on %s keeps the pod from every domain that would do", c.selects(), c.key.name)
-	} else if c != nil {
-		return fmt.Sprintf("the pod's anti-affinity to %s on %s rules out every domain that would do; offer more or make it preferred", c.selects(), c.key.name)
+	if rule := k.repeller(l); rule != nil {
+		return rule.explain()
 	}
 	if rule := cmp.Or(k.skewed(l, false), k.skewed(l, true)); rule != nil {
 		return rule.explain(l)
@@ -255,7 +254,7 @@ func (s *spreadRule) explain(l *location) string {
 	var behind []string
 	for domain := range maps.Keys(s.set.support) {
 		if s.counts[domain] == s.minimum(s.minDomains) {
-			behind = append(behind, s.key.values[domain])
+			behind = append(behind, s.key.values[domain].Value())
 		}
 	}
 	slices.Sort(behind)

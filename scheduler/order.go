@@ -4,8 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-
-	corev1 "k8s.io/api/core/v1"
+	"unique"
 
 	"joiner.dev/joiner/api"
 )
@@ -107,11 +106,15 @@ type poolZone struct {
 }
 
 func (e *engine) nodesByZone() map[poolZone]int {
-	counts := map[poolZone]int{}
+	byHandle := map[unique.Handle[poolZone]]int{}
 	for _, node := range e.snapshot.Nodes {
 		if node.owned && node.State != Leaving {
-			counts[poolZone{node.owner, node.Labels()[corev1.LabelTopologyZone]}]++
+			byHandle[node.poolZone]++
 		}
+	}
+	counts := map[poolZone]int{}
+	for handle, count := range byHandle {
+		counts[handle.Value()] = count
 	}
 	return counts
 }

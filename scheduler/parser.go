@@ -135,6 +135,7 @@ func (p *Parser) identity(pod *corev1.Pod) *identity {
 		if owner != nil {
 			id.owners, id.workload = []metav1.OwnerReference{*owner}, workloadKeyOf(pod, owner)
 		}
+		id.bits = id.labelBits()
 		return id
 	})
 }

@@ -54,6 +54,7 @@ type identity struct {
 	annotations map[string]string
 	owners      []metav1.OwnerReference
 	workload    WorkloadKey
+	bits        labelBits
 }
 
 // slotKey is a SlotKey before it is spelled out. It is never zero.

@@ -21,6 +21,16 @@ type podTerm struct {
 	controller controllerID
 	// id is the same for equal terms.
 	id string
+	// required lists the labels of which a pod must have one of some values.
+	required []requiredLabel
+	// exclusions is set only for anti-affinity.
+	exclusions []exclusion
+}
+
+type requiredLabel struct {
+	key    string
+	values []string
+	bits   labelBits
 }
 
 func newPodTerm(term corev1.PodAffinityTerm, namespace string) (*podTerm, error) {
@@ -39,6 +49,16 @@ func newPodTerm(term corev1.PodAffinityTerm, namespace string) (*podTerm, error)
 		t.namespaces = []string{namespace}
 	}
 	t.id = fmt.Sprint(t.topologyKey, "|", term.LabelSelector == nil, "|", t.selector.String(), "|", t.namespaces, "|", scope)
+	requirements, _ := t.selector.Requirements()
+	for _, r := range requirements {
+		if r.Operator() == selection.In || r.Operator() == selection.Equals {
+			label := requiredLabel{key: r.Key(), values: r.Values().List()}
+			for _, value := range label.values {
+				label.bits |= labelBit(label.key, value)
+			}
+			t.required = append(t.required, label)
+		}
+	}
 	return t, nil
 }
 
@@ -53,14 +73,14 @@ func (t *podTerm) covers(namespace string, namespaces map[string]labels.Set) boo
 	if slices.Contains(t.namespaces, namespace) {
 		return true
 	}
-	if t.namespaceSelector == nil {
-		return false
+	return t.namespaceSelector != nil && t.namespaceSelector.Matches(namespaceLabels(namespace, namespaces))
+}
+
+func namespaceLabels(name string, namespaces map[string]labels.Set) labels.Set {
+	if known, ok := namespaces[name]; ok {
+		return known
 	}
-	known, ok := namespaces[namespace]
-	if !ok {
-		known = labels.Set{corev1.LabelMetadataName: namespace}
-	}
-	return t.namespaceSelector.Matches(known)
+	return labels.Set{corev1.LabelMetadataName: name}
 }
 
 // mergeLabelKeys returns the selector with the pod's own values for the keys added, as the API
@@ -85,62 +105,48 @@ func mergeLabelKeys(selector *metav1.LabelSelector, keys []string, operator meta
 	return selector
 }
 
-// termIndex finds the values whose terms may match a pod, without trying them all.
-type termIndex[V any] struct {
+// termIndex finds the counters whose terms may match a pod, without trying them all.
+type termIndex struct {
 	keys         []string
-	byLabel      map[[2]string][]V
-	byController map[controllerID][]V
-	rest         []V
+	byLabel      map[[2]string][]*counter
+	byController map[controllerID][]*counter
+	rest         []*counter
+	// bits shares a label with each pod for which there are candidates.
+	bits labelBits
 }
 
-// add files the value under the label that its term requires and that the fewest others do.
-func (x *termIndex[V]) add(term *podTerm, value V) {
-	if term.hasController() {
-		if x.byController == nil {
-			x.byController = map[controllerID][]V{}
+func newTermIndex() termIndex {
+	return termIndex{byLabel: map[[2]string][]*counter{}, byController: map[controllerID][]*counter{}}
+}
+
+// add files a counter under the label that its term requires and that the fewest others do.
+func (x *termIndex) add(term *podTerm, c *counter) {
+	switch {
+	case term.hasController():
+		x.byController[term.controller] = append(x.byController[term.controller], c)
+		x.bits |= term.controller.bit()
+	case len(term.required) == 0:
+		x.rest = append(x.rest, c)
+		x.bits |= anyPod
+	default:
+		filed := func(label requiredLabel) int { return len(x.byLabel[[2]string{label.key, label.values[0]}]) }
+		label := slices.MinFunc(term.required, func(a, b requiredLabel) int { return filed(a) - filed(b) })
+		if !slices.Contains(x.keys, label.key) {
+			x.keys = append(x.keys, label.key)
 		}
-		x.byController[term.controller] = append(x.byController[term.controller], value)
-		return
-	}
-	requirements, selectable := term.selector.Requirements()
-	if !selectable {
-		return
-	}
-	var key string
-	var values []string
-	for _, r := range requirements {
-		if r.Operator() != selection.In && r.Operator() != selection.Equals {
-			continue
+		for _, value := range label.values {
+			x.byLabel[[2]string{label.key, value}] = append(x.byLabel[[2]string{label.key, value}], c)
 		}
-		these := r.Values().List()
-		if key == "" || len(x.byLabel[[2]string{r.Key(), these[0]}]) < len(x.byLabel[[2]string{key, values[0]}]) {
-			key, values = r.Key(), these
-		}
-	}
-	if key == "" {
-		x.rest = append(x.rest, value)
-		return
-	}
-	if x.byLabel == nil {
-		x.byLabel = map[[2]string][]V{}
-	}
-	if !slices.Contains(x.keys, key) {
-		x.keys = append(x.keys, key)
-	}
-	for _, v := range values {
-		x.byLabel[[2]string{key, v}] = append(x.byLabel[[2]string{key, v}], value)
+		x.bits |= label.bits
 	}
 }
 
-func (x *termIndex[V]) empty() bool { return len(x.keys)+len(x.byController)+len(x.rest) == 0 }
-
-// find returns the candidates for a pod that pass the test.
-func (x *termIndex[V]) find(pod *identity, test func(V) bool) []V {
-	var found []V
-	keep := func(candidates []V) {
-		for _, value := range candidates {
-			if test(value) {
-				found = append(found, value)
+// find returns the counters whose terms all match a pod, in the order in which they were made.
+func (x *termIndex) find(pod *identity, namespaces map[string]labels.Set) (found []*counter) {
+	keep := func(candidates []*counter) {
+		for _, c := range candidates {
+			if !slices.ContainsFunc(c.terms, func(term *podTerm) bool { return !term.matches(pod, namespaces) }) {
+				found = append(found, c)
 			}
 		}
 	}
@@ -153,5 +159,6 @@ func (x *termIndex[V]) find(pod *identity, test func(V) bool) []V {
 		keep(x.byController[pod.controller()])
 	}
 	keep(x.rest)
+	slices.SortFunc(found, func(a, b *counter) int { return a.index - b.index })
 	return found
 }

@@ -103,6 +103,7 @@ func (h *host) zone() string {
 // countReplicas counts the replicas of the controllers that have pods on planned nodes.
 func (e *engine) countReplicas() replicaSets {
 	sets, byController := replicaSets{}, map[controllerID]*replicaSet{}
+	var wanted labelBits
 	count := func(id *identity, h *host, delta int) {
 		r, known := sets[id]
 		if !known {
@@ -110,6 +111,7 @@ func (e *engine) countReplicas() replicaSets {
 			if r = byController[controller]; r == nil && h.site != nil && controller.hasReplicas() {
 				r = &replicaSet{onNode: map[*host]int{}, inZone: map[string]int{}}
 				byController[controller] = r
+				wanted |= controller.bit()
 			}
 			sets[id] = r
 		}
@@ -127,7 +129,7 @@ func (e *engine) countReplicas() replicaSets {
 		}
 	}
 	for _, h := range existing {
-		for _, r := range h.node.residents {
+		for r := range h.node.residentsLike(wanted) {
 			if !r.terminating && serves(h) {
 				count(r.identity, h, int(r.count))
 			}

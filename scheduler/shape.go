@@ -24,6 +24,8 @@ type Shape struct {
 	spreads       []*spread
 	affinity      []*podTerm
 	antiAffinity  []*podTerm
+	// exclusions are those of all anti-affinity terms, required or preferred.
+	exclusions []exclusion
 	// preferences come in the order in which they are given up.
 	preferences []preference
 	ephemeral   []ephemeralVolume
@@ -132,6 +134,10 @@ func newShape(f *fields, requests amounts, id digest) *Shape {
 func (s *Shape) compilePodTerms(f *fields) {
 	for _, t := range f.PodTerms {
 		term, err := newPodTerm(t.Term, f.Namespace)
+		if err == nil && t.Anti {
+			term.exclusions = exclusionsOf(t.Term, f.Namespace)
+			s.exclusions = append(s.exclusions, term.exclusions...)
+		}
 		switch {
 		case err != nil:
 			s.problem = "its pod affinity has a bad " + err.Error()

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"slices"
+	"unique"
 
 	"joiner.dev/joiner/api"
 )
@@ -77,7 +78,7 @@ func (e *engine) divide(t *template) {
 func (e *engine) newSite(t *template, first *offer, inScope, runs []bitset) *site {
 	s := &site{template: t, index: len(e.sites), members: newBitset(len(t.offers))}
 	s.smallest = charge{1, amounts{common: first.machine.capacity.common}, first.Price}
-	s.location = e.topology.locate(offerView{t, first}, func(i int) bool { return inScope[i].has(first.index) })
+	s.location = e.topology.locate(offerView{t, first}.domain, func(i int) bool { return inScope[i].has(first.index) })
 	for i, d := range e.daemons {
 		if runs[i].has(first.index) {
 			s.daemons = append(s.daemons, d)
@@ -96,6 +97,8 @@ type offerView struct {
 	template *template
 	offer    *offer
 }
+
+func (v offerView) domain(key string) unique.Handle[string] { return internLabel(v.label(key)) }
 
 func (v offerView) label(key string) (string, bool) {
 	if value, ok := v.template.fixedLabel(key); ok {

@@ -110,7 +110,7 @@ func (s *spreader) put(h *host, p placed) bool {
 
 // minds reports whether a pod of this kind on the node would break a rule if the newcomer came before it.
 func (k *kind) minds(newcomer *kind, h *host) bool {
-	return slices.ContainsFunc(k.avoids, func(c *counter) bool { return c.perNode && newcomer.marked(c) }) ||
+	return slices.ContainsFunc(k.avoids, func(r antiAffinityRule) bool { return r.perNode && r.brokenBy(newcomer.marks) }) ||
 		slices.ContainsFunc(k.spreads, func(r spreadRule) bool {
 			return r.perNode && newcomer.marked(r.counter) && r.crowd(r.domain(&h.location)) >= r.maxSkew
 		})

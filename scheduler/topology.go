@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -28,9 +29,15 @@ type topology struct {
 	setByID     map[string]*domainSet
 	counterByID map[counterID]*counter
 	// selecting finds the counters that count a pod, and repelling those that keep it away.
-	selecting, repelling termIndex[*counter]
+	selecting, repelling termIndex
 	selected             map[*identity][]*counter
 	carried              map[*Shape][]*counter
+	// families has the excluded values of each family of exclusions.
+	families map[string]map[string]bool
+	// pending has the labels of the pods to place. Anti-affinity that selects none of them need not be counted.
+	pending labelBits
+	// nodes is how many there are in the snapshot.
+	nodes int
 }
 
 type counterID struct {
@@ -38,9 +45,10 @@ type counterID struct {
 	terms, axis string
 }
 
-func newTopology(namespaces map[string]labels.Set, planning bool) *topology {
+func newTopology(snapshot *Snapshot, planning bool) *topology {
 	return &topology{
-		planning: planning, namespaces: namespaces,
+		planning: planning, namespaces: snapshot.Namespaces, nodes: len(snapshot.Nodes),
+		selecting: newTermIndex(), repelling: newTermIndex(), families: map[string]map[string]bool{},
 		scopeByID: map[string]*scope{}, setByID: map[string]*domainSet{}, counterByID: map[counterID]*counter{},
 		selected: map[*identity][]*counter{}, carried: map[*Shape][]*counter{},
 	}
@@ -50,10 +58,10 @@ func (t *topology) key(name string) *topologyKey {
 	if i := slices.IndexFunc(t.keys, func(k *topologyKey) bool { return k.name == name }); i >= 0 {
 		return t.keys[i]
 	}
-	key := &topologyKey{name: name, index: len(t.keys), domains: map[string]int32{}}
+	key := &topologyKey{name: name, index: len(t.keys), domains: map[unique.Handle[string]]int32{}}
 	t.keys = append(t.keys, key)
 	if name == corev1.LabelHostname {
-		t.hostname = key
+		t.hostname, key.domains = key, make(map[unique.Handle[string]]int32, t.nodes)
 	}
 	return key
 }
@@ -73,14 +81,6 @@ func (t *topology) counter(id counterID, key string, terms ...*podTerm) (*counte
 	}
 	t.counterByID[id], t.counters = c, append(t.counters, c)
 	return c, true
-}
-
-func (t *topology) antiAffinity(term *podTerm) *counter {
-	c, isNew := t.counter(counterID{role: forAntiAffinity, terms: term.id}, term.topologyKey, term)
-	if isNew {
-		t.selecting.add(term, c)
-	}
-	return c
 }
 
 // affinity returns one counter for each term. Each counts the pods that match all of them.
@@ -158,34 +158,32 @@ func (t *topology) carry(shape *Shape) {
 	if len(shape.antiAffinity) == 0 || t.carried[shape] != nil {
 		return
 	}
+	var rules []antiAffinityRule
 	for _, term := range shape.antiAffinity {
-		c, isNew := t.counter(counterID{role: forSymmetry, terms: term.id}, term.topologyKey, term)
-		if isNew {
-			t.repelling.add(term, c)
-		}
-		if !slices.Contains(t.carried[shape], c) {
-			t.carried[shape] = append(t.carried[shape], c)
+		if rule := t.antiAffinity(term, forSymmetry); !slices.Contains(rules, rule) {
+			rules = append(rules, rule)
 		}
 	}
-}
-
-func (t *topology) find(index *termIndex[*counter], pod *identity) []*counter {
-	found := index.find(pod, func(c *counter) bool {
-		return !slices.ContainsFunc(c.terms, func(term *podTerm) bool { return !term.matches(pod, t.namespaces) })
-	})
-	slices.SortFunc(found, func(a, b *counter) int { return a.index - b.index })
-	return slices.Clip(found)
+	t.carried[shape] = appendCounters(nil, rules)
 }
 
 // selectors returns the counters that select a pod by its labels.
 func (t *topology) selectors(pod *identity) []*counter {
-	if t.selecting.empty() {
+	if !t.selecting.bits.mayShare(pod.bits) {
 		return nil
 	}
 	found, ok := t.selected[pod]
 	if !ok {
-		found = t.find(&t.selecting, pod)
+		found = slices.Clip(appendCounters(nil, t.matching(&t.selecting, pod)))
 		t.selected[pod] = found
+	}
+	return found
+}
+
+// matching returns the counters whose terms match a pod, each with its counter for the pod's value, if any.
+func (t *topology) matching(index *termIndex, pod *identity) (found []antiAffinityRule) {
+	for _, c := range index.find(pod, t.namespaces) {
+		found = append(found, antiAffinityRule{c, t.valueCounter(c, pod)})
 	}
 	return found
 }
@@ -198,11 +196,11 @@ func (t *topology) marks(pod *identity, shape *Shape) []*counter {
 	return slices.Concat(t.selectors(pod), t.carried[shape])
 }
 
-// locate takes a test of whether the node passes the policies of the scope with that index.
-func (t *topology) locate(node labeled, passes func(scope int) bool) location {
+// locate takes a node's labels, and a test of whether it passes the policies of the scope with that index.
+func (t *topology) locate(label func(key string) unique.Handle[string], passes func(scope int) bool) location {
 	l := location{make([]int32, len(t.keys)), make([]bool, len(t.scopes))}
 	for i, key := range t.keys {
-		l.domains[i] = key.domain(node.label(key.name))
+		l.domains[i] = key.domain(label(key.name))
 	}
 	for i, s := range t.scopes {
 		l.scopes[i] = passes(i) && !slices.ContainsFunc(s.keys, func(k *topologyKey) bool { return l.domains[k.index] == noDomain })
@@ -228,12 +226,10 @@ func (t *topology) addNode(l *location, delta int32) {
 
 // addResidents counts the pods that are bound to a node.
 func (t *topology) addResidents(node *Node, l *location) {
-	if !t.selecting.empty() {
-		for _, r := range node.residents {
-			count(t.selectors(r.identity), l, r.count, r.terminating)
-		}
+	for r := range node.residentsLike(t.selecting.bits) {
+		count(t.selectors(r.identity), l, r.count, r.terminating)
 	}
-	for _, r := range node.repellers {
+	for _, r := range node.repellersOf(t.pending) {
 		count(t.carried[r.shape], l, r.count, r.terminating)
 	}
 }
