@@ -10,6 +10,7 @@ spec:
       requirements:
         - {key: karpenter.sh/capacity-type, operator: In, values: [spot]}
         - {key: karpenter.k8s.aws/instance-gpu-manufacturer, operator: In, values: [nvidia]}
+        - {key: karpenter.k8s.aws/instance-gpu-memory, operator: Gt, values: ["16000"]}  # MiB; smaller ones are slices of a GPU
       taints:
         - {key: nvidia.com/gpu, effect: NoSchedule}
   limits:

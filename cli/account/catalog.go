@@ -37,12 +37,16 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	if err != nil {
 		return err
 	}
-	file := catalog.Describe(offered.Types)
+	file := catalog.Describe(offered.InstanceTypes(nil))
+	file.SpotPricesAssumed = offered.Guesses.Spot
 	if _, err := catalog.New(file); err != nil {
 		return fmt.Errorf("what AWS lists makes no valid catalog: %w", err)
 	}
-	if offered.Estimated {
+	if offered.Guesses.OnDemand {
 		fmt.Fprintln(streams.Err, "warning: the on-demand prices are estimates")
+	}
+	if offered.Guesses.Spot {
+		fmt.Fprintln(streams.Err, "warning: the spot prices are assumed to be half the on-demand prices")
 	}
 	encoder := json.NewEncoder(streams.Out)
 	encoder.SetIndent("", " ")

@@ -37,16 +37,16 @@ status: {allocatable: {cpu: 8, memory: 30Gi, pods: 58}, conditions: [{type: Read
 
 func TestEachProvisionerNamesItsOneObstacle(t *testing.T) {
 	require.Equal(t, `default/p gets no node until a manifest changes.
-  Requests  cpu 200
+  Requests  cpu 500
 
 NodePool/default: TooLarge, the nearest miss
-  needs 200 CPU; the largest allowed type, c6a.48xlarge, has 191.45 free; ask for less or allow larger types
+  needs 500 CPU; the largest allowed type, c8i.96xlarge, has 382.97 free; ask for less or allow larger types
 
 Provisioner/gpu: Untolerated
   the pod does not tolerate the taint gpu:NoSchedule; add a toleration
 
-Types and prices are from the built-in catalog (approximate).
-`, ask(t, taintedPool+pod("200", ""), "pod", "default/p"))
+Types and prices are from the built-in catalog of us-east-1, with assumed spot prices.
+`, ask(t, taintedPool+pod("500", ""), "pod", "default/p"))
 }
 
 func TestEachFateOfAPodReadsDifferently(t *testing.T) {

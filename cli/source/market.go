@@ -40,7 +40,15 @@ func (f *Flags) openMarket(ctx context.Context, streams cli.Streams) (*market, e
 		offered, err := cli.LoadCatalog(f.catalog)
 		return &market{description: "the catalog " + f.catalog, catalog: offered}, err
 	}
-	return &market{description: "the built-in catalog (approximate)", catalog: catalog.Builtin(), builtin: true}, nil
+	return &market{description: "the built-in catalog of " + catalog.TableRegion, catalog: catalog.Builtin().With(f.aws.Overhead()), builtin: true}, nil
+}
+
+// describe says where the prices come from, and which of them are guesses.
+func (m *market) describe() string {
+	if guesses := m.catalog.Guesses.String(); guesses != "" {
+		return m.description + ", with " + guesses
+	}
+	return m.description
 }
 
 func (f *Flags) openAccount(ctx context.Context, log *slog.Logger) (*market, error) {
@@ -53,17 +61,8 @@ func (f *Flags) openAccount(ctx context.Context, log *slog.Logger) (*market, err
 	if err != nil {
 		return nil, cli.UsageError{Err: err}
 	}
-	offered, err := reader.Read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if offered.Estimated {
-		m.description += ", with estimated on-demand prices"
-	}
-	if m.catalog, err = catalog.New(catalog.Describe(offered.Types)); err != nil {
-		return nil, fmt.Errorf("what AWS lists makes no valid catalog: %w", err)
-	}
-	return m, nil
+	m.catalog, err = reader.Read(ctx)
+	return m, err
 }
 
 func (m *market) provider() cloud.Provider {
@@ -75,37 +74,23 @@ func (m *market) provider() cloud.Provider {
 
 // moveTo offers the catalog in the zones of some nodes, unless it covers them already. Otherwise no pod
 // with a volume or a zone of its own would find a machine.
-func (m *market) moveTo(nodes []*scheduler.Node) (err error) {
-	file := catalog.Describe(m.catalog.InstanceTypes(nil))
+func (m *market) moveTo(nodes []*scheduler.Node) {
 	var zones []string
 	for _, node := range nodes {
 		if zone := node.Labels()[corev1.LabelTopologyZone]; zone != "" && !slices.Contains(zones, zone) {
 			zones = append(zones, zone)
 		}
 	}
-	if !slices.ContainsFunc(zones, func(zone string) bool { return !slices.Contains(file.Zones, zone) }) {
-		return nil
+	if covered := m.catalog.Zones(nil); slices.ContainsFunc(zones, func(zone string) bool { return !slices.Contains(covered, zone) }) {
+		m.catalog = m.catalog.In(zones)
+		m.description += ", moved to the cluster's zones"
 	}
-	slices.Sort(zones)
-	for i := range file.InstanceTypes {
-		t, spot := &file.InstanceTypes[i], map[string]float64{}
-		for j, zone := range zones {
-			if price, sold := t.SpotPrices[file.Zones[j%len(file.Zones)]]; sold {
-				spot[zone] = price
-			}
-		}
-		t.Zones, t.SpotPrices = nil, spot
-	}
-	file.Zones, file.ZoneIDs = zones, nil
-	m.description += ", moved to the cluster's zones"
-	m.catalog, err = catalog.New(file)
-	return err
 }
 
 // missedZones warns of pools that are sound, but written for zones that the catalog does not have.
 func (m *market) missedZones(pools []scheduler.Pool) (warnings []string) {
-	zones := catalog.Describe(m.catalog.InstanceTypes(nil)).Zones
 	for _, pool := range pools {
+		zones := m.catalog.Zones(pool.Spec)
 		if slices.ContainsFunc(pool.Spec.Requirements, func(r v1.Requirement) bool {
 			return r.Key == corev1.LabelTopologyZone && !slices.ContainsFunc(zones, func(zone string) bool { return r.Allows(zone, true) })
 		}) {

@@ -73,7 +73,7 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (w *World, err er
 		input.Warnings = append(w.market.missedZones(w.Snapshot.Pools), input.Warnings...)
 	}
 	streams.Warn(input.Warnings)
-	w.Prices = w.market.description
+	w.Prices = w.market.describe()
 	return w, err
 }
 
@@ -111,9 +111,7 @@ func (f *Flags) layOverCluster(ctx context.Context, w *World, input *manifest.In
 	live := cluster.Snapshot()
 	w.Snapshot = input.Over(live, cluster.Parser())
 	if f.catalog == "" && !f.asksAWS() {
-		if err := w.market.moveTo(w.Snapshot.Nodes); err != nil {
-			return fmt.Errorf("offering the built-in catalog in the cluster's zones: %w", err)
-		}
+		w.market.moveTo(w.Snapshot.Nodes)
 	}
 	if err := w.resolvePools(ctx, cluster, input); err != nil {
 		return err

@@ -2,22 +2,18 @@ package aws
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"slices"
+	"strings"
 
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api"
-	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/catalog"
 )
 
-// Catalog is what a region sells, as the AL2023 images would run it.
-type Catalog struct {
-	Types []cloud.InstanceType
-	// Estimated is whether the on-demand prices are guesses.
-	Estimated bool
-}
-
-// CatalogReader reads an account's catalog. It needs no cluster.
+// CatalogReader reads what an account can launch. It needs no cluster.
 type CatalogReader struct{ provider *Provider }
 
 // NewCatalogReader makes no call to AWS, so its errors are all faults of the configuration.
@@ -34,16 +30,51 @@ func NewCatalogReader(config Config, clock clock.Clock, log *slog.Logger) (*Cata
 }
 
 // Read lists what the account can launch in the zones where it has a subnet.
-func (r *CatalogReader) Read(ctx context.Context) (Catalog, error) {
+func (r *CatalogReader) Read(ctx context.Context) (*catalog.Catalog, error) {
 	p := r.provider
 	class, err := p.classes.Everywhere(ctx)
 	if err != nil {
-		return Catalog{}, err
+		return nil, err
 	}
-	sheet, err := p.prices.Current(ctx)
+	infos, sheet, err := p.typesAndPrices(ctx)
 	if err != nil {
-		return Catalog{}, err
+		return nil, err
 	}
-	types, err := p.instanceTypes(ctx, class, p.sizing(&api.Pool{}, false))
-	return Catalog{types, sheet.Estimated()}, err
+	var entries []catalog.Entry
+	zones := p.zoneLabels(class)
+	for _, info := range infos {
+		if sold := offerings(class, info, sheet, zones); len(sold) > 0 {
+			entries = append(entries, catalog.Entry{Hardware: &info.Hardware, Offerings: sold})
+		}
+	}
+	if len(entries) == 0 {
+		return nil, errors.New("EC2 sells no instance type in the zones where the account has a subnet")
+	}
+	return catalog.FromHardware(entries, p.config.Overhead(), sheet.Guesses()), nil
+}
+
+// Table lists the types that catalog.TableRegion sells on demand, as the built-in catalog keeps them.
+func (r *CatalogReader) Table(ctx context.Context) ([]catalog.Row, error) {
+	infos, sheet, err := r.provider.typesAndPrices(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if sheet.Guesses().OnDemand {
+		return nil, errors.New("the on-demand prices cannot be read")
+	}
+	var rows []catalog.Row
+	for _, info := range infos {
+		row := catalog.Row{Hardware: info.Hardware, Spot: slices.Contains(info.CapacityTypes, api.Spot)}
+		for _, zone := range info.Zones {
+			// Local Zones have longer names, and other prices.
+			if letter := strings.TrimPrefix(zone, catalog.TableRegion); len(letter) == 1 {
+				row.ZoneLetters += letter
+			}
+		}
+		row.Price, _ = sheet.OnDemand(info)
+		if row.Price > 0 && row.ZoneLetters != "" && slices.Contains(info.CapacityTypes, api.OnDemand) {
+			rows = append(rows, row)
+		}
+	}
+	return rows, nil
 }

@@ -11,6 +11,7 @@ import (
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/aws/nodeclass"
 	"joiner.dev/joiner/cloud/aws/userdata"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // setting is a resolved node class in its cluster.
@@ -87,7 +88,7 @@ func (p *Provider) ensureProfile(ctx context.Context, class *api.NodeClass) erro
 // userData completes a node with what the class and the cluster say, and renders it.
 func (s setting) userData(node userdata.Node) ([]byte, error) {
 	spec := &s.Class.Spec
-	node.Family, node.Cluster, node.RAID0, node.Own = spec.AMIFamily, s.cluster, nodeclass.RAID0(spec), spec.UserData
+	node.Family, node.Cluster, node.RAID0, node.Own = spec.AMIFamily, s.cluster, sizing.ClassOf(spec).RAID0, spec.UserData
 	data, err := userdata.Render(node)
 	if err != nil {
 		return nil, &cloud.ConfigError{Reason: "InvalidUserData", Message: err.Error()}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"joiner.dev/joiner/cloud/aws/userdata"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // Config holds the provider's settings. Start from DefaultConfig or AddFlags.
@@ -41,7 +42,7 @@ type Config struct {
 
 // DefaultConfig lacks only the cluster's name.
 func DefaultConfig() Config {
-	return Config{RequestTimeout: time.Minute, Retries: 3, RateShare: 0.8, ReadLag: 5 * time.Minute, MemoryOverhead: 0.075}
+	return Config{RequestTimeout: time.Minute, Retries: 3, RateShare: 0.8, ReadLag: 5 * time.Minute, MemoryOverhead: sizing.DefaultMemoryOverhead}
 }
 
 // AddFlags declares the flags, and sets their fields to the defaults.

@@ -28,6 +28,7 @@ import (
 	"joiner.dev/joiner/cloud/aws/client"
 	"joiner.dev/joiner/cloud/aws/instancetype"
 	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/cloud/sizing"
 	"joiner.dev/joiner/test/controlplane"
 )
 
@@ -115,6 +116,16 @@ func checkRealCatalog(t *testing.T, provider *aws.Provider, pool *api.Pool) {
 	}
 	_, err = catalog.New(catalog.Describe(types))
 	require.NoError(t, err)
+	compared := 0
+	for _, want := range types {
+		if got := catalog.Builtin().InstanceType(want.Name, sizing.SettingsOf(pool)); got.Labels != nil {
+			got.Offerings, want.Offerings = nil, nil
+			require.Equal(t, want, got)
+			compared++
+		}
+	}
+	t.Logf("%d types are as the built-in catalog has them", compared)
+	require.Greater(t, compared, 700)
 }
 
 // checkVolumeLimits reads the field that the SDK lacks from the reply itself.
@@ -133,10 +144,11 @@ func checkVolumeLimits(t *testing.T, clients *client.Set) {
 	var over []string
 	for i, described := range parsed.InstanceTypes {
 		if info, limit := instancetype.Parse(described), reply.Limits[i].Volumes; info != nil && limit > 0 {
-			if known++; info.Attachments() == limit {
+			estimate, _ := info.EstimateAttachments()
+			if known++; estimate == limit {
 				exact++
-			} else if info.Attachments() > limit {
-				over = append(over, fmt.Sprintf("%s: %d > %d", info.Name, info.Attachments(), limit))
+			} else if estimate > limit {
+				over = append(over, fmt.Sprintf("%s: %d > %d", info.Name, estimate, limit))
 			}
 		}
 	}

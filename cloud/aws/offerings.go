@@ -13,6 +13,7 @@ import (
 	"joiner.dev/joiner/cloud/aws/machine"
 	"joiner.dev/joiner/cloud/aws/nodeclass"
 	"joiner.dev/joiner/cloud/aws/price"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // reservedShare prices what is already paid for below all else, and keeps the types in order.
@@ -24,39 +25,38 @@ func (p *Provider) InstanceTypes(ctx context.Context, pool *api.Pool) ([]cloud.I
 	if err != nil {
 		return nil, err
 	}
-	return p.instanceTypes(ctx, s.Resolved, p.sizing(pool, s.cluster.IPv6()))
-}
-
-func (p *Provider) sizing(pool *api.Pool, ipv6 bool) nodeclass.Sizing {
-	return nodeclass.Sizing{Kubelet: pool.Kubelet, MemoryOverhead: p.config.MemoryOverhead, ReservedENIs: int64(p.config.ReservedENIs), IPv6: ipv6}
-}
-
-func (p *Provider) instanceTypes(ctx context.Context, class *nodeclass.Resolved, sizing nodeclass.Sizing) ([]cloud.InstanceType, error) {
-	infos, err := p.types.List(ctx)
+	infos, sheet, err := p.typesAndPrices(ctx)
 	if err != nil {
 		return nil, err
 	}
-	sheet, err := p.prices.Current(ctx)
-	if err != nil {
-		return nil, err
-	}
-	zoneLabels := p.zoneLabels(class)
+	zones, size := p.zoneLabels(s.Resolved), p.sizing(pool, s.cluster.IPv6())
 	var types []cloud.InstanceType
 	for _, info := range infos {
-		fit, ok := class.Fit(info, sizing)
-		if !ok {
-			continue
-		}
-		for _, zone := range info.Zones {
-			if labels, usable := zoneLabels[zone]; usable {
-				fit.Type.Offerings = append(fit.Type.Offerings, offerings(class, info, sheet, zone, labels)...)
-			}
-		}
-		if len(fit.Type.Offerings) > 0 {
+		fit, runs := s.Fit(info, size)
+		fit.Type.Offerings = offerings(s.Resolved, info, sheet, zones)
+		if runs && len(fit.Type.Offerings) > 0 {
 			types = append(types, fit.Type)
 		}
 	}
 	return types, nil
+}
+
+// Overhead returns the settings that size every node.
+func (c *Config) Overhead() sizing.Overhead {
+	return sizing.Overhead{Memory: c.MemoryOverhead, ENIs: int64(c.ReservedENIs)}
+}
+
+func (p *Provider) sizing(pool *api.Pool, ipv6 bool) nodeclass.Sizing {
+	return nodeclass.Sizing{Kubelet: pool.Kubelet, Overhead: p.config.Overhead(), IPv6: ipv6}
+}
+
+func (p *Provider) typesAndPrices(ctx context.Context) ([]*instancetype.Info, *price.Sheet, error) {
+	infos, err := p.types.List(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	sheet, err := p.prices.Current(ctx)
+	return infos, sheet, err
 }
 
 func (p *Provider) zoneLabels(class *nodeclass.Resolved) map[string]map[string]string {
@@ -64,16 +64,23 @@ func (p *Provider) zoneLabels(class *nodeclass.Resolved) map[string]map[string]s
 	for zone, id := range class.Zones() {
 		zones[zone] = map[string]string{corev1.LabelTopologyRegion: p.clients.Region}
 		if id != "" {
-			zones[zone]["topology.k8s.aws/zone-id"] = id
-		}
-		if class.Placement != nil {
-			zones[zone]["karpenter.k8s.aws/placement-group-id"] = class.Placement.ID
+			zones[zone][sizing.LabelZoneID] = id
 		}
 	}
 	return zones
 }
 
-func offerings(class *nodeclass.Resolved, info *instancetype.Info, sheet *price.Sheet, zone string, labels map[string]string) (offerings []cloud.Offering) {
+// offerings lists the ways to buy a type in the zones that have labels.
+func offerings(class *nodeclass.Resolved, info *instancetype.Info, sheet *price.Sheet, zones map[string]map[string]string) (all []cloud.Offering) {
+	for _, zone := range info.Zones {
+		if labels, usable := zones[zone]; usable {
+			all = append(all, zoneOfferings(class, info, sheet, zone, labels)...)
+		}
+	}
+	return all
+}
+
+func zoneOfferings(class *nodeclass.Resolved, info *instancetype.Info, sheet *price.Sheet, zone string, labels map[string]string) (offerings []cloud.Offering) {
 	onDemand, sold := sheet.OnDemand(info)
 	if !sold {
 		onDemand = price.Estimate(info)

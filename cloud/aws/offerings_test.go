@@ -8,11 +8,12 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cloud/aws"
 	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/cloud/catalog/catalogtest"
+	"joiner.dev/joiner/cloud/sim"
 	"joiner.dev/joiner/hack/fake-ec2/fakeec2"
 )
 
@@ -24,7 +25,7 @@ func TestAllocatableMatchesRealNodes(t *testing.T) {
 
 func TestEveryPageOfTypesAndPricesIsRead(t *testing.T) {
 	a := newAccount(t, fakeec2.Options{PageSize: 40})
-	types, want := a.types(pool(t, "")), catalog.Builtin().InstanceTypes(nil)
+	types, want := a.types(pool(t, "")), catalogtest.Common().InstanceTypes(nil)
 	require.Len(t, types, len(want))
 	for i, got := range types {
 		require.Equal(t, want[i].Labels, got.Labels, got.Name)
@@ -36,26 +37,34 @@ func TestEveryPageOfTypesAndPricesIsRead(t *testing.T) {
 	require.Equal(t, calls, a.fake.Calls(), "a second look costs no call")
 }
 
-func TestSettingsChangeTheRoomForPods(t *testing.T) {
-	const bottlerocket = "amiSelectorTerms: [{alias: bottlerocket@latest}]\n"
-	a := usualAccount(t)
-	for _, c := range []struct {
-		class, instanceType string
-		want                []string
-	}{
-		{"kubelet: {maxPods: 110}", "c6a.large", []string{"1930m", "3114Mi", "110", "17Gi"}},
-		{bottlerocket + "kubelet: {maxPods: 110}", "c6a.large", []string{"1930m", "2223Mi", "110", "17Gi"}},
-		{"kubelet: {podsPerCore: 4, systemReserved: {cpu: 30m}, evictionHard: {memory.available: 200Mi}}", "c6a.large", []string{"1900m", "3014Mi", "8", "17Gi"}},
-		{"blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100Gi}}]", "c6a.large", []string{"1930m", "3114Mi", "29", "89Gi"}},
-		{"blockDeviceMappings: [{deviceName: /dev/xvdf, rootVolume: true, ebs: {volumeSize: 53G}}]", "c6a.large", []string{"1930m", "3114Mi", "29", "44Gi"}},
-		{bottlerocket + "blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100Gi}}]", "c6a.large", []string{"1930m", "3114Mi", "29", "17Gi"}},
-		{"instanceStorePolicy: RAID0", "c6id.large", []string{"1930m", "3114Mi", "29", "105126258176"}},
-		{"instanceStorePolicy: RAID0", "c6a.large", []string{"1930m", "3114Mi", "29", "17Gi"}},
+func TestTheBuiltinCatalogSizesAndLabelsAsTheAccountDoes(t *testing.T) {
+	a := newAccount(t, fakeec2.Options{Sim: sim.Options{Catalog: catalog.Builtin()}})
+	a.fake.Edit(func(account *fakeec2.Account) {
+		account.PlacementGroups = []fakeec2.PlacementGroup{{ID: "pg-1", Name: "apart", Strategy: "spread"}}
+		// Amazon publishes this variant too.
+		const folder = "/aws/service/eks/optimized-ami/1.32/amazon-linux-2023/arm64/"
+		account.Parameters[folder+"nvidia/recommended/image_id"] = account.Parameters[folder+"standard/recommended/image_id"]
+	})
+	offline := sim.New(sim.Options{})
+	for _, class := range []string{
+		"",
+		"instanceStorePolicy: RAID0\nkubelet: {podsPerCore: 4, systemReserved: {cpu: 30m}, evictionHard: {memory.available: 5%}}",
+		"amiSelectorTerms: [{alias: bottlerocket@latest}]\nkubelet: {maxPods: 110}\nblockDeviceMappings: [{deviceName: /dev/xvdb, ebs: {volumeSize: 200Gi}}]",
+		"amiSelectorTerms: [{alias: al2@latest}]\nkubelet: {kubeReserved: {cpu: 200m}}\nipPrefixCount: 1\nplacementGroupSelector: {id: pg-1}",
+		"networkInterfaces: [{interfaceType: interface, networkCardIndex: 0, deviceIndex: 0}, {interfaceType: efa-only, networkCardIndex: 1, deviceIndex: 0}]",
 	} {
-		got := sizes(named(t, a.types(pool(t, c.class)), c.instanceType).Allocatable)
-		require.Equal(t, c.want[:3], got[:3], c.class)
-		require.Zero(t, new(resource.MustParse(c.want[3])).Cmp(resource.MustParse(got[3])), "%s: %s", c.class, got[3])
+		want := a.types(pool(t, class))
+		got, err := offline.InstanceTypes(t.Context(), pool(t, class))
+		require.NoError(t, err)
+		require.NotEmpty(t, want)
+		require.Len(t, got, len(want), class)
+		for i := range want {
+			require.Equal(t, want[i], got[i], class)
+		}
 	}
+}
+
+func TestOverheadChangesTheRoomForPods(t *testing.T) {
 	custom := usualAccount(t, func(c *aws.Config) { c.ReservedENIs, c.MemoryOverhead = 1, 0.05 })
 	require.Equal(t, []string{"1930m", "3217Mi", "20", "17Gi"}, sizes(named(t, custom.types(pool(t, "")), "c6a.large").Allocatable))
 }
@@ -90,7 +99,7 @@ func TestDevicesAndVolumeLimits(t *testing.T) {
 
 func TestEstimatesKeepTypesInOrder(t *testing.T) {
 	a := usualAccount(t, func(c *aws.Config) { c.IsolatedVPC = true })
-	types, listed := a.types(pool(t, "")), catalog.Builtin().InstanceTypes(nil)
+	types, listed := a.types(pool(t, "")), catalogtest.Common().InstanceTypes(nil)
 	require.Zero(t, a.fake.Calls()["GetProducts"])
 	var ordered, pairs, worst float64
 	for i := range types {

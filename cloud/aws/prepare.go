@@ -17,6 +17,7 @@ import (
 	"joiner.dev/joiner/cloud/aws/nodeclass"
 	"joiner.dev/joiner/cloud/aws/template"
 	"joiner.dev/joiner/cloud/aws/userdata"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // These keep a call within what CreateFleet takes.
@@ -75,12 +76,12 @@ func (p *Provider) draft(ctx context.Context, spec cloud.LaunchSpec) (*draft, er
 		return nil, &cloud.ConfigError{Reason: "NotOffered", Message: "the node class no longer offers any of the planned instance types in their zones"}
 	}
 	d := &draft{request: p.launcher.NewRequest(s.Resolved, candidates[0].capacityType, machine.Tags(p.config.ClusterName, spec.Pool))}
-	adapters := spec.Requests[instancetype.ResourceEFA]
+	adapters := spec.Requests[sizing.ResourceEFA]
 	index := map[variety]int{}
 	for _, c := range candidates {
 		v := variety{image: c.fit.Image, kubelet: memo.Key(c.fit.Kubelet), reservation: c.reservation}
 		if !adapters.IsZero() {
-			v.efas = c.info.EFACards
+			v.efas = c.info.EFAs
 		}
 		if _, known := index[v]; !known {
 			if len(index) == maxTemplates {
@@ -125,14 +126,14 @@ type candidate struct {
 }
 
 // offered returns candidates of one capacity type that name no pool twice, which EC2 would refuse.
-func offered(s setting, infos []*instancetype.Info, sizing nodeclass.Sizing, choices []api.Choice) (candidates []candidate) {
+func offered(s setting, infos []*instancetype.Info, size nodeclass.Sizing, choices []api.Choice) (candidates []candidate) {
 	usable, seen := s.Zones(), map[[2]string]bool{}
 	for rank, choice := range choices {
 		info := instancetype.Named(infos, choice.InstanceType)
 		if info == nil || len(candidates) >= maxTypes || len(candidates) > 0 && choice.CapacityType != candidates[0].capacityType {
 			continue
 		}
-		fit, runs := s.Fit(info, sizing)
+		fit, runs := s.Fit(info, size)
 		if !runs {
 			continue
 		}

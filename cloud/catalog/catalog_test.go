@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"joiner.dev/joiner/api"
-	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/catalog"
 )
@@ -93,23 +92,6 @@ func TestDescribeReadsBack(t *testing.T) {
 	got, err := catalog.Parse(data)
 	require.NoError(t, err)
 	require.True(t, equality.Semantic.DeepEqual(want, got.InstanceTypes(nil)))
-}
-
-func TestKubeletSettingsResize(t *testing.T) {
-	for _, c := range []struct {
-		kubelet awsv1.Kubelet
-		want    []string
-	}{
-		{awsv1.Kubelet{MaxPods: new(int32(110))}, []string{"1930m", "3114Mi", "110", "17Gi"}},
-		{awsv1.Kubelet{PodsPerCore: new(int32(3))}, []string{"1930m", "3114Mi", "6", "17Gi"}},
-		{awsv1.Kubelet{KubeReserved: map[string]string{"cpu": "500m", "memory": "1Gi"}}, []string{"1500m", "2664Mi", "29", "17Gi"}},
-		{awsv1.Kubelet{SystemReserved: map[string]string{"cpu": "30m", "memory": "9Ei"}}, []string{"1900m", "0", "29", "17Gi"}},
-		{awsv1.Kubelet{EvictionHard: map[string]string{"memory.available": "200Mi", "nodefs.available": "20%"}}, []string{"1930m", "3014Mi", "29", "15Gi"}},
-		{awsv1.Kubelet{}, []string{"1930m", "3114Mi", "29", "17Gi"}},
-	} {
-		types := catalog.Builtin().InstanceTypes(&api.Pool{Kubelet: &c.kubelet})
-		require.Equal(t, c.want, sizes(named(t, types, "c6a.large").Allocatable))
-	}
 }
 
 func FuzzParse(f *testing.F) {

@@ -9,19 +9,21 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/document"
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // File is a catalog as it is written down.
 type File struct {
 	Zones []string `json:"zones"`
 	// ZoneIDs gives the label topology.k8s.aws/zone-id of each zone.
-	ZoneIDs       map[string]string `json:"zoneIDs,omitempty"`
-	InstanceTypes []Type            `json:"instanceTypes"`
+	ZoneIDs map[string]string `json:"zoneIDs,omitempty"`
+	// SpotPricesAssumed marks spot prices that are guesses, so that a plan can say so.
+	SpotPricesAssumed bool   `json:"spotPricesAssumed,omitempty"`
+	InstanceTypes     []Type `json:"instanceTypes"`
 }
 
 // Type is one instance type. Prices are in USD per hour.
@@ -78,6 +80,69 @@ func Parse(data []byte) (*Catalog, error) {
 	return New(file)
 }
 
+// New validates a file and fills in its defaults.
+func New(file File) (*Catalog, error) {
+	if err := file.validate(); err != nil {
+		return nil, err
+	}
+	labels := map[string]map[string]string{}
+	for _, zone := range file.Zones {
+		labels[zone] = zoneLabels(zone, file.ZoneIDs[zone])
+	}
+	entries := make([]Entry, len(file.InstanceTypes))
+	for i, t := range file.InstanceTypes {
+		if len(t.Zones) == 0 {
+			t.Zones = file.Zones
+		}
+		entries[i] = Entry{stated: t.size(), Offerings: t.offerings(labels)}
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.name(), b.name()) })
+	return Catalog{Guesses: Guesses{Spot: file.SpotPricesAssumed}, entries: entries}.complete(), nil
+}
+
+// defaultVolumes is the 27 attachments of most Nitro types, less the boot volume.
+const defaultVolumes = 26
+
+func (t *Type) size() cloud.InstanceType {
+	sized := cloud.InstanceType{
+		Name:         t.Name,
+		Labels:       map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64", sizing.LabelTenancy: "default"},
+		Capacity:     t.capacity(),
+		VolumeLimits: map[string]int32{sizing.EBSDriver: defaultVolumes},
+	}
+	for _, key := range slices.Sorted(maps.Keys(t.Labels)) {
+		sized.Labels[api.CanonicalLabel(key)] = t.Labels[key]
+	}
+	maps.Copy(sized.VolumeLimits, t.VolumeLimits)
+	sized.Allocatable = sizing.DefaultAllocatable(sized.Capacity)
+	maps.Copy(sized.Allocatable, t.Allocatable)
+	return sized
+}
+
+// capacity returns the stated capacity, completed from the allocatable and the defaults.
+func (t *Type) capacity() corev1.ResourceList {
+	capacity := corev1.ResourceList{
+		corev1.ResourcePods:             *resource.NewQuantity(110, resource.DecimalSI),
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(sizing.DefaultDisk, resource.BinarySI),
+	}
+	maps.Copy(capacity, t.Allocatable)
+	maps.Copy(capacity, t.Capacity)
+	return capacity
+}
+
+func (t *Type) offerings(labels map[string]map[string]string) (offerings []cloud.Offering) {
+	for _, zone := range sortedSet(t.Zones) {
+		offer := func(capacityType string, price float64) {
+			if price > 0 {
+				offerings = append(offerings, cloud.Offering{Zone: zone, CapacityType: capacityType, Price: price, Labels: labels[zone]})
+			}
+		}
+		offer(api.OnDemand, t.OnDemandPrice)
+		offer(api.Spot, t.SpotPrices[zone])
+	}
+	return offerings
+}
+
 // Describe writes down what a cloud offers. Reserved offerings are left out.
 func Describe(types []cloud.InstanceType) File {
 	file := File{ZoneIDs: map[string]string{}}
@@ -96,7 +161,7 @@ func Describe(types []cloud.InstanceType) File {
 				continue
 			}
 			entry.Zones = append(entry.Zones, offering.Zone)
-			if id := offering.Labels[labelZoneID]; id != "" {
+			if id := offering.Labels[sizing.LabelZoneID]; id != "" {
 				file.ZoneIDs[offering.Zone] = id
 			}
 		}
@@ -111,114 +176,4 @@ func Describe(types []cloud.InstanceType) File {
 
 func sortedSet(values []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(values)))
-}
-
-func (f *File) validate() error {
-	if len(f.Zones) == 0 {
-		return errors.New("zones: at least one is required")
-	}
-	for i, zone := range f.Zones {
-		if err := checkName(zone); err != nil {
-			return fmt.Errorf("zones[%d]: %w", i, err)
-		}
-	}
-	if err := checkZones(slices.Collect(maps.Keys(f.ZoneIDs)), f.Zones); err != nil {
-		return fmt.Errorf("zoneIDs: %w", err)
-	}
-	if len(f.InstanceTypes) == 0 {
-		return errors.New("instanceTypes: at least one is required")
-	}
-	seen := map[string]bool{}
-	for i, t := range f.InstanceTypes {
-		if err := checkName(t.Name); err != nil {
-			return fmt.Errorf("instanceTypes[%d].name: %w", i, err)
-		}
-		if seen[t.Name] {
-			return fmt.Errorf("instanceTypes[%d].name: %q is listed twice", i, t.Name)
-		}
-		seen[t.Name] = true
-		if err := errors.Join(t.validatePrices(f.Zones), t.validateSize(), t.validateLabels()); err != nil {
-			first, _, _ := strings.Cut(err.Error(), "\n")
-			return fmt.Errorf("instanceTypes[%d].%s (%s)", i, first, t.Name)
-		}
-	}
-	return nil
-}
-
-// These bounds are far above any machine, and keep sums of prices and sizes from overflowing.
-const maxPrice = 1e6
-
-var maxSize = resource.MustParse("1Pi")
-
-func (t *Type) validatePrices(zones []string) error {
-	if t.OnDemandPrice < 0 || t.OnDemandPrice > maxPrice || t.OnDemandPrice == 0 && len(t.SpotPrices) == 0 {
-		return fmt.Errorf("onDemandPrice: must be above 0 and at most %.0f", maxPrice)
-	}
-	if err := checkZones(t.Zones, zones); err != nil {
-		return fmt.Errorf("zones: %w", err)
-	}
-	if len(t.Zones) > 0 {
-		zones = t.Zones
-	}
-	spotZones := slices.Sorted(maps.Keys(t.SpotPrices))
-	if err := checkZones(spotZones, zones); err != nil {
-		return fmt.Errorf("spotPrices: %w", err)
-	}
-	for _, zone := range spotZones {
-		if price := t.SpotPrices[zone]; price <= 0 || price > maxPrice {
-			return fmt.Errorf("spotPrices.%s: must be above 0 and at most %.0f", zone, maxPrice)
-		}
-	}
-	return nil
-}
-
-func (t *Type) validateSize() error {
-	capacity := t.capacity()
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		if size := capacity[name]; size.Sign() <= 0 {
-			return fmt.Errorf("capacity.%s: must be above 0", name)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(capacity)) {
-		size, room := capacity[name], t.Allocatable[name]
-		switch {
-		case !api.IsResource(name):
-			return fmt.Errorf("capacity: %q is neither a standard resource nor of the form domain/name", name)
-		case size.Cmp(maxSize) > 0:
-			return fmt.Errorf("capacity.%s: must be at most %s", name, &maxSize)
-		case room.Cmp(size) > 0:
-			return fmt.Errorf("allocatable.%s: %s is more than the capacity of %s", name, &room, &size)
-		}
-	}
-	for _, driver := range slices.Sorted(maps.Keys(t.VolumeLimits)) {
-		if t.VolumeLimits[driver] < 0 {
-			return fmt.Errorf("volumeLimits.%s: must not be negative", driver)
-		}
-	}
-	return nil
-}
-
-func (t *Type) validateLabels() error {
-	for _, key := range slices.Sorted(maps.Keys(t.Labels)) {
-		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(t.Labels[key])) > 0 {
-			return fmt.Errorf("labels: %q: %q is not a valid label", key, t.Labels[key])
-		}
-	}
-	return nil
-}
-
-func checkName(name string) error {
-	if name == "" || len(validation.IsValidLabelValue(name)) > 0 {
-		return fmt.Errorf("%q must be 1 to 63 letters, digits, dots, dashes or underscores", name)
-	}
-	return nil
-}
-
-func checkZones(used, known []string) error {
-	for _, zone := range sortedSet(used) {
-		if !slices.Contains(known, zone) {
-			return fmt.Errorf("%q is not one of the zones %s", zone, strings.Join(known, ", "))
-		}
-	}
-	return nil
 }

@@ -22,6 +22,7 @@ import (
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // Options describe a simulated cloud. Each has a default.
@@ -51,6 +52,7 @@ type Request struct {
 	Labels  map[string]string `json:"labels,omitempty"`
 	Taints  []corev1.Taint    `json:"taints,omitempty"`
 	Kubelet *awsv1.Kubelet    `json:"kubelet,omitempty"`
+	Class   sizing.Class      `json:"class,omitzero"`
 }
 
 // Instance is a machine with all that the simulation knows of it. Its maps and slices are shared.
@@ -172,10 +174,9 @@ type offer struct {
 
 // offers lists what a request accepts, cheapest first.
 func (f *Fleet) offers(request Request) []offer {
-	types := f.options.Catalog.InstanceTypes(&api.Pool{Kubelet: request.Kubelet})
 	var offers []offer
 	for _, choice := range request.Choices {
-		instanceType := typeNamed(types, choice.InstanceType)
+		instanceType := f.instanceType(choice.InstanceType, &request)
 		for _, zone := range choice.Zones {
 			if offering, ok := instanceType.Offering(zone, choice.CapacityType); ok {
 				offers = append(offers, offer{instanceType, offering})
@@ -186,13 +187,9 @@ func (f *Fleet) offers(request Request) []offer {
 	return offers
 }
 
-// typeNamed gives a type without size or offerings if the catalog has none of the name.
-func typeNamed(types []cloud.InstanceType, name string) *cloud.InstanceType {
-	i, ok := slices.BinarySearchFunc(types, name, func(t cloud.InstanceType, name string) int { return cmp.Compare(t.Name, name) })
-	if !ok {
-		return &cloud.InstanceType{Name: name}
-	}
-	return new(types[i])
+// instanceType has no size and no offerings if the catalog has none of the name.
+func (f *Fleet) instanceType(name string, request *Request) *cloud.InstanceType {
+	return new(f.options.Catalog.InstanceType(name, sizing.Settings{Class: request.Class, Kubelet: request.Kubelet}))
 }
 
 func (f *Fleet) forgetEnded() {

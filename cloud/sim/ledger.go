@@ -13,8 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"joiner.dev/joiner/api"
 )
 
 // ConfigMapName names the ConfigMap that keeps the machines. For people, its key "count" has the
@@ -173,8 +171,7 @@ func (f *Fleet) merge(launches map[string]*launch) {
 			if own, ok := f.instances[stored.ID]; ok && own.EndsAt.IsZero() {
 				own.EndsAt = stored.EndsAt
 			} else if !known {
-				types := f.options.Catalog.InstanceTypes(&api.Pool{Kubelet: l.Request.Kubelet})
-				stored.Request, stored.Type = &l.Request, typeNamed(types, stored.InstanceType)
+				stored.Request, stored.Type = &l.Request, f.instanceType(stored.InstanceType, &l.Request)
 				f.instances[stored.ID] = stored
 			}
 			if f.changed != nil {

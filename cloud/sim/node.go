@@ -22,6 +22,8 @@ func (i *Instance) nodeLabels() map[string]string {
 		}
 	}
 	offering, _ := i.Type.Offering(i.Zone, i.CapacityType)
+	// A stored machine may be of an offering that the catalog no longer has.
+	offering.Zone, offering.CapacityType = i.Zone, i.CapacityType
 	maps.Copy(labels, i.Type.NodeLabels(offering))
 	for alias, key := range api.LabelAliases {
 		if value, ok := labels[key]; ok {

@@ -11,6 +11,7 @@ import (
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // Provider is a Fleet behind the cloud.Provider interface. It can serve one controller after another.
@@ -37,6 +38,9 @@ const retryDelay = 2 * time.Second
 
 // Run passes on notices. It does not run the kubelets.
 func (p *Provider) Run(ctx context.Context, handle func(context.Context, cloud.Notice) error) error {
+	if guesses := p.options.Catalog.Guesses.String(); guesses != "" {
+		p.options.Log.Info("the simulated cloud has " + guesses)
+	}
 	for {
 		var retry <-chan time.Time
 		for _, notice := range p.takeNotices() {
@@ -68,9 +72,9 @@ func (p *Provider) RunKubelets(ctx context.Context) error {
 	return p.Fleet.RunKubelets(ctx)
 }
 
-// ResolveClass accepts any class, since the simulated cloud has nothing to select.
-func (p *Provider) ResolveClass(context.Context, *api.NodeClass) (awsv1.EC2NodeClassStatus, error) {
-	return awsv1.EC2NodeClassStatus{}, nil
+// ResolveClass has nothing to select, and refuses only what no account could launch.
+func (p *Provider) ResolveClass(_ context.Context, class *api.NodeClass) (awsv1.EC2NodeClassStatus, error) {
+	return awsv1.EC2NodeClassStatus{}, sizing.Validate(&class.Spec)
 }
 
 // ReleaseClass has nothing to remove.
@@ -86,7 +90,8 @@ func (p *Provider) InstanceTypes(ctx context.Context, pool *api.Pool) ([]cloud.I
 // Prepare implements cloud.Provider.
 func (p *Provider) Prepare(ctx context.Context, spec cloud.LaunchSpec) (json.RawMessage, error) {
 	return call(ctx, p, CallPrepare, func() (json.RawMessage, error) {
-		return json.Marshal(Request{spec.Pool.Ref, spec.Choices, spec.Labels, spec.Taints, spec.Pool.Kubelet})
+		settings := sizing.SettingsOf(spec.Pool)
+		return json.Marshal(Request{spec.Pool.Ref, spec.Choices, spec.Labels, spec.Taints, settings.Kubelet, settings.Class})
 	})
 }
 

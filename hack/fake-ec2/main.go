@@ -24,7 +24,6 @@ import (
 func main() {
 	var options fakeec2.Options
 	kubeconfig := flag.String("kubeconfig", "", "the cluster that machines join (default: none)")
-	catalogFile := flag.String("catalog", "", "instance types and prices (default: the built-in ones)")
 	port := flag.Int("port", 0, "the port on 127.0.0.1 (default: a free one)")
 	flag.StringVar(&options.ClusterName, "cluster-name", "test", "the name of the EKS cluster")
 	flag.DurationVar(&options.Sim.BootTime, "boot-time", time.Second, "from launch to registration")
@@ -37,19 +36,14 @@ func main() {
 		flag.PrintDefaults()
 	}
 	flag.Parse()
-	if err := run(options, *kubeconfig, *catalogFile, *port); err != nil {
+	if err := run(options, *kubeconfig, *port); err != nil {
 		fmt.Fprintln(os.Stderr, "fake-ec2:", err)
 		os.Exit(1)
 	}
 }
 
-func run(options fakeec2.Options, kubeconfig, catalogFile string, port int) (err error) {
-	options.Sim.Log = slog.Default()
-	if catalogFile != "" {
-		if options.Sim.Catalog, err = catalog.Load(catalogFile); err != nil {
-			return err
-		}
-	}
+func run(options fakeec2.Options, kubeconfig string, port int) (err error) {
+	options.Sim.Log, options.Sim.Catalog = slog.Default(), catalog.Builtin()
 	if kubeconfig != "" {
 		if options.Sim.Client, err = connect(kubeconfig); err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/catalog/catalogtest"
 	"joiner.dev/joiner/cloud/sim"
 	"joiner.dev/joiner/controller"
 	"joiner.dev/joiner/controller/metrics"
@@ -76,6 +77,9 @@ func Run(outer *testing.T, setup Setup, test func(*Rig)) {
 		}
 		if setup.Cloud.BootTime == 0 {
 			setup.Cloud.BootTime = BootTime
+		}
+		if setup.Cloud.Catalog == nil {
+			setup.Cloud.Catalog = catalogtest.Common()
 		}
 		setup.Cloud.Client, setup.Cloud.Log = r.Cluster.Client("kubelet").Clientset(), slog.New(slog.DiscardHandler)
 		r.Cloud = sim.New(setup.Cloud)

@@ -9,10 +9,10 @@ import (
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/cloud/catalog/catalogtest"
 )
 
-// Cloud returns an empty cluster with three DaemonSets and one pool of the built-in catalog's
+// Cloud returns an empty cluster with three DaemonSets and one pool of common
 // general-purpose types.
 func Cloud(capacityTypes ...string) *Case {
 	pool := Pool("default")
@@ -20,7 +20,7 @@ func Cloud(capacityTypes ...string) *Case {
 	Require(pool, corev1.LabelArchStable, v1.In, "amd64")
 	Require(pool, "karpenter.k8s.aws/instance-category", v1.In, "c", "m", "r")
 	Require(pool, sizeLabel, v1.Lte, "64")
-	pool.InstanceTypes = catalog.Builtin().InstanceTypes(pool.Spec)
+	pool.InstanceTypes = catalogtest.Common().InstanceTypes(pool.Spec)
 	c := New(pool)
 	for _, name := range []string{"network", "proxy", "logs"} {
 		c.DaemonSets = append(c.DaemonSets, DaemonSet(name, "75m", Asks("memory", "128Mi"), Tolerates("")))

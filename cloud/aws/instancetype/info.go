@@ -1,11 +1,13 @@
-// Package instancetype reads EC2's instance types, and works out their labels and capacity.
+// Package instancetype reads EC2's instance types.
 package instancetype
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go/aws"
@@ -16,43 +18,21 @@ import (
 
 	"joiner.dev/joiner/cloud/aws/client"
 	"joiner.dev/joiner/cloud/aws/memo"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // Info is what EC2 says about an instance type, whatever node class it is used with.
 type Info struct {
-	Name   string
-	Labels map[string]string
+	sizing.Hardware
 	// Zones offer the type, and are sorted.
 	Zones []string
 	// CapacityTypes and PlacementStrategies are those that the type supports.
 	CapacityTypes       []string
 	PlacementStrategies []string
-
-	Family, Size, Category string
-	Generation             int
-	Arch, Manufacturer     string
-	Xen, Metal, Burstable  bool
-	CPUs, MemoryMiB        int64
-	// LocalGB is on LocalDisks disks.
-	LocalGB, LocalDisks int64
-	NVMe                bool
-
-	GPU, Accelerator Device
+	IPv6                bool
 	// OtherDevices counts FPGAs and media accelerators.
 	OtherDevices int64
-
-	// Cards holds how many interfaces each network card takes. Pods use those of the default card.
-	Cards                           []int64
-	Interfaces, Addresses, EFACards int64
-	IPv6                            bool
-}
-
-// Device is one kind of GPU or accelerator.
-type Device struct {
-	Name, Manufacturer string
-	Count              int64
-	// MemoryMiB and Cores are those of one device.
-	MemoryMiB, Cores int64
+	localDisks   int64
 }
 
 // API is the part of EC2 that describes instance types.
@@ -137,15 +117,18 @@ func Parse(raw *ec2.InstanceTypeInfo) *Info {
 		return nil
 	}
 	info := &Info{
-		Name:                aws.StringValue(raw.InstanceType),
+		Hardware: sizing.Hardware{
+			Name:       aws.StringValue(raw.InstanceType),
+			Hypervisor: aws.StringValue(raw.Hypervisor),
+			Burstable:  aws.BoolValue(raw.BurstablePerformanceSupported),
+			Enclaves:   aws.StringValue(raw.NitroEnclavesSupport) == ec2.NitroEnclavesSupportSupported,
+			CPUs:       aws.Int64Value(raw.VCpuInfo.DefaultVCpus),
+			MemoryMiB:  aws.Int64Value(raw.MemoryInfo.SizeInMiB),
+			CPUMaker:   maker(raw.ProcessorInfo.Manufacturer),
+			CPUGHz:     aws.Float64Value(raw.ProcessorInfo.SustainedClockSpeedInGhz),
+		},
 		CapacityTypes:       aws.StringValueSlice(raw.SupportedUsageClasses),
 		PlacementStrategies: aws.StringValueSlice(ptr.Deref(raw.PlacementGroupInfo, ec2.PlacementGroupInfo{}).SupportedStrategies),
-		Manufacturer:        labelText(raw.ProcessorInfo.Manufacturer),
-		Xen:                 aws.StringValue(raw.Hypervisor) == ec2.InstanceTypeHypervisorXen,
-		Metal:               aws.BoolValue(raw.BareMetal),
-		Burstable:           aws.BoolValue(raw.BurstablePerformanceSupported),
-		CPUs:                aws.Int64Value(raw.VCpuInfo.DefaultVCpus),
-		MemoryMiB:           aws.Int64Value(raw.MemoryInfo.SizeInMiB),
 	}
 	for _, architecture := range raw.ProcessorInfo.SupportedArchitectures {
 		info.Arch = cmp.Or(info.Arch, Arch(aws.StringValue(architecture)))
@@ -153,13 +136,16 @@ func Parse(raw *ec2.InstanceTypeInfo) *Info {
 	if info.Arch == "" || info.CPUs <= 0 || info.MemoryMiB <= 0 {
 		return nil
 	}
-	info.readName()
 	info.readNetwork(raw.NetworkInfo)
-	info.readDisks(raw.InstanceStorageInfo)
+	info.readDisks(raw)
 	info.readDevices(raw)
-	info.Labels = info.labels(raw)
+	info.ParseName()
+	info.setLimits()
+	info.SetLabels()
 	return info
 }
+
+func maker(name *string) string { return strings.ToLower(aws.StringValue(name)) }
 
 // Arch turns EC2's name for an architecture into Kubernetes', or into nothing if Linux nodes have none such.
 func Arch(architecture string) string {
@@ -174,47 +160,45 @@ func Arch(architecture string) string {
 
 func (i *Info) readNetwork(network *ec2.NetworkInfo) {
 	i.Interfaces, i.Addresses = aws.Int64Value(network.MaximumNetworkInterfaces), aws.Int64Value(network.Ipv4AddressesPerInterface)
-	i.IPv6 = aws.BoolValue(network.Ipv6Supported)
-	i.EFACards = aws.Int64Value(ptr.Deref(network.EfaInfo, ec2.EfaInfo{}).MaximumEfaInterfaces)
+	i.IPv6, i.EncryptedInTransit = aws.BoolValue(network.Ipv6Supported), aws.BoolValue(network.EncryptionInTransitSupported)
+	i.EFAs = aws.Int64Value(ptr.Deref(network.EfaInfo, ec2.EfaInfo{}).MaximumEfaInterfaces)
 	for _, card := range network.NetworkCards {
 		i.Cards = append(i.Cards, aws.Int64Value(card.MaximumNetworkInterfaces))
+		i.NetworkMbps += int64(math.Round(aws.Float64Value(card.BaselineBandwidthInGbps) * 1000))
 		if aws.Int64Value(card.NetworkCardIndex) == aws.Int64Value(network.DefaultNetworkCardIndex) {
 			i.Interfaces = aws.Int64Value(card.MaximumNetworkInterfaces)
 		}
 	}
 }
 
-func (i *Info) readDisks(storage *ec2.InstanceStorageInfo) {
-	if storage == nil {
-		return
+func (i *Info) readDisks(raw *ec2.InstanceTypeInfo) {
+	if ebs := raw.EbsInfo; ebs != nil && ebs.EbsOptimizedInfo != nil && aws.StringValue(ebs.EbsOptimizedSupport) == ec2.EbsOptimizedSupportDefault {
+		i.EBSMbps = aws.Int64Value(ebs.EbsOptimizedInfo.MaximumBandwidthInMbps)
 	}
-	i.LocalGB = aws.Int64Value(storage.TotalSizeInGB)
-	i.NVMe = aws.StringValue(storage.NvmeSupport) != ec2.EphemeralNvmeSupportUnsupported
+	storage := ptr.Deref(raw.InstanceStorageInfo, ec2.InstanceStorageInfo{})
+	if aws.StringValue(storage.NvmeSupport) != ec2.EphemeralNvmeSupportUnsupported {
+		i.NVMeGB = aws.Int64Value(storage.TotalSizeInGB)
+	}
 	for _, disk := range storage.Disks {
-		i.LocalDisks += aws.Int64Value(disk.Count)
+		i.localDisks += aws.Int64Value(disk.Count)
 	}
 }
 
 func (i *Info) readDevices(raw *ec2.InstanceTypeInfo) {
 	if raw.GpuInfo != nil && len(raw.GpuInfo.Gpus) == 1 {
 		gpu := raw.GpuInfo.Gpus[0]
-		i.GPU = Device{
-			Name: labelText(gpu.Name), Manufacturer: labelText(gpu.Manufacturer),
-			// A fraction of a GPU is counted as 0, and appears to the node as one device.
-			Count:     max(1, aws.Int64Value(gpu.Count)),
-			MemoryMiB: aws.Int64Value(ptr.Deref(gpu.MemoryInfo, ec2.GpuDeviceMemoryInfo{}).SizeInMiB),
-		}
+		// A fraction of a GPU is counted as 0, and appears to the node as one device.
+		i.GPU = sizing.Device{Name: aws.StringValue(gpu.Name), Maker: maker(gpu.Manufacturer), Count: max(1, aws.Int64Value(gpu.Count))}
+		i.GPUMemoryMiB = aws.Int64Value(ptr.Deref(gpu.MemoryInfo, ec2.GpuDeviceMemoryInfo{}).SizeInMiB)
 	}
 	switch {
 	case raw.NeuronInfo != nil && len(raw.NeuronInfo.NeuronDevices) == 1:
 		neuron := raw.NeuronInfo.NeuronDevices[0]
-		i.Accelerator = Device{
-			Name: labelText(neuron.Name), Manufacturer: "aws", Count: aws.Int64Value(neuron.Count),
-			Cores: aws.Int64Value(ptr.Deref(neuron.CoreInfo, ec2.NeuronDeviceCoreInfo{}).Count),
-		}
+		i.Accelerator = sizing.Device{Name: aws.StringValue(neuron.Name), Maker: "aws", Count: aws.Int64Value(neuron.Count)}
+		i.NeuronCores = i.Accelerator.Count * aws.Int64Value(ptr.Deref(neuron.CoreInfo, ec2.NeuronDeviceCoreInfo{}).Count)
 	case raw.InferenceAcceleratorInfo != nil && len(raw.InferenceAcceleratorInfo.Accelerators) == 1:
 		other := raw.InferenceAcceleratorInfo.Accelerators[0]
-		i.Accelerator = Device{Name: labelText(other.Name), Manufacturer: labelText(other.Manufacturer), Count: aws.Int64Value(other.Count)}
+		i.Accelerator = sizing.Device{Name: aws.StringValue(other.Name), Maker: maker(other.Manufacturer), Count: aws.Int64Value(other.Count)}
 	}
 	for _, fpga := range ptr.Deref(raw.FpgaInfo, ec2.FpgaInfo{}).Fpgas {
 		i.OtherDevices += aws.Int64Value(fpga.Count)

@@ -16,17 +16,18 @@ import (
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/cloud/aws/client"
 	"joiner.dev/joiner/cloud/aws/instancetype"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 type requirements = []corev1.NodeSelectorRequirement
 
 var (
-	noGPU         = corev1.NodeSelectorRequirement{Key: instancetype.LabelGPUCount, Operator: corev1.NodeSelectorOpDoesNotExist}
-	noAccelerator = corev1.NodeSelectorRequirement{Key: instancetype.LabelAcceleratorCount, Operator: corev1.NodeSelectorOpDoesNotExist}
+	noGPU         = corev1.NodeSelectorRequirement{Key: sizing.LabelGPUCount, Operator: corev1.NodeSelectorOpDoesNotExist}
+	noAccelerator = corev1.NodeSelectorRequirement{Key: sizing.LabelAcceleratorCount, Operator: corev1.NodeSelectorOpDoesNotExist}
 
 	forPlain       = requirements{noGPU, noAccelerator}
-	forGPU         = requirements{{Key: instancetype.LabelGPUCount, Operator: corev1.NodeSelectorOpExists}}
-	forAccelerator = requirements{{Key: instancetype.LabelAcceleratorCount, Operator: corev1.NodeSelectorOpExists}}
+	forGPU         = requirements{{Key: sizing.LabelGPUCount, Operator: corev1.NodeSelectorOpExists}}
+	forAccelerator = requirements{{Key: sizing.LabelAcceleratorCount, Operator: corev1.NodeSelectorOpExists}}
 )
 
 // variant is one of the images that an alias stands for.

@@ -17,7 +17,6 @@ import (
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/aws/memo"
-	"joiner.dev/joiner/cloud/aws/userdata"
 )
 
 // lifetime is just under the minute at which the controller asks.
@@ -102,11 +101,10 @@ func (r *Resolver) Resolve(ctx context.Context, class *api.NodeClass, version st
 	return r.cache.Get(ctx, version+memo.Key(class), func() (*Resolved, error) { return r.load(ctx, class, version) })
 }
 
-// Everywhere returns a plain AL2023 class that has every subnet of the account, and an image for every type.
+// Everywhere returns every subnet of the account, without a class or images.
 func (r *Resolver) Everywhere(ctx context.Context) (*Resolved, error) {
 	subnets, err := r.subnets(ctx, []awsv1.SubnetSelectorTerm{{}})
-	class := &api.NodeClass{Spec: awsv1.EC2NodeClassSpec{AMIFamily: userdata.AL2023}}
-	return &Resolved{Class: class, Subnets: subnets, Images: []awsv1.AMI{{ID: "any"}}}, err
+	return &Resolved{Subnets: subnets}, err
 }
 
 // Forget makes the next resolution of every class a fresh one.

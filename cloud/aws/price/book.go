@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/cloud/aws/instancetype"
+	"joiner.dev/joiner/cloud/catalog"
 )
 
 const (
@@ -19,8 +20,6 @@ const (
 	retryAfter       = 5 * time.Minute
 	// loadTimeout bounds how long the first plan waits for an endpoint that cannot be reached.
 	loadTimeout = 45 * time.Second
-	// usualSpotShare of the on-demand price stands in for spot prices that could not be read.
-	usualSpotShare = 0.5
 )
 
 type pool struct{ instanceType, zone string }
@@ -31,12 +30,14 @@ type Sheet struct {
 	spot     map[pool]float64
 }
 
-// Estimated reports whether on-demand prices are guesses.
-func (s *Sheet) Estimated() bool { return len(s.onDemand) == 0 }
+// Guesses says which prices could not be read.
+func (s *Sheet) Guesses() catalog.Guesses {
+	return catalog.Guesses{OnDemand: len(s.onDemand) == 0, Spot: len(s.spot) == 0}
+}
 
 // OnDemand returns a type's hourly price, and whether it is sold that way.
 func (s *Sheet) OnDemand(info *instancetype.Info) (float64, bool) {
-	if s.Estimated() {
+	if s.Guesses().OnDemand {
 		return Estimate(info), true
 	}
 	price, sold := s.onDemand[info.Name]
@@ -45,9 +46,9 @@ func (s *Sheet) OnDemand(info *instancetype.Info) (float64, bool) {
 
 // Spot returns a type's hourly price in a zone, and whether it is sold that way.
 func (s *Sheet) Spot(info *instancetype.Info, zone string) (float64, bool) {
-	if len(s.spot) == 0 {
+	if s.Guesses().Spot {
 		price, sold := s.OnDemand(info)
-		return price * usualSpotShare, sold
+		return price * catalog.AssumedSpotShare, sold
 	}
 	price, sold := s.spot[pool{info.Name, zone}]
 	return price, sold
@@ -103,7 +104,9 @@ func (b *Book) Refresh(ctx context.Context) {
 	loads.Wait()
 	if ctx.Err() == nil {
 		b.onDemandDue, b.spotDue = onDemandDue, spotDue
-		b.sheet.Store(&next)
+		if last := b.sheet.Swap(&next); last == nil && next.Guesses().Spot {
+			b.log.Warn("spot prices are assumed to be half the on-demand prices, until EC2 gives some")
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"joiner.dev/joiner/cloud/aws/instancetype"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // Estimate guesses an on-demand price from a type's parts, at rates like those of us-east-1. It is
@@ -16,10 +17,8 @@ func Estimate(info *instancetype.Info) float64 {
 		price = 0.0104 * gib
 	}
 	price *= processorFactor(info)
-	if info.NVMe {
-		price += 0.00014 * float64(info.LocalGB)
-	}
-	price += float64(info.GPU.Count) * 0.0035 * math.Pow(float64(info.GPU.MemoryMiB)/1024, 1.68)
+	price += 0.00014 * float64(info.NVMeGB)
+	price += float64(info.GPU.Count) * 0.0035 * math.Pow(float64(info.GPUMemoryMiB)/1024, 1.68)
 	price += 0.7*float64(info.Accelerator.Count) + float64(info.OtherDevices)
 	return math.Round(price*1e5) / 1e5
 }
@@ -29,11 +28,11 @@ func processorFactor(info *instancetype.Info) float64 {
 	switch {
 	case info.Arch == "arm64":
 		factor *= 0.8
-	case info.Manufacturer == "amd" && info.Generation < 7:
+	case info.CPUMaker == "amd" && info.Generation < 7:
 		factor *= 0.9
-	case info.Manufacturer == "amd":
+	case info.CPUMaker == "amd":
 		factor *= 1.15
-	case info.Xen:
+	case info.Hypervisor == sizing.Xen:
 		factor *= 1.15
 	}
 	// Letters after the generation name extras: n is network, b is EBS and z is clock speed.

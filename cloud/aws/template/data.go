@@ -11,6 +11,7 @@ import (
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/cloud/aws/client"
 	"joiner.dev/joiner/cloud/aws/nodeclass"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // Spec is everything that a launch template is made from.
@@ -45,7 +46,7 @@ func (s Spec) Data() *ec2.RequestLaunchTemplateData {
 		NetworkInterfaces:                s.interfaces(),
 		CapacityReservationSpecification: s.reservation(),
 	}
-	for _, disk := range nodeclass.Disks(class) {
+	for _, disk := range sizing.ClassOf(class).Disks() {
 		data.BlockDeviceMappings = append(data.BlockDeviceMappings,
 			&ec2.LaunchTemplateBlockDeviceMappingRequest{DeviceName: &disk.DeviceName, Ebs: volume(disk.EBS)})
 	}
@@ -71,7 +72,7 @@ func volume(ebs *awsv1.EBS) *ec2.LaunchTemplateEbsBlockDeviceRequest {
 		DeleteOnTermination: ebs.DeleteOnTermination, Encrypted: ebs.Encrypted, Iops: ebs.IOPS, Throughput: ebs.Throughput,
 		KmsKeyId: client.Optional(ebs.KMSKeyID), SnapshotId: client.Optional(ebs.SnapshotID), VolumeType: client.Optional(ebs.VolumeType),
 	}
-	if gib := nodeclass.GiB(ebs); gib > 0 {
+	if gib := sizing.GiB(ebs); gib > 0 {
 		request.VolumeSize = &gib
 	}
 	return request
@@ -114,7 +115,7 @@ func (s Spec) interfaces() []*interfaceRequest {
 		if w.InterfaceType != "interface" {
 			request.InterfaceType = &w.InterfaceType
 		}
-		if tracking := class.ConnectionTracking; tracking != nil && w.InterfaceType != nodeclass.EFAOnly {
+		if tracking := class.ConnectionTracking; tracking != nil && w.InterfaceType != sizing.EFAOnly {
 			request.ConnectionTrackingSpecification = &ec2.ConnectionTrackingSpecificationRequest{
 				TcpEstablishedTimeout: widen(tracking.TCPEstablishedTimeout), UdpStreamTimeout: widen(tracking.UDPStreamTimeout), UdpTimeout: widen(tracking.UDPTimeout),
 			}

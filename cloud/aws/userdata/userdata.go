@@ -10,14 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"joiner.dev/joiner/api/awsv1"
-)
-
-// The families of image.
-const (
-	AL2          = "AL2"
-	AL2023       = "AL2023"
-	Bottlerocket = "Bottlerocket"
-	Custom       = "Custom"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // maxSize is EC2's limit, before base64.
@@ -61,13 +54,13 @@ func Render(node Node) ([]byte, error) {
 	var data []byte
 	var err error
 	switch node.Family {
-	case AL2023:
+	case sizing.AL2023:
 		data, err = renderAL2023(node)
-	case AL2:
+	case sizing.AL2:
 		data, err = renderAL2(node)
-	case Bottlerocket:
+	case sizing.Bottlerocket:
 		data, err = renderBottlerocket(node)
-	case Custom:
+	case sizing.Custom:
 		data = []byte(node.Own)
 	default:
 		return nil, fmt.Errorf("amiFamily: %s is not supported", node.Family)

@@ -11,10 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"joiner.dev/joiner/api/awsv1"
+	"joiner.dev/joiner/cloud/sizing"
 	"joiner.dev/joiner/hack/fake-ec2/fakeec2"
 )
 
-var images = map[string]string{AL2: "amazon-eks-node", AL2023: "amazon-eks-node-al2023", Bottlerocket: "bottlerocket"}
+var images = map[string]string{sizing.AL2: "amazon-eks-node", sizing.AL2023: "amazon-eks-node-al2023", sizing.Bottlerocket: "bottlerocket"}
 
 func usualNode(family, own string) Node {
 	return Node{
@@ -44,15 +45,15 @@ func render(t *testing.T, node Node) string {
 
 func TestEverySettingReachesEachFamily(t *testing.T) {
 	for family, wants := range map[string][]string{
-		AL2023: {
+		sizing.AL2023: {
 			"cidr: 172.20.0.0/16", "strategy: RAID0", "- 10.0.0.11", "cpuCFSQuota: false", "evictionMaxPodGracePeriod: 60", "memory.available: 1Gi",
 			"memory.available: 1m30s", "imageGCHighThresholdPercent: 80", "imageGCLowThresholdPercent: 60",
 		},
-		AL2: {
+		sizing.AL2: {
 			"--local-disks 'raid0'", "--use-max-pods 'false'", "--cluster-dns=10.0.0.10,10.0.0.11", "--cpu-cfs-quota=false", "--eviction-max-pod-grace-period=60",
 			"--eviction-soft=memory.available<1Gi", "--eviction-soft-grace-period=memory.available=1m30s", "--image-gc-high-threshold=80", "--image-gc-low-threshold=60",
 		},
-		Bottlerocket: {
+		sizing.Bottlerocket: {
 			"'ephemeral-storage', 'init'", "cluster-dns-ip = ['10.0.0.10', '10.0.0.11']", "cpu-cfs-quota-enforced = false", "eviction-max-pod-grace-period = 60",
 			"'memory.available' = '1Gi'", "'memory.available' = '1m30s'", "image-gc-high-threshold-percent = '80'", "image-gc-low-threshold-percent = '60'",
 		},
@@ -109,7 +110,7 @@ func TestOwnPartsComeFirstAndKeepTheirType(t *testing.T) {
 		"Content-Type: text/cloud-boothook\n\necho hi":                   {"text/cloud-boothook"},
 		"\n" + strings.ReplaceAll(ownArchive, "\n", "\r\n") + "epilogue": {"text/x-shellscript", typeNodeConfig},
 	} {
-		parts, err := archiveParts(render(t, usualNode(AL2023, own)))
+		parts, err := archiveParts(render(t, usualNode(sizing.AL2023, own)))
 		require.NoError(t, err)
 		var got []string
 		for _, p := range parts {
@@ -121,8 +122,8 @@ func TestOwnPartsComeFirstAndKeepTheirType(t *testing.T) {
 
 func TestOursWinsAndTheRestOfTheUsersStays(t *testing.T) {
 	for family, c := range map[string]struct{ own, kept string }{
-		AL2023:       {ownArchive, "Content-Transfer-Encoding: base64"},
-		Bottlerocket: {ownTOML, "kube-api-qps = 30"},
+		sizing.AL2023:       {ownArchive, "Content-Transfer-Encoding: base64"},
+		sizing.Bottlerocket: {ownTOML, "kube-api-qps = 30"},
 	} {
 		text := render(t, usualNode(family, c.own))
 		join, err := fakeec2.ReadUserData(images[family], text)
@@ -142,9 +143,9 @@ func TestBadInputIsRefused(t *testing.T) {
 		"kubelet.evictionSoft":     func(n *Node) { n.Kubelet.EvictionSoft = map[string]string{"pid.available": "1 '"} },
 		"does not end":             func(n *Node) { n.Own = strings.TrimSuffix(ownArchive, "--//--\n") },
 		"at most 16 KB":            func(n *Node) { n.Own = strings.Repeat("x", 16000) },
-		"settings must be a table": func(n *Node) { n.Family, n.Own = Bottlerocket, "settings = 1" },
+		"settings must be a table": func(n *Node) { n.Family, n.Own = sizing.Bottlerocket, "settings = 1" },
 	} {
-		node := usualNode(AL2, "")
+		node := usualNode(sizing.AL2, "")
 		spoil(&node)
 		_, err := Render(node)
 		require.ErrorContains(t, err, want)
@@ -152,7 +153,7 @@ func TestBadInputIsRefused(t *testing.T) {
 }
 
 func TestShellReadsTheBootstrapArgumentsAsWritten(t *testing.T) {
-	parts, err := archiveParts(render(t, fullNode(AL2)))
+	parts, err := archiveParts(render(t, fullNode(sizing.AL2)))
 	require.NoError(t, err)
 	script := strings.Replace(string(parts[0].body), "/etc/eks/bootstrap.sh", `printf '%s\n' `+quote("it's $HOME"), 1)
 	out, err := exec.CommandContext(t.Context(), "bash", "-c", script).Output()
@@ -192,7 +193,7 @@ func FuzzMerge(f *testing.F) {
 
 // oursAlone checks that the user's share of the user data has survived, and returns the rest.
 func oursAlone(t *testing.T, family, own, key string, data []byte) string {
-	if family == Bottlerocket {
+	if family == sizing.Bottlerocket {
 		var before, after table
 		require.NoError(t, toml.Unmarshal([]byte(own), &before))
 		require.NoError(t, toml.Unmarshal(data, &after))

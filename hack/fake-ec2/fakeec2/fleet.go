@@ -8,9 +8,12 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/sim"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // fleetRecord is what a client token stands for.
@@ -127,7 +130,7 @@ func (s *Server) overrides(f *Form) ([]override, *apiError) {
 }
 
 func (s *Server) typeNamed(name string) *cloud.InstanceType {
-	return cmp.Or(find(s.types, func(t cloud.InstanceType) bool { return t.Name == name }), &cloud.InstanceType{})
+	return new(s.options.Sim.Catalog.InstanceType(name, sizing.Settings{}))
 }
 
 // draw starts up to the wanted number of machines in one pool, and says why it started fewer.
@@ -171,7 +174,7 @@ func (s *Server) checkPool(f *Form, o override, image *Image) *apiError {
 		return reject("Unsupported", "The instance type %s is not supported in %s.", o.instanceType, o.subnet.Zone)
 	case image == nil:
 		return reject("InvalidAMIID.NotFound", "The image id '%s' does not exist", data.Get("ImageId"))
-	case image.Arch != architecture(instanceType):
+	case image.Arch != architecture(instanceType.Labels[corev1.LabelArchStable]):
 		return reject("InvalidParameterValue", "The architecture of the instance type does not match that of the AMI.")
 	case profile == nil || profile.Role == "":
 		return reject("InvalidParameterValue", "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", data.Get("IamInstanceProfile.Name"))

@@ -11,10 +11,11 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
-	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/cloud/catalog/catalogtest"
 	"joiner.dev/joiner/cloud/sim"
 )
 
@@ -31,7 +32,8 @@ const (
 
 // Options describe the account. Each has a default.
 type Options struct {
-	// Sim describes the machines. Its ReadLag is how long reads miss a new one.
+	// Sim describes the machines. Its ReadLag is how long reads miss a new one. Its Catalog must
+	// be made from a table, and defaults to the common families.
 	Sim sim.Options
 	// ClusterName defaults to "test".
 	ClusterName string
@@ -48,7 +50,7 @@ type Server struct {
 
 	options Options
 	clock   clock.WithTicker
-	types   []cloud.InstanceType
+	types   []catalog.Entry
 	routes  *http.ServeMux
 	queue   *queue
 
@@ -68,18 +70,18 @@ func New(options Options) (*Server, error) {
 	options.ClusterName, options.PageSize = cmp.Or(options.ClusterName, "test"), cmp.Or(options.PageSize, 1000)
 	options.Sim.Scheme = "aws"
 	options.Sim.Clock = cmp.Or[clock.WithTicker](options.Sim.Clock, clock.RealClock{})
-	types := cmp.Or(options.Sim.Catalog, catalog.Builtin()).InstanceTypes(nil)
-	file := catalog.Describe(types)
+	sold := cmp.Or(options.Sim.Catalog, catalogtest.Common())
+	file := catalog.Describe(sold.InstanceTypes(nil))
 	// A real node registers without the labels that only Joiner knows.
 	for i, t := range file.InstanceTypes {
-		file.InstanceTypes[i].Labels = map[string]string{archLabel: t.Labels[archLabel]}
+		file.InstanceTypes[i].Labels = map[string]string{corev1.LabelArchStable: t.Labels[corev1.LabelArchStable]}
 	}
 	var err error
 	if options.Sim.Catalog, err = catalog.New(file); err != nil {
 		return nil, err
 	}
 	s := &Server{
-		Fleet: sim.NewFleet(options.Sim), options: options, clock: options.Sim.Clock, types: types, queue: newQueue(options.Sim.Clock),
+		Fleet: sim.NewFleet(options.Sim), options: options, clock: options.Sim.Clock, types: sold.Entries(), queue: newQueue(options.Sim.Clock),
 		account: newAccount(options.ClusterName, file), fleets: map[string]fleetRecord{}, buckets: map[string]*rate.Limiter{}, calls: map[string]int{},
 	}
 	s.routes = s.controlRoutes()

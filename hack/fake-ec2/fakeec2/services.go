@@ -73,9 +73,9 @@ func (s *Server) getProducts(in jsonRequest) string {
 		}
 		t := s.types[at]
 		offering := find(t.Offerings, func(o cloud.Offering) bool { return o.CapacityType == api.OnDemand })
-		if offering != nil && (family == nil || strings.Contains(family.Value, "metal") == strings.Contains(t.Name, "metal")) {
+		if offering != nil && (family == nil || strings.Contains(family.Value, "metal") == strings.Contains(t.Hardware.Name, "metal")) {
 			page.PriceList = append(page.PriceList, fmt.Sprintf(`{"product":{"attributes":{"instanceType":%s}},`+
-				`"terms":{"OnDemand":{"SKU.TERM":{"priceDimensions":{"SKU.TERM.RATE":{"unit":"Hrs","pricePerUnit":{"USD":"%.10f"}}}}}}}`, encode(t.Name), offering.Price))
+				`"terms":{"OnDemand":{"SKU.TERM":{"priceDimensions":{"SKU.TERM.RATE":{"unit":"Hrs","pricePerUnit":{"USD":"%.10f"}}}}}}}`, encode(t.Hardware.Name), offering.Price))
 		}
 	}
 	return encode(page)

@@ -1,8 +1,6 @@
 package fakeec2
 
 import (
-	"cmp"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,92 +8,64 @@ import (
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
-const archLabel = "kubernetes.io/arch"
-
-func architecture(t *cloud.InstanceType) string {
-	return strings.Replace(t.Labels[archLabel], "amd64", "x86_64", 1)
-}
+func architecture(arch string) string { return strings.Replace(arch, "amd64", "x86_64", 1) }
 
 func (s *Server) describeInstanceTypes(f *Form) (markup, *apiError) {
 	var rows []row
-	for i := range s.types {
-		rows = append(rows, row{render: func() markup { return renderType(&s.types[i]) }})
+	for _, t := range s.types {
+		rows = append(rows, row{render: func() markup { return renderType(t) }})
 	}
 	return s.listing(f, "instanceTypeSet", 100, rows)
 }
 
-// facts reads a catalog's labels back into EC2's terms.
-type facts struct{ *cloud.InstanceType }
-
-func (t facts) text(key string) string { return t.Labels["karpenter.k8s.aws/instance-"+key] }
-
-func (t facts) thousandths(key string) float64 {
-	number, _ := strconv.ParseFloat(t.text(key), 64)
-	return number / 1000
-}
-
-func (t facts) count(resource string) int64 {
-	for name, quantity := range t.Capacity {
-		if string(name) == resource {
-			return quantity.Value()
-		}
+func renderType(t catalog.Entry) markup {
+	h, usage, strategies, enclaves := t.Hardware, []string{api.OnDemand}, []string{"partition", "spread"}, "unsupported"
+	if slices.ContainsFunc(t.Offerings, func(o cloud.Offering) bool { return o.CapacityType == api.Spot }) {
+		usage = append(usage, api.Spot)
 	}
-	return 0
-}
-
-func renderType(instanceType *cloud.InstanceType) markup {
-	t := facts{instanceType}
-	memory := cmp.Or(t.text("memory"), strconv.Itoa(int(math.Round(float64(t.count("memory")>>20)/0.925))))
-	enclaves := "unsupported"
-	if t.Labels["karpenter.k8s.aws/nitro-sandbox"] == "true" {
+	if !h.Burstable {
+		strategies = append(strategies, "cluster")
+	}
+	if h.Enclaves {
 		enclaves = "supported"
 	}
-	return leaf("instanceType", t.Name) + set("supportedUsageClasses", api.OnDemand, api.Spot) +
-		leaf("bareMetal", strings.Contains(t.Name, ".metal")) + leaf("hypervisor", t.text("hypervisor")) +
-		leaf("burstablePerformanceSupported", t.text("category") == "t") + leaf("nitroEnclavesSupport", enclaves) +
-		element("processorInfo", set("supportedArchitectures", architecture(instanceType)),
-			leaf("manufacturer", strings.ToUpper(t.text("cpu-manufacturer"))), leaf("sustainedClockSpeedInGhz", t.thousandths("cpu-sustained-clock-speed-mhz"))) +
-		leaf("vCpuInfo/defaultVCpus", t.count("cpu")) + leaf("memoryInfo/sizeInMiB", memory) +
-		element("ebsInfo", leaf("ebsOptimizedSupport", "default"), leaf("ebsOptimizedInfo/maximumBandwidthInMbps", t.text("ebs-bandwidth"))) +
-		set("placementGroupInfo/supportedStrategies", t.strategies()...) + t.network() + t.devices()
+	return leaf("instanceType", h.Name) + set("supportedUsageClasses", usage...) + leaf("hypervisor", h.Hypervisor) +
+		leaf("burstablePerformanceSupported", h.Burstable) + leaf("nitroEnclavesSupport", enclaves) +
+		element("processorInfo", set("supportedArchitectures", architecture(h.Arch)),
+			leaf("manufacturer", strings.ToUpper(h.CPUMaker)), leaf("sustainedClockSpeedInGhz", h.CPUGHz)) +
+		leaf("vCpuInfo/defaultVCpus", h.CPUs) + leaf("memoryInfo/sizeInMiB", h.MemoryMiB) +
+		element("ebsInfo", leaf("ebsOptimizedSupport", "default"), leaf("ebsOptimizedInfo/maximumBandwidthInMbps", h.EBSMbps)) +
+		set("placementGroupInfo/supportedStrategies", strategies...) + renderNetwork(h) + renderDevices(h)
 }
 
-func (t facts) strategies() []string {
-	if t.text("category") == "t" {
-		return []string{"partition", "spread"}
+func renderNetwork(h *sizing.Hardware) markup {
+	var cards []markup
+	var interfaces int64
+	for index, limit := range h.Cards {
+		interfaces += limit
+		cards = append(cards, item(leaf("networkCardIndex", index), leaf("maximumNetworkInterfaces", limit),
+			leaf("baselineBandwidthInGbps", float64(h.NetworkMbps)/float64(1000*len(h.Cards)))))
 	}
-	return []string{"cluster", "partition", "spread"}
+	return element("networkInfo", leaf("maximumNetworkInterfaces", interfaces), leaf("defaultNetworkCardIndex", 0),
+		leaf("ipv4AddressesPerInterface", h.Addresses), leaf("ipv6Supported", true), element("networkCards", cards...),
+		leaf("encryptionInTransitSupported", h.EncryptedInTransit), leaf("efaInfo/maximumEfaInterfaces", h.EFAs))
 }
 
-func (t facts) network() markup {
-	// Find interfaces and addresses that come to the catalog's pod limit.
-	addressed, interfaces := t.count("pods")-2, int64(15)
-	for interfaces > 1 && (addressed%interfaces != 0 || addressed/interfaces < 2*interfaces) {
-		interfaces--
+func renderDevices(h *sizing.Hardware) (devices markup) {
+	if h.NVMeGB > 0 {
+		devices += element("instanceStorageInfo", leaf("totalSizeInGB", h.NVMeGB), leaf("nvmeSupport", "required"), leaf("disks/item/count", 1))
 	}
-	adapters := t.count("vpc.amazonaws.com/efa")
-	cards := []markup{item(leaf("networkCardIndex", 0), leaf("maximumNetworkInterfaces", interfaces), leaf("baselineBandwidthInGbps", t.thousandths("network-bandwidth")))}
-	for card := int64(1); card < adapters; card++ {
-		cards = append(cards, item(leaf("networkCardIndex", card), leaf("maximumNetworkInterfaces", interfaces)))
+	if gpu := h.GPU; gpu.Count > 0 {
+		devices += element("gpuInfo/gpus/item", leaf("name", gpu.Name), leaf("count", gpu.Count),
+			leaf("manufacturer", strings.ToUpper(gpu.Maker)), leaf("memoryInfo/sizeInMiB", h.GPUMemoryMiB))
 	}
-	return element("networkInfo", leaf("maximumNetworkInterfaces", interfaces*int64(len(cards))), leaf("defaultNetworkCardIndex", 0),
-		leaf("ipv4AddressesPerInterface", addressed/interfaces+1), leaf("ipv6Supported", true), element("networkCards", cards...),
-		leaf("encryptionInTransitSupported", t.text("encryption-in-transit-supported")), leaf("efaInfo/maximumEfaInterfaces", adapters))
-}
-
-func (t facts) devices() (devices markup) {
-	if size := t.text("local-nvme"); size != "" {
-		devices += element("instanceStorageInfo", leaf("totalSizeInGB", size), leaf("nvmeSupport", "required"), leaf("disks/item/count", 1))
-	}
-	if count := t.count("nvidia.com/gpu") + t.count("amd.com/gpu"); count > 0 {
-		devices += element("gpuInfo/gpus/item", leaf("name", strings.ReplaceAll(strings.ToUpper(t.text("gpu-name")), "-", " ")), leaf("count", count),
-			leaf("manufacturer", strings.ToUpper(cmp.Or(t.text("gpu-manufacturer"), "nvidia"))), leaf("memoryInfo/sizeInMiB", t.text("gpu-memory")))
-	}
-	if count := t.count("aws.amazon.com/neuron"); count > 0 {
-		devices += element("neuronInfo/neuronDevices/item", leaf("name", t.text("accelerator-name")), leaf("count", count),
-			leaf("coreInfo/count", t.count("aws.amazon.com/neuroncore")/count))
+	if neuron := h.Accelerator; neuron.Count > 0 {
+		devices += element("neuronInfo/neuronDevices/item", leaf("name", neuron.Name), leaf("count", neuron.Count),
+			leaf("coreInfo/count", h.NeuronCores/neuron.Count))
 	}
 	return devices
 }
@@ -108,7 +78,7 @@ func (s *Server) describeOfferings(f *Form) (markup, *apiError) {
 			zones = append(zones, offering.Zone)
 		}
 		for _, zone := range slices.Compact(zones) {
-			rows = append(rows, row{render: func() markup { return leaf("instanceType", t.Name) + leaf("location", zone) }})
+			rows = append(rows, row{render: func() markup { return leaf("instanceType", t.Hardware.Name) + leaf("location", zone) }})
 		}
 	}
 	return s.listing(f, "instanceTypeOfferingSet", 1000, rows)
@@ -119,8 +89,8 @@ func (s *Server) describeSpotPrices(f *Form) (markup, *apiError) {
 	for _, t := range s.types {
 		for _, offering := range t.Offerings {
 			rows = append(rows, row{hidden: offering.CapacityType != api.Spot, render: func() markup {
-				return leaf("instanceType", t.Name) + leaf("availabilityZone", offering.Zone) +
-					leaf("spotPrice", strconv.FormatFloat(offering.Price, 'f', 6, 64)) + leaf("timestamp", stamp(s.clock.Now()))
+				return leaf("instanceType", t.Hardware.Name) + leaf("availabilityZone", offering.Zone) +
+					leaf("spotPrice", strconv.FormatFloat(offering.Price, 'f', -1, 64)) + leaf("timestamp", stamp(s.clock.Now()))
 			}})
 		}
 	}

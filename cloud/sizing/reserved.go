@@ -1,4 +1,4 @@
-package catalog
+package sizing
 
 import (
 	"maps"
@@ -12,7 +12,7 @@ import (
 	"joiner.dev/joiner/cloud"
 )
 
-// reservable lists what a kubelet holds back, each with its eviction signal and usual threshold.
+// reservable lists what a kubelet holds back, each with its eviction signal and default threshold.
 var reservable = []struct {
 	name              corev1.ResourceName
 	signal, threshold string
@@ -57,63 +57,60 @@ func share(name corev1.ResourceName, text string, capacity int64) int64 {
 	if err != nil || quantity.Sign() < 0 {
 		return 0
 	}
-	if quantity.Cmp(maxSize) > 0 {
+	if quantity.CmpInt64(1<<50) > 0 {
 		return capacity
 	}
 	return units(name, quantity)
 }
 
-// Size gives a type the allocatable of an EKS node with its capacity and these kubelet settings.
-func Size(t *cloud.InstanceType, kubelet *awsv1.Kubelet) {
-	t.Allocatable = usualAllocatable(t.Capacity)
-	if resizes(kubelet) {
-		resize(t, kubelet)
+// memoryPerPod is what the EKS images reserve for each pod that a node may run.
+const memoryPerPod = 11 << 20
+
+// defaultReserved is the kubeReserved of the EKS images.
+func defaultReserved(name corev1.ResourceName, capacity corev1.ResourceList) int64 {
+	switch name {
+	case corev1.ResourceCPU:
+		cpu := capacity.Cpu().MilliValue()
+		between := func(from, to int64) int64 { return max(0, min(cpu, to)-from) }
+		return between(0, 1000)*6/100 + between(1000, 2000)/100 + between(2000, 4000)/200 + between(4000, cpu)/400
+	case corev1.ResourceMemory:
+		return 255<<20 + memoryPerPod*min(capacity.Pods().Value(), 1<<20)
 	}
+	return 1 << 30
 }
 
-// KubeReserved returns the kubeReserved setting that the EKS images give a node of this capacity.
-func KubeReserved(capacity corev1.ResourceList) map[string]string {
-	setting := map[string]string{}
-	for name, size := range usualReserved(capacity) {
-		setting[string(name)] = new(amount(name, size)).String()
+// completeKubeReserved adds the images' reservations where a setting has none.
+func completeKubeReserved(setting map[string]string, capacity corev1.ResourceList) map[string]string {
+	complete := map[string]string{}
+	for _, r := range reservable {
+		complete[string(r.name)] = new(amount(r.name, defaultReserved(r.name, capacity))).String()
 	}
-	return setting
+	maps.Copy(complete, setting)
+	return complete
 }
 
-func usualReserved(capacity corev1.ResourceList) map[corev1.ResourceName]int64 {
-	cpu := capacity.Cpu().MilliValue()
-	between := func(from, to int64) int64 { return max(0, min(cpu, to)-from) }
-	return map[corev1.ResourceName]int64{
-		corev1.ResourceCPU:              between(0, 1000)*6/100 + between(1000, 2000)/100 + between(2000, 4000)/200 + between(4000, cpu)/400,
-		corev1.ResourceMemory:           (255 + 11*min(capacity.Pods().Value(), 1<<20)) << 20,
-		corev1.ResourceEphemeralStorage: 1 << 30,
-	}
-}
-
-// usualAllocatable applies the reservations of the EKS images.
-func usualAllocatable(capacity corev1.ResourceList) corev1.ResourceList {
-	reserved := usualReserved(capacity)
+// DefaultAllocatable applies the reservations and eviction thresholds of the EKS images.
+func DefaultAllocatable(capacity corev1.ResourceList) corev1.ResourceList {
 	allocatable := maps.Clone(capacity)
 	for _, r := range reservable {
 		size := units(r.name, capacity[r.name])
-		allocatable[r.name] = amount(r.name, size-reserved[r.name]-share(r.name, r.threshold, size))
+		allocatable[r.name] = amount(r.name, size-defaultReserved(r.name, capacity)-share(r.name, r.threshold, size))
 	}
 	return allocatable
 }
 
-func resizes(k *awsv1.Kubelet) bool {
-	return k != nil && (k.MaxPods != nil || k.PodsPerCore != nil || len(k.KubeReserved)+len(k.SystemReserved)+len(k.EvictionHard) > 0)
-}
-
-// resize applies kubelet settings. What the catalog holds back is taken to be the usual eviction
-// threshold plus kubeReserved, and a setting replaces its own part.
-func resize(t *cloud.InstanceType, kubelet *awsv1.Kubelet) {
-	t.Capacity, t.Allocatable = maps.Clone(t.Capacity), maps.Clone(t.Allocatable)
+// reserve applies kubelet settings, and reserves memory for so many more pods. What the type holds back
+// is taken to be the default eviction threshold plus kubeReserved, and a setting replaces its own part.
+// A kubelet takes no soft threshold off the allocatable.
+func reserve(t *cloud.InstanceType, kubelet *awsv1.Kubelet, extraPods int64) {
 	for _, r := range reservable {
 		size := units(r.name, t.Capacity[r.name])
 		held := size - units(r.name, t.Allocatable[r.name])
 		threshold := min(held, share(r.name, r.threshold, size))
 		reserved := held - threshold
+		if r.name == corev1.ResourceMemory {
+			reserved = max(0, reserved+memoryPerPod*max(extraPods, -1<<20))
+		}
 		if text, ok := kubelet.EvictionHard[r.signal]; ok {
 			threshold = share(r.name, text, size)
 		}
@@ -123,15 +120,8 @@ func resize(t *cloud.InstanceType, kubelet *awsv1.Kubelet) {
 		if text, ok := kubelet.SystemReserved[string(r.name)]; ok {
 			reserved += share(r.name, text, size)
 		}
-		t.Allocatable[r.name] = amount(r.name, size-reserved-threshold)
+		if reserved+threshold != held {
+			t.Allocatable[r.name] = amount(r.name, size-reserved-threshold)
+		}
 	}
-	pods := t.Allocatable.Pods().Value()
-	if kubelet.MaxPods != nil {
-		pods = int64(*kubelet.MaxPods)
-	}
-	if kubelet.PodsPerCore != nil && *kubelet.PodsPerCore > 0 {
-		pods = min(pods, int64(*kubelet.PodsPerCore)*t.Capacity.Cpu().Value())
-	}
-	t.Capacity[corev1.ResourcePods] = amount(corev1.ResourcePods, pods)
-	t.Allocatable[corev1.ResourcePods] = amount(corev1.ResourcePods, pods)
 }
