@@ -8,16 +8,16 @@ import (
 	"joiner.dev/joiner/cloud"
 )
 
-// Appraisal is a quick guess, in USD per hour, at what a node's pods would cost on new machines. It
+// CostEstimate is a quick guess, in USD per hour, at what a node's pods would cost on new machines. It
 // knows their requests and selectors, and none of their other rules.
-type Appraisal struct {
+type CostEstimate struct {
 	// Packed is their share of full machines, and Alone the price of one machine for them all. Either is
 	// infinite if there is no such machine.
 	Packed, Alone float64
 }
 
-// Appraise guesses at the cost of a node's pods.
-func (t *Trial) Appraise(node *Node) Appraisal {
+// EstimateCost guesses at the cost of a node's pods.
+func (t *Trial) EstimateCost(node *Node) CostEstimate {
 	var load amounts
 	var reaches []*reach
 	for _, p := range t.movers[t.e.byName[node.Name]] {
@@ -26,7 +26,7 @@ func (t *Trial) Appraise(node *Node) Appraisal {
 			reaches = append(reaches, r)
 		}
 	}
-	a := Appraisal{math.Inf(1), math.Inf(1)}
+	a := CostEstimate{math.Inf(1), math.Inf(1)}
 	for _, s := range t.e.sites {
 		var last *machine
 		for _, o := range s.stock {

@@ -1,8 +1,8 @@
 package scheduler
 
-// Contested reports which of the nodes keep room for a pod that only kube-scheduler may bind, while pods that
+// UnsafeToOpen reports which of the nodes keep room for a pod that only kube-scheduler may bind, while pods that
 // would fit there still wait for their own nodes. Opened now, such a node could fill up with the wrong pods.
-func Contested(snapshot *Snapshot, nodes []*Node) map[string]bool {
+func UnsafeToOpen(snapshot *Snapshot, nodes []*Node) map[string]bool {
 	coming := map[slotKey]bool{}
 	for _, node := range snapshot.Nodes {
 		if node.State != Leaving && (node.starting() || node.tainted) {

@@ -39,8 +39,8 @@ type flight struct {
 	used    amounts
 }
 
-// Landing is a Forecast's answer.
-type Landing struct {
+// Prediction is a Forecast's answer.
+type Prediction struct {
 	// Ready is whether the successor has a place now.
 	Ready bool
 	// Held is set if it has none until this node is open to kube-scheduler.
@@ -106,14 +106,14 @@ func (f *Forecast) placePending(pods []*Pod) {
 	}
 }
 
-// Land finds the place of a pod's successor. If the pod stays meanwhile, the rules count both.
-func (f *Forecast) Land(pod *Pod, stays bool) Landing {
+// Predict finds the place of a pod's successor. If the pod stays meanwhile, the rules count both.
+func (f *Forecast) Predict(pod *Pod, stays bool) Prediction {
 	e, p := f.e, f.entries[pod]
 	if p == nil {
-		return Landing{}
+		return Prediction{}
 	}
 	start := e.checkpoint()
-	for _, leaving := range append(f.Companions(pod), pod) {
+	for _, leaving := range append(f.TiedPods(pod), pod) {
 		if !stays && !f.removed[leaving] {
 			e.remove(e.byName[pod.NodeName], leaving)
 			e.change(func(delta int32) { f.removed[leaving] = delta > 0 })
@@ -121,11 +121,11 @@ func (f *Forecast) Land(pod *Pod, stays bool) Landing {
 	}
 	slot, preempts := f.slot(p), pod.Priority > f.lowestPriority
 	h, choices := f.choice(p)
-	var landing Landing
+	var landing Prediction
 	switch {
 	case slot != nil && h == nil && !preempts && f.binds && pod.Bindable() && (p.volumes == nil || !p.volumes.unbound):
 		e.place(slot, p, p.kind.hard)
-		return Landing{Ready: true}
+		return Prediction{Ready: true}
 	case slot != nil:
 		// kube-scheduler is the first to see the successor. It would take another node, or preempt for want of one.
 		landing.Held = slot.node
@@ -135,7 +135,7 @@ func (f *Forecast) Land(pod *Pod, stays bool) Landing {
 	default:
 		f.depart(p, h, choices)
 		e.place(h, p, p.kind.hard)
-		return Landing{Ready: true}
+		return Prediction{Ready: true}
 	}
 	e.undo(start)
 	return landing
@@ -165,8 +165,8 @@ func (f *Forecast) allArrive(p *entry, h *host, choices int) bool {
 	return !endangered(f.flightTo(h, choices)) && !slices.ContainsFunc(f.inFlight, endangered)
 }
 
-// Companions returns the pods that can leave the pod's node only together with it.
-func (f *Forecast) Companions(pod *Pod) (companions []*Pod) {
+// TiedPods returns the pods that can leave the pod's node only together with it.
+func (f *Forecast) TiedPods(pod *Pod) (companions []*Pod) {
 	p := f.entries[pod]
 	for _, other := range f.joining[pod.NodeName] {
 		if p != nil && p.tiedTo(other) {

@@ -114,8 +114,8 @@ func (p *Pod) DependsOnOthers() bool {
 	return len(p.Shape.spreads)+len(p.Shape.affinity)+len(p.Shape.antiAffinity) > 0
 }
 
-// MayNeedCompany is false for a pod that nothing can tie to other pods.
-func (p *Pod) MayNeedCompany() bool { return len(p.Claims) > 0 || len(p.Shape.affinity) > 0 }
+// MayBeTiedToOthers is false for a pod that nothing can tie to other pods.
+func (p *Pod) MayBeTiedToOthers() bool { return len(p.Claims) > 0 || len(p.Shape.affinity) > 0 }
 
 // Gated reports whether the pod has a scheduling gate.
 func (p *Pod) Gated() bool { return p.gated }

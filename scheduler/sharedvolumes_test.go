@@ -81,8 +81,8 @@ func TestPodsAreNotMovedIfKubeSchedulerCouldPartThemFromTheirVolume(t *testing.T
 		c.AddNode(node, scenario.MachineOf(c.Pools[0], "large", "a"))
 		snapshot := c.Snapshot()
 		answer := scheduler.NewTrial(snapshot, snapshot.Nodes[0].Pods, c.Options).Ask(scheduler.Question{Leaving: snapshot.Nodes[:1]})
-		require.Equal(t, answer.Parted, answer.Stranded != nil)
-		return answer.Parted
+		require.Equal(t, answer.Separated, answer.Stranded != nil)
+		return answer.Separated
 	}
 	assert.False(t, parted("a-old"), "a replacement is their only place")
 	assert.False(t, parted("b"), "one node is their only place")

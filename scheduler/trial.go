@@ -40,12 +40,12 @@ type Answer struct {
 	Price float64
 	// Bought counts the replacements of each pool.
 	Bought map[api.Ref]int
-	// Gathers is set if a workload that is on several nodes would end on one.
-	Gathers bool
+	// EndsOnOneNode is set if a workload that is on several nodes would end on one.
+	EndsOnOneNode bool
 	// Stranded is a pod that would have no place, or that another pod needs beside it.
 	Stranded *Pod
-	// Parted is set if it has none once kube-scheduler has placed a moved pod that it must be beside.
-	Parted bool
+	// Separated is set if it has none once kube-scheduler has placed a moved pod that it must be beside.
+	Separated bool
 	// Demoted is set if its only place is a new node in a pool of lower weight than the one that it leaves.
 	Demoted bool
 }
@@ -226,10 +226,10 @@ func (t *Trial) play(q Question) Answer {
 	}
 	for _, p := range slices.Concat(pods, t.headroom) {
 		if p.host == nil {
-			return Answer{Stranded: p.Pod, Parted: slices.ContainsFunc(sure, p.follows)}
+			return Answer{Stranded: p.Pod, Separated: slices.ContainsFunc(sure, p.follows)}
 		}
 		if t.mayPart(p, pods) {
-			return Answer{Stranded: p.Pod, Parted: true}
+			return Answer{Stranded: p.Pod, Separated: true}
 		}
 		if q.Optional && t.demoted(p) {
 			return Answer{Stranded: p.Pod, Demoted: true}
@@ -242,7 +242,7 @@ func (t *Trial) play(q Question) Answer {
 func (t *Trial) outcome(q Question) Answer {
 	answer := Answer{Bought: map[api.Ref]int{}}
 	for _, h := range t.hostsOf(q.Leaving) {
-		answer.Gathers = answer.Gathers || t.gathers(t.movers[h])
+		answer.EndsOnOneNode = answer.EndsOnOneNode || t.gathers(t.movers[h])
 	}
 	for _, h := range t.e.planned() {
 		answer.Price += h.offer.Price

@@ -114,7 +114,7 @@ func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
 		busy[binding.Node.Name] = true
 	}
 	backlog := slices.ContainsFunc(snapshot.Pending, func(pod *scheduler.Pod) bool { return pod.IsDaemon() && !pod.Unschedulable && !pod.Gated() })
-	contested := scheduler.Contested(snapshot, nodes)
+	contested := scheduler.UnsafeToOpen(snapshot, nodes)
 	for _, node := range nodes {
 		var longest time.Duration
 		switch daemon := lifecycle.AwaitsDaemon(node.NodeInput, snapshot.DaemonSets); {

@@ -37,7 +37,7 @@ func (s *survey) consolidate() {
 	for _, pool := range pools {
 		for _, m := range pool.members {
 			if !m.leaving && lifecycle.InService(m.node.NodeInput) {
-				m.appraisal = trial.Appraise(m.node)
+				m.appraisal = trial.EstimateCost(m.node)
 			}
 		}
 		s.steer(pool)
@@ -207,5 +207,5 @@ func (g group) leavesFloor(answer scheduler.Answer) bool {
 
 // worthGathering holds a move to the bargain of a plan, which pays a premium to keep workloads off a single node.
 func (g group) worthGathering(answer scheduler.Answer) bool {
-	return !answer.Gathers || g.payback().price-answer.Price > scheduler.SpreadPremium*g[0].pool.rates.price
+	return !answer.EndsOnOneNode || g.payback().price-answer.Price > scheduler.SpreadPremium*g[0].pool.rates.price
 }

@@ -119,7 +119,7 @@ func (s *survey) replacements(without *scheduler.Snapshot, leaving []*member, po
 			return nil, problem
 		}
 	}
-	if pod := rehearsed.Stranded; rehearsed.Parted {
+	if pod := rehearsed.Stranded; rehearsed.Separated {
 		return nil, fmt.Sprintf("the pod %s/%s could be parted from a pod that its affinity or a shared volume ties it to, and then have no place", pod.Namespace, pod.Name)
 	}
 	lacking := min(len(leaving), lifecycle.Floor(pool.Pool)-pool.staying(leaving)) - lifecycle.CountOf(planned, pool.Ref)

@@ -58,7 +58,7 @@ type member struct {
 	// the node may mend that pod.
 	mends []scheduler.WorkloadKey
 	// appraisal is known once consolidation has looked at the node.
-	appraisal scheduler.Appraisal
+	appraisal scheduler.CostEstimate
 }
 
 func newSurvey(situation Situation) *survey {

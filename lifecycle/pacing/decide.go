@@ -40,8 +40,8 @@ func (p *planner) decide(c candidate) (wait Wait, waits bool) {
 		}
 	}
 	var companions []*scheduler.Pod
-	if c.MayNeedCompany() {
-		companions = p.landings().Companions(c.Pod)
+	if c.MayBeTiedToOthers() {
+		companions = p.landings().TiedPods(c.Pod)
 	}
 	surge := serving && w.Ready <= 1 && !c.immovable && len(companions) == 0 && p.Snapshot.CanSurge(c.Pod)
 	// Replicas that must share a node cannot take turns: no successor starts while one of them stays.

@@ -12,7 +12,7 @@ import (
 
 // land reports whether a pod's successor has a place now, and keeps it. Otherwise it says why not.
 func (p *planner) land(c candidate, stays bool) (placed bool, wait Wait) {
-	switch landing := p.landings().Land(c.Pod, stays); {
+	switch landing := p.landings().Predict(c.Pod, stays); {
 	case landing.Ready:
 		return true, Wait{}
 	case landing.Held != nil:
