@@ -101,7 +101,7 @@ Examples:
   joiner --cluster-name prod --dry-run --log-format text
   joiner --kubeconfig ./kubeconfig --cloud sim --disable-leader-election
 
-Each flag can be given as a variable instead: --cluster-name is CLUSTER_NAME.
+Each flag can be given as a variable instead: --cluster-name is CLUSTER_NAME. docs/flags.md also has the flags for fine tuning.
 `
 }
 

@@ -120,6 +120,9 @@ func (c Command) writeHelp(out io.Writer) {
 	for _, group := range c.Groups {
 		help.WriteString("\n" + style.Paint(text.Strong, group.Title+":") + "\n")
 		group.Flags.VisitAll(func(f *pflag.Flag) {
+			if f.Hidden {
+				return
+			}
 			described := Describe(f)
 			if described.Default != "" {
 				described.Meaning += " (default: " + described.Default + ")"

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -48,10 +49,17 @@ type statusSettings struct {
 	chosen bool
 }
 
+// tuningFlags are left out of --help, since an operator has no reason to set them. Tests shorten the waits with them.
+var tuningFlags = []string{
+	"workers", "kube-client-timeout", "aws-read-lag", "aws-request-timeout", "aws-retries", "near-tie", "max-instance-types",
+	"backoff-base", "backoff-max", "bind-hold", "bind-pause", "breaker-misses", "launch-size", "outage-ttl", "refresh-interval",
+	"replan-interval", "slot-lapse", "collect-grace", "collect-interval", "disruption-interval", "eviction-retry", "settle-time",
+}
+
 // groups declares the flags, and sets their fields to the defaults.
 func (s *Settings) groups() []cli.Group {
 	s.controller = tuning.DefaultOptions()
-	return []cli.Group{
+	groups := []cli.Group{
 		cli.NewGroup("Cluster", s.addClusterFlags),
 		cli.NewGroup("Cloud", s.addCloudFlags),
 		cli.NewGroup("AWS", s.aws.AddFlags),
@@ -60,6 +68,10 @@ func (s *Settings) groups() []cli.Group {
 		cli.NewGroup("Removing nodes", s.controller.AddRemovalFlags),
 		cli.NewGroup("Endpoints and logs", s.addEndpointFlags),
 	}
+	for _, group := range groups {
+		group.Flags.VisitAll(func(f *pflag.Flag) { f.Hidden = slices.Contains(tuningFlags, f.Name) })
+	}
+	return groups
 }
 
 func (s *Settings) addClusterFlags(flags *pflag.FlagSet) {

@@ -1,8 +1,10 @@
 package daemon
 
 import (
+	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
 	"joiner.dev/joiner/cli"
@@ -67,4 +69,16 @@ func TestVariableStandsInForAFlagThatIsNotGiven(t *testing.T) {
 	t.Setenv("WORKERS", "many")
 	_, err = parse()
 	require.ErrorContains(t, err, "in the variable WORKERS")
+}
+
+func TestTuningFlagsWorkButAreNotInTheHelp(t *testing.T) {
+	var help strings.Builder
+	_, err := ParseSettings(cli.Command{}, []string{"--help"}, &help)
+	require.ErrorIs(t, err, pflag.ErrHelp)
+	require.Contains(t, help.String(), "--cluster-name")
+	for _, name := range tuningFlags {
+		require.NotContains(t, help.String(), "--"+name)
+		_, err := parse("--" + name)
+		require.ErrorContains(t, err, "needs an argument")
+	}
 }

@@ -43,14 +43,21 @@ func flagReference() string {
 These are the daemon's flags. Each can be given as an environment variable instead, in capitals and with underscores:
 ` + code("--cluster-name") + ` is ` + code("CLUSTER_NAME") + `. The flag wins over the variable. ` +
 		code("joiner COMMAND --help") + " lists a command's flags.\n")
+	const heading = "\n## %s\n\n%s| Flag | Default | Meaning |\n|---|---|---|\n"
+	var tuning strings.Builder
+	fmt.Fprintf(&tuning, heading, "Fine tuning", code("joiner --help")+" leaves these out. Keep their defaults: several are margins against races between\n"+
+		"Joiner, kube-scheduler and the cloud, and a shorter one can buy or remove a node in vain.\n\n")
 	for _, group := range new(Settings).groups() {
-		fmt.Fprintf(&page, "\n## %s\n\n| Flag | Default | Meaning |\n|---|---|---|\n", group.Title)
+		fmt.Fprintf(&page, heading, group.Title, "")
 		group.Flags.VisitAll(func(f *pflag.Flag) {
-			d := cli.Describe(f)
-			fmt.Fprintf(&page, "| %s | %s | %s |\n", code(d.Synopsis), code(d.Default), strings.ReplaceAll(d.Meaning, "|", `\|`))
+			d, section := cli.Describe(f), &page
+			if f.Hidden {
+				section = &tuning
+			}
+			fmt.Fprintf(section, "| %s | %s | %s |\n", code(d.Synopsis), code(d.Default), strings.ReplaceAll(d.Meaning, "|", `\|`))
 		})
 	}
-	return page.String()
+	return page.String() + tuning.String()
 }
 
 func metricReference() string {
