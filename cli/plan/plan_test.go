@@ -117,8 +117,8 @@ func TestBadUsageIsOneLineAndStatusTwo(t *testing.T) {
 		"-f - -o xml":                       `-o: "xml" is not one of`,
 		"-f - --catalog absent.json":        "absent.json: no such file",
 		"-f - --catalog " + examplePool:     "nodepool.yaml: line 3: apiVersion: unknown field",
-		"-f - --near-tie NaN":               "-near-tie: must be a number from 0 to 1",
-		"-f - --max-nodes 1.5":              "-max-nodes: must be a whole number",
+		"-f - --near-tie NaN":               `"--near-tie" flag: must be a number from 0 to 1`,
+		"-f - --max-nodes 1.5":              `"--max-nodes" flag: must be a whole number`,
 		"-f - --preference-policy Sometime": "must be Respect or Ignore",
 	} {
 		out, _, err := runPlan(t, "", strings.Fields(args)...)
