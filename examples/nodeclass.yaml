@@ -1,5 +1,5 @@
 # The AWS settings of the pool in nodepool.yaml. Put in your cluster's name and your nodes' role.
-# Neither `joiner plan` nor the simulated cloud needs a node class.
+# `joiner plan` and the simulated cloud work without a node class, and size nodes by it if there is one.
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
 metadata:
