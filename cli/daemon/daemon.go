@@ -99,7 +99,7 @@ func (d *daemon) statusPage() ([]func(context.Context) error, error) {
 // connect checks all that can be checked before acting, the settings first.
 func (d *daemon) connect(ctx context.Context) (err error) {
 	if d.cloud == "sim" {
-		if d.types, err = cli.LoadCatalog(d.catalog); err != nil {
+		if d.types, err = cli.LoadCatalog(d.catalog, d.aws.Overhead()); err != nil {
 			return err
 		}
 	}

@@ -68,6 +68,17 @@ func TestAPlanHasRealTypesSizedByTheirClass(t *testing.T) {
 	}
 }
 
+func TestOverheadCountsWithoutAnAccount(t *testing.T) {
+	manifests := fmt.Sprintf(sizedPool, "key: node.kubernetes.io/instance-type, values: [c6a.large]", "", 25, "cpu: 10m")
+	for flag, want := range map[string]string{"--reserved-enis=0": "1 new node ", "--reserved-enis=1": "2 new nodes "} {
+		out, _, err := runPlan(t, manifests, "-f", "-", flag)
+		require.NoError(t, err)
+		require.Contains(t, out, want)
+	}
+	_, _, err := runPlan(t, manifests, "-f", "-", "--vm-memory-overhead-percent=7.5")
+	require.ErrorContains(t, err, "write 0.075")
+}
+
 func TestEveryOutputSaysWhenSpotPricesAreAssumed(t *testing.T) {
 	useFakeCredentials(t)
 	saved := func(faults ...fakeec2.Fault) (path, warnings string) {

@@ -36,11 +36,12 @@ func (f *Flags) openMarket(ctx context.Context, streams cli.Streams) (*market, e
 	case f.asksAWS():
 		defer streams.Progress("Asking AWS")()
 		return f.openAccount(ctx, slog.New(slog.NewTextHandler(streams.Err, &slog.HandlerOptions{Level: slog.LevelWarn})))
-	case f.catalog != "":
-		offered, err := cli.LoadCatalog(f.catalog)
+	}
+	offered, err := cli.LoadCatalog(f.catalog, f.aws.Overhead())
+	if f.catalog != "" {
 		return &market{description: "the catalog " + f.catalog, catalog: offered}, err
 	}
-	return &market{description: "the built-in catalog of " + catalog.TableRegion, catalog: catalog.Builtin().With(f.aws.Overhead()), builtin: true}, nil
+	return &market{description: "the built-in catalog of " + catalog.TableRegion, catalog: offered, builtin: true}, err
 }
 
 // describe says where the prices come from, and which of them are guesses.

@@ -97,12 +97,8 @@ func (c *Config) validateAccount() error {
 		return errors.New("--aws-rate-share: must be above 0 and at most 1000")
 	case c.ReadLag <= 0:
 		return errors.New("--aws-read-lag: must be above 0")
-	case !(c.MemoryOverhead >= 0 && c.MemoryOverhead < 1):
-		return fmt.Errorf("--vm-memory-overhead-percent: %v is not from 0 to below 1; write 0.075 for 7.5%%", c.MemoryOverhead)
-	case c.ReservedENIs < 0:
-		return errors.New("--reserved-enis: must not be negative")
 	}
-	return nil
+	return c.Overhead().Validate()
 }
 
 func (c *Config) cluster() userdata.Cluster {

@@ -5,6 +5,8 @@ package sizing
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -27,7 +29,18 @@ type Overhead struct {
 	ENIs int64
 }
 
-// DefaultMemoryOverhead errs on the high side for most types.
+// Validate names the flag that is wrong.
+func (o Overhead) Validate() error {
+	switch {
+	case !(o.Memory >= 0 && o.Memory < 1):
+		return fmt.Errorf("--vm-memory-overhead-percent: %v is not from 0 to below 1; write 0.075 for 7.5%%", o.Memory)
+	case o.ENIs < 0:
+		return errors.New("--reserved-enis: must not be negative")
+	}
+	return nil
+}
+
+// DefaultMemoryOverhead is the default of Overhead.Memory.
 const DefaultMemoryOverhead = 0.075
 
 // Settings are what a pool adds to the hardware. The zero value stands for a pool without a class.
