@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math/rand/v2"
 	"slices"
+
+	"joiner.dev/joiner/scheduler/internal/unionfind"
 )
 
 // model is a part of a problem that shares no bin with the rest, with equal items made one class.
@@ -152,33 +154,14 @@ func components(items []Item, fitting []int, bins []*bin) [][]int {
 	if len(bins) == 0 {
 		return nil
 	}
-	parent := make([]int, len(bins[0].admits))
-	for a := range parent {
-		parent[a] = a
-	}
-	root := func(a int) int {
-		for parent[a] != a {
-			parent[a] = parent[parent[a]]
-			a = parent[a]
-		}
-		return a
-	}
+	linked := unionfind.New(len(bins[0].admits))
 	for _, b := range bins {
 		first := slices.Index(b.admits, true)
 		for a, admitted := range b.admits {
 			if admitted {
-				parent[root(a)] = root(first)
+				linked.Join(a, first)
 			}
 		}
 	}
-	var groups [][]int
-	byRoot := map[int]int{}
-	for _, i := range fitting {
-		r := root(items[i].Audience)
-		if _, known := byRoot[r]; !known {
-			byRoot[r], groups = len(groups), append(groups, nil)
-		}
-		groups[byRoot[r]] = append(groups[byRoot[r]], i)
-	}
-	return groups
+	return unionfind.Group(linked, fitting, func(i int) int { return items[i].Audience })
 }

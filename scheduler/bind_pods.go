@@ -1,0 +1,94 @@
+package scheduler
+
+import (
+	"slices"
+
+	"joiner.dev/joiner/scheduler/internal/unionfind"
+)
+
+// Bindings returns the pending pods that can be bound now into the slots of the named nodes. It goes
+// by kube-scheduler's rules on the Nodes that exist, and leaves out the pods that only
+// kube-scheduler may bind.
+func Bindings(snapshot *Snapshot, nodeNames []string) BindRound {
+	named, wanted := map[string]bool{}, map[slotKey]bool{}
+	for _, name := range nodeNames {
+		named[name] = true
+	}
+	for _, node := range snapshot.Nodes {
+		if named[node.Name] {
+			for key := range node.slots {
+				wanted[key] = true
+			}
+		}
+	}
+	pods := slices.DeleteFunc(slices.Clone(snapshot.Pending), func(p *Pod) bool {
+		return p.NodeName != "" || p.NominatedNodeName == "" && (!wanted[p.slot] || !p.Bindable())
+	})
+	round := BindRound{Waiting: map[string]int{}}
+	if len(pods) == 0 {
+		return round
+	}
+	e := newEngine(snapshot, pods, Options{}, false)
+	entries, _ := e.reserveNominated()
+	entries = slices.DeleteFunc(entries, func(p *entry) bool { return !p.Bindable() || p.volumes != nil && p.volumes.unbound })
+	for key, hosts := range e.bySlot {
+		e.bySlot[key] = slices.DeleteFunc(hosts, func(h *host) bool { return !named[h.node.Name] })
+	}
+	e.placeInSlots(entries)
+	placements := e.placements(0)
+	for i, group := range groups(placements) {
+		round.Binds = append(round.Binds, Binding{placements[i].Pod, placements[i].host.node, group})
+	}
+	e.countWaiting(entries, round.Waiting)
+	return round
+}
+
+// countWaiting counts the slots that have room for a pod that is left. A slot without room will never
+// be filled, and is not worth waiting for.
+func (e *engine) countWaiting(entries []*entry, waiting map[string]int) {
+	left, example := map[slotKey]int{}, map[slotKey]*entry{}
+	for _, p := range entries {
+		if p.host == nil {
+			left[p.slot]++
+			example[p.slot] = p
+		}
+	}
+	for key, p := range example {
+		for _, h := range e.bySlot[key] {
+			if h.slots[key] > 0 && e.hasRoom(h, p, p.kind) {
+				waiting[h.node.Name] += min(left[key], int(h.slots[key]))
+			}
+		}
+	}
+}
+
+// groups numbers placements so that those whose order matters share a number. Only spread and affinity
+// depend on order: room and anti-affinity hold for any subset of a valid round.
+func groups(placements []placed) []int {
+	linked := unionfind.New(len(placements))
+	readers := map[*counter]int{}
+	for i, p := range placements {
+		for _, s := range p.as.spreads {
+			readers[s.counter] = i
+		}
+		for _, c := range slices.Concat(p.as.joins...) {
+			readers[c] = i
+		}
+	}
+	for i, p := range placements {
+		for _, c := range p.as.counters() {
+			if reader, read := readers[c]; read {
+				linked.Join(i, reader)
+			}
+		}
+	}
+	numbers, byRoot := make([]int, len(placements)), map[int]int{}
+	for i := range numbers {
+		root := linked.Root(i)
+		if _, known := byRoot[root]; !known {
+			byRoot[root] = len(byRoot)
+		}
+		numbers[i] = byRoot[root]
+	}
+	return numbers
+}

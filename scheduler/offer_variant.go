@@ -1,0 +1,231 @@
+package scheduler
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/scheduler/internal/bitset"
+)
+
+const (
+	// maxTemplates is the most combinations of custom labels that are tried for one pool.
+	maxTemplates = 256
+	// unnamed stands for a new node's name, which no selector can know.
+	unnamed = "(new node)"
+	// anyValue is given to a custom label that must exist and whose value nobody names.
+	anyValue = "default"
+)
+
+// template is a pool with a value chosen for each custom label.
+type template struct {
+	*market
+	index  int
+	labels map[string]string
+	sites  []*site
+	// siteOf is indexed by offer.
+	siteOf []*site
+}
+
+// fixedLabel returns a label that is the same whatever the machine.
+func (t *template) fixedLabel(key string) (string, bool) {
+	switch key {
+	case nameField, corev1.LabelHostname:
+		return unnamed, true
+	case api.LabelRegistered, api.LabelInitialized:
+		return "true", true
+	case api.LabelEC2NodeClass:
+		return t.Spec.FixedLabel(key)
+	}
+	value, ok := t.labels[key]
+	if !ok {
+		value, ok = t.labels[api.CanonicalLabel(key)]
+	}
+	return value, ok
+}
+
+// matching returns the offers whose nodes would pass the filter.
+func (t *template) matching(filter nodeFilter) bitset.Set {
+	all := bitset.Full(len(t.offers))
+	for _, c := range filter {
+		some := bitset.New(len(t.offers))
+		for _, term := range c.terms {
+			some.AddAll(t.matchingTerm(term))
+		}
+		all.Intersect(some)
+	}
+	return all
+}
+
+func (t *template) matchingTerm(term nodeTerm) bitset.Set {
+	set := bitset.Full(len(t.offers))
+	for _, r := range term {
+		if value, fixed := t.fixedLabel(r.Key); !fixed {
+			set.Intersect(t.match(r))
+		} else if !r.Allows(value, true) {
+			clear(set)
+		}
+	}
+	return set
+}
+
+// mayOffer reports whether the market has a node that passes the filter, before it has templates.
+func (m *market) mayOffer(filter nodeFilter) bool {
+	return slices.ContainsFunc(m.labelings([]nodeFilter{filter}, func(string) bool { return false }), func(labels map[string]string) bool {
+		return (&template{market: m, labels: labels}).matching(filter).Count() > 0
+	})
+}
+
+// labelValue is a custom label's value, or its absence.
+type labelValue struct {
+	value   string
+	present bool
+}
+
+// labelings returns the label sets worth telling apart, given what pods ask for. The first is what a
+// node gets when no pod cares.
+func (m *market) labelings(filters []nodeFilter, isTopologyKey func(string) bool) []map[string]string {
+	keys := slices.Sorted(maps.Keys(m.custom))
+	candidates, combinations := map[string][]labelValue{}, 1
+	for _, key := range keys {
+		candidates[key] = m.candidates(key, mentions(filters, key), isTopologyKey(key))
+		combinations = min(combinations*len(candidates[key]), maxTemplates+1)
+	}
+	if combinations > maxTemplates {
+		return m.askedLabelings(filters, candidates, isTopologyKey)
+	}
+	all := []map[string]string{m.Spec.Labels}
+	for _, key := range keys {
+		all = vary(all, key, candidates[key])
+	}
+	return all
+}
+
+func vary(sets []map[string]string, key string, values []labelValue) []map[string]string {
+	var varied []map[string]string
+	for _, set := range sets {
+		for _, v := range values {
+			labels := map[string]string{}
+			maps.Copy(labels, set)
+			if v.present {
+				labels[key] = v.value
+			}
+			varied = append(varied, labels)
+		}
+	}
+	return varied
+}
+
+// askedLabelings makes label sets for each term that a pod names, in place of every combination.
+func (m *market) askedLabelings(filters []nodeFilter, candidates map[string][]labelValue, isTopologyKey func(string) bool) []map[string]string {
+	var all []map[string]string
+	seen := map[string]bool{}
+	for _, term := range askedTerms(filters) {
+		sets := []map[string]string{m.Spec.Labels}
+		for _, key := range slices.Sorted(maps.Keys(candidates)) {
+			values := slices.DeleteFunc(slices.Clone(candidates[key]), func(v labelValue) bool {
+				return slices.ContainsFunc(term, func(r v1.Requirement) bool { return r.Key == key && !r.Allows(v.value, v.present) })
+			})
+			if !isTopologyKey(key) {
+				values = values[:min(1, len(values))]
+			}
+			sets = vary(sets, key, values)
+		}
+		for _, labels := range sets {
+			if id := fmt.Sprint(labels); !seen[id] {
+				seen[id], all = true, append(all, labels)
+			}
+		}
+	}
+	return all
+}
+
+// askedTerms joins each alternative of each filter with the clauses that have no alternative.
+func askedTerms(filters []nodeFilter) []nodeTerm {
+	terms := []nodeTerm{nil}
+	for _, filter := range filters {
+		var certain nodeTerm
+		for _, c := range filter {
+			if len(c.terms) == 1 {
+				certain = append(certain, c.terms[0]...)
+			}
+		}
+		for _, c := range filter {
+			for _, term := range c.terms {
+				terms = append(terms, slices.Concat(certain, term))
+			}
+		}
+	}
+	return terms
+}
+
+func mentions(filters []nodeFilter, key string) []v1.Requirement {
+	found := map[string]v1.Requirement{}
+	for _, filter := range filters {
+		for _, c := range filter {
+			for _, r := range slices.Concat(c.terms...) {
+				if r.Key == key {
+					found[describe(r)] = r
+				}
+			}
+		}
+	}
+	var sorted []v1.Requirement
+	for _, id := range slices.Sorted(maps.Keys(found)) {
+		sorted = append(sorted, found[id])
+	}
+	return sorted
+}
+
+// candidates lists the values that a custom label may take, one for each way of answering what pods
+// ask. Every listed value of a topology key is a domain of its own.
+func (m *market) candidates(key string, asked []v1.Requirement, topologyKey bool) []labelValue {
+	own := m.custom[key]
+	values := []labelValue{{}}
+	for _, r := range own {
+		values = append(values, namedValues(r)...)
+	}
+	listed := len(values)
+	values = append(values, labelValue{anyValue, true})
+	for _, r := range asked {
+		values = append(values, namedValues(r)...)
+	}
+	if value, fixed := m.Spec.FixedLabel(key); fixed {
+		values = []labelValue{{value, true}}
+	}
+	var kept []labelValue
+	seen := map[string]bool{}
+	for i, v := range values {
+		if slices.ContainsFunc(own, func(r v1.Requirement) bool { return !r.Allows(v.value, v.present) }) {
+			continue
+		}
+		var answers []byte
+		for _, r := range asked {
+			answers = strconv.AppendBool(answers, r.Allows(v.value, v.present))
+		}
+		if seen[string(answers)] && (!topologyKey || i >= listed || slices.Contains(kept, v)) {
+			continue
+		}
+		seen[string(answers)], kept = true, append(kept, v)
+	}
+	return kept
+}
+
+// namedValues returns the values that a requirement lists, or the nearest one within its bound.
+func namedValues(r v1.Requirement) []labelValue {
+	var values []labelValue
+	for _, value := range r.Values {
+		if bound, err := strconv.ParseInt(value, 10, 64); err == nil && r.Operator == v1.Gt {
+			value = strconv.FormatInt(bound+1, 10)
+		} else if err == nil && r.Operator == v1.Lt {
+			value = strconv.FormatInt(max(0, bound-1), 10)
+		}
+		values = append(values, labelValue{value, true})
+	}
+	return values
+}
