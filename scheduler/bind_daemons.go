@@ -10,7 +10,7 @@ import (
 // BindableDaemon reports whether the pod is a DaemonSet's that kube-scheduler has yet to try, and that Joiner may
 // bind in its place.
 func (p *Pod) BindableDaemon() bool {
-	return p.daemonNode != "" && !p.Unschedulable && len(p.Claims) == 0 && p.disowned().Bindable()
+	return p.daemonNode != "" && !p.Unschedulable && len(p.Claims) == 0 && p.withoutOwner().Bindable()
 }
 
 // pinnedNode returns the node of a pending pod whose affinity is just what the DaemonSet controller writes, or "".
@@ -32,41 +32,41 @@ func pinnedNode(pod *corev1.Pod) string {
 	return ""
 }
 
-// disowned returns a copy that the engine treats like any other pod.
-func (p *Pod) disowned() *Pod {
+// withoutOwner returns a copy that the engine treats like any other pod.
+func (p *Pod) withoutOwner() *Pod {
 	plain := *p
 	plain.OwnerReferences, plain.Annotations = nil, nil
 	return &plain
 }
 
-// DaemonBindings returns the DaemonSet pods that can be bound to the nodes now, by kube-scheduler's rules.
-// Their groups are negative, and so apart from those of Bindings.
+// DaemonBindings returns the DaemonSet pods that can be bound to the nodes now, by kube-scheduler's rules. Each
+// Binding.Group is negative, so that it differs from those of Bindings.
 func DaemonBindings(snapshot *Snapshot, nodes []*Node) (binds []Binding) {
 	var pods []*Pod
 	original := map[*Pod]*Pod{}
 	for _, p := range snapshot.Pending {
 		if p.NodeName == "" && p.NominatedNodeName != "" {
-			pods = append(pods, p.disowned())
+			pods = append(pods, p.withoutOwner())
 		} else if p.NodeName == "" && p.BindableDaemon() && slices.ContainsFunc(nodes, func(n *Node) bool { return n.Name == p.daemonNode }) {
-			plain := p.disowned()
+			plain := p.withoutOwner()
 			pods, original[plain] = append(pods, plain), p
 		}
 	}
 	if len(original) == 0 {
 		return nil
 	}
-	// The room that is kept for DaemonSets is these pods' own.
+	// The engine would keep room for these very pods, and so count them twice.
 	unreserved := *snapshot
 	unreserved.DaemonSets = nil
 	e := newEngine(&unreserved, pods, Options{}, false)
-	entries, _ := e.reserveNominated()
-	for _, p := range entries {
+	pending, _ := e.reserveNominated()
+	for _, p := range pending {
 		if h := e.byName[p.daemonNode]; h != nil && original[p.Pod] != nil {
-			e.placeWithoutBuying(e.queues([]*entry{p}, true), []*host{h})
+			e.placeWithoutBuying(e.queues([]*pendingPod{p}, true), []*host{h})
 		}
 	}
 	placements := e.placements(0)
-	for i, group := range groups(placements) {
+	for i, group := range bindGroups(placements) {
 		if pod := original[placements[i].Pod]; pod != nil {
 			binds = append(binds, Binding{pod, placements[i].host.node, -1 - group})
 		}

@@ -1,37 +1,37 @@
 package scheduler
 
-// UnsafeToOpen reports which of the nodes keep room for a pod that only kube-scheduler may bind, while pods that
-// would fit there still wait for their own nodes. Opened now, such a node could fill up with the wrong pods.
+// UnsafeToOpen reports which of the nodes should keep Joiner's taint for now. Such a node has a slot for a pod that
+// only kube-scheduler may bind, and kube-scheduler could fill it with pods that are waiting for other new nodes.
 func UnsafeToOpen(snapshot *Snapshot, nodes []*Node) map[string]bool {
-	coming := map[slotKey]bool{}
+	slotted := map[slotKey]bool{}
 	for _, node := range snapshot.Nodes {
 		if node.State != Leaving && (node.starting() || node.tainted) {
 			for key := range node.slots {
-				coming[key] = true
+				slotted[key] = true
 			}
 		}
 	}
 	storage := &storageIndex{Snapshot: snapshot}
-	delegated, rivals := map[slotKey]bool{}, map[slotKey]*Shape{}
+	delegated, bindable := map[slotKey]bool{}, map[slotKey]*Shape{}
 	for _, pod := range snapshot.Pending {
 		switch {
-		case pod.NodeName != "" || !coming[pod.slot]:
+		case pod.NodeName != "" || !slotted[pod.slot]:
 		case pod.Bindable() && !storage.awaitsVolume(pod):
-			rivals[pod.slot] = pod.Shape
+			bindable[pod.slot] = pod.Shape
 		default:
 			delegated[pod.slot] = true
 		}
 	}
-	contested := map[string]bool{}
+	unsafe := map[string]bool{}
 	for _, node := range nodes {
 		for key := range node.slots {
 			if delegated[key] {
-				contested[node.Name] = node.attracts(rivals)
+				unsafe[node.Name] = node.fitsAny(bindable)
 				break
 			}
 		}
 	}
-	return contested
+	return unsafe
 }
 
 func (s *storageIndex) awaitsVolume(pod *Pod) bool {
@@ -42,8 +42,8 @@ func (s *storageIndex) awaitsVolume(pod *Pod) bool {
 	return volumes != nil && volumes.unbound
 }
 
-// attracts reports whether a pod of one of the shapes fits the node once it is open.
-func (n *Node) attracts(shapes map[slotKey]*Shape) bool {
+// fitsAny reports whether a pod of one of the shapes would fit the node without Joiner's taint.
+func (n *Node) fitsAny(shapes map[slotKey]*Shape) bool {
 	for _, shape := range shapes {
 		if n.actual.allocatable.holds(&n.used, &shape.requests) && shape.tolerations.pass(n.expected.taints, false) && shape.nodes.matches(&n.actual) {
 			return true

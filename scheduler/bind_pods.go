@@ -29,25 +29,25 @@ func Bindings(snapshot *Snapshot, nodeNames []string) BindRound {
 		return round
 	}
 	e := newEngine(snapshot, pods, Options{}, false)
-	entries, _ := e.reserveNominated()
-	entries = slices.DeleteFunc(entries, func(p *entry) bool { return !p.Bindable() || p.volumes != nil && p.volumes.unbound })
+	pending, _ := e.reserveNominated()
+	pending = slices.DeleteFunc(pending, func(p *pendingPod) bool { return !p.Bindable() || p.volumes != nil && p.volumes.unbound })
 	for key, hosts := range e.bySlot {
 		e.bySlot[key] = slices.DeleteFunc(hosts, func(h *host) bool { return !named[h.node.Name] })
 	}
-	e.placeInSlots(entries)
+	e.placeInSlots(pending)
 	placements := e.placements(0)
-	for i, group := range groups(placements) {
+	for i, group := range bindGroups(placements) {
 		round.Binds = append(round.Binds, Binding{placements[i].Pod, placements[i].host.node, group})
 	}
-	e.countWaiting(entries, round.Waiting)
+	e.countWaiting(pending, round.Waiting)
 	return round
 }
 
-// countWaiting counts the slots that have room for a pod that is left. A slot without room will never
-// be filled, and is not worth waiting for.
-func (e *engine) countWaiting(entries []*entry, waiting map[string]int) {
-	left, example := map[slotKey]int{}, map[slotKey]*entry{}
-	for _, p := range entries {
+// countWaiting counts, by node, the free slots that have room for a pod that is still pending. A slot without room
+// will never be filled, and is not worth waiting for.
+func (e *engine) countWaiting(pending []*pendingPod, waiting map[string]int) {
+	left, example := map[slotKey]int{}, map[slotKey]*pendingPod{}
+	for _, p := range pending {
 		if p.host == nil {
 			left[p.slot]++
 			example[p.slot] = p
@@ -55,28 +55,28 @@ func (e *engine) countWaiting(entries []*entry, waiting map[string]int) {
 	}
 	for key, p := range example {
 		for _, h := range e.bySlot[key] {
-			if h.slots[key] > 0 && e.hasRoom(h, p, p.kind) {
+			if h.slots[key] > 0 && e.hasRoom(h, p, p.class) {
 				waiting[h.node.Name] += min(left[key], int(h.slots[key]))
 			}
 		}
 	}
 }
 
-// groups numbers placements so that those whose order matters share a number. Only spread and affinity
+// bindGroups numbers placements so that those whose order matters share a number. Only spread and affinity
 // depend on order: room and anti-affinity hold for any subset of a valid round.
-func groups(placements []placed) []int {
+func bindGroups(placements []placed) []int {
 	linked := unionfind.New(len(placements))
 	readers := map[*counter]int{}
 	for i, p := range placements {
-		for _, s := range p.as.spreads {
+		for _, s := range p.placedAs.spreads {
 			readers[s.counter] = i
 		}
-		for _, c := range slices.Concat(p.as.joins...) {
+		for _, c := range slices.Concat(p.placedAs.affinity...) {
 			readers[c] = i
 		}
 	}
 	for i, p := range placements {
-		for _, c := range p.as.counters() {
+		for _, c := range p.placedAs.allCounters() {
 			if reader, read := readers[c]; read {
 				linked.Join(i, reader)
 			}

@@ -12,19 +12,19 @@ func StatesAroundATrial(snapshot *Snapshot, options Options) (before, during, af
 	before, start := e.state(), e.checkpoint()
 	for _, h := range e.hosts {
 		for _, pod := range h.node.Pods {
-			e.remove(h, pod)
+			e.removeBound(h, pod)
 		}
 	}
-	e.placeAll(e.entries)
+	e.placeAll(e.pending)
 	during = e.state()
 	e.undo(start)
 	return before, during, e.state()
 }
 
 func (e *engine) state() []string {
-	lines := []string{fmt.Sprint(e.ledger, len(e.journal))}
-	for _, m := range e.markets {
-		lines = append(lines, fmt.Sprint(m.nodes, m.used.list()))
+	lines := []string{fmt.Sprint(e.totalUsage, len(e.undoLog))}
+	for _, catalog := range e.catalogs {
+		lines = append(lines, fmt.Sprint(catalog.nodes, catalog.used.list()))
 	}
 	for _, h := range e.hosts {
 		ports, volumes := map[hostPort]int{}, map[string]int32{}
@@ -34,15 +34,15 @@ func (e *engine) state() []string {
 		for _, ids := range e.attachments(h) {
 			maps.Copy(volumes, ids)
 		}
-		lines = append(lines, fmt.Sprint(h.used.list(), ports, volumes, h.slots, h.held, len(h.placed)))
+		lines = append(lines, fmt.Sprint(h.used.list(), ports, volumes, h.slots, h.heldSlots, len(h.placed)))
 	}
 	for _, c := range e.topology.counters {
 		lines = append(lines, fmt.Sprint(c.counts, c.minimum(1)))
 	}
-	for _, set := range e.topology.sets {
-		lines = append(lines, fmt.Sprint(set.support))
+	for _, eligible := range e.topology.eligible {
+		lines = append(lines, fmt.Sprint(eligible.nodeCounts))
 	}
-	for _, p := range e.entries {
+	for _, p := range e.pending {
 		lines = append(lines, fmt.Sprint(p.Name, p.host != nil))
 	}
 	return lines

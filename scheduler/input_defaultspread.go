@@ -24,23 +24,23 @@ func (p *Parser) SetDefaultSpread(constraints []corev1.TopologySpreadConstraint)
 // kube-scheduler counts the pods that the pod's controller and its Services all select. For the controllers
 // that it knows, those are the controller's own pods. Any other pod has the constraints only if a Service
 // selects it. Joiner does not read Services, so it leaves the bind to kube-scheduler if a constraint is hard.
-func (p *Parser) withDefaultSpread(pod *Pod, f *fields) *Shape {
+func (p *Parser) withDefaultSpread(pod *Pod, f *schedulingFields) *Shape {
 	if len(p.defaultSpread) == 0 || len(f.Spreads) > 0 || pod.IsDaemon() {
 		return pod.Shape
 	}
-	controller := pod.identity.controller()
+	controller := pod.meta.controller()
 	if slices.Contains([]string{"ReplicaSet", "StatefulSet", "ReplicationController", "Deployment"}, controller.kind) {
-		return p.variant(pod.Shape, controller.String(), func(s *Shape) { s.spreadAmong(controller, p.defaultSpread) })
+		return p.derivedShape(pod.Shape, controller.String(), func(s *Shape) { s.spreadAmong(controller, p.defaultSpread) })
 	}
 	hard := func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.DoNotSchedule }
 	if len(pod.Labels) > 0 && slices.ContainsFunc(p.defaultSpread, hard) {
-		return p.variant(pod.Shape, "delegated", func(s *Shape) { s.delegated = true })
+		return p.derivedShape(pod.Shape, "delegated", func(s *Shape) { s.delegated = true })
 	}
 	return pod.Shape
 }
 
-// variant returns a changed copy of a shape. Changes of the same name share one.
-func (p *Parser) variant(base *Shape, name string, change func(*Shape)) *Shape {
+// derivedShape returns a changed copy of a shape. Changes of the same name share one copy.
+func (p *Parser) derivedShape(base *Shape, name string, change func(*Shape)) *Shape {
 	id := intern.Key(slices.Clone(base.digest[:])).Strings(name).Digest()
 	return p.shapes.Get(id, func() *Shape {
 		s := *base
@@ -53,7 +53,7 @@ func (p *Parser) variant(base *Shape, name string, change func(*Shape)) *Shape {
 // spreadAmong adds constraints that count the pods of one controller.
 func (s *Shape) spreadAmong(controller controllerID, constraints []corev1.TopologySpreadConstraint) {
 	var added Shape
-	added.compileSpreads(&fields{Namespace: controller.namespace, Spreads: constraints})
+	added.compileSpreads(&schedulingFields{Namespace: controller.namespace, Spreads: constraints})
 	all := slices.Clone(added.spreads)
 	for _, p := range added.preferences {
 		all = append(all, p.spread)

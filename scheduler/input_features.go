@@ -36,8 +36,8 @@ func requireFeatures(names []string) nodeFilter {
 	return filter
 }
 
-// feature answers for a key that starts with featurePrefix.
-func (v *view) feature(key string) (string, bool) {
+// feature looks up a key that starts with featurePrefix as if it were a label.
+func (v *nodeView) feature(key string) (string, bool) {
 	name, isFeature := strings.CutPrefix(key, featurePrefix)
 	if !isFeature || v.status == nil {
 		return "", false

@@ -11,9 +11,9 @@ import (
 	"joiner.dev/joiner/scheduler/internal/intern"
 )
 
-// fields is the part of a pod, beside its requests, that decides where it may run. Its JSON goes
+// schedulingFields is the part of a pod, beside its requests, that decides where it may run. Its JSON goes
 // into slot keys, so a change to it needs a new slotVersion.
-type fields struct {
+type schedulingFields struct {
 	Namespace      string                            `json:"namespace"`
 	NodeSelector   map[string]string                 `json:"nodeSelector,omitempty"`
 	NodeAffinity   *corev1.NodeAffinity              `json:"nodeAffinity,omitempty"`
@@ -52,17 +52,17 @@ func (v ephemeralVolume) claim() *corev1.PersistentVolumeClaim {
 	}}
 }
 
-// unkeyed encodes the fields that are left out of the JSON, and so of slot keys.
-func (f *fields) unkeyed(r intern.Key) intern.Key {
+// appendUnhashed encodes the fields that are left out of the JSON, and so of slot keys.
+func (f *schedulingFields) appendUnhashed(key intern.Key) intern.Key {
 	for _, v := range f.Ephemeral {
-		r = r.Int(v.Bytes)
+		key = key.Int(v.Bytes)
 	}
-	return r.Strings(f.Features...)
+	return key.Strings(f.Features...)
 }
 
-func fieldsOf(pod *corev1.Pod) *fields {
+func schedulingFieldsOf(pod *corev1.Pod) *schedulingFields {
 	spec := &pod.Spec
-	f := &fields{
+	f := &schedulingFields{
 		Namespace: pod.Namespace, NodeSelector: spec.NodeSelector, Ports: hostPorts(spec),
 		ResourceClaims: len(spec.ResourceClaims) > 0, Gang: spec.SchedulingGroup != nil, Features: neededFeatures(spec),
 	}
@@ -99,7 +99,7 @@ func fieldsOf(pod *corev1.Pod) *fields {
 	return f
 }
 
-func (f *fields) addPodTerms(anti bool, required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm,
+func (f *schedulingFields) addPodTerms(anti bool, required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm,
 	own map[string]string,
 ) {
 	merged := func(t corev1.PodAffinityTerm) corev1.PodAffinityTerm {

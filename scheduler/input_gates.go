@@ -7,7 +7,7 @@ import (
 	"joiner.dev/joiner/cloud"
 )
 
-// Admit gives a pool that was just converted a problem if it uses a feature that is switched off.
+// Admit sets the Problem of a newly converted pool if it uses a feature that is switched off.
 func (o *Options) Admit(p *api.Pool) *api.Pool {
 	if o.NoStaticCapacity && p.Replicas != nil && p.Problem == "" {
 		p.Problem = "spec.replicas: is switched off by the feature gate StaticCapacity=false"

@@ -42,31 +42,32 @@ func HeadroomPods(snapshot *Snapshot, parser *Parser, options Options) []*Pod {
 	return pods
 }
 
-func headroomOf(p *api.Pool, nodes []*Node) (piece amounts, count int) {
+func headroomOf(p *api.Pool, nodes []*Node) (piece resourceVector, count int) {
 	if p.Settings.HeadroomPercent > 0 {
 		return shareOfRequests(p, nodes)
 	}
-	total := toAmounts(p.Settings.Headroom, maxAmount)
+	total := toVector(p.Settings.Headroom, maxAmount)
 	pieces := max(math.Ceil(float64(total.common[cpu])/1000), math.Ceil(float64(total.common[memory])/(8<<30)))
 	for i, device := range total.other {
-		// A device cannot be cut, so the scarcest sets the number of pieces.
+		// A device cannot be divided, so the one with the lowest count sets the number of pieces.
 		if i == 0 || float64(device.value) < pieces {
 			pieces = float64(device.value)
 		}
 	}
 	if count = int(min(pieces, maxHeadroomPods)); count == 0 {
-		return amounts{}, 0
+		return resourceVector{}, 0
 	}
 	list := corev1.ResourceList{}
 	for name, value := range total.all {
 		list[name] = toQuantity(name, (value+int64(count)-1)/int64(count))
 	}
-	return toAmounts(list, maxAmount), count
+	return toVector(list, maxAmount), count
 }
 
-// shareOfRequests rounds a piece's memory to a power of two, so that its slots outlast small changes in load.
-func shareOfRequests(p *api.Pool, nodes []*Node) (piece amounts, count int) {
-	var requested amounts
+// shareOfRequests sizes headroom that is a percentage of the pool's requests. It rounds a piece's memory to a power of
+// two, so that small changes in load do not change the slot key.
+func shareOfRequests(p *api.Pool, nodes []*Node) (piece resourceVector, count int) {
+	var requested resourceVector
 	for _, node := range nodes {
 		for _, pod := range node.Pods {
 			if node.owned && node.owner == p.Ref && !pod.IsDaemon() && !pod.Finished() && pod.DeletionTimestamp == nil {
@@ -78,7 +79,7 @@ func shareOfRequests(p *api.Pool, nodes []*Node) (piece amounts, count int) {
 	cores, bytes := float64(requested.common[cpu])*share/1000, float64(requested.common[memory])*share
 	pieces := min(maxHeadroomPods, max(math.Ceil(cores), math.Ceil(bytes/(8<<30))))
 	if pieces == 0 {
-		return amounts{}, 0
+		return resourceVector{}, 0
 	}
 	piece.common[cpu] = int64(math.Ceil(cores/pieces)) * 1000
 	if bytes > 0 {

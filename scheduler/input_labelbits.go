@@ -26,17 +26,17 @@ func (b labelBits) mayShare(other labelBits) bool {
 
 func (c controllerID) bit() labelBits { return labelBit(c.kind, c.name) }
 
-func (id *identity) labelBits() labelBits {
-	bits := anyPod | id.controller().bit()
-	for key, value := range id.labels {
+func (m *podMeta) labelBits() labelBits {
+	bits := anyPod | m.controller().bit()
+	for key, value := range m.labels {
 		bits |= labelBit(key, value)
 	}
 	return bits
 }
 
-// repelled has a label of each pod that the shape's required anti-affinity selects. A term on a wider key than the
+// antiAffinityBits has a label of each pod that the shape's required anti-affinity selects. A term on a wider key than the
 // hostname always counts, because its key also decides how offers are grouped.
-func (s *Shape) repelled() (bits labelBits) {
+func (s *Shape) antiAffinityBits() (bits labelBits) {
 	for _, term := range s.antiAffinity {
 		if len(term.required) == 0 || term.topologyKey != corev1.LabelHostname {
 			return anyPod

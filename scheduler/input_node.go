@@ -25,7 +25,7 @@ type NodeInput struct {
 	Attachments []*storagev1.VolumeAttachment
 }
 
-// NodeState says how far a node has come, and so which pods it takes.
+// NodeState is the phase of a node's life, which decides what pods can be placed on it.
 type NodeState uint8
 
 // The states of a node.
@@ -34,7 +34,7 @@ const (
 	Ordered NodeState = iota
 	// Starting is launched or registered, but not initialised.
 	Starting
-	// Running is what kube-scheduler sees.
+	// Running is initialised, Ready and not cordoned.
 	Running
 	// Unavailable is cordoned or not Ready, and takes nothing.
 	Unavailable
@@ -50,9 +50,9 @@ type Node struct {
 	Name  string
 	State NodeState
 
-	// expected is the node once it has started, and actual the Node as it is.
-	expected, actual view
-	capacity         amounts
+	// expected is the node as it will be once it has started, and actual is the Node object as it is now.
+	expected, actual nodeView
+	capacity         resourceVector
 	owner            api.Ref
 	owned            bool
 	poolZone         unique.Handle[poolZone]
@@ -60,25 +60,25 @@ type Node struct {
 	// tainted is set while Joiner's taint keeps kube-scheduler off the node.
 	tainted, avoided bool
 
-	used         amounts
-	ports        []hostPort
-	residents    []resident
-	residentBits []labelBits // by resident, and kept apart so that a scan reads little memory
-	repellers    []resident  // those with required anti-affinity
-	repelled     labelBits   // the pods that those may keep away
-	daemons      []*Pod      // those that have a controller
-	claims       []types.NamespacedName
-	// slots are those that bound pods have not used up.
+	used             resourceVector
+	ports            []hostPort
+	bound            []boundPods
+	boundBits        []labelBits // parallel to bound, and separate so that a scan reads little memory
+	withAntiAffinity []boundPods // those with required anti-affinity
+	antiAffinityBits labelBits   // the pods that those may keep away
+	daemons          []*Pod      // those that have a controller
+	claims           []types.NamespacedName
+	// slots counts, by key, the claim's slots that no bound pod has taken yet.
 	slots map[slotKey]int32
 }
 
-// view is a node as the scheduling rules see it.
-type view struct {
+// nodeView is a node as the scheduling rules see it.
+type nodeView struct {
 	name        string
 	labels      map[string]string
 	taints      []corev1.Taint
-	allocatable amounts
-	// aliased lets a well-known label answer to its other names.
+	allocatable resourceVector
+	// aliased makes a lookup of a deprecated label name fall back on the current one.
 	aliased bool
 	// status is nil until there is a Node.
 	status *corev1.NodeStatus
@@ -95,7 +95,7 @@ func internLabel(value string, present bool) (handle unique.Handle[string]) {
 }
 
 // domain returns the value of a topology key.
-func (v *view) domain(key string) unique.Handle[string] {
+func (v *nodeView) domain(key string) unique.Handle[string] {
 	switch key {
 	case corev1.LabelTopologyZone:
 		return v.zone
@@ -106,7 +106,7 @@ func (v *view) domain(key string) unique.Handle[string] {
 	}
 }
 
-func (v *view) label(key string) (string, bool) {
+func (v *nodeView) label(key string) (string, bool) {
 	if key == nameField {
 		return v.name, true
 	}
@@ -120,9 +120,9 @@ func (v *view) label(key string) (string, bool) {
 	return value, true
 }
 
-// resident stands for the pods of a node that topology rules cannot tell apart.
-type resident struct {
-	identity    *identity
+// boundPods counts the pods of a node that have the same labels and shape.
+type boundPods struct {
+	meta        *podMeta
 	shape       *Shape
 	count       int32
 	terminating bool
@@ -133,8 +133,8 @@ func NewNode(input NodeInput) *Node {
 	n := &Node{NodeInput: input}
 	if n.Node != nil {
 		n.Name = n.Node.Name
-		n.actual = view{
-			name: n.Name, labels: n.Node.Labels, status: &n.Node.Status, allocatable: toAmounts(n.Node.Status.Allocatable, maxRoom),
+		n.actual = nodeView{
+			name: n.Name, labels: n.Node.Labels, status: &n.Node.Status, allocatable: toVector(n.Node.Status.Allocatable, maxRoom),
 			taints: slices.DeleteFunc(slices.Clone(n.Node.Spec.Taints), func(t corev1.Taint) bool {
 				return t.Key == api.TaintNotReady || api.Steers(t.Key)
 			}),
@@ -144,12 +144,12 @@ func NewNode(input NodeInput) *Node {
 	} else {
 		n.Name = n.Claim.Name
 	}
-	n.expect()
+	n.computeExpected()
 	n.owner, n.owned = api.Owner(n.expected.labels)
 	if !n.owned && n.Claim != nil {
 		n.owner, n.owned = api.Owner(n.Claim.Labels)
 	}
-	for _, v := range []*view{&n.actual, &n.expected} {
+	for _, v := range []*nodeView{&n.actual, &n.expected} {
 		v.zone, v.hostname = internLabel(v.label(corev1.LabelTopologyZone)), internLabel(v.label(corev1.LabelHostname))
 	}
 	n.poolZone = unique.Make(poolZone{n.owner, n.expected.labels[corev1.LabelTopologyZone]})
@@ -170,7 +170,7 @@ func (n *Node) Requests() corev1.ResourceList { return n.used.list() }
 
 // RequestsOf sums what some pods request.
 func RequestsOf(pods []*Pod) corev1.ResourceList {
-	var sum amounts
+	var sum resourceVector
 	for _, pod := range pods {
 		sum.add(&pod.Shape.requests, 1)
 	}
@@ -210,12 +210,12 @@ func notReady(node *corev1.Node) bool {
 	})
 }
 
-// expect lays the order, the claim and the Node over each other, the later being the better informed.
-func (n *Node) expect() {
+// computeExpected merges what the claim's order, the claim and the Node say. A later source overrides an earlier one.
+func (n *Node) computeExpected() {
 	if !n.starting() {
 		n.expected = n.actual
 		n.expected.aliased = n.Claim != nil
-		n.capacity = toAmounts(n.Node.Status.Capacity, maxRoom)
+		n.capacity = toVector(n.Node.Status.Capacity, maxRoom)
 		return
 	}
 	labels := map[string]string{corev1.LabelHostname: n.Name, api.LabelRegistered: "true", api.LabelInitialized: "true"}
@@ -233,10 +233,10 @@ func (n *Node) expect() {
 	if n.Node != nil {
 		learn(n.Node.Labels, n.Node.Status.Allocatable, n.Node.Status.Capacity)
 	}
-	n.expected = view{
-		name: n.Name, labels: labels, taints: n.Claim.Spec.Taints, allocatable: toAmounts(allocatable, maxRoom), aliased: true, status: n.actual.status,
+	n.expected = nodeView{
+		name: n.Name, labels: labels, taints: n.Claim.Spec.Taints, allocatable: toVector(allocatable, maxRoom), aliased: true, status: n.actual.status,
 	}
-	n.capacity = toAmounts(capacity, maxRoom)
+	n.capacity = toVector(capacity, maxRoom)
 }
 
 func copyPositive(to, from corev1.ResourceList) {
@@ -275,9 +275,9 @@ func (n *Node) sumPods() {
 		}
 		n.used.add(&pod.Shape.requests, 1)
 		n.ports = append(n.ports, pod.Shape.ports...)
-		n.residents = addResident(n.residents, pod)
+		n.bound = addBoundPod(n.bound, pod)
 		if len(pod.Shape.antiAffinity) > 0 {
-			n.repellers, n.repelled = addResident(n.repellers, pod), n.repelled|pod.Shape.repelled()
+			n.withAntiAffinity, n.antiAffinityBits = addBoundPod(n.withAntiAffinity, pod), n.antiAffinityBits|pod.Shape.antiAffinityBits()
 		}
 		if pod.IsDaemon() && len(pod.OwnerReferences) > 0 {
 			n.daemons = append(n.daemons, pod)
@@ -286,44 +286,44 @@ func (n *Node) sumPods() {
 			n.claims = append(n.claims, types.NamespacedName{Namespace: pod.Namespace, Name: claim})
 		}
 	}
-	n.residentBits = make([]labelBits, len(n.residents))
-	for i, r := range n.residents {
-		n.residentBits[i] = r.identity.bits
+	n.boundBits = make([]labelBits, len(n.bound))
+	for i, pods := range n.bound {
+		n.boundBits[i] = pods.meta.bits
 	}
 }
 
-// residentsLike yields the residents that may have one of some labels or controllers.
-func (n *Node) residentsLike(wanted labelBits) iter.Seq[*resident] {
-	return func(yield func(*resident) bool) {
-		for i, bits := range n.residentBits {
-			if bits.mayShare(wanted) && !yield(&n.residents[i]) {
+// boundMatching yields the bound pods that may have one of the wanted labels or controllers.
+func (n *Node) boundMatching(wanted labelBits) iter.Seq[*boundPods] {
+	return func(yield func(*boundPods) bool) {
+		for i, bits := range n.boundBits {
+			if bits.mayShare(wanted) && !yield(&n.bound[i]) {
 				return
 			}
 		}
 	}
 }
 
-// repellersOf returns the residents with required anti-affinity, unless that is sure to select none of some pods.
-func (n *Node) repellersOf(pods labelBits) []resident {
-	if !n.repelled.mayShare(pods) {
+// antiAffinityAgainst returns the bound pods with required anti-affinity, or nil if their terms select none of the given pods.
+func (n *Node) antiAffinityAgainst(pods labelBits) []boundPods {
+	if !n.antiAffinityBits.mayShare(pods) {
 		return nil
 	}
-	return n.repellers
+	return n.withAntiAffinity
 }
 
-func addResident(residents []resident, pod *Pod) []resident {
+func addBoundPod(all []boundPods, pod *Pod) []boundPods {
 	terminating := pod.DeletionTimestamp != nil
-	for i := range residents {
-		if r := &residents[i]; r.identity == pod.identity && r.shape == pod.Shape && r.terminating == terminating {
-			r.count++
-			return residents
+	for i := range all {
+		if pods := &all[i]; pods.meta == pod.meta && pods.shape == pod.Shape && pods.terminating == terminating {
+			pods.count++
+			return all
 		}
 	}
-	return append(residents, resident{pod.identity, pod.Shape, 1, terminating})
+	return append(all, boundPods{pod.meta, pod.Shape, 1, terminating})
 }
 
-// awaitsMove reports whether the node is a replacement with slots that are still to be filled.
-func (n *Node) awaitsMove() bool {
+// isUnfilledReplacement reports whether the node is a replacement with slots that are still to be filled.
+func (n *Node) isUnfilledReplacement() bool {
 	if len(n.slots) == 0 {
 		return false
 	}

@@ -17,25 +17,25 @@ import (
 // nameField stands for a node's name among label keys. No label can be called this.
 const nameField = "(" + metav1.ObjectNameField + ")"
 
-// labeled is a node, real or planned, as selectors see it.
-type labeled interface {
+// labeledNode is a node, real or planned, as selectors see it.
+type labeledNode interface {
 	label(key string) (value string, present bool)
 }
 
-// nodeFilter holds where all of its clauses do.
+// nodeFilter matches a node if all of its clauses do.
 type nodeFilter []clause
 
-// clause holds where one of its terms does, and so nowhere if it has none.
+// clause matches a node if one of its terms does. Without terms it matches none.
 type clause struct {
-	// source names what asks for it, such as "node affinity".
+	// source names the origin for messages, such as "node affinity".
 	source string
 	terms  []nodeTerm
 }
 
-// nodeTerm holds where all of its requirements do.
+// nodeTerm matches a node if all of its requirements do.
 type nodeTerm []v1.Requirement
 
-func (f nodeFilter) matches(node labeled) bool {
+func (f nodeFilter) matches(node labeledNode) bool {
 	for _, c := range f {
 		if !c.matches(node) {
 			return false
@@ -44,11 +44,11 @@ func (f nodeFilter) matches(node labeled) bool {
 	return true
 }
 
-func (c clause) matches(node labeled) bool {
+func (c clause) matches(node labeledNode) bool {
 	return slices.ContainsFunc(c.terms, func(t nodeTerm) bool { return t.matches(node) })
 }
 
-func (t nodeTerm) matches(node labeled) bool {
+func (t nodeTerm) matches(node labeledNode) bool {
 	for _, r := range t {
 		if !r.Allows(node.label(r.Key)) {
 			return false

@@ -25,9 +25,9 @@ import (
 type Parser struct {
 	defaultSpread []corev1.TopologySpreadConstraint
 
-	shapes     intern.Table[Shape]
-	identities intern.Table[identity]
-	specs      intern.Table[corev1.PodSpec]
+	shapes intern.Table[Shape]
+	metas  intern.Table[podMeta]
+	specs  intern.Table[corev1.PodSpec]
 }
 
 // NewParser returns an empty Parser.
@@ -35,17 +35,17 @@ func NewParser() *Parser { return &Parser{} }
 
 // Pod parses a pod.
 func (p *Parser) Pod(pod *corev1.Pod) *Pod {
-	id := p.identity(pod)
+	meta := p.meta(pod)
 	parsed := &Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: pod.Name, Namespace: id.namespace, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
-			Labels: id.labels, Annotations: id.annotations, OwnerReferences: id.owners,
+			Name: pod.Name, Namespace: meta.namespace, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
+			Labels: meta.labels, Annotations: meta.annotations, OwnerReferences: meta.owners,
 			CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
 			DeletionGracePeriodSeconds: pod.DeletionGracePeriodSeconds,
 		},
 		NodeName: pod.Spec.NodeName, NominatedNodeName: pod.Status.NominatedNodeName, Phase: pod.Status.Phase,
 		Priority: ptr.Deref(pod.Spec.Priority, 0), GracePeriod: gracePeriod(&pod.Spec),
-		gated: len(pod.Spec.SchedulingGates) > 0, identity: id, ReadyChanged: pod.CreationTimestamp.Time,
+		gated: len(pod.Spec.SchedulingGates) > 0, meta: meta, ReadyChanged: pod.CreationTimestamp.Time,
 	}
 	if start := pod.Status.StartTime; !start.IsZero() {
 		parsed.started = start.Unix()
@@ -76,7 +76,7 @@ func gracePeriod(spec *corev1.PodSpec) time.Duration {
 }
 
 func (p *Parser) setShape(parsed *Pod, pod *corev1.Pod) {
-	f := fieldsOf(pod)
+	f := schedulingFieldsOf(pod)
 	if parsed.IsDaemon() {
 		parsed.daemonNode, parsed.resources = pinnedNode(pod), p.resources(&pod.Spec)
 		f.NodeAffinity = nil // It names the pod's node, which would give each pod a shape of its own.
@@ -90,7 +90,7 @@ func (p *Parser) setShape(parsed *Pod, pod *corev1.Pod) {
 	if pod.Spec.NodeName != "" && (len(pod.Status.ContainerStatuses) > 0 || pod.Status.Resources != nil) {
 		held = podRequests(pod, true)
 	}
-	id := f.unkeyed(held.appendTo(text)).Digest()
+	id := f.appendUnhashed(held.appendTo(text)).Digest()
 	parsed.Shape = p.shapes.Get(id, func() *Shape { return newShape(f, held, id) })
 	parsed.Shape = p.withDefaultSpread(parsed, f)
 
@@ -102,16 +102,16 @@ func (p *Parser) setShape(parsed *Pod, pod *corev1.Pod) {
 	parsed.slot = slotKey(binary.BigEndian.Uint64(sum[:])>>4 | 1)
 }
 
-func podRequests(pod *corev1.Pod, withStatus bool) amounts {
+func podRequests(pod *corev1.Pod, withStatus bool) resourceVector {
 	list := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
 		UseStatusResources: withStatus, InPlacePodLevelResourcesVerticalScalingEnabled: withStatus,
 	})
-	requests := toAmounts(list, maxAmount)
+	requests := toVector(list, maxAmount)
 	requests.common[podCount] = 1
 	return requests
 }
 
-func (p *Parser) identity(pod *corev1.Pod) *identity {
+func (p *Parser) meta(pod *corev1.Pod) *podMeta {
 	var annotations map[string]string
 	for key, value := range pod.Annotations {
 		if keepsAnnotation(key) {
@@ -126,13 +126,13 @@ func (p *Parser) identity(pod *corev1.Pod) *identity {
 	if owner != nil {
 		key = key.Strings(owner.APIVersion, owner.Kind, owner.Name, string(owner.UID))
 	}
-	return p.identities.Get(key.Digest(), func() *identity {
-		id := &identity{namespace: pod.Namespace, labels: pod.Labels, annotations: annotations}
+	return p.metas.Get(key.Digest(), func() *podMeta {
+		meta := &podMeta{namespace: pod.Namespace, labels: pod.Labels, annotations: annotations}
 		if owner != nil {
-			id.owners, id.workload = []metav1.OwnerReference{*owner}, workloadKeyOf(pod, owner)
+			meta.owners, meta.workload = []metav1.OwnerReference{*owner}, workloadKeyOf(pod, owner)
 		}
-		id.bits = id.labelBits()
-		return id
+		meta.bits = meta.labelBits()
+		return meta
 	})
 }
 
@@ -179,7 +179,7 @@ func (p *Parser) DaemonSet(set *appsv1.DaemonSet) *DaemonSet {
 func (p *Parser) resources(spec *corev1.PodSpec) *corev1.PodSpec {
 	var key intern.Key
 	note := func(name string, list corev1.ResourceList) {
-		key = new(toAmounts(list, maxAmount)).appendTo(key.Strings(name))
+		key = new(toVector(list, maxAmount)).appendTo(key.Strings(name))
 	}
 	reduce := func(containers []corev1.Container) (reduced []corev1.Container) {
 		key = key.Int(int64(len(containers)))

@@ -36,9 +36,9 @@ type Pod struct {
 	// started is when its kubelet took it on, in Unix seconds. It is zero until then.
 	started int64
 	// hasDisk is set if the pod names a disk without a claim. Such a disk attaches to one node.
-	hasDisk  bool
-	identity *identity
-	slot     slotKey
+	hasDisk bool
+	meta    *podMeta
+	slot    slotKey
 	// refusal is what its scheduler said, if it is Unschedulable. The pods of a burst share the text.
 	refusal unique.Handle[string]
 	// daemonNode is the node that a pending DaemonSet pod was made for.
@@ -47,8 +47,8 @@ type Pod struct {
 	resources *corev1.PodSpec
 }
 
-// identity is the metadata that the replicas of a workload share.
-type identity struct {
+// podMeta is the metadata that the replicas of a workload share.
+type podMeta struct {
 	namespace   string
 	labels      map[string]string
 	annotations map[string]string
@@ -57,7 +57,7 @@ type identity struct {
 	bits        labelBits
 }
 
-// slotKey is a SlotKey before it is spelled out. It is never zero.
+// slotKey is a SlotKey as a number. It is never zero.
 type slotKey uint64
 
 const slotVersion = "1-"
@@ -191,7 +191,7 @@ func (d *DaemonSet) Owns(pod *Pod) bool {
 
 // Matches reports whether the node meets the DaemonSet's node selector and affinity.
 func (d *DaemonSet) Matches(node *corev1.Node) bool {
-	return d.pod.Shape.nodes.matches(&view{name: node.Name, labels: node.Labels})
+	return d.pod.Shape.nodes.matches(&nodeView{name: node.Name, labels: node.Labels})
 }
 
 // Tolerates reports whether the DaemonSet's pods tolerate the taint.

@@ -21,7 +21,7 @@ type podTerm struct {
 	controller controllerID
 	// id is the same for equal terms.
 	id string
-	// required lists the labels of which a pod must have one of some values.
+	// required lists the selector's In and Equals requirements, by which pods are indexed.
 	required []requiredLabel
 	// exclusions is set only for anti-affinity.
 	exclusions []exclusion
@@ -62,7 +62,7 @@ func newPodTerm(term corev1.PodAffinityTerm, namespace string) (*podTerm, error)
 	return t, nil
 }
 
-func (t *podTerm) matches(pod *identity, namespaces map[string]labels.Set) bool {
+func (t *podTerm) matches(pod *podMeta, namespaces map[string]labels.Set) bool {
 	return t.covers(pod.namespace, namespaces) && t.selector.Matches(labels.Set(pod.labels)) &&
 		(!t.hasController() || t.controller == pod.controller())
 }
@@ -119,7 +119,7 @@ func newTermIndex() termIndex {
 	return termIndex{byLabel: map[[2]string][]*counter{}, byController: map[controllerID][]*counter{}}
 }
 
-// add files a counter under the label that its term requires and that the fewest others do.
+// add indexes a counter under the required label that has the fewest counters so far.
 func (x *termIndex) add(term *podTerm, c *counter) {
 	switch {
 	case term.hasController():
@@ -142,7 +142,7 @@ func (x *termIndex) add(term *podTerm, c *counter) {
 }
 
 // find returns the counters whose terms all match a pod, in the order in which they were made.
-func (x *termIndex) find(pod *identity, namespaces map[string]labels.Set) (found []*counter) {
+func (x *termIndex) find(pod *podMeta, namespaces map[string]labels.Set) (found []*counter) {
 	keep := func(candidates []*counter) {
 		for _, c := range candidates {
 			if !slices.ContainsFunc(c.terms, func(term *podTerm) bool { return !term.matches(pod, namespaces) }) {

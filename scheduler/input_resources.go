@@ -11,7 +11,7 @@ import (
 	"joiner.dev/joiner/scheduler/internal/intern"
 )
 
-// The resources that nearly every node has, as indexes of amounts.common.
+// The resources that nearly every node has, as indexes of resourceVector.common.
 const (
 	cpu = iota
 	memory
@@ -33,30 +33,30 @@ const (
 	maxSum = 1 << 60
 )
 
-// amounts is a resource vector, with CPU in thousandths and the rest in whole units. It is a value:
-// no operation writes to the slice that copies share.
-type amounts struct {
+// resourceVector holds CPU in thousandths and other resources in whole units. It may be copied: no method writes to
+// the slice that copies share.
+type resourceVector struct {
 	common [commonResources]int64
-	other  []amount // sorted by name
+	other  []resourceAmount // sorted by name
 }
 
-type amount struct {
+type resourceAmount struct {
 	name  corev1.ResourceName
 	value int64
 }
 
-// toAmounts converts a list, reading negative quantities as zero and those above ceiling as ceiling.
-func toAmounts(list corev1.ResourceList, ceiling int64) amounts {
-	var a amounts
+// toVector converts a list, reading negative quantities as zero and those above ceiling as ceiling.
+func toVector(list corev1.ResourceList, ceiling int64) resourceVector {
+	var a resourceVector
 	for name, quantity := range list {
 		value := toValue(name, quantity, ceiling)
 		if i := slices.Index(commonNames[:], name); i >= 0 {
 			a.common[i] = value
 		} else if value > 0 {
-			a.other = append(a.other, amount{name, value})
+			a.other = append(a.other, resourceAmount{name, value})
 		}
 	}
-	slices.SortFunc(a.other, func(x, y amount) int { return cmp.Compare(x.name, y.name) })
+	slices.SortFunc(a.other, func(x, y resourceAmount) int { return cmp.Compare(x.name, y.name) })
 	return a
 }
 
@@ -92,43 +92,43 @@ func isBytes(name corev1.ResourceName) bool {
 }
 
 // all yields the resources that are not zero, in a fixed order.
-func (a *amounts) all(yield func(corev1.ResourceName, int64) bool) {
-	for i, value := range a.common {
+func (v *resourceVector) all(yield func(corev1.ResourceName, int64) bool) {
+	for i, value := range v.common {
 		if value != 0 && !yield(commonNames[i], value) {
 			return
 		}
 	}
-	for _, other := range a.other {
+	for _, other := range v.other {
 		if other.value != 0 && !yield(other.name, other.value) {
 			return
 		}
 	}
 }
 
-func (a *amounts) list() corev1.ResourceList {
+func (v *resourceVector) list() corev1.ResourceList {
 	list := corev1.ResourceList{}
-	for name, value := range a.all {
+	for name, value := range v.all {
 		list[name] = toQuantity(name, value)
 	}
 	return list
 }
 
-func (a *amounts) appendTo(key intern.Key) intern.Key {
-	for name, value := range a.all {
+func (v *resourceVector) appendTo(key intern.Key) intern.Key {
+	for name, value := range v.all {
 		key = key.Strings(string(name)).Int(value)
 	}
 	return key.Strings()
 }
 
-func (a *amounts) get(name corev1.ResourceName) int64 {
+func (v *resourceVector) get(name corev1.ResourceName) int64 {
 	if i := slices.Index(commonNames[:], name); i >= 0 {
-		return a.common[i]
+		return v.common[i]
 	}
-	return a.getOther(name)
+	return v.getOther(name)
 }
 
-func (a *amounts) getOther(name corev1.ResourceName) int64 {
-	for _, other := range a.other {
+func (v *resourceVector) getOther(name corev1.ResourceName) int64 {
+	for _, other := range v.other {
 		if other.name == name {
 			return other.value
 		}
@@ -137,22 +137,22 @@ func (a *amounts) getOther(name corev1.ResourceName) int64 {
 }
 
 // add adds b a number of times, which may be negative.
-func (a *amounts) add(b *amounts, times int64) {
+func (v *resourceVector) add(b *resourceVector, times int64) {
 	for i, value := range b.common {
-		a.common[i] = addTimes(a.common[i], value, times)
+		v.common[i] = addTimes(v.common[i], value, times)
 	}
 	if len(b.other) == 0 {
 		return
 	}
-	a.other = slices.Clone(a.other)
+	v.other = slices.Clone(v.other)
 	for _, other := range b.other {
-		i, found := slices.BinarySearchFunc(a.other, other.name, func(x amount, name corev1.ResourceName) int {
+		i, found := slices.BinarySearchFunc(v.other, other.name, func(x resourceAmount, name corev1.ResourceName) int {
 			return cmp.Compare(x.name, name)
 		})
 		if !found {
-			a.other = slices.Insert(a.other, i, amount{name: other.name})
+			v.other = slices.Insert(v.other, i, resourceAmount{name: other.name})
 		}
-		a.other[i].value = addTimes(a.other[i].value, other.value, times)
+		v.other[i].value = addTimes(v.other[i].value, other.value, times)
 	}
 }
 
@@ -169,28 +169,28 @@ func addTimes(sum, value, times int64) int64 {
 
 // holds reports whether there is room for a request on top of what is used. As in kube-scheduler,
 // only the resources that the request names are looked at.
-func (a *amounts) holds(used, request *amounts) bool {
+func (v *resourceVector) holds(used, request *resourceVector) bool {
 	for i, value := range request.common {
-		if value > 0 && used.common[i]+value > a.common[i] {
+		if value > 0 && used.common[i]+value > v.common[i] {
 			return false
 		}
 	}
 	for _, other := range request.other {
-		if other.value > 0 && used.getOther(other.name)+other.value > a.getOther(other.name) {
+		if other.value > 0 && used.getOther(other.name)+other.value > v.getOther(other.name) {
 			return false
 		}
 	}
 	return true
 }
 
-// raise lifts each resource to at least what b has.
-func (a *amounts) raise(b *amounts) {
+// raise sets each resource to the larger of its own and b's.
+func (v *resourceVector) raise(b *resourceVector) {
 	for i, value := range b.common {
-		a.common[i] = max(a.common[i], value)
+		v.common[i] = max(v.common[i], value)
 	}
 	for _, other := range b.other {
-		if short := other.value - a.getOther(other.name); short > 0 {
-			a.add(&amounts{other: []amount{{other.name, short}}}, 1)
+		if short := other.value - v.getOther(other.name); short > 0 {
+			v.add(&resourceVector{other: []resourceAmount{{other.name, short}}}, 1)
 		}
 	}
 }

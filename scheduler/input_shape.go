@@ -16,9 +16,9 @@ import (
 // Shape is what a pod asks of a node, compiled. Equal pods share one, and it never changes.
 type Shape struct {
 	digest intern.Digest
-	// requests include one pod slot.
-	requests amounts
-	// nodes is the node selector and required node affinity, and system what the kubelet adds.
+	// requests include 1 of the resource "pods".
+	requests resourceVector
+	// nodes is the node selector and required node affinity. system is what spec.os and the pod's features require.
 	nodes, system nodeFilter
 	tolerations   tolerations
 	ports         []hostPort
@@ -47,8 +47,7 @@ type spread struct {
 	honorAffinity, honorTaints bool
 }
 
-// preference is a rule that may be given up. At most one field beside the weight is set; with none,
-// it is the wish to avoid PreferNoSchedule taints.
+// preference is a rule that may be given up. Exactly one field beside the weight is set.
 type preference struct {
 	weight       int32
 	nodes        *clause
@@ -68,8 +67,8 @@ type hostPort struct {
 
 const anyIP = "0.0.0.0"
 
-// clash returns a port of wanted that conflicts with one of taken.
-func clash(wanted, taken []hostPort) (hostPort, bool) {
+// portConflict returns a port of wanted that conflicts with one of taken.
+func portConflict(wanted, taken []hostPort) (hostPort, bool) {
 	for _, a := range wanted {
 		for _, b := range taken {
 			if a.Port == b.Port && a.Protocol == b.Protocol && (a.IP == b.IP || a.IP == anyIP || b.IP == anyIP) {
@@ -103,7 +102,7 @@ func (ts tolerations) pass(taints []corev1.Taint, soft bool) bool {
 	return !blocked
 }
 
-func newShape(f *fields, requests amounts, id intern.Digest) *Shape {
+func newShape(f *schedulingFields, requests resourceVector, id intern.Digest) *Shape {
 	s := &Shape{
 		digest: id, requests: requests, tolerations: f.Tolerations, ports: f.Ports, ephemeral: f.Ephemeral,
 		nodes:          requiredNodes(f.NodeSelector, f.NodeAffinity),
@@ -132,7 +131,7 @@ func newShape(f *fields, requests amounts, id intern.Digest) *Shape {
 	return s
 }
 
-func (s *Shape) compilePodTerms(f *fields) {
+func (s *Shape) compilePodTerms(f *schedulingFields) {
 	for _, t := range f.PodTerms {
 		term, err := newPodTerm(t.Term, f.Namespace)
 		if err == nil && t.Anti {
@@ -154,7 +153,7 @@ func (s *Shape) compilePodTerms(f *fields) {
 	}
 }
 
-func (s *Shape) compileSpreads(f *fields) {
+func (s *Shape) compileSpreads(f *schedulingFields) {
 	for _, c := range f.Spreads {
 		term, err := newPodTerm(corev1.PodAffinityTerm{LabelSelector: c.LabelSelector, TopologyKey: c.TopologyKey}, f.Namespace)
 		if err != nil {

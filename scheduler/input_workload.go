@@ -38,7 +38,7 @@ type WorkloadSpec struct {
 	MinReady time.Duration
 	// Ordered is set for a StatefulSet that makes no pod while an earlier one is not Ready.
 	Ordered bool
-	// deployment is set for that kind, and maxSurge if its releases run more pods than Replicas.
+	// deployment is set for a Deployment, and maxSurge if its rollouts may run more pods than Replicas.
 	deployment, maxSurge bool
 }
 
@@ -90,7 +90,7 @@ func workloadKeyOf(pod *corev1.Pod, owner *metav1.OwnerReference) WorkloadKey {
 }
 
 // Workload returns what the pod is a replica of, or "" if it has no controller.
-func (p *Pod) Workload() WorkloadKey { return p.identity.workload }
+func (p *Pod) Workload() WorkloadKey { return p.meta.workload }
 
 // Released reports whether the pod has left its ReplicaSet, and only serves until its successor is Ready.
 func (p *Pod) Released() bool {

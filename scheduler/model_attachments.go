@@ -78,33 +78,33 @@ func (s *storageIndex) appendAttachment(all []attachment, key types.NamespacedNa
 // attachments counts the users of each volume on a node, by driver.
 type attachments map[string]map[string]int32
 
-func (as attachments) add(list []attachment, delta int32) {
+func (counts attachments) add(list []attachment, delta int32) {
 	for _, a := range list {
-		if as[a.driver] == nil {
-			as[a.driver] = map[string]int32{}
+		if counts[a.driver] == nil {
+			counts[a.driver] = map[string]int32{}
 		}
-		bump(as[a.driver], a.id, delta)
+		addCount(counts[a.driver], a.id, delta)
 	}
 }
 
-// admits reports whether the limits leave room for the volumes that are not attached yet.
-func (as attachments) admits(list []attachment, limits map[string]int32) bool {
+// haveRoomFor reports whether the limits leave room for the volumes that are not attached yet.
+func (counts attachments) haveRoomFor(list []attachment, limits map[string]int32) bool {
 	for driver, limit := range limits {
 		added := 0
 		for _, a := range list {
-			if a.driver == driver && as[driver][a.id] == 0 {
+			if a.driver == driver && counts[driver][a.id] == 0 {
 				added++
 			}
 		}
-		if added > 0 && len(as[driver])+added > int(limit) {
+		if added > 0 && len(counts[driver])+added > int(limit) {
 			return false
 		}
 	}
 	return true
 }
 
-func (as attachments) within(limits map[string]int32) bool {
-	for driver, ids := range as {
+func (counts attachments) within(limits map[string]int32) bool {
+	for driver, ids := range counts {
 		if limit, ok := limits[driver]; ok && len(ids) > int(limit) {
 			return false
 		}

@@ -9,95 +9,95 @@ import (
 	"joiner.dev/joiner/scheduler/internal/intern"
 )
 
-// classifier sorts pods into kinds.
+// classifier sorts pods into classes.
 type classifier struct {
 	*topology
 	preferences bool
 	// softTaints is whether anything has a PreferNoSchedule taint.
 	softTaints bool
-	// possible reports whether a node that passes a filter is there or on offer.
-	possible func(nodeFilter) bool
+	// anyNodeMatches reports whether a node that passes a filter is there or on offer.
+	anyNodeMatches func(nodeFilter) bool
 
-	compiled map[*Shape]*compiled
+	compiled map[*Shape]*compiledRules
 	// claimUsers counts the pods of each claim whose volume is yet to be made.
-	claimUsers map[string]int
-	shared     sharedVolumes
-	refused    map[string]sets.Set[string]
-	profiles   map[*identity]*profile
-	profileIDs map[string]*profile
-	kindIDs    map[kindID]*kind
-	reachIDs   map[reachID]*reach
-	kinds      []*kind
-	reaches    []*reach
+	claimUsers     map[string]int
+	shared         sharedVolumes
+	refused        map[string]sets.Set[string]
+	profiles       map[*podMeta]*labelProfile
+	profileByID    map[string]*labelProfile
+	classByID      map[classID]*podClass
+	constraintByID map[constraintID]*nodeConstraint
+	classes        []*podClass
+	constraints    []*nodeConstraint
 }
 
-// profile is a pod's labels as far as counters see them.
-type profile struct {
-	selectedBy []*counter
-	repelledBy []antiAffinityRule
+// labelProfile is the counters that match a pod's labels. Pods whose labels differ can share a class if these are equal.
+type labelProfile struct {
+	selectedBy           []*counter
+	existingAntiAffinity []antiAffinityRule
 }
 
-type kindID struct {
+type classID struct {
 	shape    *Shape
-	profile  *profile
+	profile  *labelProfile
 	priority int32
 	volumes  string
 	// refused is zero unless some nodes are refused to the pod.
 	refused slotKey
 }
 
-type reachID struct {
+type constraintID struct {
 	placement, extra string
 	soft             bool
 }
 
-// classify registers the pods' rules and gives each pod its kind. All other rules must be registered.
+// classify registers the pending pods' rules and gives each pod its class. The rules of bound pods must be registered first.
 func (e *engine) classify() {
 	c := &classifier{
 		topology: e.topology, shared: e.shared, refused: e.snapshot.Refused,
 		preferences: e.topology.planning && !e.options.IgnorePreferences,
-		compiled:    map[*Shape]*compiled{}, claimUsers: map[string]int{}, profiles: map[*identity]*profile{},
-		profileIDs: map[string]*profile{}, kindIDs: map[kindID]*kind{}, reachIDs: map[reachID]*reach{},
+		compiled:    map[*Shape]*compiledRules{}, claimUsers: map[string]int{}, profiles: map[*podMeta]*labelProfile{},
+		profileByID: map[string]*labelProfile{}, classByID: map[classID]*podClass{}, constraintByID: map[constraintID]*nodeConstraint{},
 	}
-	c.possible = e.possibility()
+	c.anyNodeMatches = e.nodeAvailability()
 	c.softTaints = c.preferences && hasSoftTaints(e.snapshot)
-	for _, p := range e.entries {
+	for _, p := range e.pending {
 		if c.compiled[p.Shape] == nil {
 			c.compiled[p.Shape] = c.compile(p.Shape, c.preferences)
 		}
 		if p.volumes != nil {
-			for _, claim := range p.volumes.unmade {
+			for _, claim := range p.volumes.toProvision {
 				c.claimUsers[claim]++
 			}
 		}
 	}
-	for _, p := range e.entries {
-		p.kind = c.kindOf(p)
+	for _, p := range e.pending {
+		p.class = c.classOf(p)
 	}
-	e.kinds, e.reaches = c.kinds, c.reaches
+	e.classes, e.constraints = c.classes, c.constraints
 	c.markPreferred()
 }
 
 // markPreferred finds the counters that no hard rule reads.
 func (c *classifier) markPreferred() {
-	for _, k := range c.kinds {
-		for _, read := range k.reads() {
+	for _, class := range c.classes {
+		for _, read := range class.readCounters() {
 			read.preferred = true
 		}
 	}
-	for _, k := range c.kinds {
-		for _, read := range k.hard.reads() {
+	for _, class := range c.classes {
+		for _, read := range class.hard.readCounters() {
 			read.preferred = false
 		}
 	}
 }
 
-func (e *engine) possibility() func(nodeFilter) bool {
+func (e *engine) nodeAvailability() func(nodeFilter) bool {
 	known := map[string]bool{}
 	return func(filter nodeFilter) bool {
 		id := filter.String()
 		if _, ok := known[id]; !ok {
-			known[id] = slices.ContainsFunc(e.markets, func(m *market) bool { return m.closed() == "" && m.mayOffer(filter) }) ||
+			known[id] = slices.ContainsFunc(e.catalogs, func(catalog *poolCatalog) bool { return catalog.whyClosed() == "" && catalog.mayOffer(filter) }) ||
 				slices.ContainsFunc(e.snapshot.Nodes, func(n *Node) bool { return filter.matches(&n.expected) })
 		}
 		return known[id]
@@ -112,24 +112,24 @@ func hasSoftTaints(s *Snapshot) bool {
 		slices.ContainsFunc(s.Nodes, func(n *Node) bool { return soft(n.expected.taints) })
 }
 
-func (c *classifier) profileOf(pod *identity) *profile {
+func (c *classifier) profileOf(pod *podMeta) *labelProfile {
 	if known, ok := c.profiles[pod]; ok {
 		return known
 	}
-	p := &profile{c.selectors(pod), c.matching(&c.repelling, pod)}
+	p := &labelProfile{c.countersSelecting(pod), c.matching(&c.byExistingAntiAffinity, pod)}
 	var id intern.Key
-	for _, found := range appendCounters(p.selectedBy, p.repelledBy) {
+	for _, found := range appendCounters(p.selectedBy, p.existingAntiAffinity) {
 		id = id.Int(int64(found.index))
 	}
-	if known, ok := c.profileIDs[string(id)]; ok {
+	if known, ok := c.profileByID[string(id)]; ok {
 		p = known
 	}
-	c.profileIDs[string(id)], c.profiles[pod] = p, p
+	c.profileByID[string(id)], c.profiles[pod] = p, p
 	return p
 }
 
-func (c *classifier) kindOf(p *entry) *kind {
-	id := kindID{shape: p.Shape, profile: c.profileOf(p.identity), priority: p.Priority}
+func (c *classifier) classOf(p *pendingPod) *podClass {
+	id := classID{shape: p.Shape, profile: c.profileOf(p.meta), priority: p.Priority}
 	var filter nodeFilter
 	var drivers []string
 	var shared []*counter
@@ -138,14 +138,14 @@ func (c *classifier) kindOf(p *entry) *kind {
 			drivers = append(drivers, a.driver)
 		}
 		filter, shared = v.filter, c.shared.of(p)
-		for _, claim := range v.unmade {
+		for _, claim := range v.toProvision {
 			if c.claimUsers[claim] > 1 {
-				shared = append(shared, c.sharers(claim, corev1.LabelTopologyZone))
+				shared = append(shared, c.claimCounter(claim, corev1.LabelTopologyZone))
 			}
 		}
 		key := intern.Key(filter.String()).Strings(drivers...)
-		for _, sharers := range shared {
-			key = key.Int(int64(sharers.index))
+		for _, users := range shared {
+			key = key.Int(int64(users.index))
 		}
 		id.volumes = string(key)
 	}
@@ -155,51 +155,52 @@ func (c *classifier) kindOf(p *entry) *kind {
 			id.refused = p.slot
 		}
 	}
-	if known, ok := c.kindIDs[id]; ok {
+	if known, ok := c.classByID[id]; ok {
 		return known
 	}
-	k := &kind{
-		shape: p.Shape, priority: p.Priority, drivers: drivers, refused: refused, reach: c.reach(p.Shape, filter, false),
-		marks: c.marks(p.identity, p.Shape), rules: c.compiled[p.Shape].hard.with(rules{avoids: id.profile.repelledBy}),
+	class := &podClass{
+		shape: p.Shape, priority: p.Priority, drivers: drivers, refused: refused, constraint: c.constraint(p.Shape, filter, false),
+		countedBy: c.countedBy(p.meta, p.Shape), rules: c.compiled[p.Shape].hard.with(rules{antiAffinity: id.profile.existingAntiAffinity}),
 	}
-	for _, sharers := range shared {
-		k.marks, k.joins = append(slices.Clip(k.marks), sharers), append(k.joins, []*counter{sharers})
+	for _, users := range shared {
+		class.countedBy, class.affinity = append(slices.Clip(class.countedBy), users), append(class.affinity, []*counter{users})
 	}
-	k.hard = k
-	k = c.withPreferences(k, filter)
-	c.kindIDs[id], c.kinds = k, append(c.kinds, k)
-	return k
+	class.hard = class
+	class = c.withPreferences(class, filter)
+	c.classByID[id], c.classes = class, append(c.classes, class)
+	return class
 }
 
-// withPreferences stacks a kind for each preference on the hard one, the weightiest first. It
-// leaves out a wish for nodes that cannot be had, which would cost the pod all its lighter wishes.
-func (c *classifier) withPreferences(k *kind, filter nodeFilter) *kind {
+// withPreferences returns the class that treats all preferences as rules. Following relaxed from it drops them one by
+// one, lightest first. A preference for nodes that do not exist and cannot be bought is skipped, because the pod would
+// give up all lighter preferences before it.
+func (c *classifier) withPreferences(class *podClass, filter nodeFilter) *podClass {
 	stack := func(more rules, soft bool) {
-		stricter := *k
-		stricter.relaxed, stricter.rules, stricter.reach = k, k.with(more), c.reach(k.shape, filter, soft)
-		k = &stricter
+		stricter := *class
+		stricter.relaxed, stricter.rules, stricter.constraint = class, class.with(more), c.constraint(class.shape, filter, soft)
+		class = &stricter
 	}
 	if c.softTaints {
 		stack(rules{}, true)
 	}
-	for i, more := range slices.Backward(c.compiled[k.shape].soft) {
-		if nodes := k.shape.preferences[i].nodes; nodes != nil {
-			if !c.possible(slices.Concat(k.reach.filter, nodeFilter{*nodes})) {
+	for i, more := range slices.Backward(c.compiled[class.shape].soft) {
+		if nodes := class.shape.preferences[i].nodes; nodes != nil {
+			if !c.anyNodeMatches(slices.Concat(class.constraint.filter, nodeFilter{*nodes})) {
 				continue
 			}
 			filter = append(slices.Clip(filter), *nodes)
 		}
 		stack(more, c.softTaints)
 	}
-	return k
+	return class
 }
 
-func (c *classifier) reach(shape *Shape, extra nodeFilter, soft bool) *reach {
-	id := reachID{shape.placementID, extra.String(), soft}
-	r, ok := c.reachIDs[id]
+func (c *classifier) constraint(shape *Shape, extra nodeFilter, soft bool) *nodeConstraint {
+	id := constraintID{shape.placementID, extra.String(), soft}
+	constraint, ok := c.constraintByID[id]
 	if !ok {
-		r = &reach{filter: slices.Concat(shape.nodes, shape.system, extra), tolerations: shape.tolerations, soft: soft}
-		c.reachIDs[id], c.reaches = r, append(c.reaches, r)
+		constraint = &nodeConstraint{filter: slices.Concat(shape.nodes, shape.system, extra), tolerations: shape.tolerations, soft: soft}
+		c.constraintByID[id], c.constraints = constraint, append(c.constraints, constraint)
 	}
-	return r
+	return constraint
 }

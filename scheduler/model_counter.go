@@ -11,7 +11,7 @@ import (
 // noDomain is the domain of a node that lacks the label.
 const noDomain int32 = -1
 
-// topologyKey numbers the values of one node label.
+// topologyKey gives each value of one node label a domain number.
 type topologyKey struct {
 	name    string
 	index   int
@@ -32,8 +32,8 @@ func (k *topologyKey) domain(value unique.Handle[string]) int32 {
 	return id
 }
 
-// scope is the nodes that a spread constraint looks at.
-type scope struct {
+// spreadScope is the nodes that a spread constraint includes, by its nodeAffinityPolicy and nodeTaintsPolicy.
+type spreadScope struct {
 	index       int
 	keys        []*topologyKey
 	filter      nodeFilter
@@ -41,54 +41,54 @@ type scope struct {
 	tolerations tolerations
 }
 
-func (s *scope) tolerates(taints []corev1.Taint) bool {
+func (s *spreadScope) tolerates(taints []corev1.Taint) bool {
 	return !s.honorTaints || s.tolerations.pass(taints, false)
 }
 
-// location is a node's domain for each key, and whether it is in each scope.
+// location is a node's domain for each topology key, and whether it is in each spreadScope.
 type location struct {
 	domains []int32
 	scopes  []bool
 }
 
-// axis is a key as seen through a scope. A nil scope takes in every node.
-type axis struct {
+// scopedKey is a topology key under which only the nodes of a scope have a domain. A nil scope includes every node.
+type scopedKey struct {
 	key   *topologyKey
-	scope *scope
+	scope *spreadScope
 }
 
-func (a axis) domain(l *location) int32 {
+func (a scopedKey) domain(l *location) int32 {
 	if a.scope != nil && !l.scopes[a.scope.index] {
 		return noDomain
 	}
 	return l.domains[a.key.index]
 }
 
-// domainSet is the domains among which a spread constraint finds its minimum.
-type domainSet struct {
-	axis
-	// shape decides which pools' domains count before they have nodes.
+// eligibleDomains is the domains among which a spread constraint finds its minimum.
+type eligibleDomains struct {
+	scopedKey
+	// shape is that of the constraint's pods. The domains of the pools that they can use count even without nodes.
 	shape *Shape
 	hard  bool
-	// support counts a domain's nodes, and its being on offer as one more.
-	support map[int32]int32
+	// nodeCounts has the number of nodes in each domain. It is higher where a pool offers the domain.
+	nodeCounts map[int32]int32
 	// version changes whenever a domain comes or goes.
 	version int
 }
 
-func (s *domainSet) add(domain, delta int32) {
+func (s *eligibleDomains) add(domain, delta int32) {
 	if domain == noDomain {
 		return
 	}
-	before := len(s.support)
-	bump(s.support, domain, delta)
-	if len(s.support) != before {
+	before := len(s.nodeCounts)
+	addCount(s.nodeCounts, domain, delta)
+	if len(s.nodeCounts) != before {
 		s.version++
 	}
 }
 
-// bump keeps no zero in the map.
-func bump[K comparable](counts map[K]int32, key K, delta int32) {
+// addCount adds to a count, and deletes it if that makes it zero.
+func addCount[K comparable](counts map[K]int32, key K, delta int32) {
 	if count := counts[key] + delta; count == 0 {
 		delete(counts, key)
 	} else {
@@ -99,43 +99,44 @@ func bump[K comparable](counts map[K]int32, key K, delta int32) {
 type counterRole uint8
 
 const (
-	// forSpread counts the pods that a spread constraint selects, bar terminating ones.
+	// forSpread counts the pods that a spread constraint selects, except terminating ones.
 	forSpread counterRole = iota
 	// forAffinity counts the pods that match all of a pod's affinity terms.
 	forAffinity
-	// forAntiAffinity counts the pods that match a term.
+	// forAntiAffinity counts the pods that an anti-affinity term selects.
 	forAntiAffinity
-	// forSymmetry counts the pods that carry an anti-affinity term.
-	forSymmetry
+	// forExistingAntiAffinity counts the pods that have an anti-affinity term, which keeps the pods that it selects away.
+	forExistingAntiAffinity
 )
 
-// counter counts some pods in each domain.
+// counter counts the pods of one spread constraint or affinity term in each topology domain.
 type counter struct {
-	axis
+	scopedKey
 	index int
 	role  counterRole
 	terms []*podTerm
-	// perNode is set where each planned node is a domain, and another empty one can always be had.
+	// perNode is set for the hostname key while planning. Each new node is then a new, empty domain.
 	perNode bool
 	// preferred is set while only preferences read the counter.
 	preferred bool
 	counts    map[int32]int32
-	// promised are pods that are not bound yet. They can block a pod, but never let one in.
-	promised map[int32]int32
+	// expected counts pods that are not bound yet, such as nominated ones. They can block a pod, but satisfy no affinity.
+	expected map[int32]int32
 
-	// byValue is set if terms that differ in an excluded value of splitBy share the counter. For each such value
-	// it counts the pods that have it, or for forSymmetry the pods that exclude it.
+	// byValue is set if terms that differ in an excluded value of splitBy share the counter. For each such value it counts
+	// the pods that have it, or with forExistingAntiAffinity the pods whose term excludes it.
 	byValue map[string]*counter
 	splitBy podLabel
 	// parent is the counter that has this one in byValue, and serial numbers those from 1.
 	parent *counter
 	serial int
 
-	// set is nil unless the minimum of a spread has to be found.
-	set *domainSet
-	// least is held by atLeast domains. It is known while that is positive and the set has version.
-	least, atLeast int32
-	version        int
+	// eligible is nil unless the minimum of a spread has to be found.
+	eligible *eligibleDomains
+	// minCount caches the minimum, and domainsAtMin is how many domains have it. The cache is valid while that is positive
+	// and version equals eligible's.
+	minCount, domainsAtMin int32
+	version                int
 }
 
 func (c *counter) add(domain, delta int32) {
@@ -143,46 +144,46 @@ func (c *counter) add(domain, delta int32) {
 		return
 	}
 	if delta < 0 {
-		c.atLeast = 0
-	} else if c.atLeast > 0 && c.counts[domain] == c.least {
-		c.atLeast--
+		c.domainsAtMin = 0
+	} else if c.domainsAtMin > 0 && c.counts[domain] == c.minCount {
+		c.domainsAtMin--
 	}
-	bump(c.counts, domain, delta)
+	addCount(c.counts, domain, delta)
 }
 
-func (c *counter) promise(domain, delta int32) {
+func (c *counter) addExpected(domain, delta int32) {
 	if domain == noDomain {
 		return
 	}
-	if c.promised == nil {
-		c.promised = map[int32]int32{}
+	if c.expected == nil {
+		c.expected = map[int32]int32{}
 	}
-	bump(c.promised, domain, delta)
+	addCount(c.expected, domain, delta)
 }
 
-// crowd is how many pods a domain has or is promised.
-func (c *counter) crowd(domain int32) int32 { return c.counts[domain] + c.promised[domain] }
+// podsIn counts a domain's pods, the expected ones included.
+func (c *counter) podsIn(domain int32) int32 { return c.counts[domain] + c.expected[domain] }
 
 // minimum is the smallest count of a spread's domains.
 func (c *counter) minimum(minDomains int32) int32 {
-	if c.set == nil || len(c.set.support) < int(max(1, minDomains)) || len(c.counts) < len(c.set.support) {
+	if c.eligible == nil || len(c.eligible.nodeCounts) < int(max(1, minDomains)) || len(c.counts) < len(c.eligible.nodeCounts) {
 		return 0
 	}
-	if c.atLeast > 0 && c.version == c.set.version {
-		return c.least
+	if c.domainsAtMin > 0 && c.version == c.eligible.version {
+		return c.minCount
 	}
-	c.least, c.version = math.MaxInt32, c.set.version
-	for domain := range c.set.support {
-		if count := c.counts[domain]; count < c.least {
-			c.least, c.atLeast = count, 1
-		} else if count == c.least {
-			c.atLeast++
+	c.minCount, c.version = math.MaxInt32, c.eligible.version
+	for domain := range c.eligible.nodeCounts {
+		if count := c.counts[domain]; count < c.minCount {
+			c.minCount, c.domainsAtMin = count, 1
+		} else if count == c.minCount {
+			c.domainsAtMin++
 		}
 	}
-	return c.least
+	return c.minCount
 }
 
-// sameDomains reports whether the counters cannot tell two locations apart.
+// sameDomains reports whether two locations are in the same domain for each of the counters.
 func sameDomains(counters []*counter, a, b *location) bool {
 	return !slices.ContainsFunc(counters, func(c *counter) bool { return c.domain(a) != c.domain(b) })
 }

@@ -31,7 +31,7 @@ type daemonSizes []daemonSize
 type daemonSize struct {
 	// milliCPU is the capacity of the largest machine for which it holds.
 	milliCPU int64
-	requests amounts
+	requests resourceVector
 }
 
 func (s daemonSizes) index(milliCPU int64) int {
@@ -47,7 +47,7 @@ func (d *daemon) sizesIn(pool api.Ref) daemonSizes {
 }
 
 // requestsOn returns what the pod would take on a pool's machine with so much CPU.
-func (d *daemon) requestsOn(pool api.Ref, milliCPU int64) *amounts {
+func (d *daemon) requestsOn(pool api.Ref, milliCPU int64) *resourceVector {
 	sizes := d.sizesIn(pool)
 	if len(sizes) == 0 {
 		return &d.pod.Shape.requests
@@ -126,7 +126,7 @@ func newDaemon(set *DaemonSet, pods []daemonPod) *daemon {
 	if slices.ContainsFunc(pods, set.isCurrent) {
 		pods = slices.DeleteFunc(pods, func(p daemonPod) bool { return !set.isCurrent(p) })
 	}
-	// Most pods are alike, and on nodes that are alike.
+	// Most pods have the same size and run on nodes of the same size, so each combination is looked at once.
 	type likeness struct {
 		shape      *Shape
 		resources  *corev1.PodSpec
@@ -136,30 +136,30 @@ func newDaemon(set *DaemonSet, pods []daemonPod) *daemon {
 	}
 	d, seen := &daemon{DaemonSet: set, inPool: map[api.Ref]daemonSizes{}}, map[likeness]bool{}
 	for _, p := range pods {
-		like := likeness{p.Shape, p.resources, p.generation(), p.node.owner, p.node.capacity.common[cpu]}
-		if !seen[like] {
-			seen[like] = true
-			size := daemonSize{like.milliCPU, set.requestsLike(p)}
-			d.anywhere, d.inPool[like.pool] = append(d.anywhere, size), append(d.inPool[like.pool], size)
+		sample := likeness{p.Shape, p.resources, p.generation(), p.node.owner, p.node.capacity.common[cpu]}
+		if !seen[sample] {
+			seen[sample] = true
+			size := daemonSize{sample.milliCPU, set.requestsLike(p)}
+			d.anywhere, d.inPool[sample.pool] = append(d.anywhere, size), append(d.inPool[sample.pool], size)
 		}
 	}
-	d.anywhere = steps(d.anywhere)
+	d.anywhere = sizeSteps(d.anywhere)
 	for pool, sizes := range d.inPool {
-		d.inPool[pool] = steps(sizes)
+		d.inPool[pool] = sizeSteps(sizes)
 	}
 	return d
 }
 
-// steps gives each size of machine the largest requests that were seen on machines up to that size.
-func steps(seen []daemonSize) daemonSizes {
+// sizeSteps gives each size of machine the largest requests that were seen on machines up to that size.
+func sizeSteps(seen []daemonSize) daemonSizes {
 	slices.SortFunc(seen, func(a, b daemonSize) int { return cmp.Compare(a.milliCPU, b.milliCPU) })
 	var sizes daemonSizes
-	var most amounts
+	var most resourceVector
 	for i, size := range seen {
 		most.raise(&size.requests)
 		switch last := len(sizes) - 1; {
 		case i+1 < len(seen) && seen[i+1].milliCPU == size.milliCPU:
-		case last >= 0 && sizes[last].requests.holds(&amounts{}, &most):
+		case last >= 0 && sizes[last].requests.holds(&resourceVector{}, &most):
 			sizes[last].milliCPU = size.milliCPU
 		default:
 			sizes = append(sizes, daemonSize{size.milliCPU, most})
@@ -177,26 +177,27 @@ func (d *DaemonSet) isCurrent(p daemonPod) bool {
 }
 
 // requestsLike returns what a new pod would take in the place of this one.
-func (d *DaemonSet) requestsLike(p daemonPod) amounts {
+func (d *DaemonSet) requestsLike(p daemonPod) resourceVector {
 	if d.isCurrent(p) {
 		return p.Shape.requests
 	}
 	spec := *d.pod.resources
-	spec.InitContainers, spec.Containers = admitted(spec.InitContainers, p.resources.InitContainers), admitted(spec.Containers, p.resources.Containers)
+	spec.InitContainers = withAdmissionChanges(spec.InitContainers, p.resources.InitContainers)
+	spec.Containers = withAdmissionChanges(spec.Containers, p.resources.Containers)
 	if spec.Overhead == nil {
 		spec.Overhead = p.resources.Overhead
 	}
 	requests := podRequests(&corev1.Pod{Spec: spec}, false)
 	if d.templateGeneration == "" || p.generation() == "" {
-		// The pod may be current after all.
+		// Without a generation to compare, the pod may be from the current template.
 		requests.raise(&p.Shape.requests)
 	}
 	return requests
 }
 
-// admitted gives a template's containers what admission seems to have given an older pod's: the requests that
+// withAdmissionChanges gives a template's containers what admission seems to have given an older pod's: the requests that
 // the template leaves out, and further containers.
-func admitted(template, older []corev1.Container) []corev1.Container {
+func withAdmissionChanges(template, older []corev1.Container) []corev1.Container {
 	containers, added := slices.Clone(template), slices.Clone(older)
 	renamed := false
 	for i := range containers {

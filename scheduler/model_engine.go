@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// engine is a cluster on which placements can be tried and taken back.
+// engine is a model of the cluster in which placements can be tried and undone.
 type engine struct {
 	snapshot *Snapshot
 	options  Options
@@ -18,28 +18,28 @@ type engine struct {
 	shared   sharedVolumes
 	daemons  []*daemon
 
-	// entries come by priority and then by age. barred are the pods that no node can take.
-	entries []*entry
-	barred  []Refusal
-	kinds   []*kind
-	reaches []*reach
+	// pending is sorted by priority and then by age. rejected has the pods that no node can take, whatever is bought.
+	pending     []*pendingPod
+	rejected    []Refusal
+	classes     []*podClass
+	constraints []*nodeConstraint
 
-	// markets come by weight.
-	markets   []*market
-	templates []*template
-	sites     []*site
-	ledger    ledger
+	// catalogs is sorted by falling weight.
+	catalogs   []*poolCatalog
+	variants   []*labelVariant
+	groups     []*offerGroup
+	totalUsage clusterUsage
 
 	// hosts are the snapshot's nodes and then the planned ones, which start at firstPlanned.
 	hosts        []*host
 	firstPlanned int
 	byName       map[string]*host
 	bySlot       map[slotKey][]*host
-	journal      []step
+	undoLog      []undoStep
 }
 
-// newEngine prepares to place pods. It plans on nodes as they will be and on what can be bought, or
-// else takes kube-scheduler's view of the Nodes that exist.
+// newEngine builds the model for placing some pods. With planning it has the nodes as they will be, and what the pools
+// can buy. Without, it has only the Node objects as kube-scheduler sees them.
 func newEngine(snapshot *Snapshot, pods []*Pod, options Options, planning bool) *engine {
 	e := &engine{
 		snapshot: snapshot, options: options,
@@ -53,15 +53,15 @@ func newEngine(snapshot *Snapshot, pods []*Pod, options Options, planning bool) 
 		}
 		return strings.Compare(a.Name, b.Name)
 	})
-	e.admit(pods)
-	e.registerResidents(nodes)
+	e.addPending(pods)
+	e.registerExistingAntiAffinity(nodes)
 	if planning {
-		e.openMarkets()
-		e.openLedger()
+		e.buildCatalogs()
+		e.sumUsage()
 	}
 	e.findSharedVolumes()
 	e.classify()
-	e.divideMarkets()
+	e.groupOffers()
 	e.hosts = make([]*host, 0, len(nodes)+1)
 	for _, node := range nodes {
 		if planning || node.Node != nil {
@@ -69,12 +69,12 @@ func newEngine(snapshot *Snapshot, pods []*Pod, options Options, planning bool) 
 		}
 	}
 	e.firstPlanned = len(e.hosts)
-	e.offerDomains()
+	e.addPoolDomains()
 	return e
 }
 
-// admit makes entries of the pods that some node could take.
-func (e *engine) admit(pods []*Pod) {
+// addPending adds each pod to pending, or to rejected. It skips DaemonSet, static and finished pods.
+func (e *engine) addPending(pods []*Pod) {
 	pods = slices.DeleteFunc(slices.Clone(pods), func(p *Pod) bool { return p.IsDaemon() || p.IsStatic() || p.Finished() })
 	slices.SortFunc(pods, func(a, b *Pod) int {
 		if a.Priority != b.Priority {
@@ -82,21 +82,21 @@ func (e *engine) admit(pods []*Pod) {
 		}
 		return compareAge(a, b)
 	})
-	entries := make([]entry, len(pods))
-	e.entries = make([]*entry, 0, len(pods))
+	pending := make([]pendingPod, len(pods))
+	e.pending = make([]*pendingPod, 0, len(pods))
 	for i, pod := range pods {
-		p := &entries[i]
+		p := &pending[i]
 		p.Pod = pod
-		if code, reason := e.bars(p); reason != "" {
-			e.barred = append(e.barred, Refusal{Pod: pod, Code: code, reason: reason})
+		if code, reason := e.precheck(p); reason != "" {
+			e.rejected = append(e.rejected, Refusal{Pod: pod, Code: code, reason: reason})
 		} else {
-			e.entries = append(e.entries, p)
+			e.pending = append(e.pending, p)
 		}
 	}
 }
 
-// bars resolves a pod's volumes, and says why no node can take it, if so.
-func (e *engine) bars(p *entry) (code Code, reason string) {
+// precheck resolves a pod's volumes, and says why no node can take it, if so.
+func (e *engine) precheck(p *pendingPod) (code Code, reason string) {
 	switch {
 	case p.gated:
 		return Gated, "it has a scheduling gate"
@@ -120,8 +120,8 @@ func (e *engine) nominatedToOpenNode(pod *Pod) bool {
 	})
 }
 
-// registerResidents registers the anti-affinity with which DaemonSets and bound pods may keep a pending pod away.
-func (e *engine) registerResidents(nodes []*Node) {
+// registerExistingAntiAffinity registers the anti-affinity with which DaemonSets and bound pods may keep a pending pod away.
+func (e *engine) registerExistingAntiAffinity(nodes []*Node) {
 	t := e.topology
 	e.daemons = findDaemons(e.snapshot.DaemonSets, nodes, t.planning)
 	var shapes []*Shape
@@ -129,15 +129,15 @@ func (e *engine) registerResidents(nodes []*Node) {
 		shapes = append(shapes, d.pod.Shape)
 	}
 	t.pending = anyPod
-	for _, p := range e.entries {
-		t.pending |= p.identity.bits
+	for _, p := range e.pending {
+		t.pending |= p.meta.bits
 		t.addToFamilies(p.Shape)
 	}
 	seen := map[*Shape]bool{}
 	for _, node := range nodes {
-		for _, r := range node.repellersOf(t.pending) {
-			if !seen[r.shape] {
-				seen[r.shape], shapes = true, append(shapes, r.shape)
+		for _, pods := range node.antiAffinityAgainst(t.pending) {
+			if !seen[pods.shape] {
+				seen[pods.shape], shapes = true, append(shapes, pods.shape)
 			}
 		}
 	}
@@ -145,7 +145,7 @@ func (e *engine) registerResidents(nodes []*Node) {
 		t.addToFamilies(shape)
 	}
 	for _, shape := range shapes {
-		t.carry(shape)
+		t.registerAntiAffinity(shape)
 	}
 }
 
@@ -155,14 +155,14 @@ func (e *engine) addExisting(node *Node) {
 		h.view = &node.expected
 	}
 	h.closed = node.State == Leaving || node.State == Unavailable
-	h.slotsOnly = node.State == Ordered || node.awaitsMove() && node.starting()
+	h.slotsOnly = node.State == Ordered || node.isUnfilledReplacement() && node.starting()
 	h.location = e.topology.locate(h.view.domain, func(i int) bool {
 		s := e.topology.scopes[i]
 		return s.tolerates(h.view.taints) && s.filter.matches(h.view)
 	})
 	e.topology.addNode(&h.location, 1)
-	e.topology.addResidents(node, &h.location)
-	count(e.shared.heldOn(node, nil), &h.location, 1, false)
+	e.topology.countBoundPods(node, &h.location)
+	addToCounters(e.shared.heldOn(node, nil), &h.location, 1, false)
 	if !h.closed && (node.starting() || len(node.slots) > 0 && !e.topology.planning || node.tainted) {
 		e.expectDaemons(h)
 	}
@@ -187,40 +187,40 @@ func (e *engine) expectDaemons(h *host) {
 		}
 		h.used.add(d.requestsOn(h.node.owner, h.node.capacity.common[cpu]), 1)
 		h.ports = append(h.ports, shape.ports...)
-		for _, c := range e.topology.marks(d.pod.identity, shape) {
+		for _, c := range e.topology.countedBy(d.pod.meta, shape) {
 			if e.topology.planning {
 				c.add(c.domain(&h.location), 1)
 			} else {
-				c.promise(c.domain(&h.location), 1)
+				c.addExpected(c.domain(&h.location), 1)
 			}
 		}
 	}
 }
 
-// offerDomains gives each spread constraint the domains of the pools that its pods can use.
-func (e *engine) offerDomains() {
-	for _, set := range e.topology.sets {
-		for _, m := range e.markets {
-			usable := set.shape.tolerations.pass(m.Spec.Taints, false) &&
-				slices.ContainsFunc(m.templates, func(t *template) bool { return t.matching(set.shape.nodes).Count() > 0 })
+// addPoolDomains gives each spread constraint the domains of the pools that its pods can use.
+func (e *engine) addPoolDomains() {
+	for _, eligible := range e.topology.eligible {
+		for _, catalog := range e.catalogs {
+			usable := eligible.shape.tolerations.pass(catalog.Spec.Taints, false) &&
+				slices.ContainsFunc(catalog.variants, func(variant *labelVariant) bool { return variant.matching(eligible.shape.nodes).Count() > 0 })
 			if !usable {
 				continue
 			}
-			for _, t := range m.templates {
-				for _, s := range t.sites {
-					set.add(set.domain(&s.location), 1)
+			for _, variant := range catalog.variants {
+				for _, group := range variant.groups {
+					eligible.add(eligible.domain(&group.location), 1)
 				}
 			}
 		}
 	}
-	e.markForeign()
+	e.markGroupsAddingDomains()
 }
 
-func (e *engine) markForeign() {
-	for _, s := range e.sites {
-		s.foreign = slices.ContainsFunc(e.topology.sets, func(set *domainSet) bool {
-			domain := set.domain(&s.location)
-			return set.hard && domain != noDomain && set.support[domain] == 0
+func (e *engine) markGroupsAddingDomains() {
+	for _, group := range e.groups {
+		group.addsDomain = slices.ContainsFunc(e.topology.eligible, func(eligible *eligibleDomains) bool {
+			domain := eligible.domain(&group.location)
+			return eligible.hard && domain != noDomain && eligible.nodeCounts[domain] == 0
 		})
 	}
 }

@@ -110,10 +110,10 @@ func (t *topology) antiAffinity(term *podTerm, role counterRole) antiAffinityRul
 		id, selects = counterID{role, x.family, "any value"}, x.rest
 	}
 	c, isNew := t.counter(id, term.topologyKey, selects)
-	if isNew && role == forSymmetry {
-		t.repelling.add(selects, c)
+	if isNew && role == forExistingAntiAffinity {
+		t.byExistingAntiAffinity.add(selects, c)
 	} else if isNew {
-		t.selecting.add(selects, c)
+		t.bySelector.add(selects, c)
 	}
 	if x == nil {
 		return antiAffinityRule{counter: c}
@@ -130,7 +130,7 @@ func (t *topology) antiAffinity(term *podTerm, role counterRole) antiAffinityRul
 }
 
 // valueCounter returns the one of a counter's byValue that has the pod's value, or nil.
-func (t *topology) valueCounter(c *counter, pod *identity) *counter {
+func (t *topology) valueCounter(c *counter, pod *podMeta) *counter {
 	if c.byValue == nil {
 		return nil
 	}
@@ -159,14 +159,14 @@ func (r antiAffinityRule) brokenAt(l *location) bool {
 	if domain == noDomain {
 		return false
 	}
-	pods := r.crowd(domain)
-	return pods > 0 && (r.except == nil || pods > r.except.crowd(domain))
+	pods := r.podsIn(domain)
+	return pods > 0 && (r.except == nil || pods > r.except.podsIn(domain))
 }
 
 // brokenBy reports whether a pod that these counters count would break the rule.
-func (r antiAffinityRule) brokenBy(marks []*counter) bool {
+func (r antiAffinityRule) brokenBy(countedBy []*counter) bool {
 	pods := 0
-	for _, c := range marks {
+	for _, c := range countedBy {
 		switch c {
 		case r.counter:
 			pods++
@@ -181,12 +181,12 @@ func (r antiAffinityRule) brokenBy(marks []*counter) bool {
 func (r antiAffinityRule) explain() string {
 	pods := r.selects()
 	switch {
-	case r.role == forSymmetry && r.byValue != nil:
+	case r.role == forExistingAntiAffinity && r.byValue != nil:
 		pods += " and another " + r.splitBy.key
 	case r.except != nil:
 		pods = r.except.selects()
 	}
-	if r.role == forSymmetry {
+	if r.role == forExistingAntiAffinity {
 		return fmt.Sprintf("other pods' anti-affinity to %s on %s keeps the pod from every domain that would do", pods, r.key.name)
 	}
 	return fmt.Sprintf("the pod's anti-affinity to %s on %s rules out every domain that would do; offer more or make it preferred", pods, r.key.name)

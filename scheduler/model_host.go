@@ -11,47 +11,47 @@ import (
 type host struct {
 	location location
 	// used includes the DaemonSets.
-	used     amounts
+	used     resourceVector
 	ports    []hostPort
 	attached attachments
 	placed   []placed
-	// closed takes no pod, and slotsOnly only those of its slots.
+	// closed is set if the host takes no pod, and slotsOnly if it takes only pods that have a slot on it.
 	closed, slotsOnly bool
 
 	// These are set for a node of the snapshot.
 	node *Node
-	view *view
-	// avoided is set if kube-scheduler puts a pod there only for want of another node.
+	view *nodeView
+	// avoided is set if kube-scheduler puts a pod there only when no other node fits.
 	avoided bool
-	// slots are the unused ones, and held those among them whose room is counted in used.
-	slots, held  map[slotKey]int32
-	volumeLimits map[string]int32
+	// slots counts the unused slots. heldSlots counts those among them whose room is already included in used.
+	slots, heldSlots map[slotKey]int32
+	volumeLimits     map[string]int32
 
 	// These are set for a planned node.
-	site  *site
+	group *offerGroup
 	offer *offer
-	// charge is what it counts for against limits.
-	charge charge
-	// load is what its pods take, and reaches are theirs.
-	load    amounts
-	reaches []*reach
-	// fewerChoices is set once it has been let off minValues.
-	fewerChoices bool
-	// ceiling, if set, is the most room that it could get.
-	ceiling *amounts
-	// staging is set for the stand-in of a site, which never fills up.
-	staging bool
+	// usage is what the node counts for against limits.
+	usage limitUsage
+	// load is the sum of its pods' requests, and constraints has each of their node constraints once.
+	load        resourceVector
+	constraints []*nodeConstraint
+	// belowMinValues is set once the best-effort policy has exempted it from minValues.
+	belowMinValues bool
+	// maxAllocatable, if set, is the most room that a larger instance type could give it.
+	maxAllocatable *resourceVector
+	// isPlaceholder is set for an offerGroup's placeholder, which has unlimited room.
+	isPlaceholder bool
 }
 
-// placed is a pod with the kind under which it found its place.
+// placed is a pod on a host. placedAs is its class after any preferences that it gave up.
 type placed struct {
-	*entry
-	as      *kind
-	slotted bool
+	*pendingPod
+	placedAs *podClass
+	slotted  bool
 }
 
-// step is one change to an engine: a placement, or else something with its own way back.
-type step struct {
+// undoStep is one change to the engine: the last placement on host, or else a change that revert undoes.
+type undoStep struct {
 	host   *host
 	revert func()
 }
@@ -59,33 +59,33 @@ type step struct {
 // checkpoint is a state to which undo can return.
 type checkpoint int
 
-func (e *engine) checkpoint() checkpoint { return checkpoint(len(e.journal)) }
+func (e *engine) checkpoint() checkpoint { return checkpoint(len(e.undoLog)) }
 
 // undo takes back every change since the checkpoint.
 func (e *engine) undo(to checkpoint) {
-	for _, s := range slices.Backward(e.journal[to:]) {
+	for _, s := range slices.Backward(e.undoLog[to:]) {
 		if s.revert != nil {
 			s.revert()
 		} else {
 			e.unplace(s.host)
 		}
 	}
-	e.journal = e.journal[:to]
+	e.undoLog = e.undoLog[:to]
 }
 
-// change applies something now with 1, and on undo with -1.
+// change calls apply with 1 now, and with -1 on undo.
 func (e *engine) change(apply func(delta int32)) {
 	apply(1)
 	e.onUndo(func() { apply(-1) })
 }
 
-func (e *engine) onUndo(revert func()) { e.journal = append(e.journal, step{revert: revert}) }
+func (e *engine) onUndo(revert func()) { e.undoLog = append(e.undoLog, undoStep{revert: revert}) }
 
 // placements returns the placements since a checkpoint, in the order in which they were made.
 func (e *engine) placements(since checkpoint) []placed {
-	all := make([]placed, 0, len(e.journal)-int(since))
+	all := make([]placed, 0, len(e.undoLog)-int(since))
 	later := map[*host]int{}
-	for _, s := range slices.Backward(e.journal[since:]) {
+	for _, s := range slices.Backward(e.undoLog[since:]) {
 		if s.host != nil {
 			later[s.host]++
 			all = append(all, s.host.placed[len(s.host.placed)-later[s.host]])
@@ -96,42 +96,42 @@ func (e *engine) placements(since checkpoint) []placed {
 }
 
 // place puts a pod on a host, without any check.
-func (e *engine) place(h *host, p *entry, as *kind) {
-	if h.held[p.slot] > 0 {
-		e.hold(h, p, -1)
+func (e *engine) place(h *host, p *pendingPod, class *podClass) {
+	if h.heldSlots[p.slot] > 0 {
+		e.holdSlot(h, p, -1)
 	}
-	if h.site != nil && !h.staging && !slices.Contains(h.reaches, as.reach) {
-		h.reaches = append(h.reaches, as.reach)
-		e.onUndo(func() { h.reaches = h.reaches[:len(h.reaches)-1] })
+	if h.group != nil && !h.isPlaceholder && !slices.Contains(h.constraints, class.constraint) {
+		h.constraints = append(h.constraints, class.constraint)
+		e.onUndo(func() { h.constraints = h.constraints[:len(h.constraints)-1] })
 	}
-	added := placed{p, as, h.slots[p.slot] > 0}
+	added := placed{p, class, h.slots[p.slot] > 0}
 	h.placed, p.host = append(h.placed, added), h
-	e.account(h, added, 1)
-	e.journal = append(e.journal, step{host: h})
+	e.addToCounts(h, added, 1)
+	e.undoLog = append(e.undoLog, undoStep{host: h})
 }
 
 func (e *engine) unplace(h *host) {
 	last := h.placed[len(h.placed)-1]
 	h.placed, last.host = h.placed[:len(h.placed)-1], nil
-	e.account(h, last, -1)
+	e.addToCounts(h, last, -1)
 }
 
-func (e *engine) account(h *host, p placed, delta int32) {
-	for _, c := range p.as.marks {
-		if !h.staging || !c.perNode {
+func (e *engine) addToCounts(h *host, p placed, delta int32) {
+	for _, c := range p.placedAs.countedBy {
+		if !h.isPlaceholder || !c.perNode {
 			c.add(c.domain(&h.location), delta)
 		}
 	}
-	if h.staging {
+	if h.isPlaceholder {
 		return
 	}
 	if p.slotted {
-		bump(h.slots, p.slot, -delta)
+		addCount(h.slots, p.slot, -delta)
 	}
-	if h.site != nil {
-		h.load.add(&p.as.shape.requests, int64(delta))
+	if h.group != nil {
+		h.load.add(&p.placedAs.shape.requests, int64(delta))
 	}
-	e.occupy(h, p.as.shape, p.attached(), delta)
+	e.occupy(h, p.placedAs.shape, p.attached(), delta)
 }
 
 // occupy takes or frees a pod's room, ports and volume attachments.
@@ -149,7 +149,7 @@ func (e *engine) occupy(h *host, shape *Shape, attached []attachment, delta int3
 	}
 }
 
-// attachments works out a host's volumes on first use, which most never see.
+// attachments returns a host's attached volumes. They are computed on first use, because most plans need none.
 func (e *engine) attachments(h *host) attachments {
 	if h.attached == nil {
 		h.attached = attachments{}
@@ -178,54 +178,54 @@ func (e *engine) volumeLimits(node *Node) map[string]int32 {
 	return limits
 }
 
-// hold keeps the room of one slot for a pod that cannot take it yet, or with -1 gives it up.
-func (e *engine) hold(h *host, p *entry, times int32) {
-	if h.held == nil {
-		h.held = map[slotKey]int32{}
+// holdSlot keeps the room of one slot for a pod that cannot take it yet, or with -1 gives it up.
+func (e *engine) holdSlot(h *host, p *pendingPod, times int32) {
+	if h.heldSlots == nil {
+		h.heldSlots = map[slotKey]int32{}
 	}
 	e.change(func(delta int32) {
-		bump(h.held, p.slot, delta*times)
+		addCount(h.heldSlots, p.slot, delta*times)
 		h.used.add(&p.Shape.requests, int64(delta*times))
 	})
 }
 
-// reserve keeps a nominated pod's place. It can block other pods, but lets none in.
-func (e *engine) reserve(h *host, p *entry) {
+// reserveForNominated keeps a nominated pod's place. It can block other pods, but lets none in.
+func (e *engine) reserveForNominated(h *host, p *pendingPod) {
 	e.change(func(delta int32) {
 		e.occupy(h, p.Shape, p.attached(), delta)
-		for _, c := range p.kind.marks {
-			c.promise(c.domain(&h.location), delta)
+		for _, c := range p.class.countedBy {
+			c.addExpected(c.domain(&h.location), delta)
 		}
 	})
 }
 
-// remove takes a pod off the node to which it is bound.
-func (e *engine) remove(h *host, pod *Pod) {
+// removeBound takes a pod off the node to which it is bound.
+func (e *engine) removeBound(h *host, pod *Pod) {
 	i := slices.IndexFunc(h.node.Pods, func(bound *Pod) bool { return bound == pod || bound.key() == pod.key() })
 	if i < 0 || h.node.Pods[i].Finished() {
 		return
 	}
 	bound := h.node.Pods[i]
-	marks, attached := e.topology.marks(bound.identity, bound.Shape), e.storage.attachedBy(bound)
+	countedBy, attached := e.topology.countedBy(bound.meta, bound.Shape), e.storage.attachedBy(bound)
 	if e.snapshot.Surges(bound) {
 		// It runs on until its successor is Ready, so spread and anti-affinity still count it.
-		marks = slices.DeleteFunc(slices.Clone(marks), func(c *counter) bool { return c.role != forAffinity })
+		countedBy = slices.DeleteFunc(slices.Clone(countedBy), func(c *counter) bool { return c.role != forAffinity })
 	}
 	e.change(func(delta int32) {
 		e.occupy(h, bound.Shape, attached, -delta)
-		count(e.shared.heldOn(h.node, bound), &h.location, -delta, false)
-		count(marks, &h.location, -delta, bound.DeletionTimestamp != nil)
+		addToCounters(e.shared.heldOn(h.node, bound), &h.location, -delta, false)
+		addToCounters(countedBy, &h.location, -delta, bound.DeletionTimestamp != nil)
 	})
 }
 
-// open plans an empty node, which has no machine until it is settled.
-func (e *engine) open(s *site) *host {
-	h := &host{site: s, used: s.overhead, ports: s.ports, location: e.topology.named(s.location, len(e.sites)+len(e.hosts))}
+// addPlanned adds an empty planned node. It has no instance type until it is given an offer.
+func (e *engine) addPlanned(group *offerGroup) *host {
+	h := &host{group: group, used: group.overhead, ports: group.ports, location: e.topology.withHostname(group.location, len(e.groups)+len(e.hosts))}
 	e.hosts = append(e.hosts, h)
 	e.onUndo(func() { e.hosts = e.hosts[:len(e.hosts)-1] })
 	e.change(func(delta int32) {
 		e.topology.addNode(&h.location, delta)
-		count(s.marks, &h.location, delta, false)
+		addToCounters(group.countedBy, &h.location, delta, false)
 	})
 	return h
 }

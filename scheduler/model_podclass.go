@@ -8,49 +8,50 @@ import (
 	"joiner.dev/joiner/scheduler/internal/bitset"
 )
 
-// entry is a pod that the engine may place.
-type entry struct {
+// pendingPod is a pod that the engine may place.
+type pendingPod struct {
 	*Pod
-	// kind has all of the pod's preferences.
-	kind    *kind
-	volumes *volumes
+	// class has all of the pod's preferences.
+	class   *podClass
+	volumes *volumeNeeds
 	// host is where it is placed now.
 	host *host
 }
 
-func (p *entry) attached() []attachment {
+func (p *pendingPod) attached() []attachment {
 	if p.volumes == nil {
 		return nil
 	}
 	return p.volumes.attached
 }
 
-// kind is pods that no rule can tell apart, with some of their preferences taken as rules.
-type kind struct {
-	shape    *Shape
-	priority int32
-	reach    *reach
+// podClass is pods that are equal in every rule, so that a check for one holds for all. Its rules include the
+// preferences that have not been given up.
+type podClass struct {
+	shape      *Shape
+	priority   int32
+	constraint *nodeConstraint
 	rules
-	// marks are the counters that count its pods.
-	marks []*counter
+	// countedBy are the counters that count its pods.
+	countedBy []*counter
 	// drivers names the CSI driver of each of a pod's volumes.
 	drivers []string
-	// leads are the groups that wait for a first pod, which one of this kind would be.
-	leads []*gathering
-	// sharesNode is set for a kind that affinity ties to the very node of other pending pods.
+	// startsGroups are the affinity groups whose terms select these pods, so that one of them may decide where the group goes.
+	startsGroups []*affinityGroup
+	// sharesNode is set if affinity requires its pods to be on the same node as other pending pods.
 	sharesNode bool
 	// refused names the nodes that kube-scheduler will not give its pods.
 	refused sets.Set[string]
-	// relaxed has one preference fewer, and hard has none.
-	relaxed, hard *kind
+	// relaxed is the class with one preference fewer, or nil. hard is the class with none.
+	relaxed, hard *podClass
 }
 
 // rules are the topology rules that a pod must pass.
 type rules struct {
-	spreads []spreadRule
-	avoids  []antiAffinityRule
-	// joins each need a pod in all of their counters' domains, unless this pod is the first.
-	joins [][]*counter
+	spreads      []spreadRule
+	antiAffinity []antiAffinityRule
+	// affinity has a list of counters for each rule. Each must count a pod in the node's domain, unless this pod is the first.
+	affinity [][]*counter
 }
 
 type spreadRule struct {
@@ -59,78 +60,84 @@ type spreadRule struct {
 }
 
 func (r rules) with(more rules) rules {
-	return rules{slices.Concat(r.spreads, more.spreads), slices.Concat(r.avoids, more.avoids), slices.Concat(r.joins, more.joins)}
+	return rules{slices.Concat(r.spreads, more.spreads), slices.Concat(r.antiAffinity, more.antiAffinity), slices.Concat(r.affinity, more.affinity)}
 }
 
-func (k *kind) marked(c *counter) bool { return slices.Contains(k.marks, c) }
+func (pc *podClass) isCountedBy(c *counter) bool { return slices.Contains(pc.countedBy, c) }
 
-// self is what one of the kind's pods adds to a counter.
-func (k *kind) self(c *counter) int32 {
-	if k.marked(c) {
+// selfCount is what one of the class's pods adds to a counter.
+func (pc *podClass) selfCount(c *counter) int32 {
+	if pc.isCountedBy(c) {
 		return 1
 	}
 	return 0
 }
 
-// waits reports whether placing other pods can give this kind a place.
-func (k *kind) waits() bool {
-	return len(k.joins) > 0 || slices.ContainsFunc(k.spreads, func(s spreadRule) bool { return !s.perNode })
+// mayFitLater reports whether placing other pods can make a host fit that does not now.
+func (pc *podClass) mayFitLater() bool {
+	return len(pc.affinity) > 0 || slices.ContainsFunc(pc.spreads, func(s spreadRule) bool { return !s.perNode })
 }
 
-// counters returns every counter that the kind reads or changes.
-func (k *kind) counters() []*counter { return slices.Concat(k.marks, k.reads()) }
+// allCounters returns every counter that the class reads or changes.
+func (pc *podClass) allCounters() []*counter { return slices.Concat(pc.countedBy, pc.readCounters()) }
 
-// pinning returns the counters that keep a planned node with such a pod in its domains. Where a pool's
-// minValues needs other domains, being counted by a preference does not.
-func (k *kind) pinning(m *market) []*counter {
-	marks := slices.DeleteFunc(slices.Clone(k.marks), func(c *counter) bool { return c.preferred && len(m.minValues) > 0 })
-	return append(marks, k.reads()...)
+// pinningCounters returns the counters whose domains a planned node with such a pod must stay in. If the pool has
+// minValues, which may need other domains, being counted by another pod's preference is not among them.
+func (pc *podClass) pinningCounters(catalog *poolCatalog) []*counter {
+	countedBy := slices.DeleteFunc(slices.Clone(pc.countedBy), func(c *counter) bool { return c.preferred && len(catalog.minValues) > 0 })
+	return append(countedBy, pc.readCounters()...)
 }
 
-// reads returns the counters that the kind's rules look at.
-func (k *kind) reads() []*counter {
-	all := append(appendCounters(nil, k.avoids), slices.Concat(k.joins...)...)
-	for _, s := range k.spreads {
+// readCounters returns the counters that the class's rules look at.
+func (pc *podClass) readCounters() []*counter {
+	all := append(appendCounters(nil, pc.antiAffinity), slices.Concat(pc.affinity...)...)
+	for _, s := range pc.spreads {
 		all = append(all, s.counter)
 	}
 	return all
 }
 
-// reach is the nodes that a pod's selectors and tolerations allow.
-type reach struct {
+// nodeConstraint says which nodes a pod's selectors, volumes and tolerations allow.
+type nodeConstraint struct {
 	filter      nodeFilter
 	tolerations tolerations
 	// soft keeps the pod from PreferNoSchedule taints too.
 	soft bool
-	// offers is indexed by template, and nil for one that has nothing for the pod.
+	// offers has the allowed offers of each labelVariant, or nil if there is none. size is their total number.
 	offers []bitset.Set
 	size   int
 }
 
-func (r *reach) admits(v *view) bool {
-	return r.tolerations.pass(v.taints, r.soft) && r.filter.matches(v)
+func (nc *nodeConstraint) allowsNode(v *nodeView) bool {
+	return nc.tolerations.pass(v.taints, nc.soft) && nc.filter.matches(v)
 }
 
-func (r *reach) allows(t *template, o *offer) bool { return r.offers[t.index].Has(o.index) }
+func (nc *nodeConstraint) allowsOffer(variant *labelVariant, o *offer) bool {
+	return nc.offers[variant.index].Has(o.index)
+}
 
-// compiled is a shape's rules as counters.
-type compiled struct {
+func (nc *nodeConstraint) allowsSomeOf(group *offerGroup) bool {
+	return nc.offers[group.labelVariant.index].Overlaps(group.memberSet)
+}
+
+// compiledRules is a shape's rules as counters.
+type compiledRules struct {
 	hard rules
 	// soft has one element for each of the shape's preferences.
 	soft []rules
 }
 
-func (t *topology) compile(shape *Shape, preferences bool) *compiled {
-	c := &compiled{}
-	t.carry(shape)
+func (t *topology) compile(shape *Shape, preferences bool) *compiledRules {
+	c := &compiledRules{}
+	t.registerAntiAffinity(shape)
 	for _, s := range shape.spreads {
 		c.hard.spreads = append(c.hard.spreads, spreadRule{t.spread(shape, s, true), s.maxSkew, s.minDomains})
 	}
 	for _, term := range shape.antiAffinity {
-		c.hard.avoids = append(c.hard.avoids, t.antiAffinity(term, forAntiAffinity))
+		c.hard.antiAffinity = append(c.hard.antiAffinity, t.antiAffinity(term, forAntiAffinity))
 	}
 	if len(shape.affinity) > 0 {
-		c.hard.joins = [][]*counter{t.affinity(shape.affinity...)}
+		c.hard.affinity = [][]*counter{t.affinity(shape.affinity...)}
 	}
 	if !preferences {
 		return c
@@ -141,9 +148,9 @@ func (t *topology) compile(shape *Shape, preferences bool) *compiled {
 		case p.spread != nil:
 			r.spreads = []spreadRule{{t.spread(shape, p.spread, false), p.spread.maxSkew, 1}}
 		case p.antiAffinity != nil:
-			r.avoids = []antiAffinityRule{t.antiAffinity(p.antiAffinity, forAntiAffinity)}
+			r.antiAffinity = []antiAffinityRule{t.antiAffinity(p.antiAffinity, forAntiAffinity)}
 		case p.affinity != nil:
-			r.joins = [][]*counter{t.affinity(p.affinity)}
+			r.affinity = [][]*counter{t.affinity(p.affinity)}
 		}
 		c.soft = append(c.soft, r)
 	}

@@ -50,17 +50,17 @@ func (e *engine) findSharedVolumes() {
 		if first, used := firstUser[claim]; !used {
 			firstUser[claim] = pod.Name
 		} else if first != pod.Name {
-			e.shared.counters[claim] = e.topology.sharers(claim.String(), corev1.LabelHostname)
+			e.shared.counters[claim] = e.topology.claimCounter(claim.String(), corev1.LabelHostname)
 		}
 	}
-	for _, p := range e.entries {
+	for _, p := range e.pending {
 		for _, claim := range p.singleNodeClaims() {
 			use(claim, p.Pod)
 		}
 	}
 	wanted := func(claim types.NamespacedName) bool { _, used := firstUser[claim]; return used }
 	for _, node := range e.snapshot.Nodes {
-		// The pods of a node that is being removed, and those that are terminating, are about to let go.
+		// The pods of a node that is being removed, and those that are terminating, are about to release their volumes.
 		if node.State == Leaving || !slices.ContainsFunc(node.claims, wanted) {
 			continue
 		}
@@ -76,7 +76,7 @@ func (e *engine) findSharedVolumes() {
 	}
 }
 
-func (p *entry) singleNodeClaims() []types.NamespacedName {
+func (p *pendingPod) singleNodeClaims() []types.NamespacedName {
 	if p.volumes == nil {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (p *entry) singleNodeClaims() []types.NamespacedName {
 }
 
 // of returns the counters of the volumes that a pod to be placed shares.
-func (s sharedVolumes) of(p *entry) (counters []*counter) {
+func (s sharedVolumes) of(p *pendingPod) (counters []*counter) {
 	for _, claim := range p.singleNodeClaims() {
 		if c := s.counters[claim]; c != nil {
 			counters = append(counters, c)
@@ -103,18 +103,18 @@ func (s sharedVolumes) heldOn(node *Node, pod *Pod) (counters []*counter) {
 	return counters
 }
 
-// mayPart reports whether kube-scheduler could put a moved pod's successor elsewhere than planned, and so away
+// maySeparate reports whether kube-scheduler could put a moved pod's successor elsewhere than planned, and so away
 // from another moved pod with which it shares a volume. Only a pod affinity or a lack of room would stop it.
-func (t *Trial) mayPart(p *entry, moved []*entry) bool {
-	free := func(q *entry) bool {
+func (t *Trial) maySeparate(p *pendingPod, moved []*pendingPod) bool {
+	free := func(q *pendingPod) bool {
 		return !slices.ContainsFunc(q.Shape.affinity, func(term *podTerm) bool { return term.topologyKey == corev1.LabelHostname })
 	}
 	shared := t.e.shared.of(p)
 	if len(shared) == 0 || !free(p) ||
-		!slices.ContainsFunc(moved, func(q *entry) bool { return q != p && free(q) && slices.ContainsFunc(shared, q.kind.marked) }) {
+		!slices.ContainsFunc(moved, func(q *pendingPod) bool { return q != p && free(q) && slices.ContainsFunc(shared, q.class.isCountedBy) }) {
 		return false
 	}
 	return slices.ContainsFunc(t.open, func(h *host) bool {
-		return h != p.host && !h.closed && h.within(p.kind.hard.reach) && h.allocatable().holds(&h.node.used, &p.Shape.requests)
+		return h != p.host && !h.closed && h.satisfies(p.class.hard.constraint) && h.allocatable().holds(&h.node.used, &p.Shape.requests)
 	})
 }

@@ -75,7 +75,7 @@ func TestAPodIsNotBoundAwayFromItsSharedVolume(t *testing.T) {
 	assert.Empty(t, scheduler.Bindings(c.Snapshot(), names).Binds)
 }
 
-func TestPodsAreNotMovedIfKubeSchedulerCouldPartThemFromTheirVolume(t *testing.T) {
+func TestPodsAreNotMovedIfKubeSchedulerCouldSeparateThemFromTheirVolume(t *testing.T) {
 	c := sharing(scenario.On("a-old"))
 	parted := func(node string) bool {
 		c.AddNode(node, scenario.MachineOf(c.Pools[0], "large", "a"))

@@ -106,8 +106,8 @@ func (s *storageIndex) capacityOf(class string) *classCapacity {
 	return c
 }
 
-// segmentIndex files segments by the key and value of a label that they require, since there may be one
-// for every node. Those that require no single value are under the empty key and value.
+// segmentIndex indexes segments by the key and value of a label that they require, since there may be one for every
+// node. Those that require no single value are under the empty key and value.
 type segmentIndex map[string]map[string][]segment
 
 func (index segmentIndex) add(s segment) {
@@ -123,7 +123,7 @@ func (index segmentIndex) add(s segment) {
 	index[key][value] = append(index[key][value], s)
 }
 
-func (index segmentIndex) largest(node labeled) (largest int64, published bool) {
+func (index segmentIndex) largest(node labeledNode) (largest int64, published bool) {
 	for key, byValue := range index {
 		value, _ := node.label(key)
 		for _, s := range byValue[value] {

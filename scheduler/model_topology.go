@@ -22,17 +22,17 @@ type topology struct {
 
 	keys     []*topologyKey
 	hostname *topologyKey
-	scopes   []*scope
-	sets     []*domainSet
+	scopes   []*spreadScope
+	eligible []*eligibleDomains
 	counters []*counter
 
-	scopeByID   map[string]*scope
-	setByID     map[string]*domainSet
-	counterByID map[counterID]*counter
-	// selecting finds the counters that count a pod, and repelling those that keep it away.
-	selecting, repelling termIndex
-	selected             map[*identity][]*counter
-	carried              map[*Shape][]*counter
+	scopeByID    map[string]*spreadScope
+	eligibleByID map[string]*eligibleDomains
+	counterByID  map[counterID]*counter
+	// bySelector finds the counters that count a pod, and byExistingAntiAffinity those whose pods keep it away.
+	bySelector, byExistingAntiAffinity termIndex
+	selected                           map[*podMeta][]*counter
+	ownAntiAffinity                    map[*Shape][]*counter
 	// families has the excluded values of each family of exclusions.
 	families map[string]map[string]bool
 	// pending has the labels of the pods to place. Anti-affinity that selects none of them need not be counted.
@@ -49,9 +49,9 @@ type counterID struct {
 func newTopology(snapshot *Snapshot, planning bool) *topology {
 	return &topology{
 		planning: planning, namespaces: snapshot.Namespaces, nodes: len(snapshot.Nodes),
-		selecting: newTermIndex(), repelling: newTermIndex(), families: map[string]map[string]bool{},
-		scopeByID: map[string]*scope{}, setByID: map[string]*domainSet{}, counterByID: map[counterID]*counter{},
-		selected: map[*identity][]*counter{}, carried: map[*Shape][]*counter{},
+		bySelector: newTermIndex(), byExistingAntiAffinity: newTermIndex(), families: map[string]map[string]bool{},
+		scopeByID: map[string]*spreadScope{}, eligibleByID: map[string]*eligibleDomains{}, counterByID: map[counterID]*counter{},
+		selected: map[*podMeta][]*counter{}, ownAntiAffinity: map[*Shape][]*counter{},
 	}
 }
 
@@ -77,7 +77,7 @@ func (t *topology) counter(id counterID, key string, terms ...*podTerm) (*counte
 		return c, false
 	}
 	c := &counter{
-		axis: axis{key: t.key(key)}, index: len(t.counters), role: id.role, terms: terms,
+		scopedKey: scopedKey{key: t.key(key)}, index: len(t.counters), role: id.role, terms: terms,
 		perNode: t.planning && key == corev1.LabelHostname, counts: map[int32]int32{},
 	}
 	t.counterByID[id], t.counters = c, append(t.counters, c)
@@ -94,15 +94,15 @@ func (t *topology) affinity(terms ...*podTerm) []*counter {
 	for i, term := range terms {
 		c, isNew := t.counter(counterID{forAffinity, ids.String(), term.topologyKey}, term.topologyKey, terms...)
 		if isNew {
-			t.selecting.add(term, c)
+			t.bySelector.add(term, c)
 		}
 		counters[i] = c
 	}
 	return counters
 }
 
-// sharers counts the pods that use a claim, which ties them to one domain of the key.
-func (t *topology) sharers(claim, key string) *counter {
+// claimCounter counts the pods that use a claim, which ties them to one domain of the key.
+func (t *topology) claimCounter(claim, key string) *counter {
 	c, _ := t.counter(counterID{forAffinity, claim, key}, key)
 	return c
 }
@@ -113,28 +113,29 @@ func (t *topology) spread(shape *Shape, s *spread, hard bool) *counter {
 		together = shape.spreads
 	}
 	within := t.scope(shape, s, together)
-	setID := fmt.Sprint(s.topologyKey, "|", within.index, "|", hard, "|", shape.placementID)
-	c, isNew := t.counter(counterID{forSpread, s.id, setID}, s.topologyKey, s.podTerm)
+	eligibleID := fmt.Sprint(s.topologyKey, "|", within.index, "|", hard, "|", shape.placementID)
+	c, isNew := t.counter(counterID{forSpread, s.id, eligibleID}, s.topologyKey, s.podTerm)
 	if !isNew {
 		return c
 	}
 	c.scope = within
 	if !s.selector.Empty() || s.hasController() {
-		t.selecting.add(s.podTerm, c)
+		t.bySelector.add(s.podTerm, c)
 	}
 	if !c.perNode {
-		if t.setByID[setID] == nil {
-			t.setByID[setID] = &domainSet{axis: c.axis, shape: shape, hard: hard, support: map[int32]int32{}}
-			t.sets = append(t.sets, t.setByID[setID])
+		if t.eligibleByID[eligibleID] == nil {
+			t.eligibleByID[eligibleID] = &eligibleDomains{scopedKey: c.scopedKey, shape: shape, hard: hard, nodeCounts: map[int32]int32{}}
+			t.eligible = append(t.eligible, t.eligibleByID[eligibleID])
 		}
-		c.set = t.setByID[setID]
+		c.eligible = t.eligibleByID[eligibleID]
 	}
 	return c
 }
 
-// scope takes in the nodes that pass a constraint's policies and have the keys of all that go with it.
-func (t *topology) scope(shape *Shape, s *spread, together []*spread) *scope {
-	within := &scope{index: len(t.scopes), honorTaints: s.honorTaints}
+// scope returns the nodes that pass a constraint's inclusion policies and have the topology keys of all constraints in
+// together.
+func (t *topology) scope(shape *Shape, s *spread, together []*spread) *spreadScope {
+	within := &spreadScope{index: len(t.scopes), honorTaints: s.honorTaints}
 	if s.honorAffinity {
 		within.filter = shape.nodes
 	}
@@ -154,50 +155,50 @@ func (t *topology) scope(shape *Shape, s *spread, together []*spread) *scope {
 	return within
 }
 
-// carry registers the anti-affinity with which pods of this shape keep others away.
-func (t *topology) carry(shape *Shape) {
-	if len(shape.antiAffinity) == 0 || t.carried[shape] != nil {
+// registerAntiAffinity registers the anti-affinity with which pods of this shape keep others away.
+func (t *topology) registerAntiAffinity(shape *Shape) {
+	if len(shape.antiAffinity) == 0 || t.ownAntiAffinity[shape] != nil {
 		return
 	}
 	var rules []antiAffinityRule
 	for _, term := range shape.antiAffinity {
-		if rule := t.antiAffinity(term, forSymmetry); !slices.Contains(rules, rule) {
+		if rule := t.antiAffinity(term, forExistingAntiAffinity); !slices.Contains(rules, rule) {
 			rules = append(rules, rule)
 		}
 	}
-	t.carried[shape] = appendCounters(nil, rules)
+	t.ownAntiAffinity[shape] = appendCounters(nil, rules)
 }
 
-// selectors returns the counters that select a pod by its labels.
-func (t *topology) selectors(pod *identity) []*counter {
-	if !t.selecting.bits.mayShare(pod.bits) {
+// countersSelecting returns the counters that select a pod by its labels.
+func (t *topology) countersSelecting(pod *podMeta) []*counter {
+	if !t.bySelector.bits.mayShare(pod.bits) {
 		return nil
 	}
 	found, ok := t.selected[pod]
 	if !ok {
-		found = slices.Clip(appendCounters(nil, t.matching(&t.selecting, pod)))
+		found = slices.Clip(appendCounters(nil, t.matching(&t.bySelector, pod)))
 		t.selected[pod] = found
 	}
 	return found
 }
 
 // matching returns the counters whose terms match a pod, each with its counter for the pod's value, if any.
-func (t *topology) matching(index *termIndex, pod *identity) (found []antiAffinityRule) {
+func (t *topology) matching(index *termIndex, pod *podMeta) (found []antiAffinityRule) {
 	for _, c := range index.find(pod, t.namespaces) {
 		found = append(found, antiAffinityRule{c, t.valueCounter(c, pod)})
 	}
 	return found
 }
 
-// marks returns every counter that counts a pod.
-func (t *topology) marks(pod *identity, shape *Shape) []*counter {
+// countedBy returns every counter that counts a pod.
+func (t *topology) countedBy(pod *podMeta, shape *Shape) []*counter {
 	if len(shape.antiAffinity) == 0 {
-		return t.selectors(pod)
+		return t.countersSelecting(pod)
 	}
-	return slices.Concat(t.selectors(pod), t.carried[shape])
+	return slices.Concat(t.countersSelecting(pod), t.ownAntiAffinity[shape])
 }
 
-// locate takes a node's labels, and a test of whether it passes the policies of the scope with that index.
+// locate returns a node's location. passes reports whether it meets the inclusion policies of the scope with that index.
 func (t *topology) locate(label func(key string) unique.Handle[string], passes func(scope int) bool) location {
 	l := location{make([]int32, len(t.keys)), make([]bool, len(t.scopes))}
 	for i, key := range t.keys {
@@ -209,8 +210,8 @@ func (t *topology) locate(label func(key string) unique.Handle[string], passes f
 	return l
 }
 
-// named returns a site's location with a hostname of its own. Serial numbers must differ.
-func (t *topology) named(l location, serial int) location {
+// withHostname returns a copy of a location with a new hostname domain. Each node needs a different serial number.
+func (t *topology) withHostname(l location, serial int) location {
 	if t.hostname != nil {
 		l.domains = slices.Clone(l.domains)
 		l.domains[t.hostname.index] = noDomain - 1 - int32(serial)
@@ -220,22 +221,22 @@ func (t *topology) named(l location, serial int) location {
 
 // addNode adds a node's domains, or with -1 takes them away.
 func (t *topology) addNode(l *location, delta int32) {
-	for _, set := range t.sets {
-		set.add(set.domain(l), delta)
+	for _, eligible := range t.eligible {
+		eligible.add(eligible.domain(l), delta)
 	}
 }
 
-// addResidents counts the pods that are bound to a node.
-func (t *topology) addResidents(node *Node, l *location) {
-	for r := range node.residentsLike(t.selecting.bits) {
-		count(t.selectors(r.identity), l, r.count, r.terminating)
+// countBoundPods counts the pods that are bound to a node.
+func (t *topology) countBoundPods(node *Node, l *location) {
+	for pods := range node.boundMatching(t.bySelector.bits) {
+		addToCounters(t.countersSelecting(pods.meta), l, pods.count, pods.terminating)
 	}
-	for _, r := range node.repellersOf(t.pending) {
-		count(t.carried[r.shape], l, r.count, r.terminating)
+	for _, pods := range node.antiAffinityAgainst(t.pending) {
+		addToCounters(t.ownAntiAffinity[pods.shape], l, pods.count, pods.terminating)
 	}
 }
 
-func count(counters []*counter, l *location, delta int32, terminating bool) {
+func addToCounters(counters []*counter, l *location, delta int32, terminating bool) {
 	for _, c := range counters {
 		if !terminating || c.role != forSpread {
 			c.add(c.domain(l), delta)

@@ -20,12 +20,12 @@ import (
 
 const defaultClassKey = "storageclass.kubernetes.io/is-default-class"
 
-// volumes is what a pod's claims ask of a node.
-type volumes struct {
+// volumeNeeds is what a pod's claims ask of a node.
+type volumeNeeds struct {
 	filter   nodeFilter
 	attached []attachment
-	// unmade are the claims whose volumes will be made where their first pod goes.
-	unmade []string
+	// toProvision are the claims whose volumes will be made where their first pod goes.
+	toProvision []string
 	// singleNode are the claims whose volumes attach to one node at a time.
 	singleNode []types.NamespacedName
 	// unbound is set if kube-scheduler has to bind a claim first.
@@ -45,8 +45,8 @@ type storageIndex struct {
 }
 
 // resolve returns what the pod's claims need, or says why they keep it from every node.
-func (s *storageIndex) resolve(pod *Pod) (*volumes, string) {
-	v := &volumes{}
+func (s *storageIndex) resolve(pod *Pod) (*volumeNeeds, string) {
+	v := &volumeNeeds{}
 	named := len(pod.namedClaims())
 	for i, name := range pod.Claims {
 		key := types.NamespacedName{Namespace: pod.Namespace, Name: name}
@@ -54,7 +54,7 @@ func (s *storageIndex) resolve(pod *Pod) (*volumes, string) {
 		if i >= named {
 			fresh := pod.Shape.ephemeral[i-named].claim()
 			// A pod that is taken off its node stands for its successor, which gets a volume of its own.
-			if claim == nil || pod.NodeName != "" && followsPods(s.class(fresh)) {
+			if claim == nil || pod.NodeName != "" && provisionsPerPod(s.class(fresh)) {
 				claim = fresh
 			} else if pod.UID != "" && !metav1.IsControlledBy(claim, pod) {
 				return nil, fmt.Sprintf("its ephemeral volume claim %s belongs to something else", name)
@@ -67,8 +67,8 @@ func (s *storageIndex) resolve(pod *Pod) (*volumes, string) {
 	return v, ""
 }
 
-// followsPods reports whether there is a class that makes each volume where its pod goes.
-func followsPods(class *storagev1.StorageClass) bool {
+// provisionsPerPod reports whether there is a class that makes each volume where its pod goes.
+func provisionsPerPod(class *storagev1.StorageClass) bool {
 	return class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer && provisions(class)
 }
 
@@ -76,7 +76,7 @@ func provisions(class *storagev1.StorageClass) bool {
 	return class.Provisioner != "" && class.Provisioner != volume.NotSupportedProvisioner
 }
 
-func (s *storageIndex) addClaim(v *volumes, pod *Pod, key types.NamespacedName, claim *corev1.PersistentVolumeClaim) string {
+func (s *storageIndex) addClaim(v *volumeNeeds, pod *Pod, key types.NamespacedName, claim *corev1.PersistentVolumeClaim) string {
 	switch {
 	case claim == nil:
 		return "does not exist"
@@ -109,7 +109,7 @@ func (s *storageIndex) addClaim(v *volumes, pod *Pod, key types.NamespacedName, 
 	return ""
 }
 
-func (s *storageIndex) addUnbound(v *volumes, pod *Pod, key types.NamespacedName, claim *corev1.PersistentVolumeClaim) string {
+func (s *storageIndex) addUnbound(v *volumeNeeds, pod *Pod, key types.NamespacedName, claim *corev1.PersistentVolumeClaim) string {
 	class := s.class(claim)
 	switch {
 	case class == nil:
@@ -127,7 +127,7 @@ func (s *storageIndex) addUnbound(v *volumes, pod *Pod, key types.NamespacedName
 	if !provisions(class) {
 		return "matches no free volume, and the storage class " + class.Name + " makes none"
 	}
-	v.unmade = append(v.unmade, key.String())
+	v.toProvision = append(v.toProvision, key.String())
 	if len(class.AllowedTopologies) > 0 {
 		v.filter = append(v.filter, allowedTopologies(class))
 	}
@@ -231,7 +231,7 @@ func (s *storageIndex) takeFree(key types.NamespacedName, claim *corev1.Persiste
 		return pv
 	}
 	i := slices.IndexFunc(s.free, func(pv *corev1.PersistentVolume) bool {
-		return suits(pv, claim, class) && (len(where) == 0 || !where.contradicts(volumeFilter(pv)))
+		return satisfiesClaim(pv, claim, class) && (len(where) == 0 || !where.contradicts(volumeFilter(pv)))
 	})
 	if i >= 0 {
 		s.assigned[key] = s.free[i]
@@ -260,7 +260,7 @@ func (s *storageIndex) findFree() {
 	}
 }
 
-func suits(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim, class string) bool {
+func satisfiesClaim(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim, class string) bool {
 	if volume.GetPersistentVolumeClass(pv) != class || pv.DeletionTimestamp != nil || !volume.CheckAccessModes(claim, pv) ||
 		volume.CheckVolumeModeMismatches(&claim.Spec, &pv.Spec) || pv.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) < 0 {
 		return false

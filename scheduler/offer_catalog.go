@@ -13,110 +13,110 @@ import (
 	"joiner.dev/joiner/scheduler/internal/bitset"
 )
 
-// market is what one pool can buy.
-type market struct {
+// poolCatalog is what one pool can buy: the offerings that meet its requirements.
+type poolCatalog struct {
 	Pool
 	// offers meet the pool's requirements, and come cheapest first.
-	offers    []*offer
-	machines  []*machine
-	templates []*template
+	offers        []*offer
+	instanceTypes []*instanceType
+	variants      []*labelVariant
 	// custom holds the requirements on labels whose value Joiner chooses, by key.
 	custom    map[string][]v1.Requirement
 	minValues []v1.Requirement
-	limits    []amount
+	limits    []resourceAmount
 	// used and nodes count against the limits.
-	used  amounts
+	used  resourceVector
 	nodes int64
 
-	columns map[string]*column
+	columns map[string]*labelColumn
 	matched map[string]bitset.Set
-	scratch []opening
+	scratch []purchase
 }
 
-// machine is an instance type with its resources as vectors.
-type machine struct {
+// instanceType is a cloud.InstanceType with its resources as vectors.
+type instanceType struct {
 	*cloud.InstanceType
 	index                 int
-	allocatable, capacity amounts
+	allocatable, capacity resourceVector
 	offers                []*offer
 }
 
-// offer is one machine in one zone at one price.
+// offer is one instance type in one zone, with one capacity type and price.
 type offer struct {
 	*cloud.Offering
-	machine *machine
-	index   int
-	outage  *cloud.Failure
+	instanceType *instanceType
+	index        int
+	outage       *cloud.Failure
 }
 
-// column is one label's value on each of a market's offers.
-type column struct {
+// labelColumn is one label's value on each of a catalog's offers.
+type labelColumn struct {
 	values []string
 	// of indexes values by offer, with noDomain for an offer that lacks the label.
 	of []int32
 }
 
-func newMarket(pool Pool, outages []cloud.Failure) *market {
-	m := &market{Pool: pool, custom: map[string][]v1.Requirement{}, columns: map[string]*column{}, matched: map[string]bitset.Set{}}
+func newPoolCatalog(pool Pool, outages []cloud.Failure) *poolCatalog {
+	catalog := &poolCatalog{Pool: pool, custom: map[string][]v1.Requirement{}, columns: map[string]*labelColumn{}, matched: map[string]bitset.Set{}}
 	for _, name := range slices.Sorted(maps.Keys(pool.Spec.Limits)) {
-		m.limits = append(m.limits, amount{name, toValue(name, pool.Spec.Limits[name], maxSum)})
+		catalog.limits = append(catalog.limits, resourceAmount{name, toValue(name, pool.Spec.Limits[name], maxSum)})
 	}
-	required := m.sortRequirements()
+	required := catalog.splitRequirements()
 	outages = slices.DeleteFunc(slices.Clone(outages), func(f cloud.Failure) bool {
 		return f.Pool != api.Ref{} && f.Pool != pool.Spec.Ref
 	})
 	for i := range pool.InstanceTypes {
-		m.addOffers(&pool.InstanceTypes[i], required, outages)
+		catalog.addOffers(&pool.InstanceTypes[i], required, outages)
 	}
-	slices.SortFunc(m.offers, compareOffers)
-	for i, o := range m.offers {
+	slices.SortFunc(catalog.offers, compareOffers)
+	for i, o := range catalog.offers {
 		o.index = i
 	}
-	return m
+	return catalog
 }
 
 func compareOffers(a, b *offer) int {
 	switch {
 	case a.Price != b.Price:
 		return cmp.Compare(a.Price, b.Price)
-	case a.machine != b.machine:
-		return cmp.Compare(a.machine.Name, b.machine.Name)
+	case a.instanceType != b.instanceType:
+		return cmp.Compare(a.instanceType.Name, b.instanceType.Name)
 	default:
 		return cmp.Or(cmp.Compare(a.CapacityType, b.CapacityType), cmp.Compare(a.Zone, b.Zone))
 	}
 }
 
-// sortRequirements files those on custom labels, and returns those that machines must meet.
-func (m *market) sortRequirements() nodeTerm {
+// splitRequirements stores the requirements on custom labels, and returns those that instance types and offerings must meet.
+func (cat *poolCatalog) splitRequirements() nodeTerm {
 	var required nodeTerm
-	for _, r := range m.Spec.Requirements {
-		if !m.machineDecides(r.Key) {
-			m.custom[r.Key] = append(m.custom[r.Key], r)
+	for _, r := range cat.Spec.Requirements {
+		if !cat.isInstanceLabel(r.Key) {
+			cat.custom[r.Key] = append(cat.custom[r.Key], r)
 			continue
 		}
 		required = append(required, r)
 		if r.MinValues != nil && *r.MinValues > 1 {
-			m.minValues = append(m.minValues, r)
+			cat.minValues = append(cat.minValues, r)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(m.Spec.Labels)) {
-		if m.hasLabel(api.CanonicalLabel(key)) {
-			required = append(required, v1.Requirement{Key: api.CanonicalLabel(key), Operator: v1.In, Values: []string{m.Spec.Labels[key]}})
+	for _, key := range slices.Sorted(maps.Keys(cat.Spec.Labels)) {
+		if cat.hasLabel(api.CanonicalLabel(key)) {
+			required = append(required, v1.Requirement{Key: api.CanonicalLabel(key), Operator: v1.In, Values: []string{cat.Spec.Labels[key]}})
 		}
 	}
 	return required
 }
 
-func (m *market) machineDecides(key string) bool {
-	_, fixed := m.Spec.Labels[key]
-	return m.hasLabel(key) || api.IsCloudLabel(key) && !fixed
+func (cat *poolCatalog) isInstanceLabel(key string) bool {
+	_, fixed := cat.Spec.Labels[key]
+	return cat.hasLabel(key) || api.IsCloudLabel(key) && !fixed
 }
 
 // hasLabel reports whether some machine comes with the label.
-func (m *market) hasLabel(key string) bool {
-	for i := range m.InstanceTypes {
-		if t := &m.InstanceTypes[i]; len(t.Offerings) > 0 {
-			if _, ok := machineLabel(t, &t.Offerings[0], key); ok {
+func (cat *poolCatalog) hasLabel(key string) bool {
+	for i := range cat.InstanceTypes {
+		if t := &cat.InstanceTypes[i]; len(t.Offerings) > 0 {
+			if _, ok := instanceLabel(t, &t.Offerings[0], key); ok {
 				return true
 			}
 		}
@@ -124,7 +124,7 @@ func (m *market) hasLabel(key string) bool {
 	return false
 }
 
-func machineLabel(t *cloud.InstanceType, o *cloud.Offering, key string) (string, bool) {
+func instanceLabel(t *cloud.InstanceType, o *cloud.Offering, key string) (string, bool) {
 	if value, ok := offeringLabel(o, key); ok {
 		return value, true
 	}
@@ -150,7 +150,7 @@ func typeLabel(t *cloud.InstanceType, key string) (string, bool) {
 	return value, ok
 }
 
-func (m *market) addOffers(t *cloud.InstanceType, required nodeTerm, outages []cloud.Failure) {
+func (cat *poolCatalog) addOffers(t *cloud.InstanceType, required nodeTerm, outages []cloud.Failure) {
 	typeAllows := make([]bool, len(required))
 	for i, r := range required {
 		typeAllows[i] = r.Allows(typeLabel(t, r.Key))
@@ -163,30 +163,30 @@ func (m *market) addOffers(t *cloud.InstanceType, required nodeTerm, outages []c
 		}
 		return true
 	}
-	var kind *machine
+	var machine *instanceType
 	var offers []offer
 	for i := range t.Offerings {
 		o := &t.Offerings[i]
 		if !allows(o) {
 			continue
 		}
-		if kind == nil {
-			kind = &machine{t, len(m.machines), toAmounts(t.Allocatable, maxRoom), toAmounts(t.Capacity, maxRoom), nil}
-			m.machines = append(m.machines, kind)
+		if machine == nil {
+			machine = &instanceType{t, len(cat.instanceTypes), toVector(t.Allocatable, maxRoom), toVector(t.Capacity, maxRoom), nil}
+			cat.instanceTypes = append(cat.instanceTypes, machine)
 			offers = make([]offer, 0, len(t.Offerings)-i)
 		}
-		offers = append(offers, offer{Offering: o, machine: kind})
+		offers = append(offers, offer{Offering: o, instanceType: machine})
 		added := &offers[len(offers)-1]
 		if j := slices.IndexFunc(outages, func(f cloud.Failure) bool { return f.Covers(t.Name, *o) }); j >= 0 {
 			added.outage = &outages[j]
 		}
-		m.offers, kind.offers = append(m.offers, added), append(kind.offers, added)
+		cat.offers, machine.offers = append(cat.offers, added), append(machine.offers, added)
 	}
 }
 
-// closed says why the pool never launches for pending pods, if so.
-func (m *market) closed() string {
-	switch p := m.Spec; {
+// whyClosed says why the pool never launches for pending pods, if so.
+func (cat *poolCatalog) whyClosed() string {
+	switch p := cat.Spec; {
 	case p.Problem != "":
 		return "is not valid: " + p.Problem
 	case p.Deleting:
@@ -198,12 +198,12 @@ func (m *market) closed() string {
 	}
 }
 
-// column takes a canonical key.
-func (m *market) column(key string) *column {
-	if c, ok := m.columns[key]; ok {
+// column returns a label's value on each offer. The key must be canonical.
+func (cat *poolCatalog) column(key string) *labelColumn {
+	if c, ok := cat.columns[key]; ok {
 		return c
 	}
-	c, ids := &column{of: make([]int32, len(m.offers))}, map[string]int32{}
+	c, ids := &labelColumn{of: make([]int32, len(cat.offers))}, map[string]int32{}
 	valueID := func(value string, present bool) int32 {
 		if !present {
 			return noDomain
@@ -215,36 +215,36 @@ func (m *market) column(key string) *column {
 		}
 		return id
 	}
-	byMachine := make([]int32, len(m.machines))
-	for i, kind := range m.machines {
-		byMachine[i] = valueID(typeLabel(kind.InstanceType, key))
+	byType := make([]int32, len(cat.instanceTypes))
+	for i, machine := range cat.instanceTypes {
+		byType[i] = valueID(typeLabel(machine.InstanceType, key))
 	}
-	for i, o := range m.offers {
+	for i, o := range cat.offers {
 		if c.of[i] = valueID(offeringLabel(o.Offering, key)); c.of[i] == noDomain {
-			c.of[i] = byMachine[o.machine.index]
+			c.of[i] = byType[o.instanceType.index]
 		}
 	}
-	m.columns[key] = c
+	cat.columns[key] = c
 	return c
 }
 
 // match returns the offers whose machines meet a requirement. The result is shared.
-func (m *market) match(r v1.Requirement) bitset.Set {
+func (cat *poolCatalog) match(r v1.Requirement) bitset.Set {
 	id := describe(r)
-	if set, ok := m.matched[id]; ok {
+	if set, ok := cat.matched[id]; ok {
 		return set
 	}
-	c := m.column(api.CanonicalLabel(r.Key))
+	c := cat.column(api.CanonicalLabel(r.Key))
 	allowed := []bool{r.Allows("", false)}
 	for _, value := range c.values {
 		allowed = append(allowed, r.Allows(value, true))
 	}
-	set := bitset.New(len(m.offers))
+	set := bitset.New(len(cat.offers))
 	for i, value := range c.of {
 		if allowed[value-noDomain] {
 			set.Add(i)
 		}
 	}
-	m.matched[id] = set
+	cat.matched[id] = set
 	return set
 }

@@ -9,156 +9,156 @@ import (
 	"joiner.dev/joiner/scheduler/internal/bitset"
 )
 
-// site is the offers of a template that topology rules and DaemonSets cannot tell apart. A planned
-// node stays in its site, and so can change its machine without changing any count.
-type site struct {
-	*template
+// offerGroup is the offers of a labelVariant that have the same topology domains and DaemonSets. So a planned node can
+// change to another offer of its group without changing any counter.
+type offerGroup struct {
+	*labelVariant
 	index int
-	// stock comes cheapest first, and members is the same as a set.
-	stock    []*offer
-	members  bitset.Set
-	location location
-	// largest is the most of each resource that one of its machines has.
-	largest amounts
-	// smallest is no more than any of its machines is charged.
-	smallest charge
+	// members is sorted by price, and memberSet has their indexes.
+	members   []*offer
+	memberSet bitset.Set
+	location  location
+	// maxAllocatable is the most of each resource that one of its machines has.
+	maxAllocatable resourceVector
+	// minUsage is a lower bound on what any of its offers counts for against limits.
+	minUsage limitUsage
 
 	daemons  []*daemon
-	overhead amounts
+	overhead resourceVector
 	ports    []hostPort
-	// marks are the counters that count its DaemonSets' pods.
-	marks []*counter
-	// foreign is set if a node here would bring a spread constraint a domain that was not counted.
-	foreign bool
-	// stage stands for all the nodes that are yet to be packed here.
-	stage *host
+	// countedBy are the counters that count its DaemonSets' pods.
+	countedBy []*counter
+	// addsDomain is set if a node here would add a domain that a hard spread constraint has not counted.
+	addsDomain bool
+	// placeholder is a host that stands for all new nodes of the group while pods are given their domains.
+	placeholder *host
 }
 
-func (e *engine) openMarkets() {
+func (e *engine) buildCatalogs() {
 	for _, pool := range e.snapshot.Pools {
-		e.markets = append(e.markets, newMarket(e.options.usable(pool), e.snapshot.Outages))
+		e.catalogs = append(e.catalogs, newPoolCatalog(e.options.usable(pool), e.snapshot.Outages))
 	}
-	slices.SortFunc(e.markets, func(a, b *market) int {
+	slices.SortFunc(e.catalogs, func(a, b *poolCatalog) int {
 		p, q := a.Spec, b.Spec
 		return cmp.Or(cmp.Compare(q.Weight, p.Weight), cmp.Compare(p.Name, q.Name), cmp.Compare(p.Kind, q.Kind))
 	})
 }
 
-// divideMarkets makes the templates and sites that the pods' rules call for.
-func (e *engine) divideMarkets() {
-	filters := make([]nodeFilter, len(e.reaches))
-	for i, r := range e.reaches {
-		filters[i] = r.filter
+// groupOffers makes the label variants and offer groups, and finds the offers that each node constraint allows.
+func (e *engine) groupOffers() {
+	filters := make([]nodeFilter, len(e.constraints))
+	for i, constraint := range e.constraints {
+		filters[i] = constraint.filter
 	}
-	for _, m := range e.markets {
-		if m.closed() == "" {
-			e.addTemplates(m, filters)
+	for _, catalog := range e.catalogs {
+		if catalog.whyClosed() == "" {
+			e.addVariants(catalog, filters)
 		}
 	}
-	for _, r := range e.reaches {
-		r.offers = make([]bitset.Set, len(e.templates))
-		for i, t := range e.templates {
-			if !r.tolerations.pass(t.Spec.Taints, r.soft) {
+	for _, constraint := range e.constraints {
+		constraint.offers = make([]bitset.Set, len(e.variants))
+		for i, variant := range e.variants {
+			if !constraint.tolerations.pass(variant.Spec.Taints, constraint.soft) {
 				continue
 			}
-			if set := t.matching(r.filter); set.Count() > 0 {
-				r.offers[i], r.size = set, r.size+set.Count()
+			if set := variant.matching(constraint.filter); set.Count() > 0 {
+				constraint.offers[i], constraint.size = set, constraint.size+set.Count()
 			}
 		}
 	}
 }
 
-func (e *engine) addTemplates(m *market, filters []nodeFilter) {
-	for _, labels := range m.labelings(filters, e.topology.hasKey) {
-		t := &template{market: m, index: len(e.templates), labels: labels}
-		m.templates, e.templates = append(m.templates, t), append(e.templates, t)
-		e.divide(t)
+func (e *engine) addVariants(catalog *poolCatalog, filters []nodeFilter) {
+	for _, labels := range catalog.labelSets(filters, e.topology.hasKey) {
+		variant := &labelVariant{poolCatalog: catalog, index: len(e.variants), labels: labels}
+		catalog.variants, e.variants = append(catalog.variants, variant), append(e.variants, variant)
+		e.splitIntoGroups(variant)
 	}
 }
 
-func (e *engine) market(ref api.Ref) *market {
-	if i := slices.IndexFunc(e.markets, func(m *market) bool { return m.Spec.Ref == ref }); i >= 0 {
-		return e.markets[i]
+func (e *engine) catalog(ref api.Ref) *poolCatalog {
+	if i := slices.IndexFunc(e.catalogs, func(catalog *poolCatalog) bool { return catalog.Spec.Ref == ref }); i >= 0 {
+		return e.catalogs[i]
 	}
 	return nil
 }
 
-// divide splits a template's offers into sites.
-func (e *engine) divide(t *template) {
-	parts := partition{of: make([]int32, len(t.offers)), count: 1}
+// splitIntoGroups splits a variant's offers into groups.
+func (e *engine) splitIntoGroups(variant *labelVariant) {
+	parts := partition{of: make([]int32, len(variant.offers)), count: 1}
 	for _, key := range e.topology.keys {
-		if _, fixed := t.fixedLabel(key.name); !fixed {
-			c := t.column(api.CanonicalLabel(key.name))
+		if _, fixed := variant.fixedLabel(key.name); !fixed {
+			c := variant.column(api.CanonicalLabel(key.name))
 			parts.refine(len(c.values)+1, func(i int) int32 { return c.of[i] - noDomain })
 		}
 	}
 	inScope := make([]bitset.Set, len(e.topology.scopes))
 	for i, s := range e.topology.scopes {
-		if s.tolerates(t.Spec.Taints) {
-			inScope[i] = t.matching(s.filter)
+		if s.tolerates(variant.Spec.Taints) {
+			inScope[i] = variant.matching(s.filter)
 			parts.split(inScope[i])
 		}
 	}
 	runs := make([]bitset.Set, len(e.daemons))
 	for i, d := range e.daemons {
-		if d.pod.Shape.tolerations.pass(t.Spec.Taints, false) {
-			runs[i] = t.matching(d.pod.Shape.nodes)
+		if d.pod.Shape.tolerations.pass(variant.Spec.Taints, false) {
+			runs[i] = variant.matching(d.pod.Shape.nodes)
 			parts.split(runs[i])
-			if sizes := d.sizesIn(t.Spec.Ref); len(sizes) > 1 {
-				parts.refine(len(sizes), func(i int) int32 { return int32(sizes.index(t.offers[i].machine.capacity.common[cpu])) })
+			if sizes := d.sizesIn(variant.Spec.Ref); len(sizes) > 1 {
+				parts.refine(len(sizes), func(i int) int32 { return int32(sizes.index(variant.offers[i].instanceType.capacity.common[cpu])) })
 			}
 		}
 	}
-	sites := make([]*site, parts.count)
-	t.siteOf = make([]*site, len(t.offers))
-	for i, o := range t.offers {
-		s := sites[parts.of[i]]
-		if s == nil {
-			s = e.newSite(t, o, inScope, runs)
-			sites[parts.of[i]] = s
+	groups := make([]*offerGroup, parts.count)
+	variant.groupOf = make([]*offerGroup, len(variant.offers))
+	for i, o := range variant.offers {
+		group := groups[parts.of[i]]
+		if group == nil {
+			group = e.newGroup(variant, o, inScope, runs)
+			groups[parts.of[i]] = group
 		}
-		s.stock, t.siteOf[i] = append(s.stock, o), s
-		s.members.Add(i)
-		s.largest.raise(&o.machine.allocatable)
-		for r, capacity := range o.machine.capacity.common {
-			s.smallest.capacity.common[r] = min(s.smallest.capacity.common[r], capacity)
+		group.members, variant.groupOf[i] = append(group.members, o), group
+		group.memberSet.Add(i)
+		group.maxAllocatable.raise(&o.instanceType.allocatable)
+		for r, capacity := range o.instanceType.capacity.common {
+			group.minUsage.capacity.common[r] = min(group.minUsage.capacity.common[r], capacity)
 		}
 	}
 }
 
-func (e *engine) newSite(t *template, first *offer, inScope, runs []bitset.Set) *site {
-	s := &site{template: t, index: len(e.sites), members: bitset.New(len(t.offers))}
-	s.smallest = charge{1, amounts{common: first.machine.capacity.common}, first.Price}
-	s.location = e.topology.locate(offerView{t, first}.domain, func(i int) bool { return inScope[i].Has(first.index) })
+func (e *engine) newGroup(variant *labelVariant, first *offer, inScope, runs []bitset.Set) *offerGroup {
+	group := &offerGroup{labelVariant: variant, index: len(e.groups), memberSet: bitset.New(len(variant.offers))}
+	group.minUsage = limitUsage{1, resourceVector{common: first.instanceType.capacity.common}, first.Price}
+	group.location = e.topology.locate(offerView{variant, first}.domain, func(i int) bool { return inScope[i].Has(first.index) })
 	for i, d := range e.daemons {
 		if runs[i].Has(first.index) {
-			s.daemons = append(s.daemons, d)
-			s.overhead.add(d.requestsOn(t.Spec.Ref, first.machine.capacity.common[cpu]), 1)
-			s.ports = append(s.ports, d.pod.Shape.ports...)
-			s.marks = append(s.marks, e.topology.marks(d.pod.identity, d.pod.Shape)...)
+			group.daemons = append(group.daemons, d)
+			group.overhead.add(d.requestsOn(variant.Spec.Ref, first.instanceType.capacity.common[cpu]), 1)
+			group.ports = append(group.ports, d.pod.Shape.ports...)
+			group.countedBy = append(group.countedBy, e.topology.countedBy(d.pod.meta, d.pod.Shape)...)
 		}
 	}
-	s.ports = slices.Clip(s.ports)
-	t.sites, e.sites = append(t.sites, s), append(e.sites, s)
-	return s
+	group.ports = slices.Clip(group.ports)
+	variant.groups, e.groups = append(variant.groups, group), append(e.groups, group)
+	return group
 }
 
 // offerView is the node that an offer would become.
 type offerView struct {
-	template *template
-	offer    *offer
+	variant *labelVariant
+	offer   *offer
 }
 
 func (v offerView) domain(key string) unique.Handle[string] { return internLabel(v.label(key)) }
 
 func (v offerView) label(key string) (string, bool) {
-	if value, ok := v.template.fixedLabel(key); ok {
+	if value, ok := v.variant.fixedLabel(key); ok {
 		return value, true
 	}
-	return machineLabel(v.offer.machine.InstanceType, v.offer.Offering, api.CanonicalLabel(key))
+	return instanceLabel(v.offer.instanceType.InstanceType, v.offer.Offering, api.CanonicalLabel(key))
 }
 
-// partition numbers the parts into which offers fall.
+// partition has a part number for each offer.
 type partition struct {
 	of    []int32
 	count int

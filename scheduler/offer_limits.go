@@ -14,22 +14,22 @@ import (
 // priceSlack absorbs the rounding in sums of prices.
 const priceSlack = 1e-9
 
-// charge is what a node counts for against limits: the most of any machine that it may become.
-type charge struct {
+// limitUsage is what a node counts for against limits: the most of any instance type that its launch may pick.
+type limitUsage struct {
 	nodes    int64
-	capacity amounts
+	capacity resourceVector
 	price    float64
 }
 
-// with returns the charge of a node that may also become the offer.
-func (c charge) with(o *offer) charge {
-	c.nodes, c.price = 1, max(c.price, o.Price)
-	c.capacity.raise(&o.machine.capacity)
-	return c
+// with returns the usage of a node whose launch may also pick the offer.
+func (u limitUsage) with(o *offer) limitUsage {
+	u.nodes, u.price = 1, max(u.price, o.Price)
+	u.capacity.raise(&o.instanceType.capacity)
+	return u
 }
 
-// ledger is what the nodes of all pools count for together.
-type ledger struct {
+// clusterUsage is what the nodes of all pools count for together.
+type clusterUsage struct {
 	nodes, milliCPU int64
 	price           float64
 	// reserved counts the machines that are to come from each reservation.
@@ -38,26 +38,26 @@ type ledger struct {
 
 type reservation struct{ instanceType, zone string }
 
-func (o *offer) reservation() reservation { return reservation{o.machine.Name, o.Zone} }
+func (o *offer) reservation() reservation { return reservation{o.instanceType.Name, o.Zone} }
 
-func (e *engine) openLedger() {
-	e.ledger.reserved = map[reservation]int32{}
-	limited := slices.ContainsFunc(e.markets, e.limited)
+func (e *engine) sumUsage() {
+	e.totalUsage.reserved = map[reservation]int32{}
+	limited := slices.ContainsFunc(e.catalogs, e.limited)
 	for _, node := range e.snapshot.Nodes {
 		if !node.owned {
 			continue
 		}
 		if limited {
-			c := charge{nodes: 1, capacity: node.capacity}
+			usage := limitUsage{nodes: 1, capacity: node.capacity}
 			if e.options.MaxPrice > 0 {
-				c.price = e.snapshot.Price(node)
+				usage.price = e.snapshot.Price(node)
 			}
-			e.book(e.market(node.owner), &c, 1)
+			e.addUsage(e.catalog(node.owner), &usage, 1)
 		}
 		for _, choice := range node.choices {
 			for _, zone := range choice.Zones {
 				if choice.CapacityType == api.Reserved {
-					e.ledger.reserved[reservation{choice.InstanceType, zone}]++
+					e.totalUsage.reserved[reservation{choice.InstanceType, zone}]++
 				}
 			}
 		}
@@ -91,18 +91,18 @@ func (s *Snapshot) Price(node *Node) float64 {
 	return most
 }
 
-// book adds a charge, or with -1 takes it off. The market is nil if the pool is gone.
-func (e *engine) book(m *market, c *charge, times int64) {
-	e.ledger.nodes += c.nodes * times
-	e.ledger.milliCPU += c.capacity.common[cpu] * times
-	e.ledger.price += c.price * float64(times)
-	if m != nil {
-		m.nodes += c.nodes * times
-		m.used.add(&c.capacity, times)
+// addUsage adds a node's usage, or with -1 subtracts it. The catalog is nil if the pool is gone.
+func (e *engine) addUsage(catalog *poolCatalog, usage *limitUsage, times int64) {
+	e.totalUsage.nodes += usage.nodes * times
+	e.totalUsage.milliCPU += usage.capacity.common[cpu] * times
+	e.totalUsage.price += usage.price * float64(times)
+	if catalog != nil {
+		catalog.nodes += usage.nodes * times
+		catalog.used.add(&usage.capacity, times)
 	}
 }
 
-// Limited reports whether one purchase can stand in the way of another.
+// Limited reports whether any limit, cap or reservation is set, so that buying one node can prevent buying another.
 func (s *Snapshot) Limited(options Options) bool {
 	return options.MaxNodes > 0 || options.MaxCPU > 0 || options.MaxPrice > 0 ||
 		slices.ContainsFunc(s.Pools, func(p Pool) bool { return len(p.Spec.Limits) > 0 || p.hasReservations() })
@@ -114,13 +114,13 @@ func (p Pool) hasReservations() bool {
 	})
 }
 
-// limited reports whether anything bounds what a market's nodes may become.
-func (e *engine) limited(m *market) bool {
-	return len(m.limits) > 0 || e.options.MaxNodes > 0 || e.options.MaxCPU > 0 || e.options.MaxPrice > 0
+// limited reports whether a limit or a cap applies to the pool.
+func (e *engine) limited(catalog *poolCatalog) bool {
+	return len(catalog.limits) > 0 || e.options.MaxNodes > 0 || e.options.MaxCPU > 0 || e.options.MaxPrice > 0
 }
 
-// overrun is a limit that would be passed.
-type overrun struct {
+// exceededLimit describes a limit that one more node would exceed.
+type exceededLimit struct {
 	name        corev1.ResourceName
 	used, limit float64
 	// flag is set for a cap on all pools together.
@@ -129,30 +129,30 @@ type overrun struct {
 
 const priceResource corev1.ResourceName = "price"
 
-// overruns returns a limit that a node would pass by going from one charge to another.
-func (e *engine) overruns(m *market, from, to *charge) (overrun, bool) {
-	for _, limit := range m.limits {
-		used, more := m.nodes, to.nodes-from.nodes
+// exceedsLimit returns a limit that would be exceeded if a node's usage changed from one value to another.
+func (e *engine) exceedsLimit(catalog *poolCatalog, from, to *limitUsage) (exceededLimit, bool) {
+	for _, limit := range catalog.limits {
+		used, more := catalog.nodes, to.nodes-from.nodes
 		if limit.name != api.ResourceNodes {
-			used, more = m.used.get(limit.name), to.capacity.get(limit.name)-from.capacity.get(limit.name)
+			used, more = catalog.used.get(limit.name), to.capacity.get(limit.name)-from.capacity.get(limit.name)
 		}
 		if more > 0 && used+more > limit.value {
-			return overrun{limit.name, float64(used), float64(limit.value), false}, true
+			return exceededLimit{limit.name, float64(used), float64(limit.value), false}, true
 		}
 	}
 	passes := func(used, more, limit float64) bool { return limit > 0 && more > 0 && used+more > limit+priceSlack }
-	switch l, o := &e.ledger, &e.options; {
+	switch l, o := &e.totalUsage, &e.options; {
 	case passes(float64(l.nodes), float64(to.nodes-from.nodes), float64(o.MaxNodes)):
-		return overrun{api.ResourceNodes, float64(l.nodes), float64(o.MaxNodes), true}, true
+		return exceededLimit{api.ResourceNodes, float64(l.nodes), float64(o.MaxNodes), true}, true
 	case passes(float64(l.milliCPU), float64(to.capacity.common[cpu]-from.capacity.common[cpu]), float64(o.MaxCPU)*1000):
-		return overrun{corev1.ResourceCPU, float64(l.milliCPU), float64(o.MaxCPU) * 1000, true}, true
+		return exceededLimit{corev1.ResourceCPU, float64(l.milliCPU), float64(o.MaxCPU) * 1000, true}, true
 	case passes(l.price, to.price-from.price, o.MaxPrice):
-		return overrun{priceResource, l.price, o.MaxPrice, true}, true
+		return exceededLimit{priceResource, l.price, o.MaxPrice, true}, true
 	}
-	return overrun{}, false
+	return exceededLimit{}, false
 }
 
-func (o overrun) String() string {
+func (o exceededLimit) String() string {
 	show := func(value float64) string {
 		if o.name == priceResource {
 			return fmt.Sprintf("%.2f", value)
@@ -170,47 +170,47 @@ func (o overrun) String() string {
 }
 
 func (e *engine) inStock(o *offer) bool {
-	return o.outage == nil && (o.CapacityType != api.Reserved || int(e.ledger.reserved[o.reservation()]) < o.Remaining)
+	return o.outage == nil && (o.CapacityType != api.Reserved || int(e.totalUsage.reserved[o.reservation()]) < o.Remaining)
 }
 
-// affords reports whether a node with some charge can become the offer.
-func (e *engine) affords(m *market, from *charge, o *offer) bool {
-	if !e.limited(m) {
+// withinLimits reports whether a node with some usage can change to the offer.
+func (e *engine) withinLimits(catalog *poolCatalog, from *limitUsage, o *offer) bool {
+	if !e.limited(catalog) {
 		return true
 	}
-	_, over := e.overruns(m, from, &charge{1, o.machine.capacity, o.Price})
+	_, over := e.exceedsLimit(catalog, from, &limitUsage{1, o.instanceType.capacity, o.Price})
 	return !over
 }
 
 // buyable reports whether a new node can be had from the offer.
-func (e *engine) buyable(m *market, o *offer) bool {
-	return m.Paused == "" && e.inStock(o) && e.affords(m, &charge{}, o)
+func (e *engine) buyable(catalog *poolCatalog, o *offer) bool {
+	return catalog.Paused == "" && e.inStock(o) && e.withinLimits(catalog, &limitUsage{}, o)
 }
 
-// exhausted reports whether the limits leave no room even for the least of a site's machines.
-func (e *engine) exhausted(s *site) bool {
-	_, over := e.overruns(s.market, &charge{}, &s.smallest)
+// atLimit reports whether the limits leave no room even for a group's smallest offer.
+func (e *engine) atLimit(group *offerGroup) bool {
+	_, over := e.exceedsLimit(group.poolCatalog, &limitUsage{}, &group.minUsage)
 	return over
 }
 
-// assign gives a planned node its machine and its charge.
-func (e *engine) assign(h *host, o *offer, c charge) {
-	oldOffer, oldCharge, oldPrice := h.offer, h.charge, e.ledger.price
-	e.reassign(h, o, c)
+// setOffer gives a planned node its offer and its usage, without any check.
+func (e *engine) setOffer(h *host, o *offer, usage limitUsage) {
+	oldOffer, oldCharge, oldPrice := h.offer, h.usage, e.totalUsage.price
+	e.replaceOffer(h, o, usage)
 	e.onUndo(func() {
-		e.reassign(h, oldOffer, oldCharge)
-		e.ledger.price = oldPrice
+		e.replaceOffer(h, oldOffer, oldCharge)
+		e.totalUsage.price = oldPrice
 	})
 }
 
-func (e *engine) reassign(h *host, o *offer, c charge) {
-	book := func(times int32) {
-		e.book(h.site.market, &h.charge, int64(times))
+func (e *engine) replaceOffer(h *host, o *offer, usage limitUsage) {
+	add := func(times int32) {
+		e.addUsage(h.group.poolCatalog, &h.usage, int64(times))
 		if h.offer != nil && h.offer.CapacityType == api.Reserved {
-			bump(e.ledger.reserved, h.offer.reservation(), times)
+			addCount(e.totalUsage.reserved, h.offer.reservation(), times)
 		}
 	}
-	book(-1)
-	h.offer, h.charge = o, c
-	book(1)
+	add(-1)
+	h.offer, h.usage = o, usage
+	add(1)
 }

@@ -7,176 +7,178 @@ import (
 	"joiner.dev/joiner/api"
 )
 
-// heldBy reports whether an offer of the host's template has room for its pods and meets their selectors.
-func (h *host) heldBy(o *offer) bool {
-	t := h.site.template
-	s := t.siteOf[o.index]
-	return o.machine.allocatable.holds(&s.overhead, &h.load) && s.runsDaemons(o) &&
-		!slices.ContainsFunc(h.reaches, func(r *reach) bool { return !r.allows(t, o) }) &&
-		h.attached.within(o.machine.VolumeLimits)
+// fitsOn reports whether a planned node's pods would fit on another offer of its labelVariant, and allow it.
+func (h *host) fitsOn(o *offer) bool {
+	variant := h.group.labelVariant
+	group := variant.groupOf[o.index]
+	return o.instanceType.allocatable.holds(&group.overhead, &h.load) && group.fitsDaemons(o) &&
+		!slices.ContainsFunc(h.constraints, func(constraint *nodeConstraint) bool { return !constraint.allowsOffer(variant, o) }) &&
+		h.attached.within(o.instanceType.VolumeLimits)
 }
 
-// resize gives a planned node the cheapest machine of its site that holds its pods.
+// resize gives a planned node the cheapest offer of its group that holds its pods.
 func (e *engine) resize(h *host) bool {
-	for _, o := range h.site.stock {
-		if h.heldBy(o) && (o == h.offer || e.inStock(o)) && e.affords(h.site.market, &h.charge, o) {
-			// Dearer machines have no more fallbacks than this one.
-			return e.settle(h, o)
+	for _, o := range h.group.members {
+		if h.fitsOn(o) && (o == h.offer || e.inStock(o)) && e.withinLimits(h.group.poolCatalog, &h.usage, o) {
+			// If this offer has too few fallbacks, so have all dearer ones.
+			return e.trySetOffer(h, o)
 		}
 	}
 	return false
 }
 
-// settle gives a planned node a machine, if the limits allow it and the fallbacks that minValues asks for.
-func (e *engine) settle(h *host, o *offer) bool {
+// trySetOffer gives a planned node an offer, if the limits allow that and there are enough fallbacks for minValues.
+func (e *engine) trySetOffer(h *host, o *offer) bool {
 	required, enough := e.requiredChoices(h, o)
-	var c charge
+	var usage limitUsage
 	for _, choice := range required {
-		c = c.with(choice)
+		usage = usage.with(choice)
 	}
-	if _, over := e.overruns(h.site.market, &h.charge, &c); over {
-		return e.settleWithFewerChoices(h, o, charge{}.with(o))
+	if _, over := e.exceedsLimit(h.group.poolCatalog, &h.usage, &usage); over {
+		return e.trySetOfferBelowMinValues(h, o, limitUsage{}.with(o))
 	}
 	if !enough {
-		return e.settleWithFewerChoices(h, o, c)
+		return e.trySetOfferBelowMinValues(h, o, usage)
 	}
-	e.assign(h, o, c)
+	e.setOffer(h, o, usage)
 	return true
 }
 
-// settleWithFewerChoices gives a node a machine short of minValues, if the policy is best effort and the
-// node falls short with its first pod already. Further pods alone are no reason: they can have another node.
-func (e *engine) settleWithFewerChoices(h *host, o *offer, c charge) bool {
-	if !e.options.BestEffortMinValues || len(h.placed) > 1 && !h.fewerChoices {
+// trySetOfferBelowMinValues gives a node an offer that does not meet minValues. That needs the best-effort policy, and
+// a node that fell short with its first pod already: further pods can go to another node instead.
+func (e *engine) trySetOfferBelowMinValues(h *host, o *offer, usage limitUsage) bool {
+	if !e.options.BestEffortMinValues || len(h.placed) > 1 && !h.belowMinValues {
 		return false
 	}
-	if _, over := e.overruns(h.site.market, &h.charge, &c); over {
+	if _, over := e.exceedsLimit(h.group.poolCatalog, &h.usage, &usage); over {
 		return false
 	}
-	before := h.fewerChoices
-	h.fewerChoices = true
-	e.onUndo(func() { h.fewerChoices = before })
-	e.assign(h, o, c)
+	before := h.belowMinValues
+	h.belowMinValues = true
+	e.onUndo(func() { h.belowMinValues = before })
+	e.setOffer(h, o, usage)
 	return true
 }
 
-// requiredChoices returns the first choice and the cheapest fallbacks that meet the market's minValues.
+// requiredChoices returns the first choice and the cheapest fallbacks that meet the catalog's minValues.
 func (e *engine) requiredChoices(h *host, first *offer) ([]*offer, bool) {
 	chosen := []*offer{first}
-	if len(h.site.minValues) == 0 {
+	if len(h.group.minValues) == 0 {
 		return chosen, true
 	}
-	v := newVariety(h.site.market)
-	v.add(first)
+	tracker := newMinValuesTracker(h.group.poolCatalog)
+	tracker.add(first)
 	for o := range e.fallbacks(h) {
-		if v.met() {
+		if tracker.met() {
 			break
 		}
-		if e.affords(h.site.market, &h.charge, o) && v.add(o) {
+		if e.withinLimits(h.group.poolCatalog, &h.usage, o) && tracker.add(o) {
 			chosen = append(chosen, o)
 		}
 	}
-	return chosen, v.met()
+	return chosen, tracker.met()
 }
 
-// fallbacks yields, cheapest first, the offers that hold a node's pods and leave every count as it is.
-// Reservations are left out, because each is promised to the nodes whose first choice it is.
+// fallbacks yields, cheapest first, the offers that hold a node's pods and change no counter. Reservations are left
+// out, because each is kept for the nodes whose first choice it is.
 func (e *engine) fallbacks(h *host) iter.Seq[*offer] {
 	return func(yield func(*offer) bool) {
-		t := h.site.template
-		alike := map[*site]bool{h.site: true}
-		for _, o := range t.offers {
-			if o.outage != nil || o.CapacityType == api.Reserved || !h.heldBy(o) {
+		variant := h.group.labelVariant
+		alike := map[*offerGroup]bool{h.group: true}
+		for _, o := range variant.offers {
+			if o.outage != nil || o.CapacityType == api.Reserved || !h.fitsOn(o) {
 				continue
 			}
-			s := t.siteOf[o.index]
-			if _, known := alike[s]; !known {
-				alike[s] = h.couldBeIn(s)
+			group := variant.groupOf[o.index]
+			if _, known := alike[group]; !known {
+				alike[group] = h.canMoveTo(group)
 			}
-			if alike[s] && !yield(o) {
+			if alike[group] && !yield(o) {
 				return
 			}
 		}
 	}
 }
 
-// couldBeIn reports whether no rule would notice if a planned node were in another site.
-func (h *host) couldBeIn(other *site) bool {
-	here, there := &h.site.location, &other.location
-	if other.foreign || !slices.Equal(h.site.marks, other.marks) || !sameDomains(other.marks, here, there) {
+// canMoveTo reports whether a planned node could be in another offer group without changing a counter or a port conflict.
+func (h *host) canMoveTo(other *offerGroup) bool {
+	here, there := &h.group.location, &other.location
+	if other.addsDomain || !slices.Equal(h.group.countedBy, other.countedBy) || !sameDomains(other.countedBy, here, there) {
 		return false
 	}
-	var last *kind
+	var last *podClass
 	for _, p := range h.placed {
-		if p.as == last {
+		if p.placedAs == last {
 			continue
 		}
-		last = p.as
-		if _, taken := clash(last.shape.ports, other.ports); taken || !sameDomains(last.pinning(h.site.market), here, there) {
+		last = p.placedAs
+		if _, taken := portConflict(last.shape.ports, other.ports); taken || !sameDomains(last.pinningCounters(h.group.poolCatalog), here, there) {
 			return false
 		}
 	}
 	return true
 }
 
-// variety tracks how far some offers meet a market's minValues.
-type variety struct {
-	market *market
-	seen   [][]int32
+// minValuesTracker tracks how far some offers meet a catalog's minValues.
+type minValuesTracker struct {
+	catalog *poolCatalog
+	seen    [][]int32
 }
 
-func newVariety(m *market) *variety { return &variety{m, make([][]int32, len(m.minValues))} }
+func newMinValuesTracker(catalog *poolCatalog) *minValuesTracker {
+	return &minValuesTracker{catalog, make([][]int32, len(catalog.minValues))}
+}
 
 // add reports whether the offer brings a value that was still needed.
-func (v *variety) add(o *offer) bool {
+func (t *minValuesTracker) add(o *offer) bool {
 	needed := false
-	for i, r := range v.market.minValues {
-		value := v.market.column(r.Key).of[o.index]
-		if len(v.seen[i]) < int(*r.MinValues) && value != noDomain && !slices.Contains(v.seen[i], value) {
-			v.seen[i], needed = append(v.seen[i], value), true
+	for i, r := range t.catalog.minValues {
+		value := t.catalog.column(r.Key).of[o.index]
+		if len(t.seen[i]) < int(*r.MinValues) && value != noDomain && !slices.Contains(t.seen[i], value) {
+			t.seen[i], needed = append(t.seen[i], value), true
 		}
 	}
 	return needed
 }
 
-// short returns the index of a requirement that is not met, or -1.
-func (v *variety) short() int {
-	for i, r := range v.market.minValues {
-		if len(v.seen[i]) < int(*r.MinValues) {
+// firstUnmet returns the index of a requirement that is not met, or -1.
+func (t *minValuesTracker) firstUnmet() int {
+	for i, r := range t.catalog.minValues {
+		if len(t.seen[i]) < int(*r.MinValues) {
 			return i
 		}
 	}
 	return -1
 }
 
-func (v *variety) met() bool { return v.short() < 0 }
+func (t *minValuesTracker) met() bool { return t.firstUnmet() < 0 }
 
-// holdsOne reports whether an empty node from the offer takes a pod of the kind.
-func (s *site) holdsOne(o *offer, k *kind) bool {
-	return k.reach.allows(s.template, o) && o.machine.allocatable.holds(&s.overhead, &k.shape.requests) &&
-		s.runsDaemons(o) && k.tooManyVolumes(o.machine) == ""
+// fitsOnePod reports whether an empty node from the offer takes a pod of the class.
+func (g *offerGroup) fitsOnePod(o *offer, class *podClass) bool {
+	return class.constraint.allowsOffer(g.labelVariant, o) && o.instanceType.allocatable.holds(&g.overhead, &class.shape.requests) &&
+		g.fitsDaemons(o) && class.tooManyVolumes(o.instanceType) == ""
 }
 
-// runsDaemons looks at CPU and memory alone: a DaemonSet that asks for a device is not meant for
+// fitsDaemons looks at CPU and memory alone: a DaemonSet that asks for a device is not meant for
 // machines without one.
-func (s *site) runsDaemons(o *offer) bool {
-	room := &o.machine.allocatable.common
-	return s.overhead.common[cpu] <= room[cpu] && s.overhead.common[memory] <= room[memory]
+func (g *offerGroup) fitsDaemons(o *offer) bool {
+	room := &o.instanceType.allocatable.common
+	return g.overhead.common[cpu] <= room[cpu] && g.overhead.common[memory] <= room[memory]
 }
 
 // tooManyVolumes returns a driver of which one pod has more volumes than the machine attaches.
-func (k *kind) tooManyVolumes(m *machine) string {
-	for _, driver := range k.drivers {
-		if limit, ok := m.VolumeLimits[driver]; ok && k.volumesOf(driver) > int64(limit) {
+func (pc *podClass) tooManyVolumes(t *instanceType) string {
+	for _, driver := range pc.drivers {
+		if limit, ok := t.VolumeLimits[driver]; ok && pc.volumesOf(driver) > int64(limit) {
 			return driver
 		}
 	}
 	return ""
 }
 
-func (k *kind) volumesOf(driver string) int64 {
+func (pc *podClass) volumesOf(driver string) int64 {
 	var count int64
-	for _, other := range k.drivers {
+	for _, other := range pc.drivers {
 		if other == driver {
 			count++
 		}
@@ -184,27 +186,27 @@ func (k *kind) volumesOf(driver string) int64 {
 	return count
 }
 
-// opening is the cheapest new node of a site for one pod.
-type opening struct {
-	*site
+// purchase is an offer with the group in which it would be bought.
+type purchase struct {
+	*offerGroup
 	offer *offer
 }
 
-// openings lists the sites in which a node can be bought for a pod of the kind.
-func (e *engine) openings(k *kind) []opening {
-	var found []opening
-	for _, s := range e.sites {
-		if !k.reach.offers[s.template.index].Overlaps(s.members) || !s.largest.holds(&s.overhead, &k.shape.requests) {
+// purchases returns, for each offer group, the cheapest offer that can be bought for one pod of the class.
+func (e *engine) purchases(class *podClass) []purchase {
+	var found []purchase
+	for _, group := range e.groups {
+		if !class.constraint.allowsSomeOf(group) || !group.maxAllocatable.holds(&group.overhead, &class.shape.requests) {
 			continue
 		}
-		if _, taken := clash(k.shape.ports, s.ports); taken {
+		if _, taken := portConflict(class.shape.ports, group.ports); taken {
 			continue
 		}
-		if s.Paused != "" || e.exhausted(s) {
+		if group.Paused != "" || e.atLimit(group) {
 			continue
 		}
-		if i := slices.IndexFunc(s.stock, func(o *offer) bool { return s.holdsOne(o, k) && e.buyable(s.market, o) }); i >= 0 {
-			found = append(found, opening{s, s.stock[i]})
+		if i := slices.IndexFunc(group.members, func(o *offer) bool { return group.fitsOnePod(o, class) && e.buyable(group.poolCatalog, o) }); i >= 0 {
+			found = append(found, purchase{group, group.members[i]})
 		}
 	}
 	return found

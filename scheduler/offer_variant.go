@@ -14,59 +14,59 @@ import (
 )
 
 const (
-	// maxTemplates is the most combinations of custom labels that are tried for one pool.
-	maxTemplates = 256
-	// unnamed stands for a new node's name, which no selector can know.
-	unnamed = "(new node)"
+	// maxVariants is the most combinations of custom labels that are tried for one pool.
+	maxVariants = 256
+	// newNodeName stands for a new node's name, which no selector can know.
+	newNodeName = "(new node)"
 	// anyValue is given to a custom label that must exist and whose value nobody names.
 	anyValue = "default"
 )
 
-// template is a pool with a value chosen for each custom label.
-type template struct {
-	*market
+// labelVariant is a pool with one value chosen for each custom label, which is one that its requirements leave open.
+type labelVariant struct {
+	*poolCatalog
 	index  int
 	labels map[string]string
-	sites  []*site
-	// siteOf is indexed by offer.
-	siteOf []*site
+	groups []*offerGroup
+	// groupOf is indexed by offer.
+	groupOf []*offerGroup
 }
 
 // fixedLabel returns a label that is the same whatever the machine.
-func (t *template) fixedLabel(key string) (string, bool) {
+func (lv *labelVariant) fixedLabel(key string) (string, bool) {
 	switch key {
 	case nameField, corev1.LabelHostname:
-		return unnamed, true
+		return newNodeName, true
 	case api.LabelRegistered, api.LabelInitialized:
 		return "true", true
 	case api.LabelEC2NodeClass:
-		return t.Spec.FixedLabel(key)
+		return lv.Spec.FixedLabel(key)
 	}
-	value, ok := t.labels[key]
+	value, ok := lv.labels[key]
 	if !ok {
-		value, ok = t.labels[api.CanonicalLabel(key)]
+		value, ok = lv.labels[api.CanonicalLabel(key)]
 	}
 	return value, ok
 }
 
 // matching returns the offers whose nodes would pass the filter.
-func (t *template) matching(filter nodeFilter) bitset.Set {
-	all := bitset.Full(len(t.offers))
+func (lv *labelVariant) matching(filter nodeFilter) bitset.Set {
+	all := bitset.Full(len(lv.offers))
 	for _, c := range filter {
-		some := bitset.New(len(t.offers))
+		some := bitset.New(len(lv.offers))
 		for _, term := range c.terms {
-			some.AddAll(t.matchingTerm(term))
+			some.AddAll(lv.matchingTerm(term))
 		}
 		all.Intersect(some)
 	}
 	return all
 }
 
-func (t *template) matchingTerm(term nodeTerm) bitset.Set {
-	set := bitset.Full(len(t.offers))
+func (lv *labelVariant) matchingTerm(term nodeTerm) bitset.Set {
+	set := bitset.Full(len(lv.offers))
 	for _, r := range term {
-		if value, fixed := t.fixedLabel(r.Key); !fixed {
-			set.Intersect(t.match(r))
+		if value, fixed := lv.fixedLabel(r.Key); !fixed {
+			set.Intersect(lv.match(r))
 		} else if !r.Allows(value, true) {
 			clear(set)
 		}
@@ -74,10 +74,10 @@ func (t *template) matchingTerm(term nodeTerm) bitset.Set {
 	return set
 }
 
-// mayOffer reports whether the market has a node that passes the filter, before it has templates.
-func (m *market) mayOffer(filter nodeFilter) bool {
-	return slices.ContainsFunc(m.labelings([]nodeFilter{filter}, func(string) bool { return false }), func(labels map[string]string) bool {
-		return (&template{market: m, labels: labels}).matching(filter).Count() > 0
+// mayOffer reports whether the catalog has a node that passes the filter, before it has variants.
+func (cat *poolCatalog) mayOffer(filter nodeFilter) bool {
+	return slices.ContainsFunc(cat.labelSets([]nodeFilter{filter}, func(string) bool { return false }), func(labels map[string]string) bool {
+		return (&labelVariant{poolCatalog: cat, labels: labels}).matching(filter).Count() > 0
 	})
 }
 
@@ -87,26 +87,26 @@ type labelValue struct {
 	present bool
 }
 
-// labelings returns the label sets worth telling apart, given what pods ask for. The first is what a
+// labelSets returns the label sets worth telling apart, given what pods ask for. The first is what a
 // node gets when no pod cares.
-func (m *market) labelings(filters []nodeFilter, isTopologyKey func(string) bool) []map[string]string {
-	keys := slices.Sorted(maps.Keys(m.custom))
+func (cat *poolCatalog) labelSets(filters []nodeFilter, isTopologyKey func(string) bool) []map[string]string {
+	keys := slices.Sorted(maps.Keys(cat.custom))
 	candidates, combinations := map[string][]labelValue{}, 1
 	for _, key := range keys {
-		candidates[key] = m.candidates(key, mentions(filters, key), isTopologyKey(key))
-		combinations = min(combinations*len(candidates[key]), maxTemplates+1)
+		candidates[key] = cat.labelValues(key, requirementsOn(filters, key), isTopologyKey(key))
+		combinations = min(combinations*len(candidates[key]), maxVariants+1)
 	}
-	if combinations > maxTemplates {
-		return m.askedLabelings(filters, candidates, isTopologyKey)
+	if combinations > maxVariants {
+		return cat.requestedLabelSets(filters, candidates, isTopologyKey)
 	}
-	all := []map[string]string{m.Spec.Labels}
+	all := []map[string]string{cat.Spec.Labels}
 	for _, key := range keys {
-		all = vary(all, key, candidates[key])
+		all = withEachValue(all, key, candidates[key])
 	}
 	return all
 }
 
-func vary(sets []map[string]string, key string, values []labelValue) []map[string]string {
+func withEachValue(sets []map[string]string, key string, values []labelValue) []map[string]string {
 	var varied []map[string]string
 	for _, set := range sets {
 		for _, v := range values {
@@ -121,12 +121,12 @@ func vary(sets []map[string]string, key string, values []labelValue) []map[strin
 	return varied
 }
 
-// askedLabelings makes label sets for each term that a pod names, in place of every combination.
-func (m *market) askedLabelings(filters []nodeFilter, candidates map[string][]labelValue, isTopologyKey func(string) bool) []map[string]string {
+// requestedLabelSets makes label sets for each term that a pod names, in place of every combination.
+func (cat *poolCatalog) requestedLabelSets(filters []nodeFilter, candidates map[string][]labelValue, isTopologyKey func(string) bool) []map[string]string {
 	var all []map[string]string
 	seen := map[string]bool{}
-	for _, term := range askedTerms(filters) {
-		sets := []map[string]string{m.Spec.Labels}
+	for _, term := range requestedTerms(filters) {
+		sets := []map[string]string{cat.Spec.Labels}
 		for _, key := range slices.Sorted(maps.Keys(candidates)) {
 			values := slices.DeleteFunc(slices.Clone(candidates[key]), func(v labelValue) bool {
 				return slices.ContainsFunc(term, func(r v1.Requirement) bool { return r.Key == key && !r.Allows(v.value, v.present) })
@@ -134,7 +134,7 @@ func (m *market) askedLabelings(filters []nodeFilter, candidates map[string][]la
 			if !isTopologyKey(key) {
 				values = values[:min(1, len(values))]
 			}
-			sets = vary(sets, key, values)
+			sets = withEachValue(sets, key, values)
 		}
 		for _, labels := range sets {
 			if id := fmt.Sprint(labels); !seen[id] {
@@ -145,8 +145,8 @@ func (m *market) askedLabelings(filters []nodeFilter, candidates map[string][]la
 	return all
 }
 
-// askedTerms joins each alternative of each filter with the clauses that have no alternative.
-func askedTerms(filters []nodeFilter) []nodeTerm {
+// requestedTerms returns each term of each filter, joined with that filter's single-term clauses.
+func requestedTerms(filters []nodeFilter) []nodeTerm {
 	terms := []nodeTerm{nil}
 	for _, filter := range filters {
 		var certain nodeTerm
@@ -164,7 +164,7 @@ func askedTerms(filters []nodeFilter) []nodeTerm {
 	return terms
 }
 
-func mentions(filters []nodeFilter, key string) []v1.Requirement {
+func requirementsOn(filters []nodeFilter, key string) []v1.Requirement {
 	found := map[string]v1.Requirement{}
 	for _, filter := range filters {
 		for _, c := range filter {
@@ -182,10 +182,10 @@ func mentions(filters []nodeFilter, key string) []v1.Requirement {
 	return sorted
 }
 
-// candidates lists the values that a custom label may take, one for each way of answering what pods
-// ask. Every listed value of a topology key is a domain of its own.
-func (m *market) candidates(key string, asked []v1.Requirement, topologyKey bool) []labelValue {
-	own := m.custom[key]
+// labelValues lists the values worth trying for a custom label. Of values that meet the same pod requirements it keeps
+// one, except that each listed value of a topology key is kept as a domain.
+func (cat *poolCatalog) labelValues(key string, asked []v1.Requirement, topologyKey bool) []labelValue {
+	own := cat.custom[key]
 	values := []labelValue{{}}
 	for _, r := range own {
 		values = append(values, namedValues(r)...)
@@ -195,7 +195,7 @@ func (m *market) candidates(key string, asked []v1.Requirement, topologyKey bool
 	for _, r := range asked {
 		values = append(values, namedValues(r)...)
 	}
-	if value, fixed := m.Spec.FixedLabel(key); fixed {
+	if value, fixed := cat.Spec.FixedLabel(key); fixed {
 		values = []labelValue{{value, true}}
 	}
 	var kept []labelValue

@@ -6,68 +6,69 @@ import (
 	"slices"
 )
 
-// gathering is pending pods that affinity will tie to wherever the first pod of a group goes.
-type gathering struct {
+// affinityGroup is the pending pods, its followers, that one affinity term ties to the domain of the first pod that it
+// selects.
+type affinityGroup struct {
 	*counter
-	followers []*kind
-	// all is what all of their pods take, and some what one pod of each kind does.
-	all, some amounts
+	followers []*podClass
+	// allRequests sums the requests of all followers, and oneOfEach those of one pod of each class.
+	allRequests, oneOfEach resourceVector
 	// domains are those in which every follower can get a node.
 	domains map[int32]bool
 }
 
-// welcomes reports whether followers could join a pod of the kind on the host: all of them if it is the
-// first of its group, and else some.
-func (g *gathering) welcomes(h *host, k *kind) bool {
+// leavesRoom reports whether followers could join a pod of the class on the host. The first pod that the term selects
+// must leave room for all of them, and a later one for one of each class.
+func (g *affinityGroup) leavesRoom(h *host, class *podClass) bool {
 	if !g.perNode {
 		return len(g.counts) > 0 || g.domains[g.domain(&h.location)]
 	}
-	need := g.some
+	need := g.oneOfEach
 	if len(g.counts) == 0 {
-		need = g.all
+		need = g.allRequests
 	}
-	if !slices.Contains(slices.Concat(k.joins...), g.counter) {
-		need.add(&k.shape.requests, 1)
+	if !slices.Contains(slices.Concat(class.affinity...), g.counter) {
+		need.add(&class.shape.requests, 1)
 	}
-	if h.site == nil {
+	if h.group == nil {
 		return h.view.allocatable.holds(&h.used, &need) &&
-			!slices.ContainsFunc(g.followers, func(f *kind) bool { return !f.reach.admits(h.view) })
+			!slices.ContainsFunc(g.followers, func(f *podClass) bool { return !f.constraint.allowsNode(h.view) })
 	}
-	return (len(h.placed) == 0 || h.site.largest.holds(&h.used, &need)) &&
-		!slices.ContainsFunc(g.followers, func(f *kind) bool { return !f.reach.offers[h.site.template.index].Overlaps(h.site.members) })
+	return (len(h.placed) == 0 || h.group.maxAllocatable.holds(&h.used, &need)) &&
+		!slices.ContainsFunc(g.followers, func(f *podClass) bool { return !f.constraint.allowsSomeOf(h.group) })
 }
 
-// takeTurns has pods that others must share a node with go one at a time, with those others right
-// behind them, before anything else fills the node.
-func takeTurns(queues []*queue) []*queue {
-	followers := map[*counter][]*queue{}
+// interleaveAffinity puts each queue whose pods others must share a node with right before those others, and has it
+// place one pod at a time. Otherwise unrelated pods would fill the node first.
+func interleaveAffinity(queues []*podQueue) []*podQueue {
+	followers := map[*counter][]*podQueue{}
 	for _, q := range queues {
-		for _, c := range slices.Concat(q.kind.joins...) {
+		for _, c := range slices.Concat(q.class.affinity...) {
 			followers[c] = append(followers[c], q)
 		}
 	}
 	if len(followers) == 0 {
 		return queues
 	}
-	var ordered []*queue
-	done := map[*queue]bool{}
-	var visit func(q *queue)
-	visit = func(q *queue) {
+	var ordered []*podQueue
+	done := map[*podQueue]bool{}
+	var visit func(q *podQueue)
+	visit = func(q *podQueue) {
 		if done[q] {
 			return
 		}
 		done[q], ordered = true, append(ordered, q)
-		for _, g := range q.kind.leads {
+		for _, g := range q.class.startsGroups {
 			for _, follower := range followers[g.counter] {
 				if g.perNode && follower != q {
-					q.inTurns = true
+					q.oneAtATime = true
 					visit(follower)
 				}
 			}
 		}
 	}
 	for _, q := range queues {
-		if !q.kind.needsCompany() {
+		if !q.class.needsSameNode() {
 			visit(q)
 		}
 	}
@@ -77,71 +78,71 @@ func takeTurns(queues []*queue) []*queue {
 	return ordered
 }
 
-// needsCompany reports whether the kind's pods must share a node with certain others.
-func (k *kind) needsCompany() bool {
-	return slices.ContainsFunc(slices.Concat(k.joins...), func(c *counter) bool { return c.perNode })
+// needsSameNode reports whether the class's pods must share a node with certain others.
+func (pc *podClass) needsSameNode() bool {
+	return slices.ContainsFunc(slices.Concat(pc.affinity...), func(c *counter) bool { return c.perNode })
 }
 
-// gather makes it the weightiest preference of each pod that may be the first of a group to go where
-// the rest can follow.
-func (e *engine) gather(pods []*entry) {
-	gatherings := e.gatherings(pods)
-	if len(gatherings) == 0 {
+// planAffinityGroups gives each pod that may start an affinity group one more preference, the last to be given up: to
+// go where the followers can run too.
+func (e *engine) planAffinityGroups(pods []*pendingPod) {
+	groups := e.affinityGroups(pods)
+	if len(groups) == 0 {
 		return
 	}
-	for _, top := range e.kinds {
-		var leads []*gathering
-		for _, c := range top.marks {
-			if g := gatherings[c]; g != nil {
-				leads = append(leads, g)
+	for _, top := range e.classes {
+		var starts []*affinityGroup
+		for _, c := range top.countedBy {
+			if g := groups[c]; g != nil {
+				starts = append(starts, g)
 			}
 		}
-		shares := slices.ContainsFunc(leads, func(g *gathering) bool { return g.perNode }) || top.needsCompany()
+		shares := slices.ContainsFunc(starts, func(g *affinityGroup) bool { return g.perNode }) || top.needsSameNode()
 		hard := *top.hard
 		hard.hard, hard.sharesNode = &hard, shares
-		for k := top; k != nil && k != &hard; k = k.relaxed {
-			k.leads, k.sharesNode = leads, shares
-			if len(leads) > 0 {
-				k.hard, k.relaxed = &hard, cmp.Or(k.relaxed, &hard)
+		for class := top; class != nil && class != &hard; class = class.relaxed {
+			class.startsGroups, class.sharesNode = starts, shares
+			if len(starts) > 0 {
+				class.hard, class.relaxed = &hard, cmp.Or(class.relaxed, &hard)
 			}
 		}
 	}
 }
 
-func (e *engine) gatherings(pods []*entry) map[*counter]*gathering {
-	gatherings := map[*counter]*gathering{}
+func (e *engine) affinityGroups(pods []*pendingPod) map[*counter]*affinityGroup {
+	groups := map[*counter]*affinityGroup{}
 	for _, p := range pods {
-		for _, counters := range p.kind.joins {
+		for _, counters := range p.class.affinity {
 			for _, c := range counters {
-				g := gatherings[c]
+				g := groups[c]
 				if g == nil {
-					g = &gathering{counter: c}
-					gatherings[c] = g
+					g = &affinityGroup{counter: c}
+					groups[c] = g
 				}
-				g.all.add(&p.Shape.requests, 1)
-				if k := p.kind.hard; !slices.Contains(g.followers, k) {
-					g.follow(k, e.openings(k))
+				g.allRequests.add(&p.Shape.requests, 1)
+				if class := p.class.hard; !slices.Contains(g.followers, class) {
+					g.addFollower(class, e.purchases(class))
 				}
 			}
 		}
 	}
-	for e.narrow(gatherings) {
+	for e.narrowDomains(groups) {
 	}
-	return gatherings
+	return groups
 }
 
-// narrow keeps each group to the domains of the groups that its followers lead in turn, and reports
-// whether it changed any.
-func (e *engine) narrow(gatherings map[*counter]*gathering) (changed bool) {
+// narrowDomains handles chains of affinity. If a group's followers start another group, it keeps to that one's
+// domains. It reports whether it changed any group.
+func (e *engine) narrowDomains(groups map[*counter]*affinityGroup) (changed bool) {
 	for _, c := range e.topology.counters {
-		g := gatherings[c]
+		g := groups[c]
 		if g == nil || g.perNode {
 			continue
 		}
 		for _, follower := range g.followers {
-			for _, mark := range follower.marks {
-				if next := gatherings[mark]; next != nil && next.key == g.key && len(next.counts) == 0 {
-					changed = g.keepTo(next.domains) || changed
+			for _, c := range follower.countedBy {
+				if next := groups[c]; next != nil && next.key == g.key && len(next.counts) == 0 {
+					changed = g.restrictTo(next.domains) || changed
 				}
 			}
 		}
@@ -149,8 +150,8 @@ func (e *engine) narrow(gatherings map[*counter]*gathering) (changed bool) {
 	return changed
 }
 
-// keepTo drops the other domains, unless that leaves none, and reports whether it dropped any.
-func (g *gathering) keepTo(domains map[int32]bool) bool {
+// restrictTo drops the other domains, unless that leaves none, and reports whether it dropped any.
+func (g *affinityGroup) restrictTo(domains map[int32]bool) bool {
 	shared := maps.Clone(g.domains)
 	maps.DeleteFunc(shared, func(domain int32, _ bool) bool { return !domains[domain] })
 	if len(shared) == 0 || len(shared) == len(g.domains) {
@@ -160,13 +161,13 @@ func (g *gathering) keepTo(domains map[int32]bool) bool {
 	return true
 }
 
-func (g *gathering) follow(k *kind, openings []opening) {
-	g.some.add(&k.shape.requests, 1)
+func (g *affinityGroup) addFollower(class *podClass, purchases []purchase) {
+	g.oneOfEach.add(&class.shape.requests, 1)
 	domains := map[int32]bool{}
-	for _, o := range openings {
-		if domain := g.domain(&o.location); len(g.followers) == 0 || g.domains[domain] {
+	for _, candidate := range purchases {
+		if domain := g.domain(&candidate.location); len(g.followers) == 0 || g.domains[domain] {
 			domains[domain] = true
 		}
 	}
-	g.followers, g.domains = append(g.followers, k), domains
+	g.followers, g.domains = append(g.followers, class), domains
 }

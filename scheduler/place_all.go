@@ -6,25 +6,26 @@ import (
 	"joiner.dev/joiner/api"
 )
 
-// placeAll takes pods by falling priority.
-func (e *engine) placeAll(pods []*entry) {
+// placeAll places pods that are sorted by falling priority. It packs all priorities together, and starts over with one
+// priority at a time if that kept out a pod in favour of a lower one.
+func (e *engine) placeAll(pods []*pendingPod) {
 	empty := e.checkpoint()
 	e.fillSlots(pods)
 	buying := pods
-	if i := slices.IndexFunc(pods, func(p *entry) bool { return p.Priority < e.options.PriorityCutoff }); i >= 0 {
+	if i := slices.IndexFunc(pods, func(p *pendingPod) bool { return p.Priority < e.options.PriorityCutoff }); i >= 0 {
 		buying = pods[:i]
 	}
 	start := e.checkpoint()
-	e.provision(buying)
-	if e.outranked(buying) {
+	e.placeAndBuy(buying)
+	if e.invertsPriority(buying) {
 		e.undo(start)
-		e.provisionByPriority(buying, e.provision)
+		e.placeByPriority(buying, e.placeAndBuy)
 	}
-	if e.outrankedBySlots(buying) {
+	if e.slotsInvertPriority(buying) {
 		e.undo(empty)
-		e.provisionByPriority(buying, func(equals []*entry) {
+		e.placeByPriority(buying, func(equals []*pendingPod) {
 			e.fillSlots(equals)
-			e.provision(equals)
+			e.placeAndBuy(equals)
 		})
 		e.fillSlots(pods[len(buying):])
 	}
@@ -34,48 +35,48 @@ func (e *engine) placeAll(pods []*entry) {
 		if e.checkpoint() == before {
 			return
 		}
-		// A pod that buys nothing may be the one that another was waiting for.
-		e.placeSingly(buying)
+		// A pod below the priority cutoff may be the one that another's affinity was waiting for.
+		e.placeOneByOne(buying)
 	}
 }
 
-// outranked reports whether a limit or a used-up reservation keeps a pod out while one of lower priority
-// got a place, or whether one of lower priority went ahead of it to a node that is there.
-func (e *engine) outranked(pods []*entry) bool {
+// invertsPriority reports whether a pod has no place while one of lower priority took its share of a limit or a
+// reservation, or took an existing node ahead of it.
+func (e *engine) invertsPriority(pods []*pendingPod) bool {
 	last := len(pods) - 1
 	for last >= 0 && pods[last].host == nil {
 		last--
 	}
-	ahead := slices.DeleteFunc(slices.Clone(pods), func(p *entry) bool { return !p.kind.sharesNode || p.host == nil || p.host.node == nil })
-	seen := map[*kind]bool{}
-	return slices.ContainsFunc(pods[:last+1], func(p *entry) bool {
-		if p.host != nil || p.Priority == pods[last].Priority || seen[p.kind] {
+	ahead := slices.DeleteFunc(slices.Clone(pods), func(p *pendingPod) bool { return !p.class.sharesNode || p.host == nil || p.host.node == nil })
+	seen := map[*podClass]bool{}
+	return slices.ContainsFunc(pods[:last+1], func(p *pendingPod) bool {
+		if p.host != nil || p.Priority == pods[last].Priority || seen[p.class] {
 			return false
 		}
-		seen[p.kind] = true
-		if slices.ContainsFunc(ahead, func(q *entry) bool { return q.Priority < p.Priority && q.host.within(p.kind.hard.reach) }) {
+		seen[p.class] = true
+		if slices.ContainsFunc(ahead, func(q *pendingPod) bool { return q.Priority < p.Priority && q.host.satisfies(p.class.hard.constraint) }) {
 			return true
 		}
-		code := e.explain(p.kind.hard).Code
-		return code == LimitReached || code == OutOfStock && len(e.ledger.reserved) > 0
+		code := e.explain(p.class.hard).Code
+		return code == LimitReached || code == OutOfStock && len(e.totalUsage.reserved) > 0
 	})
 }
 
-// outrankedBySlots reports whether a pod has no place, and would fit where slots keep room for pods of lower
+// slotsInvertPriority reports whether a pod has no place, and would fit where slots keep room for pods of lower
 // priority. Once those were bound it would have to preempt them, which it may not be allowed to.
-func (e *engine) outrankedBySlots(pods []*entry) bool {
+func (e *engine) slotsInvertPriority(pods []*pendingPod) bool {
 	var hosts []*host
 	for _, h := range e.existing() {
 		if !h.slotsOnly && slices.ContainsFunc(h.placed, func(q placed) bool { return q.slotted }) {
 			hosts = append(hosts, h)
 		}
 	}
-	seen := map[*kind]bool{}
-	return slices.ContainsFunc(pods, func(p *entry) bool {
-		if p.host != nil || seen[p.kind] {
+	seen := map[*podClass]bool{}
+	return slices.ContainsFunc(pods, func(p *pendingPod) bool {
+		if p.host != nil || seen[p.class] {
 			return false
 		}
-		seen[p.kind] = true
+		seen[p.class] = true
 		return slices.ContainsFunc(hosts, func(h *host) bool {
 			used, lower := h.used, false
 			for _, q := range h.placed {
@@ -84,20 +85,20 @@ func (e *engine) outrankedBySlots(pods []*entry) bool {
 					lower = true
 				}
 			}
-			return lower && h.within(p.kind.hard.reach) && h.allocatable().holds(&used, &p.Shape.requests)
+			return lower && h.satisfies(p.class.hard.constraint) && h.allocatable().holds(&used, &p.Shape.requests)
 		})
 	})
 }
 
-// provision places pods together, whatever their priorities.
-func (e *engine) provision(pods []*entry) {
-	e.placeSingly(slices.DeleteFunc(slices.Clone(pods), func(p *entry) bool { return !p.kind.sharesNode }))
+// placeAndBuy places pods together, whatever their priorities.
+func (e *engine) placeAndBuy(pods []*pendingPod) {
+	e.placeOneByOne(slices.DeleteFunc(slices.Clone(pods), func(p *pendingPod) bool { return !p.class.sharesNode }))
 	e.placeInBulk(pods)
-	e.placeSingly(pods)
-	// A node that was bought for more pods than it got holds a share of the limits that others can use.
-	for e.shrink() && waiting(pods) > 0 {
-		before := waiting(pods)
-		if e.placeSingly(pods); waiting(pods) == before {
+	e.placeOneByOne(pods)
+	// A node that was bought for more pods than it got uses up limits that other pods could use.
+	for e.shrink() && countUnplaced(pods) > 0 {
+		before := countUnplaced(pods)
+		if e.placeOneByOne(pods); countUnplaced(pods) == before {
 			return
 		}
 	}
@@ -109,12 +110,12 @@ func (e *engine) shrink() (freed bool) {
 	for _, h := range e.planned() {
 		before := h.offer
 		e.resize(h)
-		freed = freed || h.offer != before && (e.limited(h.site.market) || before.CapacityType == api.Reserved)
+		freed = freed || h.offer != before && (e.limited(h.group.poolCatalog) || before.CapacityType == api.Reserved)
 	}
 	return freed
 }
 
-func waiting(pods []*entry) (count int) {
+func countUnplaced(pods []*pendingPod) (count int) {
 	for _, p := range pods {
 		if p.host == nil {
 			count++
@@ -123,15 +124,15 @@ func waiting(pods []*entry) (count int) {
 	return count
 }
 
-// provisionByPriority costs more than provision, but serves each priority in full before the next.
-func (e *engine) provisionByPriority(pods []*entry, provision func([]*entry)) {
+// placeByPriority places all pods of one priority before any of the next, which packs less tightly.
+func (e *engine) placeByPriority(pods []*pendingPod, place func([]*pendingPod)) {
 	for rest := pods; len(rest) > 0; {
 		size := 1
 		for size < len(rest) && rest[size].Priority == rest[0].Priority {
 			size++
 		}
-		provision(rest[:size])
+		place(rest[:size])
 		rest = rest[size:]
 	}
-	e.placeSingly(pods)
+	e.placeOneByOne(pods)
 }

@@ -10,17 +10,17 @@ import (
 // maxRounds bounds how often pods are packed again after a limit or a reservation ran out.
 const maxRounds = 16
 
-// manyTemplates is how many of a pool's templates are packed together at most.
-const manyTemplates = 8
+// maxVariantsPacked is how many of a pool's variants are packed together at most.
+const maxVariantsPacked = 8
 
-// placeInBulk buys nodes for many pods at once. Each round stages the pods, which settles their
-// domains and their order; packs those of each domain; and then places them for real in that order,
-// with every check. What the packer gets wrong is left over, and never breaks a rule.
-func (e *engine) placeInBulk(pods []*entry) {
+// placeInBulk buys nodes for many pods at once. Each round places the pods on placeholders, which decides their
+// topology domains and their order, and undoes that. It then packs the pods of each domain, and places them on the
+// packed nodes in the same order, with every check. A pod that fails a check stays pending.
+func (e *engine) placeInBulk(pods []*pendingPod) {
 	for range maxRounds {
 		start := e.checkpoint()
-		lots, byID := e.stage(pods)
-		if len(lots) == 0 {
+		batches, byID := e.chooseDomains(pods)
+		if len(batches) == 0 {
 			return
 		}
 		sequence := e.placements(start)
@@ -29,142 +29,147 @@ func (e *engine) placeInBulk(pods []*entry) {
 			hosts[i] = p.host
 		}
 		e.undo(start)
-		for _, related := range e.relate(lots) {
-			assignLoads(related, e.newPacking(related).solve())
+		for _, related := range e.connectedBatches(batches) {
+			assignToBatches(related, e.newPackProblem(related).solve())
 		}
-		if placed := e.commit(sequence, hosts, byID); placed == 0 || placed == len(sequence) {
+		if placed := e.placePacked(sequence, hosts, byID); placed == 0 || placed == len(sequence) {
 			return
 		}
 	}
 }
 
-// lot is the staged pods of one kind that go to the same domains.
-type lot struct {
-	kind *kind
-	// sites are those in which the pods would count as they do where they are staged.
-	sites []*site
+// podBatch is pods of one class that were put on the same placeholder. It is one item for the packer.
+type podBatch struct {
+	class *podClass
+	// groups are the offer groups that have the same domains as the placeholder, for the counters of these pods.
+	groups []*offerGroup
+	count  int
+	// assignments are where the packer put them, in the order in which they are filled.
+	assignments []assignment
+}
+
+type batchID struct {
+	class *podClass
+	group *offerGroup
+}
+
+// assignment is how many pods of a batch the packer put on one node.
+type assignment struct {
+	node  *packedNode
 	count int
-	// seats are where the packer put them, in the order in which they are filled.
-	seats []seat
 }
 
-type lotID struct {
-	kind *kind
-	site *site
-}
-
-// seat is room for some of a lot's pods on a proposed node.
-type seat struct {
-	node  *proposal
-	count int
-}
-
-// proposal is a node that the packer asks for. It is opened when its first pod comes.
-type proposal struct {
-	opening
+// packedNode is a node in the packer's result. Its host is added when its first pod is placed.
+type packedNode struct {
+	purchase
 	parts []pack.Part
 	host  *host
 }
 
-// stage places each pod on a node that has room, or else on the stand-in of a site.
-func (e *engine) stage(pods []*entry) (all []*lot, byID map[lotID]*lot) {
-	byID = map[lotID]*lot{}
-	queues := slices.DeleteFunc(e.queues(pods, false), func(q *queue) bool { return q.kind.sharesNode })
-	sweep(queues, func(q *queue, p *entry) bool {
+// chooseDomains places each pod on a host that has room, or else on the placeholder of the best offer group. It
+// returns the latter pods in batches.
+func (e *engine) chooseDomains(pods []*pendingPod) (all []*podBatch, byID map[batchID]*podBatch) {
+	byID = map[batchID]*podBatch{}
+	queues := slices.DeleteFunc(e.queues(pods, false), func(q *podQueue) bool { return q.class.sharesNode })
+	placeQueues(queues, func(q *podQueue, p *pendingPod) bool {
 		if e.placeOn(e.hosts, q, p) {
 			return true
 		}
-		if !q.searched {
-			q.searched = true
-			q.openings = slices.DeleteFunc(e.openings(q.kind), func(o opening) bool { return !e.stageOf(o.site).keepsApart(q.kind) })
+		if !q.purchasesKnown {
+			q.purchasesKnown = true
+			q.purchases = slices.DeleteFunc(e.purchases(q.class), func(candidate purchase) bool {
+				return !e.placeholderOf(candidate.offerGroup).hasNoConflict(q.class)
+			})
 		}
-		best := q.bestStage()
+		best := q.bestGroup()
 		if best == nil {
 			return false
 		}
-		id := lotID{q.kind, best}
+		id := batchID{q.class, best}
 		if byID[id] == nil {
-			byID[id] = &lot{kind: q.kind, sites: q.sitesLike(best)}
+			byID[id] = &podBatch{class: q.class, groups: q.equivalentGroups(best)}
 			all = append(all, byID[id])
 		}
 		byID[id].count++
-		e.place(best.stage, p, q.kind)
+		e.place(best.placeholder, p, q.class)
 		return true
 	})
 	return all, byID
 }
 
-// stageOf returns a site's stand-in. It has the site's DaemonSets and no other pod to keep apart from.
-func (e *engine) stageOf(s *site) *host {
-	if s.stage == nil {
-		s.stage = &host{site: s, staging: true, location: e.topology.named(s.location, s.index)}
-		for _, c := range s.marks {
+// placeholderOf returns a group's placeholder. Its hostname counters count only the group's DaemonSets.
+func (e *engine) placeholderOf(group *offerGroup) *host {
+	if group.placeholder == nil {
+		group.placeholder = &host{group: group, isPlaceholder: true, location: e.topology.withHostname(group.location, group.index)}
+		for _, c := range group.countedBy {
 			if c.perNode {
-				c.promise(c.domain(&s.stage.location), 1)
+				c.addExpected(c.domain(&group.placeholder.location), 1)
 			}
 		}
 	}
-	return s.stage
+	return group.placeholder
 }
 
-func (s *site) staged() int {
-	if s.stage == nil {
+func (g *offerGroup) podsOnPlaceholder() int {
+	if g.placeholder == nil {
 		return 0
 	}
-	return len(s.stage.placed)
+	return len(g.placeholder.placed)
 }
 
-func (q *queue) bestStage() *site {
-	var best *opening
-	for i := range q.openings {
-		o := &q.openings[i]
-		if o.stage.keepsApart(q.kind) && o.stage.balanced(q.kind) && (best == nil || q.kind.compareOpenings(*o, *best) < 0) {
-			best = o
+func (q *podQueue) bestGroup() *offerGroup {
+	var best *purchase
+	for i := range q.purchases {
+		candidate := &q.purchases[i]
+		if candidate.placeholder.hasNoConflict(q.class) && candidate.placeholder.meetsSpreadAndAffinity(q.class) &&
+			(best == nil || q.class.comparePurchases(*candidate, *best) < 0) {
+			best = candidate
 		}
 	}
 	if best == nil {
 		return nil
 	}
-	return best.site
+	return best.offerGroup
 }
 
-func (q *queue) sitesLike(chosen *site) []*site {
-	counters := q.kind.counters()
-	var sites []*site
-	for _, o := range q.openings {
-		// Among many templates, pods that do not care would tie all into one large problem.
-		aside := len(o.templates) > manyTemplates && o.template != chosen.template
-		if !aside && o.Spec.Weight == chosen.Spec.Weight && sameDomains(counters, &o.location, &chosen.location) {
-			sites = append(sites, o.site)
+func (q *podQueue) equivalentGroups(chosen *offerGroup) []*offerGroup {
+	counters := q.class.allCounters()
+	var groups []*offerGroup
+	for _, candidate := range q.purchases {
+		// With many variants, pods that accept any of them would connect all batches into one large problem.
+		otherVariant := len(candidate.variants) > maxVariantsPacked && candidate.labelVariant != chosen.labelVariant
+		if !otherVariant && candidate.Spec.Weight == chosen.Spec.Weight && sameDomains(counters, &candidate.location, &chosen.location) {
+			groups = append(groups, candidate.offerGroup)
 		}
 	}
-	return sites
+	return groups
 }
 
-// relate groups the lots that could share a node, directly or through others.
-func (e *engine) relate(lots []*lot) [][]*lot {
-	linked := unionfind.New(len(e.sites))
-	for _, l := range lots {
-		for _, s := range l.sites {
-			linked.Join(s.index, l.sites[0].index)
+// connectedBatches groups the batches that could share a node, directly or through others.
+func (e *engine) connectedBatches(batches []*podBatch) [][]*podBatch {
+	linked := unionfind.New(len(e.groups))
+	for _, batch := range batches {
+		for _, group := range batch.groups {
+			linked.Join(group.index, batch.groups[0].index)
 		}
 	}
-	return unionfind.Group(linked, lots, func(l *lot) int { return l.sites[0].index })
+	return unionfind.Group(linked, batches, func(batch *podBatch) int { return batch.groups[0].index })
 }
 
-func assignLoads(all []*lot, proposals []*proposal) {
-	for _, node := range proposals {
+func assignToBatches(all []*podBatch, nodes []*packedNode) {
+	for _, node := range nodes {
 		for _, part := range node.parts {
-			all[part.Item].seats = append(all[part.Item].seats, seat{node, part.Count})
+			all[part.Item].assignments = append(all[part.Item].assignments, assignment{node, part.Count})
 		}
 	}
 }
 
-// commit places the pods of a sequence for real, and returns how many passed the checks.
-func (e *engine) commit(sequence []placed, hosts []*host, byID map[lotID]*lot) int {
+// placePacked repeats the placements of chooseDomains, with packed nodes in place of placeholders. It returns how many
+// passed the checks.
+func (e *engine) placePacked(sequence []placed, hosts []*host, byID map[batchID]*podBatch) int {
 	done := 0
 	for i, p := range sequence {
-		if h := hosts[i]; h.staging && e.seat(byID[lotID{p.as, h.site}], p) || !h.staging && e.tryPlace(h, p) {
+		if h := hosts[i]; h.isPlaceholder && e.placeAsAssigned(byID[batchID{p.placedAs, h.group}], p) || !h.isPlaceholder && e.tryPlace(h, p) {
 			done++
 		}
 	}
@@ -172,25 +177,25 @@ func (e *engine) commit(sequence []placed, hosts []*host, byID map[lotID]*lot) i
 }
 
 func (e *engine) tryPlace(h *host, p placed) bool {
-	return e.takes(h, p.entry, p.as) && h.balanced(p.as) && e.placeKeepingChoices(h, p.entry, p.as)
+	return e.fits(h, p.pendingPod, p.placedAs) && h.meetsSpreadAndAffinity(p.placedAs) && e.placeKeepingChoices(h, p.pendingPod, p.placedAs)
 }
 
-// seat puts a pod in the next of its lot's seats that can be had.
-func (e *engine) seat(l *lot, p placed) bool {
-	for len(l.seats) > 0 {
-		s := &l.seats[0]
-		if s.count == 0 || s.node.host == nil && !e.buyable(s.node.market, s.node.offer) {
-			l.seats = l.seats[1:]
+// placeAsAssigned places a pod on the next node that the packer assigned to its batch and that can still be bought.
+func (e *engine) placeAsAssigned(batch *podBatch, p placed) bool {
+	for len(batch.assignments) > 0 {
+		a := &batch.assignments[0]
+		if a.count == 0 || a.node.host == nil && !e.buyable(a.node.poolCatalog, a.node.offer) {
+			batch.assignments = batch.assignments[1:]
 			continue
 		}
-		s.count--
-		if s.node.host != nil {
-			return e.tryPlace(s.node.host, p)
+		a.count--
+		if a.node.host != nil {
+			return e.tryPlace(a.node.host, p)
 		}
 		before := e.checkpoint()
-		h := e.open(s.node.site)
-		if e.assign(h, s.node.offer, charge{}.with(s.node.offer)); e.tryPlace(h, p) {
-			s.node.host = h
+		h := e.addPlanned(a.node.offerGroup)
+		if e.setOffer(h, a.node.offer, limitUsage{}.with(a.node.offer)); e.tryPlace(h, p) {
+			a.node.host = h
 			return true
 		}
 		e.undo(before)

@@ -2,90 +2,91 @@ package scheduler
 
 import "slices"
 
-// A check is lasting if placing more pods cannot make it pass, so a search need not repeat it.
+// The checks come in two sets. A host that fails fits goes on failing it as more pods are placed, so a search need not
+// look at it again. One that fails meetsSpreadAndAffinity may pass later.
 
-// takes runs the lasting checks.
-func (e *engine) takes(h *host, p *entry, k *kind) bool {
-	return e.hasRoom(h, p, k) && h.within(k.reach) && h.keepsApart(k) && (h.node == nil || !k.refused.Has(h.node.Name))
+// fits checks room, node constraints, anti-affinity and hostname spread.
+func (e *engine) fits(h *host, p *pendingPod, class *podClass) bool {
+	return e.hasRoom(h, p, class) && h.satisfies(class.constraint) && h.hasNoConflict(class) && (h.node == nil || !class.refused.Has(h.node.Name))
 }
 
 // hasRoom checks resources, ports and volume limits.
-func (e *engine) hasRoom(h *host, p *entry, k *kind) bool {
+func (e *engine) hasRoom(h *host, p *pendingPod, class *podClass) bool {
 	if h.closed || h.slotsOnly && h.slots[p.slot] == 0 {
 		return false
 	}
-	if !h.allocatable().holds(&h.used, &k.shape.requests) && h.held[p.slot] == 0 || h.portTaken(k) {
+	if !h.allocatable().holds(&h.used, &class.shape.requests) && h.heldSlots[p.slot] == 0 || h.portTaken(class) {
 		return false
 	}
-	if len(k.drivers) == 0 {
+	if len(class.drivers) == 0 {
 		return true
 	}
 	attached := e.attachments(h)
-	if h.site != nil {
-		return attached.admits(p.attached(), h.offer.machine.VolumeLimits)
+	if h.group != nil {
+		return attached.haveRoomFor(p.attached(), h.offer.instanceType.VolumeLimits)
 	}
-	return attached.admits(p.attached(), h.volumeLimits)
+	return attached.haveRoomFor(p.attached(), h.volumeLimits)
 }
 
-func (h *host) allocatable() *amounts {
-	if h.site != nil {
-		return &h.offer.machine.allocatable
+func (h *host) allocatable() *resourceVector {
+	if h.group != nil {
+		return &h.offer.instanceType.allocatable
 	}
 	return &h.view.allocatable
 }
 
-func (h *host) portTaken(k *kind) bool {
-	_, taken := clash(k.shape.ports, h.ports)
+func (h *host) portTaken(class *podClass) bool {
+	_, taken := portConflict(class.shape.ports, h.ports)
 	return taken
 }
 
-func (h *host) within(r *reach) bool {
-	if h.site != nil {
-		return r.allows(h.site.template, h.offer)
+func (h *host) satisfies(constraint *nodeConstraint) bool {
+	if h.group != nil {
+		return constraint.allowsOffer(h.group.labelVariant, h.offer)
 	}
-	return r.admits(h.view)
+	return constraint.allowsNode(h.view)
 }
 
-// keepsApart checks anti-affinity, and spread over nodes.
-func (h *host) keepsApart(k *kind) bool {
-	return k.repeller(&h.location) == nil && k.skewed(&h.location, true) == nil
+// hasNoConflict checks anti-affinity and hostname spread.
+func (h *host) hasNoConflict(class *podClass) bool {
+	return class.brokenAntiAffinity(&h.location) == nil && class.brokenSpread(&h.location, true) == nil
 }
 
-// balanced runs the checks that other placements can make pass: spread over domains, and affinity.
-func (h *host) balanced(k *kind) bool {
-	return k.skewed(&h.location, false) == nil && k.lonely(&h.location) == nil &&
-		!slices.ContainsFunc(k.leads, func(g *gathering) bool { return !g.welcomes(h, k) })
+// meetsSpreadAndAffinity checks pod affinity, and spread over domains wider than a node.
+func (h *host) meetsSpreadAndAffinity(class *podClass) bool {
+	return class.brokenSpread(&h.location, false) == nil && class.unmetAffinity(&h.location) == nil &&
+		!slices.ContainsFunc(class.startsGroups, func(g *affinityGroup) bool { return !g.leavesRoom(h, class) })
 }
 
-// repeller returns an anti-affinity rule that keeps the kind from a location.
-func (k *kind) repeller(l *location) *antiAffinityRule {
-	for i, rule := range k.avoids {
+// brokenAntiAffinity returns an anti-affinity rule that keeps the class from a location.
+func (pc *podClass) brokenAntiAffinity(l *location) *antiAffinityRule {
+	for i, rule := range pc.antiAffinity {
 		if rule.brokenAt(l) {
-			return &k.avoids[i]
+			return &pc.antiAffinity[i]
 		}
 	}
 	return nil
 }
 
-// skewed returns a spread, over nodes or over wider domains, that one more pod would break.
-func (k *kind) skewed(l *location, perNode bool) *spreadRule {
-	for i := range k.spreads {
-		s := &k.spreads[i]
+// brokenSpread returns a spread constraint that one more pod would break. perNode picks those on the hostname, or the others.
+func (pc *podClass) brokenSpread(l *location, perNode bool) *spreadRule {
+	for i := range pc.spreads {
+		s := &pc.spreads[i]
 		if s.perNode != perNode {
 			continue
 		}
 		domain := s.domain(l)
-		if domain == noDomain || s.crowd(domain)+k.self(s.counter)-s.minimum(s.minDomains) > s.maxSkew {
+		if domain == noDomain || s.podsIn(domain)+pc.selfCount(s.counter)-s.minimum(s.minDomains) > s.maxSkew {
 			return s
 		}
 	}
 	return nil
 }
 
-// lonely returns the counter of an affinity term that a location does not meet.
-func (k *kind) lonely(l *location) *counter {
-	for _, counters := range k.joins {
-		first := k.marked(counters[0]) && !slices.ContainsFunc(counters, func(c *counter) bool { return len(c.counts) > 0 })
+// unmetAffinity returns the counter of an affinity term that a location does not meet.
+func (pc *podClass) unmetAffinity(l *location) *counter {
+	for _, counters := range pc.affinity {
+		first := pc.isCountedBy(counters[0]) && !slices.ContainsFunc(counters, func(c *counter) bool { return len(c.counts) > 0 })
 		for _, c := range counters {
 			if domain := c.domain(l); domain == noDomain || !first && c.counts[domain] == 0 {
 				return c
@@ -95,12 +96,12 @@ func (k *kind) lonely(l *location) *counter {
 	return nil
 }
 
-// crowding is how many pods the kind's spreads count at a location, above their minimum.
-func (k *kind) crowding(l *location) int32 {
+// skewAt sums, over the spread constraints wider than a node, how far a location's domain is above the minimum.
+func (pc *podClass) skewAt(l *location) int32 {
 	var sum int32
-	for _, s := range k.spreads {
+	for _, s := range pc.spreads {
 		if !s.perNode {
-			sum += s.crowd(s.domain(l)) - s.minimum(s.minDomains)
+			sum += s.podsIn(s.domain(l)) - s.minimum(s.minDomains)
 		}
 	}
 	return sum

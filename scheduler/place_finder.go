@@ -6,27 +6,27 @@ import (
 	"joiner.dev/joiner/scheduler/internal/intern"
 )
 
-// finder looks for hosts that take pods of one kind as they are. It passes over each unfit host once,
-// so it is good only until something is undone or removed.
-type finder struct {
-	// seen is how many hosts it has sorted into lanes.
+// hostFinder looks for hosts that fit pods of one class without a change of instance type. It drops a host for good
+// once it does not fit, so it is valid only until something is undone or removed.
+type hostFinder struct {
+	// seen is how many hosts have been looked at.
 	seen int
-	// lanes each hold hosts on which the checks that are not lasting give one answer.
-	lanes [][]*host
-	index map[string]int
+	// buckets has the hosts by their domains, so that meetsSpreadAndAffinity is asked once for each bucket.
+	buckets [][]*host
+	index   map[string]int
 }
 
 // first returns some host for the pod, looking at no more hosts than it must.
-func (f *finder) first(e *engine, hosts []*host, p *entry, k *kind) *host {
-	for lane := range f.lanes {
-		if h := f.head(e, lane, p, k); h != nil && h.balanced(k) {
+func (f *hostFinder) first(e *engine, hosts []*host, p *pendingPod, class *podClass) *host {
+	for bucket := range f.buckets {
+		if h := f.firstFitting(e, bucket, p, class); h != nil && h.meetsSpreadAndAffinity(class) {
 			return h
 		}
 	}
 	for f.seen < len(hosts) {
 		h := hosts[f.seen]
-		if f.seen++; e.takes(h, p, k) {
-			if f.file(h, k); h.balanced(k) {
+		if f.seen++; e.fits(h, p, class) {
+			if f.addToBucket(h, class); h.meetsSpreadAndAffinity(class) {
 				return h
 			}
 		}
@@ -34,58 +34,58 @@ func (f *finder) first(e *engine, hosts []*host, p *entry, k *kind) *host {
 	return nil
 }
 
-// slot returns the least crowded host with a slot for the pod. Filling those first never shuts out
-// the other slots of a spread.
-func (f *finder) slot(e *engine, p *entry, k *kind) *host {
+// withSlot returns the host with a slot for the pod where the skew is lowest. Filling those first never makes another
+// slot break maxSkew.
+func (f *hostFinder) withSlot(e *engine, p *pendingPod, class *podClass) *host {
 	for hosts := e.bySlot[p.slot]; f.seen < len(hosts); f.seen++ {
-		f.file(hosts[f.seen], k)
+		f.addToBucket(hosts[f.seen], class)
 	}
 	var best *host
-	for lane := range f.lanes {
-		h := f.head(e, lane, p, k)
+	for bucket := range f.buckets {
+		h := f.firstFitting(e, bucket, p, class)
 		for h != nil && h.slots[p.slot] == 0 {
-			f.lanes[lane] = f.lanes[lane][1:]
-			h = f.head(e, lane, p, k)
+			f.buckets[bucket] = f.buckets[bucket][1:]
+			h = f.firstFitting(e, bucket, p, class)
 		}
-		if h != nil && h.balanced(k) && (best == nil || k.crowding(&h.location) < k.crowding(&best.location)) {
+		if h != nil && h.meetsSpreadAndAffinity(class) && (best == nil || class.skewAt(&h.location) < class.skewAt(&best.location)) {
 			best = h
 		}
 	}
 	return best
 }
 
-// head drops the hosts at the front of a lane that no longer take the pod, and returns the next.
-func (f *finder) head(e *engine, lane int, p *entry, k *kind) *host {
-	for hosts := f.lanes[lane]; len(hosts) > 0; hosts = hosts[1:] {
-		if e.takes(hosts[0], p, k) {
-			f.lanes[lane] = hosts
+// firstFitting drops the hosts at the front of a bucket that no longer fit the pod, and returns the next.
+func (f *hostFinder) firstFitting(e *engine, bucket int, p *pendingPod, class *podClass) *host {
+	for hosts := f.buckets[bucket]; len(hosts) > 0; hosts = hosts[1:] {
+		if e.fits(hosts[0], p, class) {
+			f.buckets[bucket] = hosts
 			return hosts[0]
 		}
 	}
-	f.lanes[lane] = nil
+	f.buckets[bucket] = nil
 	return nil
 }
 
-func (f *finder) file(h *host, k *kind) {
+func (f *hostFinder) addToBucket(h *host, class *podClass) {
 	id := make(intern.Key, 0, 16)
-	for _, s := range k.spreads {
+	for _, s := range class.spreads {
 		if !s.perNode {
 			id = id.Int(int64(s.domain(&h.location)))
 		}
 	}
-	for _, c := range slices.Concat(k.joins...) {
+	for _, c := range slices.Concat(class.affinity...) {
 		id = id.Int(int64(c.domain(&h.location)))
 	}
-	for _, g := range k.leads {
+	for _, g := range class.startsGroups {
 		id = id.Int(int64(g.domain(&h.location)))
 	}
-	lane, ok := f.index[string(id)]
+	bucket, ok := f.index[string(id)]
 	if !ok {
 		if f.index == nil {
 			f.index = map[string]int{}
 		}
-		lane, f.lanes = len(f.lanes), append(f.lanes, nil)
-		f.index[string(id)] = lane
+		bucket, f.buckets = len(f.buckets), append(f.buckets, nil)
+		f.index[string(id)] = bucket
 	}
-	f.lanes[lane] = append(f.lanes[lane], h)
+	f.buckets[bucket] = append(f.buckets[bucket], h)
 }

@@ -12,55 +12,55 @@ const (
 	similarPrice = 1.3
 	// similarRoom is the least share of a type's room that an alternative has.
 	similarRoom = 0.9
-	// rigidity is the surcharge, in the packer's eyes, on a spot node that only one type holds.
-	rigidity = 0.1
+	// inflexibleSurcharge is added to the price that the packer sees for a spot node that only one type holds.
+	inflexibleSurcharge = 0.1
 )
 
-// flexible adapts a shelf so that the packer leaves launches a choice. It drops what cannot meet
-// minValues when full, and steers spot nodes to sizes that several types have.
-func (p *packing) flexible(s *site, shelf []sized) []sized {
-	var bins []sized
-	allowed := p.allowedByMinValues(s, shelf)
-	for i, b := range shelf {
+// withAlternatives changes a list of bins so that packed nodes have fallbacks. It drops bins that cannot meet
+// minValues when full, and favours spot sizes that several types have.
+func (p *packProblem) withAlternatives(group *offerGroup, bins []offerBin) []offerBin {
+	var kept []offerBin
+	allowed := p.allowedByMinValues(group, bins)
+	for i, b := range bins {
 		if !allowed[i] {
 			continue
 		}
 		wanted := p.options.SpotFlexibility - 1
 		if b.offer.CapacityType != api.Spot || wanted < 1 {
-			bins = append(bins, b)
+			kept = append(kept, b)
 			continue
 		}
-		if slices.ContainsFunc(shelf[:i], func(other sized) bool { return other.offer.machine == b.offer.machine }) {
+		if slices.ContainsFunc(bins[:i], func(other offerBin) bool { return other.offer.instanceType == b.offer.instanceType }) {
 			continue
 		}
 		for _, share := range []float64{1, similarRoom} {
-			room, found := alternatives(b, shelf, share, wanted)
-			price := b.Price * (1 + rigidity*float64(wanted-found)/float64(wanted))
-			if bins = append(bins, sized{pack.Bin{Price: price, Room: room}, b.offer}); found == wanted {
+			room, found := alternatives(b, bins, share, wanted)
+			price := b.Price * (1 + inflexibleSurcharge*float64(wanted-found)/float64(wanted))
+			if kept = append(kept, offerBin{pack.Bin{Price: price, Room: room}, b.offer}); found == wanted {
 				break
 			}
 		}
 	}
-	return bins
+	return kept
 }
 
 // allowedByMinValues says of each bin whether it meets minValues when full. With best effort, a bin is also
 // allowed if it holds an item that none of those does.
-func (p *packing) allowedByMinValues(s *site, shelf []sized) []bool {
-	allowed := make([]bool, len(shelf))
-	var meeting []sized
-	for i, b := range shelf {
-		if allowed[i] = len(s.minValues) == 0 || meetsMinValues(s, b, shelf); allowed[i] && p.options.BestEffortMinValues {
+func (p *packProblem) allowedByMinValues(group *offerGroup, bins []offerBin) []bool {
+	allowed := make([]bool, len(bins))
+	var meeting []offerBin
+	for i, b := range bins {
+		if allowed[i] = len(group.minValues) == 0 || meetsMinValues(group, b, bins); allowed[i] && p.options.BestEffortMinValues {
 			meeting = append(meeting, b)
 		}
 	}
-	if !p.options.BestEffortMinValues || len(meeting) == len(shelf) {
+	if !p.options.BestEffortMinValues || len(meeting) == len(bins) {
 		return allowed
 	}
 	for _, item := range p.problem.Items {
-		holds := func(b sized) bool { return hasShare(b.Room, item.Size, 1) }
+		holds := func(b offerBin) bool { return hasRoomShare(b.Room, item.Size, 1) }
 		if !slices.ContainsFunc(meeting, holds) {
-			for i, b := range shelf {
+			for i, b := range bins {
 				allowed[i] = allowed[i] || holds(b)
 			}
 		}
@@ -70,23 +70,23 @@ func (p *packing) allowedByMinValues(s *site, shelf []sized) []bool {
 
 // alternatives looks for other spot types of a similar price that have a share of a type's room. It
 // returns the room that they all have, and their number.
-func alternatives(b sized, shelf []sized, share float64, wanted int) ([]float64, int) {
-	room, machines := slices.Clone(b.Room), []*machine{b.offer.machine}
-	for _, other := range shelf {
-		if other.Price > b.Price*similarPrice || len(machines) > wanted {
+func alternatives(b offerBin, bins []offerBin, share float64, wanted int) ([]float64, int) {
+	room, instanceTypes := slices.Clone(b.Room), []*instanceType{b.offer.instanceType}
+	for _, other := range bins {
+		if other.Price > b.Price*similarPrice || len(instanceTypes) > wanted {
 			break
 		}
-		if hasShare(other.Room, b.Room, share) && other.offer.CapacityType == api.Spot && !slices.Contains(machines, other.offer.machine) {
-			machines = append(machines, other.offer.machine)
+		if hasRoomShare(other.Room, b.Room, share) && other.offer.CapacityType == api.Spot && !slices.Contains(instanceTypes, other.offer.instanceType) {
+			instanceTypes = append(instanceTypes, other.offer.instanceType)
 			for d := range room {
 				room[d] = min(room[d], other.Room[d])
 			}
 		}
 	}
-	return room, len(machines) - 1
+	return room, len(instanceTypes) - 1
 }
 
-func hasShare(room, of []float64, share float64) bool {
+func hasRoomShare(room, of []float64, share float64) bool {
 	for d := range room {
 		if room[d] < of[d]*share {
 			return false
@@ -95,15 +95,16 @@ func hasShare(room, of []float64, share float64) bool {
 	return true
 }
 
-// meetsMinValues counts the offers of the shelf's machines in every site, since a node may be free to move.
-func meetsMinValues(s *site, b sized, shelf []sized) bool {
-	v := newVariety(s.market)
-	for _, other := range shelf {
-		if hasShare(other.Room, b.Room, 1) {
-			for _, o := range other.offer.machine.offers {
-				v.add(o)
+// meetsMinValues reports whether enough of the bins are as large as b. It counts their offers in every group, since a
+// node may be free to change its group.
+func meetsMinValues(group *offerGroup, b offerBin, bins []offerBin) bool {
+	tracker := newMinValuesTracker(group.poolCatalog)
+	for _, other := range bins {
+		if hasRoomShare(other.Room, b.Room, 1) {
+			for _, o := range other.offer.instanceType.offers {
+				tracker.add(o)
 			}
-			if v.met() {
+			if tracker.met() {
 				return true
 			}
 		}
@@ -121,7 +122,7 @@ func (e *engine) spotAlternatives(h *host) (found []*offer) {
 		if len(found) >= e.options.SpotFlexibility-1 || o.Price > h.offer.Price*similarPrice {
 			break
 		}
-		sameType := func(other *offer) bool { return other.machine == o.machine }
+		sameType := func(other *offer) bool { return other.instanceType == o.instanceType }
 		if o.CapacityType == api.Spot && !sameType(h.offer) && !slices.ContainsFunc(found, sameType) {
 			found = append(found, o)
 		}

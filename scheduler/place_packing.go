@@ -9,52 +9,52 @@ import (
 	"joiner.dev/joiner/scheduler/pack"
 )
 
-// plenty is the room for volumes on a machine without a limit.
-const plenty = 1 << 40
+// unlimitedVolumes is the room for volumes on a machine without a limit.
+const unlimitedVolumes = 1 << 40
 
-// packing turns lots into a problem for the packer.
-type packing struct {
+// packProblem turns batches into a problem for the packer.
+type packProblem struct {
 	*engine
 	problem pack.Problem
 	// The dimensions are resources, and then volumes of each driver.
 	resources []corev1.ResourceName
 	drivers   []string
-	audiences []audience
-	// bins has the opening behind each of the problem's bins.
-	bins []opening
+	offerSets []offerSet
+	// bins has the purchase behind each of the problem's bins.
+	bins []purchase
 }
 
-// audience is the offers that the pods of some lots can use.
-type audience struct {
-	reach *reach
-	sites []*site
+// offerSet is the offers that the pods of some batches can use. It becomes one of the packer's BinSets.
+type offerSet struct {
+	constraint *nodeConstraint
+	groups     []*offerGroup
 }
 
-func (e *engine) newPacking(lots []*lot) *packing {
-	p := &packing{engine: e, problem: pack.Problem{NearTie: e.options.NearTie}}
-	p.findDimensions(lots)
-	p.addItems(lots)
+func (e *engine) newPackProblem(batches []*podBatch) *packProblem {
+	p := &packProblem{engine: e, problem: pack.Problem{NearTie: e.options.NearTie}}
+	p.findDimensions(batches)
+	p.addItems(batches)
 	p.addBins()
 	return p
 }
 
 // solve returns the nodes to buy. Their parts index the batches.
-func (p *packing) solve() []*proposal {
-	var proposals []*proposal
+func (p *packProblem) solve() []*packedNode {
+	var nodes []*packedNode
 	for _, load := range pack.Solve(p.problem) {
-		proposals = append(proposals, &proposal{opening: p.bins[load.Bin], parts: load.Parts})
+		nodes = append(nodes, &packedNode{purchase: p.bins[load.Bin], parts: load.Parts})
 	}
-	return proposals
+	return nodes
 }
 
-func (p *packing) findDimensions(lots []*lot) {
-	for _, l := range lots {
-		for name := range l.kind.shape.requests.all {
+func (p *packProblem) findDimensions(batches []*podBatch) {
+	for _, batch := range batches {
+		for name := range batch.class.shape.requests.all {
 			if !slices.Contains(p.resources, name) {
 				p.resources = append(p.resources, name)
 			}
 		}
-		for _, driver := range l.kind.drivers {
+		for _, driver := range batch.class.drivers {
 			if !slices.Contains(p.drivers, driver) {
 				p.drivers = append(p.drivers, driver)
 			}
@@ -62,99 +62,100 @@ func (p *packing) findDimensions(lots []*lot) {
 	}
 }
 
-func (p *packing) addItems(lots []*lot) {
+func (p *packProblem) addItems(batches []*podBatch) {
 	type id struct {
-		reach *reach
-		sites string
+		constraint *nodeConstraint
+		groups     string
 	}
-	audiences, tokens := map[id]int{}, newTokenizer(lots)
-	for _, l := range lots {
-		var sites intern.Key
-		for _, s := range l.sites {
-			sites = sites.Int(int64(s.index))
+	offerSets, tokens := map[id]int{}, newTokenizer(batches)
+	for _, batch := range batches {
+		var groups intern.Key
+		for _, group := range batch.groups {
+			groups = groups.Int(int64(group.index))
 		}
-		key := id{l.kind.reach, string(sites)}
-		if _, known := audiences[key]; !known {
-			audiences[key], p.audiences = len(p.audiences), append(p.audiences, audience{l.kind.reach, l.sites})
+		key := id{batch.class.constraint, string(groups)}
+		if _, known := offerSets[key]; !known {
+			offerSets[key], p.offerSets = len(p.offerSets), append(p.offerSets, offerSet{batch.class.constraint, batch.groups})
 		}
 		size := make([]float64, 0, len(p.resources)+len(p.drivers))
 		for _, name := range p.resources {
-			size = append(size, float64(l.kind.shape.requests.get(name)))
+			size = append(size, float64(batch.class.shape.requests.get(name)))
 		}
 		for _, driver := range p.drivers {
-			size = append(size, float64(l.kind.volumesOf(driver)))
+			size = append(size, float64(batch.class.volumesOf(driver)))
 		}
-		p.problem.Items = append(p.problem.Items, pack.Item{Size: size, Count: l.count, Audience: audiences[key], Rules: tokens.rules(l)})
+		p.problem.Items = append(p.problem.Items, pack.Item{Size: size, Count: batch.count, BinSet: offerSets[key], Rules: tokens.rules(batch)})
 	}
 }
 
-func (p *packing) addBins() {
-	p.problem.Audiences = make([][]bool, len(p.audiences))
-	for _, s := range p.sites {
-		var present []int
-		for i, a := range p.audiences {
-			if slices.Contains(a.sites, s) {
-				present = append(present, i)
+func (p *packProblem) addBins() {
+	p.problem.BinSets = make([][]bool, len(p.offerSets))
+	for _, group := range p.groups {
+		var usable []int
+		for i, a := range p.offerSets {
+			if slices.Contains(a.groups, group) {
+				usable = append(usable, i)
 			}
 		}
-		if len(present) == 0 {
+		if len(usable) == 0 {
 			continue
 		}
-		for _, lookalikes := range p.shelves(s, present) {
-			for _, b := range p.flexible(s, lookalikes) {
-				p.bins, p.problem.Bins = append(p.bins, opening{s, b.offer}), append(p.problem.Bins, b.Bin)
-				for i, a := range p.audiences {
-					p.problem.Audiences[i] = append(p.problem.Audiences[i], slices.Contains(present, i) && a.reach.allows(s.template, b.offer))
+		for _, list := range p.binLists(group, usable) {
+			for _, b := range p.withAlternatives(group, list) {
+				p.bins, p.problem.Bins = append(p.bins, purchase{group, b.offer}), append(p.problem.Bins, b.Bin)
+				for i, a := range p.offerSets {
+					p.problem.BinSets[i] = append(p.problem.BinSets[i], slices.Contains(usable, i) && a.constraint.allowsOffer(group.labelVariant, b.offer))
 				}
 			}
 		}
 	}
 }
 
-// sized is an offer as the packer sees it.
-type sized struct {
+// offerBin is an offer as the packer sees it.
+type offerBin struct {
 	pack.Bin
 	offer *offer
 }
 
-// shelves groups what can be bought in a site by the audiences that may use it, cheapest first.
-func (p *packing) shelves(s *site, audiences []int) [][]sized {
-	var shelves [][]sized
+// binLists returns a group's buyable offers as bins, cheapest first, with one list for each combination of offer sets
+// that allows them.
+func (p *packProblem) binLists(group *offerGroup, offerSets []int) [][]offerBin {
+	var lists [][]offerBin
 	byUsers := map[string]int{}
 	var users intern.Key
-	for _, o := range s.stock {
+	for _, o := range group.members {
 		users = users[:0]
-		for _, i := range audiences {
-			if p.audiences[i].reach.allows(s.template, o) {
+		for _, i := range offerSets {
+			if p.offerSets[i].constraint.allowsOffer(group.labelVariant, o) {
 				users = users.Int(int64(i))
 			}
 		}
-		if len(users) == 0 || !s.runsDaemons(o) || !p.buyable(s.market, o) {
+		if len(users) == 0 || !group.fitsDaemons(o) || !p.buyable(group.poolCatalog, o) {
 			continue
 		}
 		i, known := byUsers[string(users)]
 		if !known {
-			i, shelves = len(shelves), append(shelves, nil)
+			i, lists = len(lists), append(lists, nil)
 			byUsers[string(users)] = i
 		}
 		// The same machine in another zone adds nothing.
-		if n := len(shelves[i]); n == 0 || shelves[i][n-1].offer.machine != o.machine {
-			shelves[i] = append(shelves[i], sized{pack.Bin{Price: o.Price, Room: p.room(s, o.machine)}, o})
+		if n := len(lists[i]); n == 0 || lists[i][n-1].offer.instanceType != o.instanceType {
+			lists[i] = append(lists[i], offerBin{pack.Bin{Price: o.Price, Room: p.room(group, o.instanceType)}, o})
 		}
 	}
-	return shelves
+	return lists
 }
 
-func (p *packing) room(s *site, m *machine) []float64 {
+func (p *packProblem) room(group *offerGroup, t *instanceType) []float64 {
 	room := make([]float64, 0, len(p.resources)+len(p.drivers))
 	for _, name := range p.resources {
-		room = append(room, float64(max(0, m.allocatable.get(name)-s.overhead.get(name))))
+		room = append(room, float64(max(0, t.allocatable.get(name)-group.overhead.get(name))))
 	}
 	for _, driver := range p.drivers {
-		if limit, ok := m.VolumeLimits[driver]; ok {
+		if limit, ok := t.VolumeLimits[driver]; ok {
 			room = append(room, float64(limit))
 		} else {
-			room = append(room, plenty)
+			room = append(room, unlimitedVolumes)
 		}
 	}
 	return room

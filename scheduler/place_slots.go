@@ -9,58 +9,57 @@ import (
 // slotOrders is how many orders are tried to fill every slot.
 const slotOrders = 6
 
-// placeInSlots fills as many slots as it can. Slots do not record the order in which they were planned,
-// and where workloads count each other's pods the wrong order shuts some out. So those go first in the
-// next try.
-func (e *engine) placeInSlots(pods []*entry) {
+// placeInSlots fills as many slots as it can. Slots do not record the order in which they were planned, and where
+// workloads count each other's pods the wrong order blocks some. So the blocked classes go first in the next try.
+func (e *engine) placeInSlots(pods []*pendingPod) {
 	start := e.checkpoint()
-	try := func(setbacks map[*kind]int) (shutOut map[*kind]int, total int) {
+	try := func(failedIn map[*podClass]int) (blocked map[*podClass]int, total int) {
 		e.undo(start)
 		queues := e.queues(pods, true)
-		slices.SortStableFunc(queues, func(a, b *queue) int { return cmp.Compare(setbacks[b.kind], setbacks[a.kind]) })
-		sweep(queues, e.placeInSlot)
-		shutOut = map[*kind]int{}
+		slices.SortStableFunc(queues, func(a, b *podQueue) int { return cmp.Compare(failedIn[b.class], failedIn[a.class]) })
+		placeQueues(queues, e.placeInSlot)
+		blocked = map[*podClass]int{}
 		for _, q := range e.queues(pods, true) {
 			p := q.pods[0]
-			if slices.ContainsFunc(e.bySlot[p.slot], func(h *host) bool { return h.slots[p.slot] > 0 && e.hasRoom(h, p, q.kind) }) {
-				shutOut[q.kind]++
+			if slices.ContainsFunc(e.bySlot[p.slot], func(h *host) bool { return h.slots[p.slot] > 0 && e.hasRoom(h, p, q.class) }) {
+				blocked[q.class]++
 			}
 			total += len(q.pods)
 		}
-		return shutOut, total
+		return blocked, total
 	}
-	var best map[*kind]int
-	setbacks, fewest := map[*kind]int{}, len(pods)+1
+	var best map[*podClass]int
+	failedIn, fewest := map[*podClass]int{}, len(pods)+1
 	for attempt := range slotOrders {
-		shutOut, left := try(setbacks)
-		if left <= fewest && (len(shutOut) == 0 || len(e.kinds) == 1) {
+		blocked, left := try(failedIn)
+		if left <= fewest && (len(blocked) == 0 || len(e.classes) == 1) {
 			return
 		}
 		if left < fewest {
-			best, fewest = maps.Clone(setbacks), left
+			best, fewest = maps.Clone(failedIn), left
 		}
-		for k := range shutOut {
-			setbacks[k] = attempt + 1
+		for class := range blocked {
+			failedIn[class] = attempt + 1
 		}
 	}
 	try(best)
 }
 
 // fillSlots places the pods that have a slot, and keeps the room of those that a rule blocks for now.
-func (e *engine) fillSlots(pods []*entry) {
+func (e *engine) fillSlots(pods []*pendingPod) {
 	if len(e.bySlot) == 0 {
 		return
 	}
-	pods = slices.DeleteFunc(slices.Clone(pods), func(p *entry) bool { return len(e.bySlot[p.slot]) == 0 })
+	pods = slices.DeleteFunc(slices.Clone(pods), func(p *pendingPod) bool { return len(e.bySlot[p.slot]) == 0 })
 	e.placeInSlots(pods)
 	for _, q := range e.queues(pods, true) {
 		for _, h := range e.bySlot[q.pods[0].slot] {
 			for len(q.pods) > 0 {
 				p := q.pods[0]
-				if h.held[p.slot] >= h.slots[p.slot] || !e.takes(h, p, q.kind) || !h.allocatable().holds(&h.used, &p.Shape.requests) {
+				if h.heldSlots[p.slot] >= h.slots[p.slot] || !e.fits(h, p, q.class) || !h.allocatable().holds(&h.used, &p.Shape.requests) {
 					break
 				}
-				e.hold(h, p, 1)
+				e.holdSlot(h, p, 1)
 				q.pods = q.pods[1:]
 			}
 		}

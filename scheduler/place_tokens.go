@@ -9,7 +9,7 @@ import (
 
 // tokenizer turns the rules that hold within one node into the packer's. A counter's token is its index.
 type tokenizer struct {
-	// read are the counters that some lot's rules look at.
+	// read are the counters that some batch's rules look at.
 	read map[*counter]bool
 	// others are numbered downwards from -1.
 	others map[tokenID]int
@@ -22,13 +22,13 @@ type tokenID struct {
 	place, digit int
 }
 
-func newTokenizer(lots []*lot) *tokenizer {
+func newTokenizer(batches []*podBatch) *tokenizer {
 	t := &tokenizer{map[*counter]bool{}, map[tokenID]int{}}
-	for _, l := range lots {
-		for _, rule := range l.kind.avoids {
+	for _, batch := range batches {
+		for _, rule := range batch.class.antiAffinity {
 			t.read[rule.counter] = needsTokens(rule)
 		}
-		for _, s := range l.kind.spreads {
+		for _, s := range batch.class.spreads {
 			t.read[s.counter] = s.perNode
 		}
 	}
@@ -38,10 +38,10 @@ func newTokenizer(lots []*lot) *tokenizer {
 // needsTokens is false for the reverse of a rule with an exclusion. The packer's rules hold in any order of pods, so
 // the rule itself is enough.
 func needsTokens(rule antiAffinityRule) bool {
-	return rule.perNode && (rule.byValue == nil || rule.role != forSymmetry)
+	return rule.perNode && (rule.byValue == nil || rule.role != forExistingAntiAffinity)
 }
 
-func (t *tokenizer) rules(l *lot) []pack.Rule {
+func (t *tokenizer) rules(batch *podBatch) []pack.Rule {
 	var rules []pack.Rule
 	find := func(token int) int {
 		return slices.IndexFunc(rules, func(r pack.Rule) bool { return r.Token == token })
@@ -53,15 +53,15 @@ func (t *tokenizer) rules(l *lot) []pack.Rule {
 			rules = append(rules, pack.Rule{Token: token, Adds: adds, Max: most})
 		}
 	}
-	k := l.kind
-	for _, c := range k.marks {
+	class := batch.class
+	for _, c := range class.countedBy {
 		if t.read[c] {
-			for _, token := range t.added(c, k) {
+			for _, token := range t.added(c, class) {
 				add(token, 1, pack.Unbounded)
 			}
 		}
 	}
-	for _, rule := range k.avoids {
+	for _, rule := range class.antiAffinity {
 		if !needsTokens(rule) {
 			continue
 		}
@@ -73,12 +73,12 @@ func (t *tokenizer) rules(l *lot) []pack.Rule {
 			add(token, 0, own)
 		}
 	}
-	for _, s := range k.spreads {
+	for _, s := range class.spreads {
 		if s.perNode {
-			add(s.index, 0, int(s.maxSkew-s.crowd(s.domain(&l.sites[0].stage.location))))
+			add(s.index, 0, int(s.maxSkew-s.podsIn(s.domain(&batch.groups[0].placeholder.location))))
 		}
 	}
-	for _, port := range k.shape.ports {
+	for _, port := range class.shape.ports {
 		// A port on one address also counts against the pods that want it on all of them.
 		add(t.token(tokenID{port: port}), 1, 1)
 		port.IP = anyIP
@@ -88,9 +88,9 @@ func (t *tokenizer) rules(l *lot) []pack.Rule {
 }
 
 // added returns the tokens that a counted pod adds to its node. A value that no term excludes has the number 0.
-func (t *tokenizer) added(c *counter, k *kind) []int {
-	if i := slices.IndexFunc(k.marks, func(other *counter) bool { return other.parent == c }); i >= 0 {
-		return t.digits(c, k.marks[i].serial)
+func (t *tokenizer) added(c *counter, class *podClass) []int {
+	if i := slices.IndexFunc(class.countedBy, func(other *counter) bool { return other.parent == c }); i >= 0 {
+		return t.digits(c, class.countedBy[i].serial)
 	}
 	return t.digits(c, 0)
 }

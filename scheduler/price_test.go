@@ -90,8 +90,8 @@ func TestANearTieGoesToFewerNodes(t *testing.T) {
 func TestSpotNodesAreSizedForSeveralTypes(t *testing.T) {
 	pool := scenario.Pool("main", scenario.Type("lone", 16, 64, 3.9, "a"),
 		scenario.Type("x", 4, 16, 1, "a"), scenario.Type("y", 4, 16, 1.05, "a"), scenario.Type("z", 4, 15, 1.1, "a"))
-	for _, kind := range pool.InstanceTypes {
-		kind.Offerings[0].CapacityType = api.Spot
+	for _, instanceType := range pool.InstanceTypes {
+		instanceType.Offerings[0].CapacityType = api.Spot
 	}
 	c := scenario.New(pool).Add(scenario.Pods("batch", 16, "1", ownedBy("Job"), scenario.Asks("memory", "2Gi")))
 	c.Options.SpotFlexibility = 3

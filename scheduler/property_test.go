@@ -69,17 +69,17 @@ func requireAllowedChoices(t *testing.T, c *scenario.Case, node *scheduler.Plann
 func usage(c *scenario.Case, name string) map[string]float64 {
 	sums := map[string]float64{}
 	for _, node := range c.Nodes {
-		owner, kind := node.Labels[api.LabelNodePool], node.Labels[corev1.LabelInstanceTypeStable]
+		owner, instanceType := node.Labels[api.LabelNodePool], node.Labels[corev1.LabelInstanceTypeStable]
 		if name != "" && owner != name {
 			continue
 		}
 		pool := c.Pools[slices.IndexFunc(c.Pools, func(p scheduler.Pool) bool { return p.Spec.Name == owner })]
-		t := pool.InstanceTypes[slices.IndexFunc(pool.InstanceTypes, func(t cloud.InstanceType) bool { return t.Name == kind })]
+		t := pool.InstanceTypes[slices.IndexFunc(pool.InstanceTypes, func(t cloud.InstanceType) bool { return t.Name == instanceType })]
 		offering, _ := t.Offering(node.Labels[scenario.Zone], node.Labels[api.LabelCapacityType])
 		sums["nodes"]++
 		sums["cpu"] += node.Status.Capacity.Cpu().AsApproximateFloat64()
 		sums["price"] += offering.Price
-		sums[offering.CapacityType+kind+offering.Zone]++
+		sums[offering.CapacityType+instanceType+offering.Zone]++
 	}
 	return sums
 }
@@ -93,9 +93,9 @@ func requireWithinLimits(t *testing.T, before, after *scenario.Case) {
 		for what, limit := range pool.Spec.Limits {
 			within(name, string(what), limit.AsApproximateFloat64())
 		}
-		for _, kind := range pool.InstanceTypes {
-			for _, o := range kind.Offerings {
-				if what := o.CapacityType + kind.Name + o.Zone; o.CapacityType == api.Reserved {
+		for _, instanceType := range pool.InstanceTypes {
+			for _, o := range instanceType.Offerings {
+				if what := o.CapacityType + instanceType.Name + o.Zone; o.CapacityType == api.Reserved {
 					within(name, what, usage(before, name)[what]+float64(o.Remaining))
 				}
 			}

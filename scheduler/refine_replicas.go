@@ -14,15 +14,15 @@ func (c controllerID) String() string { return c.namespace + "/" + c.kind + "/" 
 
 // controller returns the zero value for a pod without one. A pod that was made from a Deployment's
 // manifest counts with the ReplicaSet that it would join.
-func (id *identity) controller() controllerID {
-	if len(id.owners) == 0 {
+func (m *podMeta) controller() controllerID {
+	if len(m.owners) == 0 {
 		return controllerID{}
 	}
-	owner := id.owners[0]
-	if hash, ok := id.labels[appsv1.DefaultDeploymentUniqueLabelKey]; ok && owner.Kind == "Deployment" {
-		return controllerID{id.namespace, "ReplicaSet", owner.Name + "-" + hash}
+	owner := m.owners[0]
+	if hash, ok := m.labels[appsv1.DefaultDeploymentUniqueLabelKey]; ok && owner.Kind == "Deployment" {
+		return controllerID{m.namespace, "ReplicaSet", owner.Name + "-" + hash}
 	}
-	return controllerID{id.namespace, owner.Kind, owner.Name}
+	return controllerID{m.namespace, owner.Kind, owner.Name}
 }
 
 // hasReplicas is false for controllers whose pods do not stand in for each other.
@@ -30,8 +30,8 @@ func (c controllerID) hasReplicas() bool {
 	return !slices.Contains([]string{"", "Job", "CronJob", "Pod"}, c.kind)
 }
 
-// replicaSet counts where the replicas of one controller are, running or planned.
-type replicaSet struct {
+// replicaCounts counts where the replicas of one controller are, running or planned.
+type replicaCounts struct {
 	total  int
 	onNode map[*host]int
 	inZone map[string]int
@@ -44,9 +44,9 @@ const (
 	zoneRisk = 0.25
 )
 
-// add counts more replicas on a node, or fewer. It returns the change in the set's risk, which grows with
-// the chance that two of its replicas share a node or a zone.
-func (r *replicaSet) add(h *host, zone string, delta int) float64 {
+// add counts more replicas on a node, or fewer. It returns the change in risk, which grows with the chance that two
+// replicas share a node or a zone.
+func (r *replicaCounts) add(h *host, zone string, delta int) float64 {
 	if r == nil {
 		return 0
 	}
@@ -55,7 +55,7 @@ func (r *replicaSet) add(h *host, zone string, delta int) float64 {
 	return r.risk(before+delta, 0) - r.risk(before, 0) + r.addToZone(zone, delta)
 }
 
-func (r *replicaSet) addToZone(zone string, delta int) float64 {
+func (r *replicaCounts) addToZone(zone string, delta int) float64 {
 	if r == nil {
 		return 0
 	}
@@ -65,7 +65,7 @@ func (r *replicaSet) addToZone(zone string, delta int) float64 {
 }
 
 // risk is what one node and one zone with so many replicas contribute.
-func (r *replicaSet) risk(onNode, inZone int) float64 {
+func (r *replicaCounts) risk(onNode, inZone int) float64 {
 	risk := (float64(onNode*(onNode-1)) + zoneRisk*float64(inZone*(inZone-1))) / float64(r.total*(r.total-1))
 	if onNode == r.total {
 		risk += singleNodeRisk
@@ -74,7 +74,7 @@ func (r *replicaSet) risk(onNode, inZone int) float64 {
 }
 
 // riskOfMove is how the risk would change if one replica went from one node to another.
-func (r *replicaSet) riskOfMove(from, to *host) float64 {
+func (r *replicaCounts) riskOfMove(from, to *host) float64 {
 	if r == nil {
 		return 0
 	}
@@ -86,34 +86,34 @@ func (r *replicaSet) riskOfMove(from, to *host) float64 {
 }
 
 // move counts a replica on another planned node, and returns the change in risk.
-func (r *replicaSet) move(from, to *host) float64 {
+func (r *replicaCounts) move(from, to *host) float64 {
 	return r.add(from, from.offer.Zone, -1) + r.add(to, to.offer.Zone, 1)
 }
 
-// replicaSets finds the set of a pod. It has none unless it has siblings, some on a planned node.
-type replicaSets map[*identity]*replicaSet
+// countsByMeta finds a pod's replicaCounts. It has only controllers with several replicas, one of them on a planned node.
+type countsByMeta map[*podMeta]*replicaCounts
 
 func (h *host) zone() string {
-	if h.site != nil {
+	if h.group != nil {
 		return h.offer.Zone
 	}
 	return h.view.labels[corev1.LabelTopologyZone]
 }
 
 // countReplicas counts the replicas of the controllers that have pods on planned nodes.
-func (e *engine) countReplicas() replicaSets {
-	sets, byController := replicaSets{}, map[controllerID]*replicaSet{}
+func (e *engine) countReplicas() countsByMeta {
+	byMeta, byController := countsByMeta{}, map[controllerID]*replicaCounts{}
 	var wanted labelBits
-	count := func(id *identity, h *host, delta int) {
-		r, known := sets[id]
+	count := func(meta *podMeta, h *host, delta int) {
+		r, known := byMeta[meta]
 		if !known {
-			controller := id.controller()
-			if r = byController[controller]; r == nil && h.site != nil && controller.hasReplicas() {
-				r = &replicaSet{onNode: map[*host]int{}, inZone: map[string]int{}}
+			controller := meta.controller()
+			if r = byController[controller]; r == nil && h.group != nil && controller.hasReplicas() {
+				r = &replicaCounts{onNode: map[*host]int{}, inZone: map[string]int{}}
 				byController[controller] = r
 				wanted |= controller.bit()
 			}
-			sets[id] = r
+			byMeta[meta] = r
 		}
 		if r != nil {
 			r.total += delta
@@ -125,35 +125,35 @@ func (e *engine) countReplicas() replicaSets {
 	existing := e.existing()
 	for _, h := range slices.Concat(e.planned(), existing) {
 		for _, p := range h.placed {
-			count(p.identity, h, 1)
+			count(p.meta, h, 1)
 		}
 	}
 	for _, h := range existing {
-		for r := range h.node.residentsLike(wanted) {
-			if !r.terminating && serves(h) {
-				count(r.identity, h, int(r.count))
+		for pods := range h.node.boundMatching(wanted) {
+			if !pods.terminating && serves(h) {
+				count(pods.meta, h, int(pods.count))
 			}
 		}
 	}
 	// A pod that is placed anew leaves its node.
-	for _, p := range e.entries {
+	for _, p := range e.pending {
 		if h := e.byName[p.NodeName]; p.host != nil && p.DeletionTimestamp == nil && serves(h) {
-			count(p.identity, h, -1)
+			count(p.meta, h, -1)
 		}
 	}
-	for id, r := range sets {
+	for meta, r := range byMeta {
 		if r == nil || r.total < 2 {
-			delete(sets, id)
+			delete(byMeta, meta)
 		}
 	}
-	return sets
+	return byMeta
 }
 
-// count adds the pods of some planned nodes to their sets' counts, or with -1 takes them off.
-func (sets replicaSets) count(hosts []*host, delta int) {
+// count adds the pods of some planned nodes to their replicaCounts, or with -1 subtracts them.
+func (sets countsByMeta) count(hosts []*host, delta int) {
 	for _, h := range hosts {
 		for _, p := range h.placed {
-			sets[p.identity].add(h, h.offer.Zone, delta)
+			sets[p.meta].add(h, h.offer.Zone, delta)
 		}
 	}
 }

@@ -41,7 +41,7 @@ func withoutOwners(c *scenario.Case) *scenario.Case {
 	return c
 }
 
-func TestReplicasAreDealtOverNodesAndZonesForFree(t *testing.T) {
+func TestReplicasAreSpreadOverNodesAndZonesForFree(t *testing.T) {
 	c := scenario.New(scenario.Pool("main", scenario.Type("only", 4, 16, 1, "a", "b", "c")))
 	c.Add(scenario.Pods("big", 3, "2"), scenario.Pods("mid", 3, "1"), scenario.Pods("tiny", 6, "500m"))
 	plan := placed(t, c)

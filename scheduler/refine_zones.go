@@ -7,7 +7,7 @@ import (
 	"joiner.dev/joiner/api"
 )
 
-// chooseZones moves each planned node to the site and zone that suit it best, if no rule would notice.
+// chooseZones moves each planned node to the cheapest and least used zone that changes no counter.
 func (e *engine) chooseZones() {
 	e.takeCheaperFallbacks()
 	e.evenOutZones()
@@ -16,33 +16,33 @@ func (e *engine) chooseZones() {
 	}
 }
 
-// followOffer moves a planned node to the site of its offer, so that checks of further pods see it there.
+// followOffer moves a planned node to the group of its offer, so that checks of further pods see it there.
 func (e *engine) followOffer(h *host) {
-	to := h.site.siteOf[h.offer.index]
-	if to == h.site {
+	to := h.group.groupOf[h.offer.index]
+	if to == h.group {
 		return
 	}
-	site, location, used, ports := h.site, h.location, h.used, h.ports
-	e.onUndo(func() { h.site, h.location, h.used, h.ports = site, location, used, ports })
-	h.site, h.location, h.used, h.ports = to, to.location, to.overhead, to.ports
+	group, location, used, ports := h.group, h.location, h.used, h.ports
+	e.onUndo(func() { h.group, h.location, h.used, h.ports = group, location, used, ports })
+	h.group, h.location, h.used, h.ports = to, to.location, to.overhead, to.ports
 	if hostname := e.topology.hostname; hostname != nil {
 		h.location.domains = slices.Clone(to.location.domains)
 		h.location.domains[hostname.index] = location.domains[hostname.index]
 	}
 	h.used.add(&h.load, 1)
 	for _, p := range h.placed {
-		h.ports = append(h.ports, p.as.shape.ports...)
+		h.ports = append(h.ports, p.placedAs.shape.ports...)
 	}
 }
 
-// takeCheaperFallbacks lets each planned node leave its site for a lower price, if no rule would notice.
+// takeCheaperFallbacks gives each planned node a cheaper offer of another group, if that changes no counter.
 func (e *engine) takeCheaperFallbacks() {
 	for _, h := range e.planned() {
-		if len(h.site.sites) == 1 && !e.limited(h.site.market) {
-			continue // It has the cheapest machine of its site already.
+		if len(h.group.groups) == 1 && !e.limited(h.group.poolCatalog) {
+			continue // It has the cheapest offer of its group already.
 		}
 		for o := range e.fallbacks(h) {
-			if o.Price >= h.offer.Price || e.settle(h, o) {
+			if o.Price >= h.offer.Price || e.trySetOffer(h, o) {
 				break
 			}
 		}
@@ -54,15 +54,15 @@ func (e *engine) takeCheaperFallbacks() {
 func (e *engine) evenOutZones() {
 	counts := e.nodesByZone()
 	for _, h := range e.planned() {
-		ref, best := h.site.Spec.Ref, h.offer
-		for _, o := range h.site.neighbours(h.offer) {
-			if counts[poolZone{ref, o.Zone}] < counts[poolZone{ref, best.Zone}] && o.outage == nil && h.heldBy(o) &&
-				h.couldBeIn(h.site.siteOf[o.index]) {
+		ref, best := h.group.Spec.Ref, h.offer
+		for _, o := range h.group.zoneAlternatives(h.offer) {
+			if counts[poolZone{ref, o.Zone}] < counts[poolZone{ref, best.Zone}] && o.outage == nil && h.fitsOn(o) &&
+				h.canMoveTo(h.group.groupOf[o.index]) {
 				best = o
 			}
 		}
 		if best != h.offer {
-			e.settle(h, best)
+			e.trySetOffer(h, best)
 		}
 		counts[poolZone{ref, h.offer.Zone}]++
 	}
@@ -87,11 +87,11 @@ func (e *engine) nodesByZone() map[poolZone]int {
 	return counts
 }
 
-// neighbours returns the offers that differ from one in their zone alone.
-func (m *market) neighbours(o *offer) []*offer {
+// zoneAlternatives returns the offers that differ from one in their zone alone.
+func (cat *poolCatalog) zoneAlternatives(o *offer) []*offer {
 	same := func(i int) bool {
-		return i >= 0 && i < len(m.offers) && m.offers[i].machine == o.machine && m.offers[i].Price == o.Price &&
-			m.offers[i].CapacityType == o.CapacityType && o.CapacityType != api.Reserved
+		return i >= 0 && i < len(cat.offers) && cat.offers[i].instanceType == o.instanceType && cat.offers[i].Price == o.Price &&
+			cat.offers[i].CapacityType == o.CapacityType && o.CapacityType != api.Reserved
 	}
 	from, to := o.index, o.index+1
 	for same(from - 1) {
@@ -100,5 +100,5 @@ func (m *market) neighbours(o *offer) []*offer {
 	for same(to) {
 		to++
 	}
-	return m.offers[from:to]
+	return cat.offers[from:to]
 }

@@ -9,8 +9,8 @@ import (
 	"joiner.dev/joiner/api"
 )
 
-// describe fills in where the placed pods go.
-func (e *engine) describe(plan *Plan, nominated map[*host][]*Pod) {
+// describePlacements fills in where the placed pods go.
+func (e *engine) describePlacements(plan *Plan, nominated map[*host][]*Pod) {
 	for _, h := range e.existing() {
 		var slotted []*Pod
 		others := nominated[h]
@@ -42,19 +42,19 @@ func (e *engine) plannedNodes() []*PlannedNode {
 	nodes := make([]*PlannedNode, len(planned))
 	serials := map[string]int{}
 	for i, h := range planned {
-		pool := h.site.Spec
+		pool := h.group.Spec
 		serials[pool.Name]++
 		requests := h.load
-		requests.add(&h.site.siteOf[h.offer.index].overhead, 1)
+		requests.add(&h.group.groupOf[h.offer.index].overhead, 1)
 		n := &PlannedNode{
 			Name: pool.Name + "-" + strconv.Itoa(serials[pool.Name]), Pool: pool,
-			InstanceType: h.offer.machine.InstanceType, Offering: *h.offer.Offering,
-			Labels: maps.Clone(h.site.labels), Requests: requests.list(), Pods: make([]*Pod, len(h.placed)),
+			InstanceType: h.offer.instanceType.InstanceType, Offering: *h.offer.Offering,
+			Labels: maps.Clone(h.group.labels), Requests: requests.list(), Pods: make([]*Pod, len(h.placed)),
 		}
 		for j, p := range h.placed {
 			n.Pods[j] = p.Pod
 		}
-		if e.limited(h.site.market) {
+		if e.limited(h.group.poolCatalog) {
 			choices := e.choices(h)
 			n.order = func() api.Order { return h.order(choices) }
 		} else {
@@ -65,36 +65,36 @@ func (e *engine) plannedNodes() []*PlannedNode {
 	return nodes
 }
 
-// choices returns what a node's launch may pick from, with its first choice first. Where there are
-// limits, it charges the node for the largest.
+// choices returns what a node's launch may pick from, with its first choice first. Where there are limits, it raises
+// the node's usage to the largest choice.
 func (e *engine) choices(h *host) []*offer {
-	m, limited := h.site.market, e.limited(h.site.market)
+	catalog, limited := h.group.poolCatalog, e.limited(h.group.poolCatalog)
 	required := []*offer{h.offer}
-	if !h.fewerChoices || !limited {
-		// Otherwise the node may not have been charged for them.
+	if !h.belowMinValues || !limited {
+		// Otherwise the node's usage may not cover them.
 		required, _ = e.requiredChoices(h, h.offer)
 	}
-	machines := map[*machine]bool{}
+	instanceTypes := map[*instanceType]bool{}
 	for _, o := range required {
-		machines[o.machine] = true
+		instanceTypes[o.instanceType] = true
 	}
-	chosen, most := slices.Clone(required), h.charge
+	chosen, most := slices.Clone(required), h.usage
 	for o := range e.fallbacks(h) {
-		full := e.options.MaxInstanceTypes > 0 && len(machines) >= e.options.MaxInstanceTypes
-		if o.Price < h.offer.Price || full && !machines[o.machine] || slices.Contains(required, o) {
+		full := e.options.MaxInstanceTypes > 0 && len(instanceTypes) >= e.options.MaxInstanceTypes
+		if o.Price < h.offer.Price || full && !instanceTypes[o.instanceType] || slices.Contains(required, o) {
 			continue
 		}
 		if limited {
 			more := most.with(o)
-			if _, over := e.overruns(m, &h.charge, &more); over {
+			if _, over := e.exceedsLimit(catalog, &h.usage, &more); over {
 				continue
 			}
 			most = more
 		}
-		machines[o.machine], chosen = true, append(chosen, o)
+		instanceTypes[o.instanceType], chosen = true, append(chosen, o)
 	}
 	if limited {
-		e.assign(h, h.offer, most)
+		e.setOffer(h, h.offer, most)
 	}
 	slices.SortFunc(chosen[1:], func(a, b *offer) int { return a.index - b.index })
 	return chosen
@@ -102,20 +102,20 @@ func (e *engine) choices(h *host) []*offer {
 
 func (h *host) order(choices []*offer) api.Order {
 	type id struct {
-		machine      *machine
+		instanceType *instanceType
 		capacityType string
 	}
 	first := choices[0]
-	order := api.Order{Labels: first.machine.NodeLabels(*first.Offering), Allocatable: first.machine.Allocatable.DeepCopy()}
-	maps.Copy(order.Labels, h.site.labels)
-	var most charge
+	order := api.Order{Labels: first.instanceType.NodeLabels(*first.Offering), Allocatable: first.instanceType.Allocatable.DeepCopy()}
+	maps.Copy(order.Labels, h.group.labels)
+	var most limitUsage
 	index := map[id]int{}
 	for _, o := range choices {
-		i, ok := index[id{o.machine, o.CapacityType}]
+		i, ok := index[id{o.instanceType, o.CapacityType}]
 		if !ok {
 			i, most = len(order.Choices), most.with(o)
-			index[id{o.machine, o.CapacityType}] = i
-			order.Choices = append(order.Choices, api.Choice{InstanceType: o.machine.Name, CapacityType: o.CapacityType})
+			index[id{o.instanceType, o.CapacityType}] = i
+			order.Choices = append(order.Choices, api.Choice{InstanceType: o.instanceType.Name, CapacityType: o.CapacityType})
 		}
 		order.Choices[i].Zones = append(order.Choices[i].Zones, o.Zone)
 	}

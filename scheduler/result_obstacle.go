@@ -13,108 +13,108 @@ import (
 	"joiner.dev/joiner/cloud"
 )
 
-// obstacle narrows a market's offers by one constraint after another, and names the one that leaves none.
-func (e *engine) obstacle(m *market, k *kind) (Code, string) {
-	if reason := m.closed(); reason != "" {
+// obstacle narrows a catalog's offers by one constraint after another, and names the one that leaves none.
+func (e *engine) obstacle(catalog *poolCatalog, class *podClass) (Code, string) {
+	if reason := catalog.whyClosed(); reason != "" {
 		return NoPool, "it " + reason
 	}
-	if taint, blocked := k.shape.tolerations.blocker(m.Spec.Taints, false); blocked {
+	if taint, blocked := class.shape.tolerations.blocker(catalog.Spec.Taints, false); blocked {
 		return Untolerated, fmt.Sprintf("the pod does not tolerate the taint %s; add a toleration", taint.ToString())
 	}
-	if len(m.offers) == 0 && m.Paused != "" {
-		return Paused, "it launches nothing for now: " + m.Paused
+	if len(catalog.offers) == 0 && catalog.Paused != "" {
+		return Paused, "it launches nothing for now: " + catalog.Paused
 	}
-	if len(m.offers) == 0 || len(m.templates) == 0 {
-		return NoMatch, m.unsatisfiable()
+	if len(catalog.offers) == 0 || len(catalog.variants) == 0 {
+		return NoMatch, catalog.unsatisfiable()
 	}
-	left := m.reachable(k.reach)
+	left := catalog.allowedPurchases(class.constraint)
 	if len(left) == 0 {
-		return NoMatch, m.mismatch(k.reach.filter)
+		return NoMatch, catalog.mismatch(class.constraint.filter)
 	}
-	if first := left[0]; !narrow(&left, bySite(func(s *site) bool { return e.daemonConflict(s, k) == "" })) {
-		return DaemonConflict, e.daemonConflict(first.site, k)
+	if first := left[0]; !keepIfAny(&left, byGroup(func(group *offerGroup) bool { return e.daemonConflict(group, class) == "" })) {
+		return DaemonConflict, e.daemonConflict(first.offerGroup, class)
 	}
-	if !narrow(&left, func(o opening) bool { return o.holdsOne(o.offer, k) }) {
-		return TooLarge, cmp.Or(tooLargeAsReported(left, k), tooLarge(left, k))
+	if !keepIfAny(&left, func(candidate purchase) bool { return candidate.fitsOnePod(candidate.offer, class) }) {
+		return TooLarge, cmp.Or(tooLargeAsReported(left, class), tooLarge(left, class))
 	}
-	if first := left[0]; !narrow(&left, bySite(func(s *site) bool { return e.brokenRule(s, k) == "" })) {
-		return Topology, e.brokenRule(first.site, k)
+	if first := left[0]; !keepIfAny(&left, byGroup(func(group *offerGroup) bool { return e.brokenRule(group, class) == "" })) {
+		return Topology, e.brokenRule(first.offerGroup, class)
 	}
-	return e.launchObstacle(m, left)
+	return e.launchObstacle(catalog, left)
 }
 
-// reachable lists the offers that a reach allows, site by site. The result is good until the next call.
-func (m *market) reachable(r *reach) []opening {
-	m.scratch = m.scratch[:0]
-	for _, t := range m.templates {
-		for _, s := range t.sites {
-			if !r.offers[t.index].Overlaps(s.members) {
+// allowedPurchases lists the offers that a node constraint allows, by group. The result is valid until the next call.
+func (cat *poolCatalog) allowedPurchases(constraint *nodeConstraint) []purchase {
+	cat.scratch = cat.scratch[:0]
+	for _, variant := range cat.variants {
+		for _, group := range variant.groups {
+			if !constraint.allowsSomeOf(group) {
 				continue
 			}
-			for _, o := range s.stock {
-				if r.allows(t, o) {
-					m.scratch = append(m.scratch, opening{s, o})
+			for _, o := range group.members {
+				if constraint.allowsOffer(variant, o) {
+					cat.scratch = append(cat.scratch, purchase{group, o})
 				}
 			}
 		}
 	}
-	return m.scratch
+	return cat.scratch
 }
 
 // launchObstacle says why none of the offers that would take a pod can be bought.
-func (e *engine) launchObstacle(m *market, left []opening) (Code, string) {
-	strict := len(m.minValues) > 0 && !e.options.BestEffortMinValues
-	if problem := m.tooFewChoices(left); strict && problem != "" {
+func (e *engine) launchObstacle(catalog *poolCatalog, left []purchase) (Code, string) {
+	strict := len(catalog.minValues) > 0 && !e.options.BestEffortMinValues
+	if problem := catalog.tooFewChoices(left); strict && problem != "" {
 		return TooFewChoices, problem
 	}
-	if m.Paused != "" {
-		return Paused, "it launches nothing for now: " + m.Paused
+	if catalog.Paused != "" {
+		return Paused, "it launches nothing for now: " + catalog.Paused
 	}
-	if !narrow(&left, func(o opening) bool { return e.inStock(o.offer) }) {
+	if !keepIfAny(&left, func(candidate purchase) bool { return e.inStock(candidate.offer) }) {
 		return OutOfStock, stockOut(left)
 	}
-	cheapest := slices.MinFunc(left, func(a, b opening) int { return a.offer.index - b.offer.index }).offer
-	most, v := charge{}.with(cheapest), newVariety(m)
-	v.add(cheapest)
-	for i := 0; strict && i < len(left) && !v.met(); i++ {
-		if v.add(left[i].offer) {
+	cheapest := slices.MinFunc(left, func(a, b purchase) int { return a.offer.index - b.offer.index }).offer
+	most, tracker := limitUsage{}.with(cheapest), newMinValuesTracker(catalog)
+	tracker.add(cheapest)
+	for i := 0; strict && i < len(left) && !tracker.met(); i++ {
+		if tracker.add(left[i].offer) {
 			most = most.with(left[i].offer)
 		}
 	}
-	if limit, over := e.overruns(m, &charge{}, &most); over {
+	if limit, over := e.exceedsLimit(catalog, &limitUsage{}, &most); over {
 		return LimitReached, limit.String()
 	}
 	if strict {
-		return TooFewChoices, cmp.Or(m.tooFewChoices(left), "its topology rules leave fewer choices than minValues asks for; lower it")
+		return TooFewChoices, cmp.Or(catalog.tooFewChoices(left), "its topology rules leave fewer choices than minValues asks for; lower it")
 	}
 	return Topology, "its topology rules could not be met together with those of the other pending pods"
 }
 
-// narrow keeps the openings that pass, unless none does.
-func narrow(left *[]opening, passes func(opening) bool) bool {
+// keepIfAny keeps the purchases that pass, unless none does.
+func keepIfAny(left *[]purchase, passes func(purchase) bool) bool {
 	if !slices.ContainsFunc(*left, passes) {
 		return false
 	}
-	*left = slices.DeleteFunc(*left, func(o opening) bool { return !passes(o) })
+	*left = slices.DeleteFunc(*left, func(candidate purchase) bool { return !passes(candidate) })
 	return true
 }
 
-// bySite asks once for each run of openings in one site.
-func bySite(passes func(*site) bool) func(opening) bool {
-	var last *site
+// byGroup adapts a test of groups to purchases, and calls it once for consecutive purchases of one group.
+func byGroup(passes func(*offerGroup) bool) func(purchase) bool {
+	var last *offerGroup
 	var passed bool
-	return func(o opening) bool {
-		if o.site != last {
-			last, passed = o.site, passes(o.site)
+	return func(candidate purchase) bool {
+		if candidate.offerGroup != last {
+			last, passed = candidate.offerGroup, passes(candidate.offerGroup)
 		}
 		return passed
 	}
 }
 
 // mismatch names the first clause that leaves no offer, and what there is instead.
-func (m *market) mismatch(filter nodeFilter) string {
+func (cat *poolCatalog) mismatch(filter nodeFilter) string {
 	offered := func(f nodeFilter) bool {
-		return slices.ContainsFunc(m.templates, func(t *template) bool { return t.matching(f).Count() > 0 })
+		return slices.ContainsFunc(cat.variants, func(variant *labelVariant) bool { return variant.matching(f).Count() > 0 })
 	}
 	i := 0
 	for i < len(filter)-1 && offered(filter[:i+1]) {
@@ -132,7 +132,7 @@ func (m *market) mismatch(filter nodeFilter) string {
 		if offered(nodeFilter{{terms: []nodeTerm{{r}}}}) {
 			continue
 		}
-		values := m.valuesOf(r.Key)
+		values := cat.valuesOf(r.Key)
 		switch {
 		case r.Key == nameField || r.Key == corev1.LabelHostname:
 			return need + ", which no new node can be"
@@ -145,29 +145,29 @@ func (m *market) mismatch(filter nodeFilter) string {
 	return need + ", which no allowed machine meets; change the pod or the requirements"
 }
 
-func (m *market) valuesOf(key string) []string {
-	values := slices.Clone(m.column(api.CanonicalLabel(key)).values)
-	if m.custom[key] != nil {
-		for _, v := range m.candidates(key, nil, true) {
+func (cat *poolCatalog) valuesOf(key string) []string {
+	values := slices.Clone(cat.column(api.CanonicalLabel(key)).values)
+	if cat.custom[key] != nil {
+		for _, v := range cat.labelValues(key, nil, true) {
 			if v.present {
 				values = append(values, v.value)
 			}
 		}
-	} else if value, ok := m.Spec.FixedLabel(key); ok {
+	} else if value, ok := cat.Spec.FixedLabel(key); ok {
 		values = append(values, value)
 	}
 	slices.Sort(values)
 	return slices.Compact(values)
 }
 
-func (e *engine) daemonConflict(s *site, k *kind) string {
-	for _, d := range s.daemons {
-		if port, taken := clash(k.shape.ports, d.pod.Shape.ports); taken {
+func (e *engine) daemonConflict(group *offerGroup, class *podClass) string {
+	for _, d := range group.daemons {
+		if port, taken := portConflict(class.shape.ports, d.pod.Shape.ports); taken {
 			return fmt.Sprintf("the DaemonSet %s holds host port %d/%s on every node; use another port", d.key(), port.Port, port.Protocol)
 		}
-		marks := e.topology.marks(d.pod.identity, d.pod.Shape)
-		for _, rule := range k.avoids {
-			if rule.brokenBy(marks) && rule.domain(&s.location) != noDomain {
+		countedBy := e.topology.countedBy(d.pod.meta, d.pod.Shape)
+		for _, rule := range class.antiAffinity {
+			if rule.brokenBy(countedBy) && rule.domain(&group.location) != noDomain {
 				return fmt.Sprintf("anti-affinity keeps the pod from the DaemonSet %s, which runs on every node; narrow its selector", d.key())
 			}
 		}
@@ -177,16 +177,16 @@ func (e *engine) daemonConflict(s *site, k *kind) string {
 
 // tooLargeAsReported names the nodes' report that rules out a type whose listed size would hold the
 // pod. It returns "" if there is no such type.
-func tooLargeAsReported(left []opening, k *kind) string {
-	for _, o := range left {
-		m := o.offer.machine
-		if m.Correction == nil || m.allocatable.holds(&o.overhead, &k.shape.requests) {
+func tooLargeAsReported(left []purchase, class *podClass) string {
+	for _, candidate := range left {
+		t := candidate.offer.instanceType
+		if t.Correction == nil || t.allocatable.holds(&candidate.overhead, &class.shape.requests) {
 			continue
 		}
-		if listed := toAmounts(m.Correction.Listed, maxRoom); !listed.holds(&o.overhead, &k.shape.requests) {
+		if listed := toVector(t.Correction.Listed, maxRoom); !listed.holds(&candidate.overhead, &class.shape.requests) {
 			continue
 		}
-		report, nodes := m.Correction.Cause, "one node"
+		report, nodes := t.Correction.Cause, "one node"
 		if report.Confirmed {
 			nodes = "two nodes"
 		}
@@ -195,50 +195,52 @@ func tooLargeAsReported(left []opening, k *kind) string {
 			figures = append(figures, showAmount(name, toValue(name, report.Allocatable[name], maxRoom))+" "+resourceName(name))
 		}
 		return fmt.Sprintf("%s would hold the pod as listed, but %s of %s reported %s; allow larger types, or wait for the next try at %s",
-			m.Name, nodes, report.InstanceType, strings.Join(figures, " and "), api.EncodeTime(report.Until))
+			t.Name, nodes, report.InstanceType, strings.Join(figures, " and "), api.EncodeTime(report.Until))
 	}
 	return ""
 }
 
-func tooLarge(left []opening, k *kind) string {
+func tooLarge(left []purchase, class *podClass) string {
 	var needs []string
-	for name, need := range k.shape.requests.all {
-		room := func(o opening) int64 { return max(0, o.offer.machine.allocatable.get(name)-o.overhead.get(name)) }
-		best := slices.MaxFunc(left, func(a, b opening) int { return cmp.Compare(room(a), room(b)) })
+	for name, need := range class.shape.requests.all {
+		room := func(candidate purchase) int64 {
+			return max(0, candidate.offer.instanceType.allocatable.get(name)-candidate.overhead.get(name))
+		}
+		best := slices.MaxFunc(left, func(a, b purchase) int { return cmp.Compare(room(a), room(b)) })
 		wanted := showAmount(name, need) + " " + resourceName(name)
 		switch {
-		case best.offer.machine.allocatable.get(name) == 0:
+		case best.offer.instanceType.allocatable.get(name) == 0:
 			return fmt.Sprintf("needs %s; no allowed type has any, so allow one that does", wanted)
 		case room(best) < need:
 			return fmt.Sprintf("needs %s; the largest allowed type, %s, has %s free; ask for less or allow larger types",
-				wanted, best.offer.machine.Name, showAmount(name, room(best)))
+				wanted, best.offer.instanceType.Name, showAmount(name, room(best)))
 		case name != corev1.ResourcePods:
 			needs = append(needs, wanted)
 		}
 	}
-	for _, o := range left {
-		if m := o.offer.machine; m.allocatable.holds(&o.overhead, &k.shape.requests) {
-			driver := k.tooManyVolumes(m)
+	for _, candidate := range left {
+		if t := candidate.offer.instanceType; t.allocatable.holds(&candidate.overhead, &class.shape.requests) {
+			driver := class.tooManyVolumes(t)
 			if driver == "" {
 				return "no allowed type has room for the pod and its DaemonSets; allow larger types"
 			}
-			return fmt.Sprintf("needs %d volumes of %s; %s attaches %d, and no allowed type enough", k.volumesOf(driver), driver, m.Name, m.VolumeLimits[driver])
+			return fmt.Sprintf("needs %d volumes of %s; %s attaches %d, and no allowed type enough", class.volumesOf(driver), driver, t.Name, t.VolumeLimits[driver])
 		}
 	}
 	return fmt.Sprintf("needs %s; no allowed type has all of that at once, so ask for less or allow more types", strings.Join(needs, " and "))
 }
 
-// brokenRule says which topology rule keeps the kind from a new node in the site, if any.
-func (e *engine) brokenRule(s *site, k *kind) string {
+// brokenRule says which topology rule keeps the class from a new node in the group, if any.
+func (e *engine) brokenRule(group *offerGroup, class *podClass) string {
 	defer e.undo(e.checkpoint())
-	l := &e.open(s).location
-	if rule := k.repeller(l); rule != nil {
+	l := &e.addPlanned(group).location
+	if rule := class.brokenAntiAffinity(l); rule != nil {
 		return rule.explain()
 	}
-	if rule := cmp.Or(k.skewed(l, false), k.skewed(l, true)); rule != nil {
+	if rule := cmp.Or(class.brokenSpread(l, false), class.brokenSpread(l, true)); rule != nil {
 		return rule.explain(l)
 	}
-	switch c := k.lonely(l); {
+	switch c := class.unmetAffinity(l); {
 	case c == nil:
 		return ""
 	case c.domain(l) == noDomain:
@@ -270,14 +272,14 @@ func (s *spreadRule) explain(l *location) string {
 		return fmt.Sprintf("the pod spreads over the label %s, which its nodes lack; add the label", missing.name)
 	}
 	broken := fmt.Sprintf("the pod's spread over %s would pass maxSkew %d", s.key.name, s.maxSkew)
-	if s.set == nil {
+	if s.eligible == nil {
 		return broken
 	}
-	if len(s.set.support) < int(s.minDomains) {
-		return fmt.Sprintf("%s, because minDomains is %d and there are %d; lower it or offer more", broken, s.minDomains, len(s.set.support))
+	if len(s.eligible.nodeCounts) < int(s.minDomains) {
+		return fmt.Sprintf("%s, because minDomains is %d and there are %d; lower it or offer more", broken, s.minDomains, len(s.eligible.nodeCounts))
 	}
 	var behind []string
-	for domain := range s.set.support {
+	for domain := range s.eligible.nodeCounts {
 		if s.counts[domain] == s.minimum(s.minDomains) {
 			behind = append(behind, s.key.values[domain].Value())
 		}
@@ -286,9 +288,9 @@ func (s *spreadRule) explain(l *location) string {
 	return fmt.Sprintf("%s until %s gets a pod, where it can add no node for this one; offer that domain or raise maxSkew", broken, showList(behind))
 }
 
-func stockOut(left []opening) string {
+func stockOut(left []purchase) string {
 	o := left[0].offer
-	what := fmt.Sprintf("%s (%s) in %s", o.machine.Name, o.CapacityType, o.Zone)
+	what := fmt.Sprintf("%s (%s) in %s", o.instanceType.Name, o.CapacityType, o.Zone)
 	if len(left) > 1 {
 		what = fmt.Sprintf("all %d offerings that would do, such as %s", len(left), what)
 	}

@@ -17,7 +17,7 @@ type Plan struct {
 	Slotted       []Placement
 	Unschedulable []Refusal
 	Warnings      []Warning
-	// Order holds the placed pods, bar nominated ones, in an order that kube-scheduler would accept.
+	// Order holds the placed pods, except nominated ones, in an order that kube-scheduler would accept.
 	Order []*Pod
 	// Disruptions are for reports. Solve leaves them to its caller.
 	Disruptions []Disruption

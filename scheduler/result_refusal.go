@@ -10,42 +10,42 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// nearness lists codes from the farthest miss to the nearest.
-var nearness = []Code{NoPool, Untolerated, NoMatch, DaemonConflict, TooLarge, Topology, TooFewChoices, Paused, OutOfStock, LimitReached}
+// codesByNearness lists codes from the farthest miss to the nearest.
+var codesByNearness = []Code{NoPool, Untolerated, NoMatch, DaemonConflict, TooLarge, Topology, TooFewChoices, Paused, OutOfStock, LimitReached}
 
 // refuse lists the pods that have no place, with the reasons.
-func (e *engine) refuse(plan *Plan, pods []*entry) {
-	plan.Unschedulable = e.barred
-	byKind := map[*kind]Refusal{}
+func (e *engine) refuse(plan *Plan, pods []*pendingPod) {
+	plan.Unschedulable = e.rejected
+	byClass := map[*podClass]Refusal{}
 	for _, p := range pods {
 		if p.host != nil {
 			continue
 		}
-		refusal, known := byKind[p.kind]
+		refusal, known := byClass[p.class]
 		if !known {
-			refusal = e.explain(p.kind.hard)
-			byKind[p.kind] = refusal
+			refusal = e.explain(p.class.hard)
+			byClass[p.class] = refusal
 		}
 		refusal.Pod = p.Pod
 		plan.Unschedulable = append(plan.Unschedulable, refusal)
 	}
 }
 
-func (e *engine) explain(k *kind) Refusal {
+func (e *engine) explain(class *podClass) Refusal {
 	switch {
-	case k.priority < e.options.PriorityCutoff:
+	case class.priority < e.options.PriorityCutoff:
 		return Refusal{Code: LowPriority, reason: fmt.Sprintf(
-			"it fits no node, and its priority of %d is below the cutoff of %d for buying one", k.priority, e.options.PriorityCutoff)}
-	case len(e.markets) == 0:
+			"it fits no node, and its priority of %d is below the cutoff of %d for buying one", class.priority, e.options.PriorityCutoff)}
+	case len(e.catalogs) == 0:
 		return Refusal{Code: NoPool, reason: "it fits no node, and there is no NodePool or Provisioner; create one"}
 	}
-	obstacles := make([]Obstacle, len(e.markets))
-	for i, m := range e.markets {
-		code, message := e.obstacle(m, k)
-		obstacles[i] = Obstacle{m.Spec.Ref, code, message}
+	obstacles := make([]Obstacle, len(e.catalogs))
+	for i, catalog := range e.catalogs {
+		code, message := e.obstacle(catalog, class)
+		obstacles[i] = Obstacle{catalog.Spec.Ref, code, message}
 	}
 	slices.SortStableFunc(obstacles, func(a, b Obstacle) int {
-		return cmp.Compare(slices.Index(nearness, b.Code), slices.Index(nearness, a.Code))
+		return cmp.Compare(slices.Index(codesByNearness, b.Code), slices.Index(codesByNearness, a.Code))
 	})
 	nearest := obstacles[0]
 	reason := nearest.Pool.String() + ": " + nearest.Message

@@ -6,7 +6,7 @@ import "slices"
 // cheapest new ones that it finds.
 func Solve(snapshot *Snapshot, options Options) *Plan {
 	plan := solve(snapshot, options)
-	if options.IgnorePreferences || !plan.preferencesMayStrand(snapshot.Pending) {
+	if options.IgnorePreferences || !plan.preferencesMayBlock(snapshot.Pending) {
 		return plan
 	}
 	options.IgnorePreferences = true
@@ -16,8 +16,8 @@ func Solve(snapshot *Snapshot, options Options) *Plan {
 	return plan
 }
 
-// preferencesMayStrand reports whether a pod that some node could take has none, while pods have preferences.
-func (p *Plan) preferencesMayStrand(pending []*Pod) bool {
+// preferencesMayBlock reports whether a pool refused some pod while pods have preferences, which may be the cause.
+func (p *Plan) preferencesMayBlock(pending []*Pod) bool {
 	return slices.ContainsFunc(p.Unschedulable, func(r Refusal) bool { return len(r.Obstacles) > 0 }) &&
 		slices.ContainsFunc(pending, func(pod *Pod) bool { return len(pod.Shape.preferences) > 0 })
 }
@@ -44,19 +44,19 @@ func solve(snapshot *Snapshot, options Options) *Plan {
 	e := newEngine(snapshot, snapshot.Pending, options, true)
 	for _, pod := range snapshot.Pending {
 		if h := e.byName[pod.NodeName]; h != nil && !pod.IsDaemon() && !pod.IsStatic() {
-			e.remove(h, pod)
+			e.removeBound(h, pod)
 		}
 	}
 	pods, nominated := e.reserveNominated()
-	e.gather(pods)
+	e.planAffinityGroups(pods)
 	start := e.checkpoint()
-	for e.placeAll(pods); e.countForeignDomains(start); {
+	for e.placeAll(pods); e.countAddedDomains(start); {
 		e.placeAll(pods)
 	}
-	e.describe(plan, nominated)
+	e.describePlacements(plan, nominated)
 	e.refuse(plan, pods)
-	for _, m := range e.markets {
-		plan.Warnings = append(plan.Warnings, m.warnings()...)
+	for _, catalog := range e.catalogs {
+		plan.Warnings = append(plan.Warnings, catalog.warnings()...)
 	}
 	sortWarnings(plan.Warnings)
 	return plan
@@ -64,9 +64,9 @@ func solve(snapshot *Snapshot, options Options) *Plan {
 
 // reserveNominated keeps the places of the pods that are nominated to a node that stays. It returns
 // the other pods, and the nominated ones by host.
-func (e *engine) reserveNominated() ([]*entry, map[*host][]*Pod) {
+func (e *engine) reserveNominated() ([]*pendingPod, map[*host][]*Pod) {
 	nominated := map[*host][]*Pod{}
-	return slices.DeleteFunc(slices.Clone(e.entries), func(p *entry) bool {
+	return slices.DeleteFunc(slices.Clone(e.pending), func(p *pendingPod) bool {
 		if p.NominatedNodeName == "" || p.NodeName != "" {
 			return false
 		}
@@ -74,29 +74,29 @@ func (e *engine) reserveNominated() ([]*entry, map[*host][]*Pod) {
 		if h == nil || h.closed {
 			return false
 		}
-		e.reserve(h, p)
+		e.reserveForNominated(h, p)
 		nominated[h] = append(nominated[h], p.Pod)
 		return true
 	}), nominated
 }
 
-// countForeignDomains looks for planned nodes that bring a spread constraint a domain that it did not
+// countAddedDomains looks for planned nodes that bring a spread constraint a domain that it did not
 // count, as a tainted pool's can. kube-scheduler will count it, so the plan is taken back and
 // the domain counted from the start.
-func (e *engine) countForeignDomains(start checkpoint) bool {
-	var foreign []*site
+func (e *engine) countAddedDomains(start checkpoint) bool {
+	var adding []*offerGroup
 	for _, h := range e.planned() {
-		if h.site.foreign {
-			foreign = append(foreign, h.site)
+		if h.group.addsDomain {
+			adding = append(adding, h.group)
 		}
 	}
-	if len(foreign) == 0 {
+	if len(adding) == 0 {
 		return false
 	}
 	e.undo(start)
-	for _, s := range foreign {
-		e.topology.addNode(&s.location, 1)
+	for _, group := range adding {
+		e.topology.addNode(&group.location, 1)
 	}
-	e.markForeign()
+	e.markGroupsAddingDomains()
 	return true
 }

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Jobs that arrive one by one would each wait for a small machine of their own. As many are expected again as came
-// in the quietest of the last few spans, so that a burst alone foretells nothing.
+// Jobs that arrive one by one would each wait for a small machine of their own. As many are expected again as came in
+// the quietest of the last few spans, so that a single burst predicts none.
 const arrivalSpan, arrivalSpans = 30 * time.Second, 3
 
 // SizeForArrivals returns a plan for the same pods whose new nodes also have room for the jobs that are expected
@@ -33,21 +33,21 @@ func SizeForArrivals(plan *Plan, snapshot *Snapshot, options Options, now time.T
 	return sized
 }
 
-// expectedJobs returns headroom in the shape of recent pods that run to completion. Those with volumes or rules
-// about other pods are left out, as their stand-ins would get in the way of real pods.
+// expectedJobs returns headroom pods in the shapes of recent jobs. Jobs with volumes or rules about other pods are
+// left out, because their copies could block real pods.
 func expectedJobs(snapshot *Snapshot, options Options, now time.Time) (expected []*Pod) {
 	var spans [arrivalSpans][]*Pod
 	for _, node := range snapshot.Nodes {
 		for _, pod := range node.Pods {
 			if span := max(0, now.Sub(pod.CreationTimestamp.Time)/arrivalSpan); span < arrivalSpans && node.owned &&
-				!pod.identity.controller().hasReplicas() && len(pod.Claims) == 0 && !pod.DependsOnOthers() {
+				!pod.meta.controller().hasReplicas() && len(pod.Claims) == 0 && !pod.DependsOnOthers() {
 				spans[span] = append(spans[span], pod)
 			}
 		}
 	}
 	for i, pod := range slices.MinFunc(spans[:], func(a, b []*Pod) int { return cmp.Compare(len(a), len(b)) }) {
 		name := "expected-" + strconv.Itoa(i)
-		standIn := &Pod{Shape: pod.Shape, Priority: options.PriorityCutoff, identity: pod.identity, slot: ^pod.slot}
+		standIn := &Pod{Shape: pod.Shape, Priority: options.PriorityCutoff, meta: pod.meta, slot: ^pod.slot}
 		standIn.Namespace, standIn.Name, standIn.UID, standIn.Labels = headroomNamespace, name, types.UID(name), pod.Labels
 		expected = append(expected, standIn)
 	}

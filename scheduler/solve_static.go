@@ -15,23 +15,23 @@ import (
 // DaemonSets, in the zone where the pool has the fewest nodes, and within the limits.
 func PlanStatic(snapshot *Snapshot, pool api.Ref, count int, options Options) []*PlannedNode {
 	e := newEngine(snapshot, nil, options, true)
-	m := e.market(pool)
-	if m == nil || m.Spec.Problem != "" || m.Spec.Deleting {
+	catalog := e.catalog(pool)
+	if catalog == nil || catalog.Spec.Problem != "" || catalog.Spec.Deleting {
 		return nil
 	}
-	if len(m.templates) == 0 {
-		e.addTemplates(m, nil)
+	if len(catalog.variants) == 0 {
+		e.addVariants(catalog, nil)
 	}
-	if len(m.templates) == 0 {
+	if len(catalog.variants) == 0 {
 		return nil
 	}
-	t, counts := m.templates[0], e.nodesByZone()
+	variant, counts := catalog.variants[0], e.nodesByZone()
 	for range count {
-		candidates := e.cheapestByZone(t)
+		candidates := e.cheapestByZone(variant)
 		slices.SortStableFunc(candidates, func(a, b *offer) int {
 			return cmp.Compare(counts[poolZone{pool, a.Zone}], counts[poolZone{pool, b.Zone}])
 		})
-		i := slices.IndexFunc(candidates, func(o *offer) bool { return e.buyEmpty(t, o) })
+		i := slices.IndexFunc(candidates, func(o *offer) bool { return e.buyEmpty(variant, o) })
 		if i < 0 {
 			break
 		}
@@ -41,11 +41,11 @@ func PlanStatic(snapshot *Snapshot, pool api.Ref, count int, options Options) []
 	return e.plannedNodes()
 }
 
-func (e *engine) cheapestByZone(t *template) []*offer {
+func (e *engine) cheapestByZone(variant *labelVariant) []*offer {
 	var cheapest []*offer
-	for _, o := range t.offers {
+	for _, o := range variant.offers {
 		if !slices.ContainsFunc(cheapest, func(other *offer) bool { return other.Zone == o.Zone }) &&
-			e.buyable(t.market, o) && t.siteOf[o.index].runsDaemons(o) {
+			e.buyable(variant.poolCatalog, o) && variant.groupOf[o.index].fitsDaemons(o) {
 			cheapest = append(cheapest, o)
 		}
 	}
@@ -53,18 +53,18 @@ func (e *engine) cheapestByZone(t *template) []*offer {
 }
 
 // buyEmpty plans a node whose fallbacks stay in the offer's zone, unless minValues asks for zones.
-func (e *engine) buyEmpty(t *template, o *offer) bool {
-	zoneFree := slices.ContainsFunc(t.minValues, func(r v1.Requirement) bool { return r.Key == corev1.LabelTopologyZone })
-	allowed := &reach{offers: make([]bitset.Set, len(e.templates))}
-	allowed.offers[t.index] = bitset.New(len(t.offers))
-	for i, other := range t.offers {
-		if (zoneFree || other.Zone == o.Zone) && t.siteOf[i].runsDaemons(other) {
-			allowed.offers[t.index].Add(i)
+func (e *engine) buyEmpty(variant *labelVariant, o *offer) bool {
+	zoneFree := slices.ContainsFunc(variant.minValues, func(r v1.Requirement) bool { return r.Key == corev1.LabelTopologyZone })
+	allowed := &nodeConstraint{offers: make([]bitset.Set, len(e.variants))}
+	allowed.offers[variant.index] = bitset.New(len(variant.offers))
+	for i, other := range variant.offers {
+		if (zoneFree || other.Zone == o.Zone) && variant.groupOf[i].fitsDaemons(other) {
+			allowed.offers[variant.index].Add(i)
 		}
 	}
 	before := e.checkpoint()
-	h := e.open(t.siteOf[o.index])
-	if h.reaches = []*reach{allowed}; e.settle(h, o) {
+	h := e.addPlanned(variant.groupOf[o.index])
+	if h.constraints = []*nodeConstraint{allowed}; e.trySetOffer(h, o) {
 		return true
 	}
 	e.undo(before)

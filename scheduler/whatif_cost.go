@@ -15,39 +15,40 @@ type CostEstimate struct {
 
 // EstimateCost guesses at the cost of a node's pods.
 func (t *Trial) EstimateCost(node *Node) CostEstimate {
-	var load amounts
-	var reaches []*reach
-	for _, p := range t.movers[t.e.byName[node.Name]] {
+	var load resourceVector
+	var constraints []*nodeConstraint
+	for _, p := range t.movable[t.e.byName[node.Name]] {
 		load.add(&p.Shape.requests, 1)
-		if r := p.kind.hard.reach; !slices.Contains(reaches, r) {
-			reaches = append(reaches, r)
+		if constraint := p.class.hard.constraint; !slices.Contains(constraints, constraint) {
+			constraints = append(constraints, constraint)
 		}
 	}
-	a := CostEstimate{math.Inf(1), math.Inf(1)}
-	for _, s := range t.e.sites {
-		var last *machine
-		for _, o := range s.stock {
-			if o.machine == last {
+	cost := CostEstimate{math.Inf(1), math.Inf(1)}
+	for _, group := range t.e.groups {
+		var last *instanceType
+		for _, o := range group.members {
+			if o.instanceType == last {
 				continue
 			}
-			share := shareOf(&load, &o.machine.allocatable, &s.overhead)
-			packed, alone := o.Price*share < a.Packed, share <= 1 && o.Price < a.Alone
-			if (packed || alone) && (!t.e.inStock(o) || slices.ContainsFunc(reaches, func(r *reach) bool { return !r.allows(s.template, o) })) {
+			share := machinesFilled(&load, &o.instanceType.allocatable, &group.overhead)
+			packed, alone := o.Price*share < cost.Packed, share <= 1 && o.Price < cost.Alone
+			forbids := func(constraint *nodeConstraint) bool { return !constraint.allowsOffer(group.labelVariant, o) }
+			if (packed || alone) && (!t.e.inStock(o) || slices.ContainsFunc(constraints, forbids)) {
 				continue
 			}
-			if last = o.machine; packed {
-				a.Packed = o.Price * share
+			if last = o.instanceType; packed {
+				cost.Packed = o.Price * share
 			}
 			if alone {
-				a.Alone = o.Price
+				cost.Alone = o.Price
 			}
 		}
 	}
-	return a
+	return cost
 }
 
-// shareOf returns how many machines a load fills, going by its scarcest resource.
-func shareOf(load, allocatable, overhead *amounts) (share float64) {
+// machinesFilled returns how many machines a load fills, going by its scarcest resource.
+func machinesFilled(load, allocatable, overhead *resourceVector) (share float64) {
 	for i, value := range load.common {
 		if value > 0 {
 			share = max(share, float64(value)/float64(max(0, allocatable.common[i]-overhead.common[i])))

@@ -6,16 +6,15 @@ import (
 	"slices"
 )
 
-// The successors of evicted pods are placed by kube-scheduler, which spreads where a plan would pack. A
-// rehearsal does as it does. Its scores depend on more than Joiner knows, so each rehearsal adds some
-// more chance to them.
-var chances = []float64{0, 0.15, 0.5}
+// kube-scheduler places the successors of evicted pods, and it spreads where a plan would pack. Its scores depend on
+// more than Joiner knows, so it is simulated once for each of these amounts of random noise.
+var scoreNoise = []float64{0, 0.15, 0.5}
 
 // What a PreferNoSchedule taint and the default spread weigh with kube-scheduler, where a full node weighs 1.
 const taintScore, spreadScore = 3, 1.5
 
-// shortlistSize is how many fitting nodes are scored for a pod. kube-scheduler too stops at a sample.
-const shortlistSize = 64
+// maxFeasibleHosts is how many fitting nodes are scored for a pod. kube-scheduler too stops at a sample.
+const maxFeasibleHosts = 64
 
 // LargestFirst is the order in which a move evicts: small pods must not take the only room for large ones.
 func LargestFirst(a, b *Pod) int {
@@ -27,12 +26,13 @@ func LargestFirst(a, b *Pod) int {
 	return compareAge(a, b)
 }
 
-// rehearse divides pods into as many of each workload as found a node every time, and the rest.
-func (t *Trial) rehearse(pods []*entry, q Question) (sure, unsure []*entry) {
+// splitByCertainty simulates kube-scheduler several times. unsure has as many pods of each workload as found no node
+// in its worst run, and sure has the rest.
+func (t *Trial) splitByCertainty(pods []*pendingPod, q Question) (sure, unsure []*pendingPod) {
 	worst := map[slotKey]int{}
-	for _, chance := range chances {
+	for _, noise := range scoreNoise {
 		start, left := t.e.checkpoint(), map[slotKey]int{}
-		t.scatter(pods, chance, false)
+		t.simulateScheduler(pods, noise, false)
 		for _, p := range pods {
 			if p.host == nil {
 				left[p.slot]++
@@ -54,54 +54,54 @@ func (t *Trial) rehearse(pods []*entry, q Question) (sure, unsure []*entry) {
 	return sure, unsure
 }
 
-// shortlist is the hosts that take a kind, out of the first seen.
-type shortlist struct {
+// feasibleHosts is the hosts that fit a class, among the first seen of Trial.open.
+type feasibleHosts struct {
 	hosts []*host
 	seen  int
 }
 
-// scatter puts each pod on the best-scoring open node that takes it. If strict, preferences are rules.
-func (t *Trial) scatter(pods []*entry, chance float64, strict bool) {
-	lists := map[*kind]*shortlist{}
+// simulateScheduler puts each pod on the best-scoring open node that takes it. If strict, preferences are rules.
+func (t *Trial) simulateScheduler(pods []*pendingPod, noise float64, strict bool) {
+	lists := map[*podClass]*feasibleHosts{}
 	for again := true; again; {
 		moved, waiting := false, false
 		for i, p := range pods {
 			if p.host != nil {
 				continue
 			}
-			k := p.kind
+			class := p.class
 			if !strict {
-				k = k.hard
+				class = class.hard
 			}
-			if lists[k] == nil {
-				lists[k] = &shortlist{}
+			if lists[class] == nil {
+				lists[class] = &feasibleHosts{}
 			}
-			if h := t.favourite(lists[k], p, k, uint32(i), chance); h != nil {
-				t.e.place(h, p, k)
+			if h := t.bestHost(lists[class], p, class, uint32(i), noise); h != nil {
+				t.e.place(h, p, class)
 				moved = true
 			} else {
-				waiting = waiting || k.waits() && len(lists[k].hosts) > 0
+				waiting = waiting || class.mayFitLater() && len(lists[class].hosts) > 0
 			}
 		}
 		again = moved && waiting
 	}
 }
 
-func (t *Trial) favourite(list *shortlist, p *entry, k *kind, seed uint32, chance float64) (best *host) {
+func (t *Trial) bestHost(list *feasibleHosts, p *pendingPod, class *podClass, seed uint32, noise float64) (best *host) {
 	lowest := math.Inf(1)
 	consider := func(h *host) bool {
-		if t.work++; !t.e.takes(h, p, k) {
+		if t.work++; !t.e.fits(h, p, class) {
 			return false
 		}
-		if !h.balanced(k) {
+		if !h.meetsSpreadAndAffinity(class) {
 			return true
 		}
 		seed = seed*1664525 + 1013904223
-		score := h.score(&k.shape.requests) + chance*float64(seed)/math.MaxUint32
+		score := h.score(&class.shape.requests) + noise*float64(seed)/math.MaxUint32
 		if t.holdsAllOthers(h, p) {
 			score += spreadScore
 		}
-		if k != p.kind && (!h.within(p.kind.reach) || !h.keepsApart(p.kind) || !h.balanced(p.kind)) {
+		if class != p.class && (!h.satisfies(p.class.constraint) || !h.hasNoConflict(p.class) || !h.meetsSpreadAndAffinity(p.class)) {
 			score += 2
 		}
 		if score < lowest {
@@ -110,7 +110,7 @@ func (t *Trial) favourite(list *shortlist, p *entry, k *kind, seed uint32, chanc
 		return true
 	}
 	list.hosts = slices.DeleteFunc(list.hosts, func(h *host) bool { return !consider(h) })
-	for ; list.seen < len(t.open) && (best == nil || len(list.hosts) < shortlistSize); list.seen++ {
+	for ; list.seen < len(t.open) && (best == nil || len(list.hosts) < maxFeasibleHosts); list.seen++ {
 		if h := t.open[list.seen]; !h.closed && consider(h) {
 			list.hosts = append(list.hosts, h)
 		}
@@ -119,22 +119,22 @@ func (t *Trial) favourite(list *shortlist, p *entry, k *kind, seed uint32, chanc
 }
 
 // holdsAllOthers reports whether all other replicas of a moved pod's workload are on the host.
-func (t *Trial) holdsAllOthers(h *host, p *entry) bool {
+func (t *Trial) holdsAllOthers(h *host, p *pendingPod) bool {
 	var here int32
 	if h.node != nil {
 		here = h.node.replicasOf(p.Workload())
 	}
 	for _, other := range h.placed {
-		if other.entry != p && other.Workload() == p.Workload() {
+		if other.pendingPod != p && other.Workload() == p.Workload() {
 			here++
 		}
 	}
-	return here > 0 && p.NodeName != "" && p.identity.controller().hasReplicas() && here+1 >= t.replicasOf(p.Workload())
+	return here > 0 && p.NodeName != "" && p.meta.controller().hasReplicas() && here+1 >= t.replicasOf(p.Workload())
 }
 
-// gathers reports whether the places of some pods put a workload on one node that was on several.
-func (t *Trial) gathers(pods []*entry) bool {
-	return slices.ContainsFunc(pods, func(p *entry) bool {
+// endsOnOneNode reports whether the places of some pods put a workload on one node that was on several.
+func (t *Trial) endsOnOneNode(pods []*pendingPod) bool {
+	return slices.ContainsFunc(pods, func(p *pendingPod) bool {
 		return p.host != nil && t.holdsAllOthers(p.host, p) && t.e.byName[p.NodeName].node.replicasOf(p.Workload()) < t.replicasOf(p.Workload())
 	})
 }
@@ -143,9 +143,9 @@ func (t *Trial) replicasOf(workload WorkloadKey) int32 {
 	if t.replicas == nil {
 		t.replicas = map[WorkloadKey]int32{}
 		for _, node := range t.e.snapshot.Nodes {
-			for _, r := range node.residents {
-				if !r.terminating {
-					t.replicas[r.identity.workload] += r.count
+			for _, pods := range node.bound {
+				if !pods.terminating {
+					t.replicas[pods.meta.workload] += pods.count
 				}
 			}
 		}
@@ -154,9 +154,9 @@ func (t *Trial) replicasOf(workload WorkloadKey) int32 {
 }
 
 func (n *Node) replicasOf(workload WorkloadKey) (count int32) {
-	for _, r := range n.residents {
-		if r.identity.workload == workload && !r.terminating {
-			count += r.count
+	for _, pods := range n.bound {
+		if pods.meta.workload == workload && !pods.terminating {
+			count += pods.count
 		}
 	}
 	return count
@@ -164,7 +164,7 @@ func (n *Node) replicasOf(workload WorkloadKey) (count int32) {
 
 // score is lowest for the node that kube-scheduler picks. It is the mean share of its CPU and memory that would be
 // taken with one more pod, which a PreferNoSchedule taint outweighs.
-func (h *host) score(request *amounts) float64 {
+func (h *host) score(request *resourceVector) float64 {
 	share := func(i int) float64 {
 		return float64(h.used.common[i]+request.common[i]) / float64(max(1, h.view.allocatable.common[i]))
 	}
@@ -174,6 +174,6 @@ func (h *host) score(request *amounts) float64 {
 	return (share(cpu) + share(memory)) / 2
 }
 
-func preferredFirst(a, b *host) int {
-	return cmp.Compare(a.score(&amounts{}), b.score(&amounts{}))
+func byScore(a, b *host) int {
+	return cmp.Compare(a.score(&resourceVector{}), b.score(&resourceVector{}))
 }

@@ -7,17 +7,17 @@ import (
 	"joiner.dev/joiner/api"
 )
 
-// Trial answers what would become of the pods if some nodes went. It reads the cluster once, and each
-// question costs what it touches and is taken back.
+// Trial answers what would become of the pods if some nodes were removed. It builds the model once, and undoes the
+// changes of each question, so a question costs only what it touches.
 type Trial struct {
 	e *engine
-	// movers are the pods of each node that may be asked about, and barred one that no node can take.
-	movers map[*host][]*entry
-	barred map[*host]*Pod
-	// expected are other pods that are about to take room, and headroom those that only stand for it.
-	expected, headroom []*entry
-	// followers are bound pods whose required affinity is met.
-	followers []*entry
+	// movable has each node's pods that may be asked about. rejected has one of its pods that no other node can take.
+	movable  map[*host][]*pendingPod
+	rejected map[*host]*Pod
+	// expected are the pending pods, which take room first, and headroom the pods that stand for spare room.
+	expected, headroom []*pendingPod
+	// withAffinity are bound pods whose required affinity is met.
+	withAffinity []*pendingPod
 	// open are the hosts that kube-scheduler can use, in the order in which it prefers them.
 	open []*host
 	// replicas counts each workload's pods, once a question needs that.
@@ -25,13 +25,13 @@ type Trial struct {
 	work     int
 }
 
-// Question names the nodes that go.
+// Question names the nodes to remove.
 type Question struct {
 	Leaving []*Node
 	// NoPurchase allows no replacement.
 	NoPurchase bool
-	// Optional is for nodes that may as well stay. Their pods then do not go to a pool of lower weight,
-	// and Options.NoSpotToSpot holds.
+	// Optional is set if the nodes could also stay, as in a consolidation. Their pods then do not go to a pool of lower
+	// weight, and Options.NoSpotToSpot holds.
 	Optional bool
 }
 
@@ -73,27 +73,27 @@ func NewTrial(snapshot *Snapshot, movable []*Pod, options Options) *Trial {
 		}
 	}
 	e := newEngine(snapshot, pods, options, true)
-	t := &Trial{e: e, movers: map[*host][]*entry{}, barred: map[*host]*Pod{}}
-	for _, refusal := range e.barred {
+	t := &Trial{e: e, movable: map[*host][]*pendingPod{}, rejected: map[*host]*Pod{}}
+	for _, refusal := range e.rejected {
 		if roles[refusal.Pod] == moves {
-			t.barred[e.byName[refusal.Pod.NodeName]] = refusal.Pod
+			t.rejected[e.byName[refusal.Pod.NodeName]] = refusal.Pod
 		}
 	}
-	entries, _ := e.reserveNominated()
-	for _, p := range entries {
+	all, _ := e.reserveNominated()
+	for _, p := range all {
 		switch h, role := e.byName[p.NodeName], roles[p.Pod]; {
 		case p.IsHeadroom():
 			t.headroom = append(t.headroom, p)
 		case role == pending:
 			if t.expected = append(t.expected, p); h != nil {
-				e.remove(h, p.Pod)
+				e.removeBound(h, p.Pod)
 			}
 		case h != nil:
 			if role == moves {
-				t.movers[h] = append(t.movers[h], p)
+				t.movable[h] = append(t.movable[h], p)
 			}
-			if len(p.kind.hard.joins) > 0 && p.kind.hard.lonely(&h.location) == nil {
-				t.followers = append(t.followers, p)
+			if len(p.class.hard.affinity) > 0 && p.class.hard.unmetAffinity(&h.location) == nil {
+				t.withAffinity = append(t.withAffinity, p)
 			}
 		}
 	}
@@ -103,11 +103,11 @@ func NewTrial(snapshot *Snapshot, movable []*Pod, options Options) *Trial {
 
 func (t *Trial) findOpen() {
 	for _, h := range t.e.hosts {
-		if h.node.State == Running && !h.node.awaitsMove() {
+		if h.node.State == Running && !h.node.isUnfilledReplacement() {
 			t.open = append(t.open, h)
 		}
 	}
-	slices.SortStableFunc(t.open, preferredFirst)
+	slices.SortStableFunc(t.open, byScore)
 }
 
 // Work grows with the effort spent on questions, by about one for each check of a pod against a node.
@@ -116,7 +116,7 @@ func (t *Trial) Work() int { return t.work }
 // Ask answers a question.
 func (t *Trial) Ask(q Question) Answer {
 	defer t.e.undo(t.e.checkpoint())
-	return t.play(q)
+	return t.simulate(q)
 }
 
 // Plan answers a question and describes the replacements. Whichever of their fallbacks are launched,
@@ -124,7 +124,7 @@ func (t *Trial) Ask(q Question) Answer {
 func (t *Trial) Plan(q Question, ceiling float64) (Answer, []*PlannedNode, bool) {
 	e := t.e
 	defer e.undo(e.checkpoint())
-	answer := t.play(q)
+	answer := t.simulate(q)
 	if answer.Stranded != nil || answer.Price > ceiling {
 		return answer, nil, false
 	}
@@ -137,27 +137,27 @@ func (t *Trial) Plan(q Question, ceiling float64) (Answer, []*PlannedNode, bool)
 		if answer.Price > 0 && !math.IsInf(ceiling, 1) {
 			most = h.offer.Price * ceiling / answer.Price
 		}
-		dear := func(o *offer) bool { return o.Price > most+priceSlack }
-		if required, _ := e.requiredChoices(h, h.offer); slices.ContainsFunc(required, dear) {
+		tooExpensive := func(o *offer) bool { return o.Price > most+priceSlack }
+		if required, _ := e.requiredChoices(h, h.offer); slices.ContainsFunc(required, tooExpensive) {
 			return answer, nil, false
 		}
-		order := h.order(slices.DeleteFunc(e.choices(h), dear))
+		order := h.order(slices.DeleteFunc(e.choices(h), tooExpensive))
 		nodes[i].order = func() api.Order { return order }
 	}
 	return answer, nodes, true
 }
 
-// Commit makes later questions take it that some nodes go, and that their pods need room.
+// Commit makes later questions assume that some nodes are removed, and that their pods need room.
 func (t *Trial) Commit(leaving []*Node) {
 	t.expected = append(t.expected, t.vacate(leaving)...)
 }
 
-// Avoid makes later questions take it that kube-scheduler avoids just these nodes.
+// Avoid makes later questions assume that kube-scheduler avoids exactly these nodes.
 func (t *Trial) Avoid(nodes map[*Node]bool) {
 	for _, h := range t.open {
 		h.avoided = nodes[h.node]
 	}
-	slices.SortStableFunc(t.open, preferredFirst)
+	slices.SortStableFunc(t.open, byScore)
 }
 
 func (t *Trial) hostsOf(nodes []*Node) []*host {
@@ -178,47 +178,47 @@ func (t *Trial) close(hosts []*host) {
 }
 
 // vacate closes nodes and takes their pods off.
-func (t *Trial) vacate(nodes []*Node) (pods []*entry) {
+func (t *Trial) vacate(nodes []*Node) (pods []*pendingPod) {
 	hosts := t.hostsOf(nodes)
 	t.close(hosts)
 	for _, h := range hosts {
-		for _, p := range t.movers[h] {
-			t.e.remove(h, p.Pod)
+		for _, p := range t.movable[h] {
+			t.e.removeBound(h, p.Pod)
 			pods = append(pods, p)
 		}
 	}
-	slices.SortFunc(pods, func(a, b *entry) int { return LargestFirst(a.Pod, b.Pod) })
+	slices.SortFunc(pods, func(a, b *pendingPod) int { return LargestFirst(a.Pod, b.Pod) })
 	return pods
 }
 
-func (t *Trial) play(q Question) Answer {
+func (t *Trial) simulate(q Question) Answer {
 	e, leaving := t.e, t.hostsOf(q.Leaving)
 	for _, h := range leaving {
-		if pod := t.barred[h]; pod != nil {
+		if pod := t.rejected[h]; pod != nil {
 			return Answer{Stranded: pod}
 		}
-		for _, p := range t.movers[h] {
-			// Such pods are all down at once, which no saving is worth.
-			if q.Optional && len(p.kind.hard.joins) > 0 && slices.ContainsFunc(t.movers[h], p.tiedTo) {
+		for _, p := range t.movable[h] {
+			// Pods that must share a node would all be down at once, which no saving is worth.
+			if q.Optional && len(p.class.hard.affinity) > 0 && slices.ContainsFunc(t.movable[h], p.tiedTo) {
 				return Answer{Stranded: p.Pod}
 			}
 		}
-		// On-demand replacements are barred too, because the next consolidation would turn those into spot.
+		// On-demand replacements are ruled out too, because the next consolidation would turn those into spot.
 		q.NoPurchase = q.NoPurchase || q.Optional && e.options.NoSpotToSpot && h.node.Labels()[api.LabelCapacityType] == api.Spot
 	}
 	pods := t.vacate(q.Leaving)
-	if needed := t.needed(leaving, pods); needed != nil {
+	if needed := t.affinityTarget(leaving, pods); needed != nil {
 		return Answer{Stranded: needed}
 	}
 	// No machine is bought for a pod below the priority cutoff, so none is kept for it either.
-	pods = slices.DeleteFunc(pods, func(p *entry) bool { return p.Priority < e.options.PriorityCutoff })
+	pods = slices.DeleteFunc(pods, func(p *pendingPod) bool { return p.Priority < e.options.PriorityCutoff })
 	e.fillSlots(t.expected)
-	t.scatter(t.expected, 0, false)
-	sure, unsure := t.rehearse(pods, q)
+	t.simulateScheduler(t.expected, 0, false)
+	sure, unsure := t.splitByCertainty(pods, q)
 	if q.NoPurchase && len(unsure) > 0 {
 		return Answer{Stranded: unsure[0].Pod}
 	}
-	t.scatter(sure, 0, true)
+	t.simulateScheduler(sure, 0, true)
 	if q.NoPurchase {
 		e.placeWithoutBuying(e.queues(t.headroom, false), e.hosts)
 	} else {
@@ -226,12 +226,12 @@ func (t *Trial) play(q Question) Answer {
 	}
 	for _, p := range slices.Concat(pods, t.headroom) {
 		if p.host == nil {
-			return Answer{Stranded: p.Pod, Separated: slices.ContainsFunc(sure, p.follows)}
+			return Answer{Stranded: p.Pod, Separated: slices.ContainsFunc(sure, p.hasAffinityTo)}
 		}
-		if t.mayPart(p, pods) {
+		if t.maySeparate(p, pods) {
 			return Answer{Stranded: p.Pod, Separated: true}
 		}
-		if q.Optional && t.demoted(p) {
+		if q.Optional && t.movesToLowerWeight(p) {
 			return Answer{Stranded: p.Pod, Demoted: true}
 		}
 	}
@@ -242,43 +242,43 @@ func (t *Trial) play(q Question) Answer {
 func (t *Trial) outcome(q Question) Answer {
 	answer := Answer{Bought: map[api.Ref]int{}}
 	for _, h := range t.hostsOf(q.Leaving) {
-		answer.EndsOnOneNode = answer.EndsOnOneNode || t.gathers(t.movers[h])
+		answer.EndsOnOneNode = answer.EndsOnOneNode || t.endsOnOneNode(t.movable[h])
 	}
 	for _, h := range t.e.planned() {
 		answer.Price += h.offer.Price
-		answer.Bought[h.site.Spec.Ref]++
+		answer.Bought[h.group.Spec.Ref]++
 	}
 	return answer
 }
 
-// demoted reports whether a node is bought for the pod in a pool of lower weight than its own, although that
-// one suits it. So it goes when its pool is at a limit, against which the leaving nodes still count.
-func (t *Trial) demoted(p *entry) bool {
+// movesToLowerWeight reports whether a node is bought for the pod in a pool of lower weight than its own, although its
+// own suits it. That happens at a pool's limit, against which the leaving nodes still count.
+func (t *Trial) movesToLowerWeight(p *pendingPod) bool {
 	from := t.e.byName[p.NodeName]
-	if from == nil || p.host.site == nil {
+	if from == nil || p.host.group == nil {
 		return false
 	}
-	own := t.e.market(from.node.owner)
-	return own != nil && own.Spec.Weight > p.host.site.Spec.Weight &&
-		slices.ContainsFunc(own.templates, func(template *template) bool { return p.kind.hard.reach.offers[template.index] != nil })
+	own := t.e.catalog(from.node.owner)
+	return own != nil && own.Spec.Weight > p.host.group.Spec.Weight &&
+		slices.ContainsFunc(own.variants, func(variant *labelVariant) bool { return p.class.hard.constraint.offers[variant.index] != nil })
 }
 
-// follows reports whether the pod's required affinity selects another that has been put on an existing node.
-func (p *entry) follows(other *entry) bool {
-	return other.host != nil && other.host.node != nil && slices.ContainsFunc(slices.Concat(p.kind.hard.joins...), other.kind.marked)
+// hasAffinityTo reports whether the pod's required affinity selects another that has been put on an existing node.
+func (p *pendingPod) hasAffinityTo(other *pendingPod) bool {
+	return other.host != nil && other.host.node != nil && slices.ContainsFunc(slices.Concat(p.class.hard.affinity...), other.class.isCountedBy)
 }
 
-// needed returns a pod that has been taken off, and without which a staying pod's affinity is not met.
-// Nothing makes kube-scheduler put it back beside that one.
-func (t *Trial) needed(leaving []*host, pods []*entry) *Pod {
-	for _, follower := range t.followers {
+// affinityTarget returns one of the evicted pods that a staying pod's required affinity depends on. Nothing makes
+// kube-scheduler put its successor back beside that pod.
+func (t *Trial) affinityTarget(leaving []*host, pods []*pendingPod) *Pod {
+	for _, follower := range t.withAffinity {
 		h := t.e.byName[follower.NodeName]
-		c := follower.kind.hard.lonely(&h.location)
+		c := follower.class.hard.unmetAffinity(&h.location)
 		if c == nil || slices.Contains(leaving, h) {
 			continue
 		}
 		for _, p := range pods {
-			if p.kind.marked(c) && c.domain(&t.e.byName[p.NodeName].location) == c.domain(&h.location) {
+			if p.class.isCountedBy(c) && c.domain(&t.e.byName[p.NodeName].location) == c.domain(&h.location) {
 				return p.Pod
 			}
 		}
@@ -289,25 +289,25 @@ func (t *Trial) needed(leaving []*host, pods []*entry) *Pod {
 // purchaseWork is what packing one pod counts for in Work.
 const purchaseWork = 2000
 
-// buy plans replacements as a launch would: for the unsure pods whatever room there seems to be, and
-// for the sure ones whose preferences no node meets.
-func (t *Trial) buy(sure, unsure []*entry) {
+// buy plans replacement nodes. The unsure pods get new nodes even if existing ones seem to have room. The sure pods
+// get them only if no existing node meets their preferences.
+func (t *Trial) buy(sure, unsure []*pendingPod) {
 	e := t.e
-	provision := func(pods []*entry) {
-		pods = slices.DeleteFunc(slices.Clone(pods), func(p *entry) bool { return p.host != nil })
+	place := func(pods []*pendingPod) {
+		pods = slices.DeleteFunc(slices.Clone(pods), func(p *pendingPod) bool { return p.host != nil })
 		if len(pods) > 0 {
 			t.work += purchaseWork * (len(pods) + 20)
-			e.provision(pods)
+			e.placeAndBuy(pods)
 		}
 	}
-	provision(sure)
+	place(sure)
 	open := slices.DeleteFunc(slices.Clone(e.existing()), func(h *host) bool { return h.closed })
 	for _, h := range open {
 		h.closed = true
 	}
-	provision(unsure)
+	place(unsure)
 	for _, h := range open {
 		h.closed = false
 	}
-	provision(t.headroom)
+	place(t.headroom)
 }

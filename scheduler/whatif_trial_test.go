@@ -12,8 +12,8 @@ import (
 	"joiner.dev/joiner/test/scenario"
 )
 
-// settled returns a random cluster whose plan has been carried out.
-func settled(t *testing.T, seed uint64) *scenario.Case {
+// runningCluster returns a random cluster whose plan has been carried out.
+func runningCluster(t *testing.T, seed uint64) *scenario.Case {
 	c := scenario.Random(seed)
 	plan := c.Solve()
 	c = c.Launch(plan, scenario.First)
@@ -41,7 +41,7 @@ func anyQuestion(random *rand.Rand, nodes []*scheduler.Node) scheduler.Question 
 
 func TestEarlierQuestionsDoNotChangeATrialsAnswer(t *testing.T) {
 	forEachSeed(t, func(t *testing.T, seed uint64) {
-		c, random := settled(t, seed), rand.New(rand.NewPCG(seed, 3))
+		c, random := runningCluster(t, seed), rand.New(rand.NewPCG(seed, 3))
 		s := c.Snapshot()
 		used := scheduler.NewTrial(s, movable(s.Nodes), c.Options)
 		for range 4 {
@@ -56,7 +56,7 @@ func TestEarlierQuestionsDoNotChangeATrialsAnswer(t *testing.T) {
 
 func TestReplacementsKeepToTheirCeilingAndTheLimitsWhicheverChoiceIsLaunched(t *testing.T) {
 	forEachSeed(t, func(t *testing.T, seed uint64) {
-		c, random := settled(t, seed), rand.New(rand.NewPCG(seed, 4))
+		c, random := runningCluster(t, seed), rand.New(rand.NewPCG(seed, 4))
 		s := c.Snapshot()
 		q := scheduler.Question{Leaving: anyQuestion(random, s.Nodes).Leaving}
 		trial := scheduler.NewTrial(s, movable(q.Leaving), c.Options)

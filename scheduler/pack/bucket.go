@@ -9,77 +9,77 @@ import (
 )
 
 const (
-	// directions is how finely shelves tell the proportions of items apart.
+	// directions is how finely buckets tell the proportions of items apart.
 	directions = 16
-	// glances is how many items that do not fit a search looks at before it jumps to smaller ones.
-	glances = 4
+	// maxMisses is how many items that do not fit a search looks at before it jumps to smaller ones.
+	maxMisses = 4
 )
 
-// shelf holds classes of one audience and of nearly the same proportions, the most valuable first.
-type shelf struct {
-	audience int
-	classes  []int
-	values   []float64
+// bucket holds classes of one bin set and of nearly the same proportions, the most valuable first.
+type bucket struct {
+	binSet  int
+	classes []int
+	values  []float64
 	// mean is how much of each dimension one unit of value takes.
 	mean []float64
 	// skip jumps over classes that are used up.
 	skip []int
 }
 
-func (g *greedy) shelve() []*shelf {
-	var shelves []*shelf
-	byID := map[string]*shelf{}
+func (g *greedy) makeBuckets() []*bucket {
+	var buckets []*bucket
+	byID := map[string]*bucket{}
 	values := make([]float64, len(g.classes))
 	var id []byte
 	for i, c := range g.classes {
 		if g.demand[i] == 0 {
 			continue
 		}
-		values[i], id = g.value(i), binary.AppendVarint(id[:0], int64(c.audience))
+		values[i], id = g.value(i), binary.AppendVarint(id[:0], int64(c.binSet))
 		for d, size := range c.size {
 			id = append(id, byte(math.Ceil(directions*size*g.prices[d]/values[i])))
 		}
-		s := byID[string(id)]
-		if s == nil {
-			s = &shelf{audience: c.audience, mean: make([]float64, g.dims)}
-			byID[string(id)], shelves = s, append(shelves, s)
+		bk := byID[string(id)]
+		if bk == nil {
+			bk = &bucket{binSet: c.binSet, mean: make([]float64, g.dims)}
+			byID[string(id)], buckets = bk, append(buckets, bk)
 		}
-		s.classes = append(s.classes, i)
+		bk.classes = append(bk.classes, i)
 	}
-	for _, s := range shelves {
-		slices.SortFunc(s.classes, func(a, b int) int { return cmp.Or(cmp.Compare(values[b], values[a]), a-b) })
+	for _, bk := range buckets {
+		slices.SortFunc(bk.classes, func(a, b int) int { return cmp.Or(cmp.Compare(values[b], values[a]), a-b) })
 		var total float64
-		for i, class := range s.classes {
-			s.values, s.skip, total = append(s.values, values[class]), append(s.skip, i), total+values[class]
-			addTo(s.mean, g.classes[class].size, 1)
+		for i, class := range bk.classes {
+			bk.values, bk.skip, total = append(bk.values, values[class]), append(bk.skip, i), total+values[class]
+			addTo(bk.mean, g.classes[class].size, 1)
 		}
-		for d := range s.mean {
-			s.mean[d] /= total
+		for d := range bk.mean {
+			bk.mean[d] /= total
 		}
-		s.skip = append(s.skip, len(s.classes))
+		bk.skip = append(bk.skip, len(bk.classes))
 	}
-	return shelves
+	return buckets
 }
 
-// largest returns one of the most valuable classes that the loading has room for, or -1.
-func (s *shelf) largest(l *loading) int {
+// largest returns one of the most valuable classes that the open bin has room for, or -1.
+func (bk *bucket) largest(open *openBin) int {
 	bound := math.Inf(1)
-	for d, mean := range s.mean {
-		if mean > 0 && l.free[d] > 0 {
-			bound = min(bound, 1.02*l.free[d]/mean)
+	for d, mean := range bk.mean {
+		if mean > 0 && open.free[d] > 0 {
+			bound = min(bound, 1.02*open.free[d]/mean)
 		} else if mean > 0 {
 			return -1
 		}
 	}
-	i := s.next(l, 0)
-	if i < len(s.values) && s.values[i] > bound {
-		i = s.next(l, sort.Search(len(s.values), func(i int) bool { return s.values[i] <= bound }))
+	i := bk.next(open, 0)
+	if i < len(bk.values) && bk.values[i] > bound {
+		i = bk.next(open, sort.Search(len(bk.values), func(i int) bool { return bk.values[i] <= bound }))
 	}
-	for missed := 0; i < len(s.classes); i = s.next(l, min(len(s.classes), i+1<<(missed/glances))) {
-		if l.room(s.classes[i]) > 0 {
-			return s.classes[i]
+	for missed := 0; i < len(bk.classes); i = bk.next(open, min(len(bk.classes), i+1<<(missed/maxMisses))) {
+		if open.room(bk.classes[i]) > 0 {
+			return bk.classes[i]
 		}
-		if l.demand[s.classes[i]] > 0 {
+		if open.demand[bk.classes[i]] > 0 {
 			missed++
 		}
 	}
@@ -87,20 +87,20 @@ func (s *shelf) largest(l *loading) int {
 }
 
 // next returns the first position from i on whose class is not used up for good.
-func (s *shelf) next(l *loading, i int) int {
-	for i < len(s.classes) {
-		if s.skip[i] != i {
-			s.skip[i] = s.skip[s.skip[i]]
-			i = s.skip[i]
+func (bk *bucket) next(open *openBin, i int) int {
+	for i < len(bk.classes) {
+		if bk.skip[i] != i {
+			bk.skip[i] = bk.skip[bk.skip[i]]
+			i = bk.skip[i]
 			continue
 		}
-		if l.demand[s.classes[i]] > 0 {
+		if open.demand[bk.classes[i]] > 0 {
 			break
 		}
-		if _, loaded := l.taken[s.classes[i]]; loaded {
+		if _, loaded := open.taken[bk.classes[i]]; loaded {
 			break
 		}
-		s.skip[i] = i + 1
+		bk.skip[i] = i + 1
 	}
 	return i
 }

@@ -7,27 +7,27 @@ import (
 	"slices"
 )
 
-// class is items that patterns need not tell apart.
+// class is items of the same size and rules, which are one row of the linear program.
 type class struct {
-	size     []float64
-	audience int
-	// most is how many one bin may hold.
-	most   int
-	rules  []Rule
-	demand int
-	// apart is set if a bin holds at most one of each member.
-	apart   bool
-	members []Part
+	size   []float64
+	binSet int
+	// maxPerBin is how many one bin may hold.
+	maxPerBin int
+	rules     []Rule
+	demand    int
+	// onePerMember is set if a bin may hold at most one unit of each member.
+	onePerMember bool
+	members      []Part
 }
 
 func newClass(item Item, index int, shared map[int]bool) *class {
-	c := &class{size: item.Size, audience: item.Audience, most: Unbounded, demand: item.Count, members: []Part{{index, item.Count}}}
+	c := &class{size: item.Size, binSet: item.BinSet, maxPerBin: Unbounded, demand: item.Count, members: []Part{{index, item.Count}}}
 	for _, r := range item.Rules {
 		if shared[r.Token] {
 			c.rules = append(c.rules, r)
 		}
 		if r.Adds > 0 && r.Max/r.Adds < item.Count {
-			c.most = min(c.most, max(1, r.Max/r.Adds))
+			c.maxPerBin = min(c.maxPerBin, max(1, r.Max/r.Adds))
 		}
 	}
 	return c
@@ -36,25 +36,25 @@ func newClass(item Item, index int, shared map[int]bool) *class {
 // fewRows is how many classes are cheap enough to leave as they are.
 const fewRows = 100
 
-// join makes one class of equal items. Where classes are many, it also joins equal items that each
-// keep apart from themselves, if they need few of the bins that will be there anyway.
+// join makes one class of equal items. Where classes are many, it also joins equal items that each have their own
+// limit per bin, if they need few of the bins that will be there anyway.
 func (m *model) join(classes []*class) []*class {
-	joined := joinBy(classes, func(c *class) bool { return c.most == Unbounded || c.most == 1 && c.boundByRules() })
+	joined := joinBy(classes, func(c *class) bool { return c.maxPerBin == Unbounded || c.maxPerBin == 1 && c.boundByRules() })
 	if len(joined) <= fewRows {
 		return joined
 	}
 	bins := m.fewestBins(joined)
 	joined = joinBy(joined, func(c *class) bool {
-		if c.most == Unbounded || len(c.rules) > 0 || len(joined) <= maxRows && 4*c.demand > bins*c.most {
+		if c.maxPerBin == Unbounded || len(c.rules) > 0 || len(joined) <= maxRows && 4*c.demand > bins*c.maxPerBin {
 			return false
 		}
-		c.apart, c.members, c.most = true, split(c.members[0], c.most), 1
+		c.onePerMember, c.members, c.maxPerBin = true, split(c.members[0], c.maxPerBin), 1
 		return true
 	})
 	for _, c := range joined {
-		if c.apart {
-			// With no more than this in any bin, the members can always be dealt out.
-			c.most = c.demand / slices.MaxFunc(c.members, func(a, b Part) int { return a.Count - b.Count }).Count
+		if c.onePerMember {
+			// With no more than this in any bin, the members can always be distributed.
+			c.maxPerBin = c.demand / slices.MaxFunc(c.members, func(a, b Part) int { return a.Count - b.Count }).Count
 		}
 	}
 	return joined
@@ -65,7 +65,7 @@ func (c *class) boundByRules() bool {
 	return slices.ContainsFunc(c.rules, func(r Rule) bool { return r.Adds > 0 && r.Max < 2*r.Adds })
 }
 
-// split turns an item of which a bin holds several into as many of which it holds one.
+// split turns an item with a limit of several per bin into that many members with a limit of one.
 func split(member Part, ways int) []Part {
 	parts := make([]Part, ways)
 	for i := range parts {
@@ -83,7 +83,7 @@ func joinBy(classes []*class, joinable func(*class) bool) []*class {
 			joined = append(joined, c)
 			continue
 		}
-		id = binary.AppendVarint(binary.AppendVarint(id[:0], int64(c.audience)), int64(c.most))
+		id = binary.AppendVarint(binary.AppendVarint(id[:0], int64(c.binSet)), int64(c.maxPerBin))
 		for _, size := range c.size {
 			id = binary.AppendVarint(id, int64(size))
 		}
@@ -104,7 +104,7 @@ func (m *model) fewestBins(classes []*class) int {
 	total, fewest := make([]float64, m.dims), 1
 	for _, c := range classes {
 		addTo(total, c.size, float64(c.demand))
-		fewest = max(fewest, c.demand/c.most)
+		fewest = max(fewest, c.demand/c.maxPerBin)
 	}
 	for d, need := range total {
 		if largest := slices.MaxFunc(m.bins, func(a, b *bin) int { return cmp.Compare(a.Room[d], b.Room[d]) }).Room[d]; largest > 0 {
@@ -114,20 +114,20 @@ func (m *model) fewestBins(classes []*class) int {
 	return fewest
 }
 
-// loads deals the members of each class out to the patterns.
+// loads turns patterns of classes back into loads of items.
 func (m *model) loads(patterns []*pattern) []Load {
 	loads := make([]Load, len(patterns))
 	for i, p := range patterns {
 		loads[i].Bin = p.bin.source
 		for _, part := range p.parts {
-			loads[i].Parts = m.classes[part.class].deal(loads[i].Parts, part.count)
+			loads[i].Parts = m.classes[part.class].distribute(loads[i].Parts, part.count)
 		}
 	}
 	return loads
 }
 
-func (c *class) deal(parts []Part, count int) []Part {
-	if c.apart {
+func (c *class) distribute(parts []Part, count int) []Part {
+	if c.onePerMember {
 		slices.SortStableFunc(c.members, func(a, b Part) int { return b.Count - a.Count })
 		for i := range count {
 			c.members[i].Count--

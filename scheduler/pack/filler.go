@@ -20,8 +20,8 @@ type candidate struct {
 	class int
 	// left is how many more the bin may take.
 	left int
-	// appeal is value with some noise and some favour for large items.
-	value, appeal float64
+	// priority is value with random noise and a bonus for large items.
+	value, priority float64
 }
 
 // fill looks for the contents of a bin that are worth the most, given values by row. It picks, again
@@ -32,9 +32,9 @@ func (r *relaxation) fill(b *bin, values, prices []float64) (parts []part, worth
 	f.parts, f.held, f.free = f.parts[:0], f.held[:0], append(f.free[:0], b.Room...)
 	r.findCandidates(b, values)
 	f.weights, f.scarcity = f.weights[:0], slices.Grow(f.scarcity[:0], m.dims)[:m.dims]
-	stray := 0.5 * m.smallShare(2)
+	jitter := 0.5 * m.skewedRandom(2)
 	for d, room := range b.Room {
-		f.weights = append(f.weights, prices[d]*room/b.Price+stray*m.smallShare(2))
+		f.weights = append(f.weights, prices[d]*room/b.Price+jitter*m.skewedRandom(2))
 	}
 	f.open = append(f.open[:0], f.candidates...)
 	for best := m.pick(); best != nil; best = m.pick() {
@@ -44,7 +44,7 @@ func (r *relaxation) fill(b *bin, values, prices []float64) (parts []part, worth
 			best.left = 0
 			continue
 		}
-		// Taking half lets the next pick answer what this one uses up.
+		// Taking only half of what fits lets the next pick balance the dimensions.
 		count = min(count, (fits(f.free, best.size, Unbounded)+1)/2)
 		best.left -= count
 		worth += best.value * float64(count)
@@ -64,21 +64,21 @@ func (r *relaxation) findCandidates(b *bin, values []float64) {
 	// A pattern with a rare class in it can be used only a few times, and so moves the solution little.
 	// Some fills therefore take only what there is enough of to repeat them.
 	repeats := max(1, int(0.3*math.Pow(max(1, total/b.Price), r.random.Float64())))
-	noise, bulk := 0.6*r.smallShare(2), 0.5*r.smallShare(1)
+	noise, sizeBonus := 0.6*r.skewedRandom(2), 0.5*r.skewedRandom(1)
 	f := &r.filler
 	f.candidates = f.candidates[:0]
 	for row, i := range r.rows {
 		c, value := r.classes[i], values[row]
-		if r.demand[i] >= repeats && value > tolerance && b.admits[c.audience] && covers(b.Room, c.size) {
-			appeal := value * (1 + noise*r.random.Float64() + bulk*math.Sqrt(value/b.Price))
-			f.candidates = append(f.candidates, candidate{c.size, i, min(c.most, r.demand[i]/repeats), value, appeal})
+		if r.demand[i] >= repeats && value > tolerance && b.inSet[c.binSet] && covers(b.Room, c.size) {
+			priority := value * (1 + noise*r.random.Float64() + sizeBonus*math.Sqrt(value/b.Price))
+			f.candidates = append(f.candidates, candidate{c.size, i, min(c.maxPerBin, r.demand[i]/repeats), value, priority})
 		}
 	}
 	r.work += len(r.rows)
 }
 
-// smallShare draws a number between 0 and 1, the nearer to 0 the more factors it has.
-func (m *model) smallShare(factors int) float64 {
+// skewedRandom draws a number between 0 and 1, the nearer to 0 the more factors it has.
+func (m *model) skewedRandom(factors int) float64 {
 	share := 1.0
 	for range factors {
 		share *= m.random.Float64()
@@ -93,7 +93,7 @@ func (m *model) pick() *candidate {
 		f.scarcity[d] = f.weights[d] / max(free, 1)
 	}
 	m.work += len(f.open)
-	best, bestAppeal, bestCost := -1, 0.0, 1.0
+	best, bestPriority, bestCost := -1, 0.0, 1.0
 	for i := 0; i < len(f.open); {
 		c := &f.open[i]
 		if c.left == 0 || !covers(f.free, c.size) {
@@ -101,8 +101,8 @@ func (m *model) pick() *candidate {
 			f.open = f.open[:len(f.open)-1]
 			continue
 		}
-		if cost := dot(c.size, f.scarcity); c.appeal*bestCost > bestAppeal*cost {
-			best, bestAppeal, bestCost = i, c.appeal, cost
+		if cost := dot(c.size, f.scarcity); c.priority*bestCost > bestPriority*cost {
+			best, bestPriority, bestCost = i, c.priority, cost
 		}
 		i++
 	}

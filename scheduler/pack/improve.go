@@ -17,7 +17,7 @@ func (m *model) improve(patterns []*pattern, values []float64, work int) []*patt
 			for _, p := range patterns {
 				wasted += waste(p)
 			}
-			if wasted < (worthwhile-1)*priceOf(patterns) {
+			if wasted < (minImprovement-1)*priceOf(patterns) {
 				break
 			}
 			slices.SortStableFunc(patterns, func(a, b *pattern) int { return cmp.Compare(waste(b), waste(a)) })
@@ -31,12 +31,12 @@ func (m *model) improve(patterns []*pattern, values []float64, work int) []*patt
 			price += patterns[i].bin.Price
 		}
 		m.work += len(demand)
-		fresh, _ := m.dive(demand, min(work/10, 300_000))
+		fresh, _ := m.packByLP(demand, min(work/10, 300_000))
 		cheaper := priceOf(fresh) < price-tolerance
 		if cheaper {
 			failed = 0
 		}
-		// An equal price is taken too, because it opens other ways on.
+		// An equal price is accepted too, because it can lead out of a local minimum.
 		if cheaper || priceOf(fresh) < price+tolerance && len(fresh) <= len(chosen) {
 			for _, i := range slices.Backward(chosen) {
 				patterns = slices.Delete(patterns, i, i+1)
@@ -75,7 +75,7 @@ func (m *model) merge(patterns []*pattern) []*pattern {
 		next := merged{p, p.bin.Price}
 		for i := len(open) - 1; i >= 0; i-- {
 			base := next.base + open[i].base
-			if both := m.both(next.pattern, open[i].pattern); both != nil && both.bin.Price <= base*(1+m.nearTie)+tolerance {
+			if both := m.combine(next.pattern, open[i].pattern); both != nil && both.bin.Price <= base*(1+m.nearTie)+tolerance {
 				next, open = merged{both, min(base, both.bin.Price)}, slices.Delete(open, i, i+1)
 				i = len(open)
 			}
@@ -91,8 +91,8 @@ func (m *model) merge(patterns []*pattern) []*pattern {
 	return patterns
 }
 
-// both returns one pattern with the contents of two, if there is one.
-func (m *model) both(a, b *pattern) *pattern {
+// combine returns one pattern with the contents of two, if there is one.
+func (m *model) combine(a, b *pattern) *pattern {
 	need := make([]float64, m.dims)
 	for _, parts := range [][]part{a.parts, b.parts} {
 		for _, p := range parts {
@@ -106,5 +106,5 @@ func (m *model) both(a, b *pattern) *pattern {
 	for _, p := range b.parts {
 		parts = addPart(parts, p.class, p.count)
 	}
-	return m.together(parts)
+	return m.cheapestWithRules(parts)
 }

@@ -28,21 +28,21 @@ type bin struct {
 	Bin
 	// source indexes the problem's bins.
 	source int
-	// admits is indexed by audience.
-	admits []bool
+	// inSet is indexed by bin set.
+	inSet []bool
 }
 
-// models prunes the bins, and splits the problem where audiences do not overlap.
+// models prunes the bins, and splits the problem where bin sets do not overlap.
 func models(problem Problem) []*model {
 	if len(problem.Items) == 0 {
 		return nil
 	}
 	bins := usefulBins(problem)
-	alias, overlap := compareAudiences(bins, len(problem.Audiences))
+	alias, overlap := compareBinSets(bins, len(problem.BinSets))
 	var fitting []int
 	total := 0
 	for i, item := range problem.Items {
-		if item.Count > 0 && slices.ContainsFunc(bins, func(b *bin) bool { return b.admits[item.Audience] && covers(b.Room, item.Size) }) {
+		if item.Count > 0 && slices.ContainsFunc(bins, func(b *bin) bool { return b.inSet[item.BinSet] && covers(b.Room, item.Size) }) {
 			fitting, total = append(fitting, i), total+item.Count
 		}
 	}
@@ -51,16 +51,16 @@ func models(problem Problem) []*model {
 	for _, items := range components(problem.Items, fitting, bins) {
 		m := &model{dims: len(problem.Items[0].Size), nearTie: problem.NearTie, quick: problem.Quick, random: rand.New(rand.NewPCG(1, 1))}
 		var classes []*class
-		audiences := map[int]bool{}
+		sets := map[int]bool{}
 		for _, i := range items {
 			c := newClass(problem.Items[i], i, shared)
-			c.audience = alias[c.audience]
-			classes, audiences[c.audience] = append(classes, c), true
+			c.binSet = alias[c.binSet]
+			classes, sets[c.binSet] = append(classes, c), true
 			m.share += float64(c.demand) / float64(total)
 		}
 		for _, b := range bins {
-			for audience := range audiences {
-				if b.admits[audience] {
+			for set := range sets {
+				if b.inSet[set] {
 					m.bins = append(m.bins, b)
 					break
 				}
@@ -72,7 +72,7 @@ func models(problem Problem) []*model {
 	return all
 }
 
-// usefulBins drops each bin that a cheaper one can stand in for. Room beyond all demand is no use.
+// usefulBins drops each bin that a cheaper one dominates. Room beyond the total demand does not count.
 func usefulBins(problem Problem) []*bin {
 	total := make([]float64, len(problem.Items[0].Size))
 	for _, item := range problem.Items {
@@ -80,13 +80,13 @@ func usefulBins(problem Problem) []*bin {
 	}
 	all := make([]*bin, len(problem.Bins))
 	for i, b := range problem.Bins {
-		// A bin that costs nothing still has to be worth filling.
-		all[i] = &bin{Bin{max(b.Price, 1e-6), slices.Clone(b.Room)}, i, make([]bool, len(problem.Audiences))}
+		// Prices are divisors, so none may be zero.
+		all[i] = &bin{Bin{max(b.Price, 1e-6), slices.Clone(b.Room)}, i, make([]bool, len(problem.BinSets))}
 		for d := range total {
 			all[i].Room[d] = max(0, min(b.Room[d], total[d]))
 		}
-		for a, audience := range problem.Audiences {
-			all[i].admits[a] = audience[i]
+		for a, set := range problem.BinSets {
+			all[i].inSet[a] = set[i]
 		}
 	}
 	slices.SortStableFunc(all, func(a, b *bin) int { return cmp.Or(cmp.Compare(a.Price, b.Price), slices.Compare(b.Room, a.Room)) })
@@ -94,7 +94,7 @@ func usefulBins(problem Problem) []*bin {
 	for _, b := range all {
 		dominated := false
 		for i := len(kept) - 1; i >= 0 && !dominated; i-- {
-			dominated = kept[i].standsInFor(b)
+			dominated = kept[i].dominates(b)
 		}
 		if !dominated {
 			kept = append(kept, b)
@@ -103,25 +103,25 @@ func usefulBins(problem Problem) []*bin {
 	return kept
 }
 
-func (b *bin) standsInFor(other *bin) bool {
+func (b *bin) dominates(other *bin) bool {
 	if !covers(b.Room, other.Room) {
 		return false
 	}
-	for a, admitted := range other.admits {
-		if admitted && !b.admits[a] {
+	for a, admitted := range other.inSet {
+		if admitted && !b.inSet[a] {
 			return false
 		}
 	}
 	return true
 }
 
-// compareAudiences returns the first audience that is equal to each, and a test of whether two share a bin.
-func compareAudiences(bins []*bin, count int) (alias []int, overlap func(a, b int) bool) {
+// compareBinSets returns the first bin set that is equal to each, and a test of whether two share a bin.
+func compareBinSets(bins []*bin, count int) (alias []int, overlap func(a, b int) bool) {
 	first := map[string]int{}
 	for a := range count {
 		id := make([]byte, len(bins))
 		for i, b := range bins {
-			if b.admits[a] {
+			if b.inSet[a] {
 				id[i] = 1
 			}
 		}
@@ -131,18 +131,18 @@ func compareAudiences(bins []*bin, count int) (alias []int, overlap func(a, b in
 		alias = append(alias, first[string(id)])
 	}
 	return alias, func(x, y int) bool {
-		return slices.ContainsFunc(bins, func(b *bin) bool { return b.admits[x] && b.admits[y] })
+		return slices.ContainsFunc(bins, func(b *bin) bool { return b.inSet[x] && b.inSet[y] })
 	}
 }
 
 // sharedTokens finds the tokens by which different items can limit each other.
 func sharedTokens(items []Item, overlap func(a, b int) bool) map[int]bool {
-	audiences, shared := map[int][]int{}, map[int]bool{}
+	sets, shared := map[int][]int{}, map[int]bool{}
 	for _, item := range items {
 		for _, r := range item.Rules {
 			if !shared[r.Token] {
-				shared[r.Token] = slices.ContainsFunc(audiences[r.Token], func(a int) bool { return overlap(a, item.Audience) })
-				audiences[r.Token] = append(audiences[r.Token], item.Audience)
+				shared[r.Token] = slices.ContainsFunc(sets[r.Token], func(a int) bool { return overlap(a, item.BinSet) })
+				sets[r.Token] = append(sets[r.Token], item.BinSet)
 			}
 		}
 	}
@@ -154,14 +154,14 @@ func components(items []Item, fitting []int, bins []*bin) [][]int {
 	if len(bins) == 0 {
 		return nil
 	}
-	linked := unionfind.New(len(bins[0].admits))
+	linked := unionfind.New(len(bins[0].inSet))
 	for _, b := range bins {
-		first := slices.Index(b.admits, true)
-		for a, admitted := range b.admits {
+		first := slices.Index(b.inSet, true)
+		for a, admitted := range b.inSet {
 			if admitted {
 				linked.Join(a, first)
 			}
 		}
 	}
-	return unionfind.Group(linked, fitting, func(i int) int { return items[i].Audience })
+	return unionfind.Group(linked, fitting, func(i int) int { return items[i].BinSet })
 }

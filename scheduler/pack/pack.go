@@ -11,8 +11,8 @@ import (
 type Problem struct {
 	Bins  []Bin
 	Items []Item
-	// Audiences each say, by bin, whether some items may go there.
-	Audiences [][]bool
+	// BinSets are sets of bins, each with one flag for every bin. An item may go only into the bins of its BinSet.
+	BinSets [][]bool
 	// NearTie is the largest share of the price that is paid to get fewer bins.
 	NearTie float64
 	// Quick spends a fraction of the usual work, for a problem that is one of many tries.
@@ -27,14 +27,14 @@ type Bin struct {
 
 // Item is a number of equal things. Sizes are whole numbers, and at least one is positive.
 type Item struct {
-	Size     []float64
-	Count    int
-	Audience int
-	Rules    []Rule
+	Size   []float64
+	Count  int
+	BinSet int
+	Rules  []Rule
 }
 
-// Rule keeps items apart. Each item adds tokens to its bin, and bears at most Max of them there,
-// its own included.
+// Rule keeps items apart. A Token names a count that each bin has. Each unit of the item raises that count by Adds,
+// and may be in a bin only if the count, with its own share, is at most Max.
 type Rule struct {
 	Token, Adds, Max int
 }
@@ -65,7 +65,7 @@ func Solve(problem Problem) []Load {
 const (
 	// maxRows is the most classes that the linear program takes on.
 	maxRows = 320
-	// nearBound is the ratio to the fluid price at which the greedy method's result is good enough.
+	// nearBound is the ratio to the lower bound at which the greedy method's result is good enough.
 	nearBound = 1.008
 )
 
@@ -76,20 +76,20 @@ func (m *model) solve() []*pattern {
 	for i, c := range m.classes {
 		demand[i], items = c.demand, items+c.demand
 	}
-	effort, values := m.effort(items), m.newGuide(demand).centre
+	effort, values := m.effort(items), m.newSearchState(demand).smoothedDuals
 	var bound float64
 	for i, count := range demand {
 		bound += values[i] * float64(count)
 	}
 	var best []*pattern
-	if len(m.classes) > tailRows {
+	if len(m.classes) > tailClasses {
 		rest := slices.Clone(demand)
 		best = m.fillGreedily(rest)
-		tail, _ := m.dive(rest, min(effort/4, tailEffort))
+		tail, _ := m.packByLP(rest, min(effort/4, tailEffort))
 		best = append(best, tail...)
 	}
 	if best == nil || len(m.classes) <= maxRows && priceOf(best) > bound*nearBound {
-		if patterns, duals := m.dive(demand, effort); best == nil || priceOf(patterns) < priceOf(best) {
+		if patterns, duals := m.packByLP(demand, effort); best == nil || priceOf(patterns) < priceOf(best) {
 			best, values = patterns, duals
 		}
 	}

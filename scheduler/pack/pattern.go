@@ -63,7 +63,7 @@ func (m *model) trim(p *pattern, demand []int) *pattern {
 	return m.cheapest(parts)
 }
 
-// cheapest puts parts in the cheapest bin that admits and holds them. It returns nil if none does.
+// cheapest puts parts in the cheapest bin that holds them and is in their bin sets. It returns nil if there is none.
 func (m *model) cheapest(parts []part) *pattern {
 	need := make([]float64, m.dims)
 	for _, p := range parts {
@@ -71,19 +71,19 @@ func (m *model) cheapest(parts []part) *pattern {
 	}
 	for _, b := range m.bins {
 		m.work++
-		if covers(b.Room, need) && !slices.ContainsFunc(parts, func(p part) bool { return !b.admits[m.classes[p.class].audience] }) {
+		if covers(b.Room, need) && !slices.ContainsFunc(parts, func(p part) bool { return !b.inSet[m.classes[p.class].binSet] }) {
 			return &pattern{b, parts}
 		}
 	}
 	return nil
 }
 
-// together is cheapest for parts that may also break each other's rules. No class may appear twice.
-func (m *model) together(parts []part) *pattern {
+// cheapestWithRules is like cheapest, but returns nil if the parts break each other's rules. No class may appear twice.
+func (m *model) cheapestWithRules(parts []part) *pattern {
 	var held tokens
 	for _, p := range parts {
 		c := m.classes[p.class]
-		if p.count > min(c.most, held.room(c.rules)) {
+		if p.count > min(c.maxPerBin, held.room(c.rules)) {
 			return nil
 		}
 		held.add(c.rules, p.count)

@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// fluidPrices returns what each dimension would cost if items could be poured into bins. It solves
-// the linear program that has one row for each dimension.
-func (m *model) fluidPrices(demand []int) []float64 {
+// dimensionPrices returns what each dimension would cost if items could be divided freely among bins. It solves the
+// linear program that has one row for each dimension.
+func (m *model) dimensionPrices(demand []int) []float64 {
 	total := make([]float64, m.dims)
 	for i, c := range m.classes {
 		addTo(total, c.size, float64(demand[i]))

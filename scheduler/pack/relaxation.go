@@ -3,13 +3,13 @@ package pack
 import "slices"
 
 const (
-	// worthwhile is the least ratio of worth to price at which a pattern enters the basis.
-	worthwhile = 1.002
+	// minImprovement is the least ratio of worth to price at which a pattern enters the basis.
+	minImprovement = 1.002
 	// fillsPerPivot is how many bins are filled before the best new pattern enters.
 	fillsPerPivot = 4
 )
 
-// relaxation covers a demand with fractions of patterns. It generates the patterns as it goes.
+// relaxation is the linear relaxation of covering a demand with patterns, solved by column generation.
 type relaxation struct {
 	*model
 	demand []int
@@ -30,7 +30,7 @@ func (m *model) relax(demand []int, known []*pattern) *relaxation {
 	}
 	start, needs := make([]*column, len(r.rows)), make([]float64, len(r.rows))
 	for row, class := range r.rows {
-		start[row], needs[row] = r.column(m.alone(class, demand[class])), float64(demand[class])
+		start[row], needs[row] = r.column(m.singleClassPattern(class, demand[class])), float64(demand[class])
 	}
 	r.lp = newSimplex(start, needs)
 	for _, p := range known {
@@ -41,14 +41,14 @@ func (m *model) relax(demand []int, known []*pattern) *relaxation {
 	return r
 }
 
-// alone returns the pattern of one class that costs the least for each item.
-func (m *model) alone(class, demand int) *pattern {
+// singleClassPattern returns the pattern of one class that costs the least for each item.
+func (m *model) singleClassPattern(class, demand int) *pattern {
 	c := m.classes[class]
-	most := min(demand, c.most, max(1, tokens(nil).room(c.rules)))
+	most := min(demand, c.maxPerBin, max(1, tokens(nil).room(c.rules)))
 	var best *bin
 	var bestCount int
 	for _, b := range m.bins {
-		if !b.admits[c.audience] {
+		if !b.inSet[c.binSet] {
 			continue
 		}
 		count := fits(b.Room, c.size, most)
@@ -70,58 +70,58 @@ func (r *relaxation) column(p *pattern) *column {
 	return c
 }
 
-// guide steers the search for patterns, and carries over from one relaxation to the next.
-type guide struct {
-	// centre is, by class, a steady estimate of the final duals. The duals themselves swing widely.
-	centre []float64
-	// promise is, by bin, the ratio of worth to price that a fill is expected to reach.
-	promise []float64
+// searchState steers the search for patterns, and carries over from one relaxation to the next.
+type searchState struct {
+	// smoothedDuals is, by class, a steady estimate of the final duals. The duals themselves swing widely.
+	smoothedDuals []float64
+	// expectedYield is, by bin, the ratio of worth to price that a fill is expected to reach.
+	expectedYield []float64
 	// prices are by dimension.
 	prices []float64
 }
 
-func (m *model) newGuide(demand []int) *guide {
-	prices := m.fluidPrices(demand)
-	g := &guide{make([]float64, len(m.classes)), make([]float64, len(m.bins)), prices}
+func (m *model) newSearchState(demand []int) *searchState {
+	prices := m.dimensionPrices(demand)
+	state := &searchState{make([]float64, len(m.classes)), make([]float64, len(m.bins)), prices}
 	for i, c := range m.classes {
-		g.centre[i] = dot(c.size, prices)
+		state.smoothedDuals[i] = dot(c.size, prices)
 	}
 	for i, b := range m.bins {
-		g.promise[i] = dot(b.Room, prices) / b.Price
+		state.expectedYield[i] = dot(b.Room, prices) / b.Price
 	}
-	return g
+	return state
 }
 
 // nextBin returns the most promising of a few bins drawn at random.
-func (r *relaxation) nextBin(g *guide) int {
+func (r *relaxation) nextBin(state *searchState) int {
 	best := r.random.IntN(len(r.bins))
-	for range int(r.smallShare(2) * float64(len(r.bins)) * 0.6) {
-		if i := r.random.IntN(len(r.bins)); g.promise[i] > g.promise[best] {
+	for range int(r.skewedRandom(2) * float64(len(r.bins)) * 0.6) {
+		if i := r.random.IntN(len(r.bins)); state.expectedYield[i] > state.expectedYield[best] {
 			best = i
 		}
 	}
 	return best
 }
 
-// optimise adds patterns until patience fills in a row bring nothing, or the work is spent.
-func (r *relaxation) optimise(g *guide, patience, work int) {
+// optimise adds patterns until maxFailures fills in a row bring nothing, or the work is spent.
+func (r *relaxation) optimise(state *searchState, maxFailures, work int) {
 	r.reuse()
 	limit := r.work + work
 	values := make([]float64, len(r.rows))
-	for failed := 0; failed < patience && r.work < limit; {
+	for failed := 0; failed < maxFailures && r.work < limit; {
 		for range fillsPerPivot {
 			// The longer nothing is found, the more the true duals count.
-			trust := min(1, r.smallShare(3)*float64(max(1, failed-3)))
+			trust := min(1, r.skewedRandom(3)*float64(max(1, failed-3)))
 			for row, class := range r.rows {
-				values[row] = trust*r.lp.duals[row] + (1-trust)*g.centre[class]
+				values[row] = trust*r.lp.duals[row] + (1-trust)*state.smoothedDuals[class]
 			}
-			i := r.nextBin(g)
-			parts, worth := r.fill(r.bins[i], values, g.prices)
-			g.promise[i] = (g.promise[i] + worth/r.bins[i].Price) / 2
+			i := r.nextBin(state)
+			parts, worth := r.fill(r.bins[i], values, state.prices)
+			state.expectedYield[i] = (state.expectedYield[i] + worth/r.bins[i].Price) / 2
 			if failed++; len(parts) == 0 {
 				continue
 			}
-			if c := r.column(r.cheapest(slices.Clone(parts))); r.lp.worth(c) > worthwhile*c.price {
+			if c := r.column(r.cheapest(slices.Clone(parts))); r.lp.worth(c) > minImprovement*c.price {
 				r.spare, failed = append(r.spare, c), 0
 			}
 		}
@@ -129,7 +129,7 @@ func (r *relaxation) optimise(g *guide, patience, work int) {
 			r.reuse()
 		}
 		for row, class := range r.rows {
-			g.centre[class] += (r.lp.duals[row] - g.centre[class]) / float64(len(r.rows)+4)
+			state.smoothedDuals[class] += (r.lp.duals[row] - state.smoothedDuals[class]) / float64(len(r.rows)+4)
 		}
 	}
 }
@@ -138,7 +138,7 @@ func (r *relaxation) optimise(g *guide, patience, work int) {
 func (r *relaxation) reuse() {
 	r.lp.dropSurplus()
 	for range 4*len(r.rows) + 8 {
-		best, bestRatio := -1, worthwhile
+		best, bestRatio := -1, minImprovement
 		for i, c := range r.spare {
 			if ratio := r.lp.worth(c) / c.price; ratio > bestRatio {
 				best, bestRatio = i, ratio

@@ -6,29 +6,29 @@ import (
 	"slices"
 )
 
-// dive covers a demand with whole patterns: it solves the relaxation, keeps what that nearly uses in
-// whole, and solves again for the rest. It uses up demand, and also returns each class's first dual price.
-func (m *model) dive(demand []int, effort int) (patterns []*pattern, values []float64) {
+// packByLP covers a demand with whole patterns: it solves the relaxation, rounds part of the solution, and solves
+// again for the rest. It uses up demand, and also returns each class's first dual price.
+func (m *model) packByLP(demand []int, effort int) (patterns []*pattern, values []float64) {
 	var known, finished []*pattern
 	var firstRows int
-	g := m.newGuide(demand)
+	state := m.newSearchState(demand)
 	for {
 		r := m.relax(demand, known)
 		if len(r.rows) == 0 {
 			break
 		}
 		if values == nil {
-			r.optimise(g, len(m.bins)+len(r.rows), effort/2)
+			r.optimise(state, len(m.bins)+len(r.rows), effort/2)
 			firstRows = len(r.rows)
 			values = r.values()
 		} else {
-			r.optimise(g, 16+len(r.rows)/2, effort/30*len(r.rows)/firstRows)
+			r.optimise(state, 16+len(r.rows)/2, effort/30*len(r.rows)/firstRows)
 		}
 		if last := r.allInOne(); last != nil {
 			if all := append(slices.Clone(patterns), last); finished == nil || priceOf(all) < priceOf(finished) {
 				finished = all
 			}
-			if last.bin.Price <= r.cost()*worthwhile {
+			if last.bin.Price <= r.cost()*minImprovement {
 				return finished, values
 			}
 		}
@@ -46,7 +46,7 @@ func (r *relaxation) allInOne() *pattern {
 	for row, class := range r.rows {
 		parts[row] = part{class, r.demand[class]}
 	}
-	return r.together(parts)
+	return r.cheapestWithRules(parts)
 }
 
 func (r *relaxation) patterns() []*pattern {
@@ -87,7 +87,7 @@ func (r *relaxation) round() []*pattern {
 	}
 	if len(taken) == 0 {
 		// Rounding errors left no pattern in the basis.
-		taken = append(taken, r.alone(r.rows[0], r.demand[r.rows[0]]))
+		taken = append(taken, r.singleClassPattern(r.rows[0], r.demand[r.rows[0]]))
 		taken[0].take(r.demand, 1)
 	}
 	return taken
