@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/cloud/catalog/catalogtest"
 	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/test/replay"
 )
@@ -66,9 +67,9 @@ func traceNamed(name string, offered *catalog.Catalog) (*replay.Trace, error) {
 }
 
 func TestMovingLoadStaysCheapWithFewEvictions(t *testing.T) {
-	trace, err := replay.Generate(replay.Profiles["small"], 1, catalog.Builtin())
+	trace, err := replay.Generate(replay.Profiles["small"], 1, catalogtest.Common())
 	require.NoError(t, err)
-	score := replay.Play(t, trace, replay.Setup{Catalog: catalog.Builtin()})
+	score := replay.Play(t, trace, replay.Setup{Catalog: catalogtest.Common()})
 	t.Logf("%+v", score)
 	assert.LessOrEqual(t, score.OverFreshPlans, 1.3)
 	assert.LessOrEqual(t, score.Evictions, 40)
@@ -87,10 +88,10 @@ func TestASeedGivesOneFile(t *testing.T) {
 		require.NoError(t, err)
 		return path, string(data)
 	}
-	path, first := save(replay.Generate(profile, 1, catalog.Builtin()))
+	path, first := save(replay.Generate(profile, 1, catalogtest.Common()))
 	_, loaded := save(replay.Load(path))
-	_, again := save(replay.Generate(profile, 1, catalog.Builtin()))
-	_, other := save(replay.Generate(profile, 2, catalog.Builtin()))
+	_, again := save(replay.Generate(profile, 1, catalogtest.Common()))
+	_, other := save(replay.Generate(profile, 2, catalogtest.Common()))
 	assert.Equal(t, first, loaded)
 	assert.Equal(t, first, again)
 	assert.NotEqual(t, first, other)

@@ -8,13 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
-	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/cloud/catalog/catalogtest"
 	"joiner.dev/joiner/test/rig"
 )
 
 func TestScoreCountsWhatFollowsTheWarmUp(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
-		s := newScorer(catalog.Builtin())
+		s := newScorer(catalogtest.Common())
 		r.Observe(s.observe)
 		r.Add(rig.Pool("default", "c6a.large"), rig.DaemonSet("logs", "100m"), rig.Deployment("web", 2, "700m"))
 		r.Pass(time.Minute)
