@@ -115,3 +115,6 @@ func (p *Pool) WithClass(class *NodeClass) *Pool {
 	}
 	return joined
 }
+
+// NodeClass names the pool's node class.
+func (p *Pool) NodeClass() Ref { return Ref{Kind: p.ClassRef.Kind, Name: p.ClassRef.Name} }

@@ -10,9 +10,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"golang.org/x/time/rate"
-	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/clock"
 
@@ -20,9 +19,7 @@ import (
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/controller/bind"
 	"joiner.dev/joiner/controller/collect"
-	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/disrupt"
-	"joiner.dev/joiner/controller/dryrun"
 	"joiner.dev/joiner/controller/events"
 	"joiner.dev/joiner/controller/evict"
 	"joiner.dev/joiner/controller/launch"
@@ -31,9 +28,13 @@ import (
 	"joiner.dev/joiner/controller/pools"
 	"joiner.dev/joiner/controller/provision"
 	"joiner.dev/joiner/controller/queue"
+	"joiner.dev/joiner/controller/records"
+	"joiner.dev/joiner/controller/remove"
+	"joiner.dev/joiner/controller/state"
 	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/lifecycle"
 )
 
 // Config is all that a controller depends on.
@@ -53,40 +54,17 @@ type Config struct {
 
 // Controller is one term of acting on a cluster. It runs once.
 type Controller struct {
-	env         *core.Env
-	watchers    informers.Clients
-	eventClient typedcorev1.EventsGetter
-	pools       *pools.Registry
-	planner     *provision.Planner
-	launcher    *launch.Launcher
-	binder      *bind.Binder
-	collector   *collect.Collector
-	nodes       *nodes.Reconciler
-	rehearsed   *dryrun.Nodes
-	disruptor   *disrupt.Disruptor
-	evictor     *evict.Evictor
-	ready       atomic.Bool
+	config  Config
+	cluster *informers.Cluster
+	state   *state.State
+	events  *events.Recorder
+	ready   atomic.Bool
 }
 
-// New joins the parts. It starts nothing.
+// New returns a controller. It starts nothing.
 func New(config Config) *Controller {
-	cluster := informers.New(config.Clock, config.Log)
-	cluster.Configure(config.Options.Planner)
-	env := &core.Env{
-		Options: &config.Options, Clients: config.Clients, Cluster: cluster, Write: write.New(config.Clients, cluster),
-		Cloud: config.Cloud, Clock: config.Clock, Log: config.Log, Events: events.New(config.Clock, config.Log), Metrics: config.Metrics,
-		Launches: rate.NewLimiter(rate.Limit(config.Options.LaunchRate), config.Options.LaunchBurst),
-	}
-	c := &Controller{env: env, watchers: config.Watchers, eventClient: config.EventClient, pools: pools.New(env), binder: bind.New(env)}
-	c.planner, c.launcher, c.collector = provision.New(env, c.pools), launch.New(env, c.pools), collect.New(env, c.pools)
-	c.evictor = evict.New(env, c.pools, c.binder, write.New(config.Evictions, cluster))
-	c.nodes = nodes.New(env, c.pools, c.planner, c.binder, c.collector, c.evictor)
-	facts := c.nodes.Facts
-	if config.Options.DryRun {
-		c.rehearsed = dryrun.New(env, facts)
-		facts = c.rehearsed.Facts
-	}
-	c.disruptor = disrupt.New(env, c.pools, c.planner, c.binder, c.evictor, facts)
+	c := &Controller{config: config, cluster: informers.New(config.Clock, config.Options.Planner), events: events.New(config.Clock, config.Log)}
+	c.state = state.New(state.Config{Cluster: c.cluster, Options: &c.config.Options, Clock: config.Clock, Scheme: config.Cloud.Traits().Scheme})
 	return c
 }
 
@@ -98,58 +76,139 @@ func (c *Controller) CheckReady() error {
 	if !c.Ready() {
 		return errors.New("still reading the cluster")
 	}
-	if stale := c.env.Cluster.StaleResources(); len(stale) > 0 {
+	if stale := c.cluster.StaleResources(); len(stale) > 0 {
 		return fmt.Errorf("the cache no longer follows %s", strings.Join(stale, ", "))
 	}
 	return nil
 }
 
-// Run acts until ctx ends, and returns when all of its goroutines have. It returns an error if the
+// parts are the pieces that the queues run.
+type parts struct {
+	records   *records.Store
+	resolver  *pools.Resolver
+	reporter  *pools.Reporter
+	planner   *provision.Planner
+	launcher  *launch.Launcher
+	binder    *bind.Binder
+	nodes     *nodes.Reconciler
+	disruptor *disrupt.Disruptor
+	evictor   *evict.Evictor
+	collector *collect.Collector
+}
+
+// gather joins a burst of changes, such as the claims of one plan, into one pass.
+const gather = 100 * time.Millisecond
+
+// join gives each part what it uses. No part reaches or wakes another but by what it is given here.
+func (c *Controller) join(q *queues) *parts {
+	options, cluster, provider, clients := &c.config.Options, c.cluster, c.config.Cloud, c.config.Clients
+	clock, log, m := c.config.Clock, c.config.Log, c.config.Metrics
+	writer := write.New(clients, cluster)
+	removeNode := remove.New(writer, c.events, m)
+	p := &parts{records: &records.Store{State: c.state, Write: writer, Namespace: options.Namespace}}
+
+	cluster.Listen(informers.Listener{NodeChanged: q.nodes.Add, PodWaits: q.pods.Add, PoolChanged: q.pools.Add, ClassChanged: q.classes.Add})
+	c.state.Changed = q.status.Kick
+
+	p.resolver = &pools.Resolver{
+		Cluster: cluster, State: c.state, Cloud: provider, Write: writer, Events: c.events, Clock: clock, RefreshInterval: options.RefreshInterval,
+		EnqueuePool: q.pools.Add,
+		PoolChanged: func(pool api.Ref) {
+			for _, node := range cluster.Nodes() {
+				if owner, ok := lifecycle.Owner(node.NodeInput); ok && owner == pool {
+					q.nodes.Add(informers.KeyOf(node))
+				}
+			}
+			p.planner.Wake()
+			q.status.Kick()
+			q.launch.Kick()
+			q.disrupt.KickAfter(time.Second)
+		},
+	}
+	p.reporter = &pools.Reporter{Cluster: cluster, State: c.state, Write: writer, Events: c.events, Metrics: m, Clock: clock, SaveRecords: p.records.Save}
+	p.planner = provision.New(provision.Config{
+		Options: options, Cluster: cluster, State: c.state, Events: c.events, Metrics: m, Clock: clock,
+		LaunchRoom: func() int { return p.launcher.Room() }, WakeBinder: q.bind.Kick, EnqueueNode: q.nodes.Add,
+	})
+	p.launcher = launch.New(launch.Config{
+		Options: options, Cluster: cluster, State: c.state, Cloud: provider, Write: writer, Remove: removeNode, Events: c.events, Metrics: m, Clock: clock, Log: log,
+		Loop: q.launch, WakePlanner: p.planner.Wake,
+	})
+	p.binder = bind.New(bind.Config{
+		Options: options, Cluster: cluster, Write: writer, Events: c.events, Metrics: m, Clock: clock,
+		Loop: q.bind, EnqueueNode: q.nodes.Add,
+	})
+	p.evictor = evict.New(evict.Config{
+		Options: options, Cluster: cluster, State: c.state, Clients: clients, Write: write.New(c.config.Evictions, cluster),
+		Events: c.events, Metrics: m, Clock: clock, Log: log, LoadRecords: p.records.Load,
+		OpenNode: p.binder.Open, WakePlanner: p.planner.Wake, WakeDisruptor: q.disrupt.Within(gather),
+	})
+	p.nodes = nodes.New(nodes.Config{
+		Options: options, Cluster: cluster, State: c.state, Cloud: provider, Clients: clients, Write: writer, Remove: removeNode,
+		Events: c.events, Metrics: m, Clock: clock, OfferToBinder: p.binder.Offer, MayStop: p.evictor.MayStop,
+		WakePlanner: p.planner.Wake, WakeLauncher: q.launch.Within(gather), WakeDisruptor: q.disrupt.Within(gather),
+		WakeEvictor: q.evict.Within(gather), WakeStatus: q.status.Within(time.Second), EnqueueMove: q.moves.Add,
+	})
+	p.disruptor = disrupt.New(disrupt.Config{
+		Options: options, Cluster: cluster, State: c.state, Write: writer, Remove: removeNode, Events: c.events, Metrics: m, Clock: clock, Log: log,
+		Planner: p.planner, Evictor: p.evictor, LoadRecords: p.records.Load,
+		Loop: q.disrupt, Moves: q.moves, OpenNode: p.binder.Open, WakeEvictor: q.evict.Kick,
+	})
+	p.collector = &collect.Collector{
+		Options: options, Cluster: cluster, State: c.state, Cloud: provider, Clients: clients, Write: writer, Remove: removeNode, Metrics: m, Clock: clock, Log: log,
+		EnqueueNode: q.nodes.Add,
+	}
+	return p
+}
+
+// Run acts until ctx ends, and returns when all of its parts have. It returns an error if the
 // cloud's background work fails for good.
 func (c *Controller) Run(ctx context.Context) (err error) {
-	env := c.env
-	env.Queues = core.NewQueues(queue.Settings{Clock: env.Clock, Log: env.Log, Metrics: env.Metrics.Queues})
-	queues, workers := &env.Queues, env.Options.Workers
-	env.Cluster.Listen(listener{queues})
+	options, log := &c.config.Options, c.config.Log
+	q := newQueues(queue.Settings{Clock: c.config.Clock, Log: log, Metrics: c.config.Metrics.Queues})
+	p := c.join(q)
 	ctx, stop := context.WithCancel(ctx)
 	var group sync.WaitGroup
-	defer queues.Close()
+	defer q.close()
 	defer group.Wait()
 	defer stop()
-	if c.eventClient != nil {
-		env.Events.Connect(ctx, c.eventClient)
+	if c.config.EventClient != nil {
+		c.events.Connect(ctx, c.config.EventClient)
 	}
 
 	synced := make(chan struct{})
-	group.Go(func() { env.Cluster.Run(ctx, c.watchers, func() { close(synced) }) })
+	group.Go(func() { c.cluster.Run(ctx, c.config.Watchers, func() { close(synced) }) })
 	if !reached(ctx, synced) {
 		return nil
 	}
+	group.Go(func() { q.pools.Run(ctx, 0, p.resolver.Reconcile) })
+	group.Go(func() { q.classes.Run(ctx, 0, p.resolver.ReconcileClass) })
+	group.Go(func() { q.pods.Run(ctx, options.Workers, p.planner.ReconcilePod) })
+	if err := p.records.Load(ctx); err != nil {
+		log.Warn("planning without the stored back-offs and node sizes", "error", err)
+	}
 	planned := make(chan struct{})
-	group.Go(func() { queues.Pools.Run(ctx, 0, c.pools.Reconcile) })
-	group.Go(func() { queues.Classes.Run(ctx, 0, c.pools.ReconcileClass) })
-	group.Go(func() { queues.Pods.Run(ctx, workers, c.planner.ReconcilePod) })
-	group.Go(func() { c.planner.Run(ctx, func() { close(planned) }) })
+	group.Go(func() { p.planner.Run(ctx, func() { close(planned) }) })
 	if !reached(ctx, planned) {
 		return nil
 	}
-	group.Go(func() { queues.Status.Run(ctx, c.pools.Report) })
-	group.Go(func() { queues.Disrupt.Poll(ctx, c.idling(c.env.Options.DisruptionInterval), c.disruptor.Pass) })
-	if env.Options.DryRun {
-		group.Go(func() { queues.Nodes.Run(ctx, 1, c.rehearsed.Reconcile) })
+	group.Go(func() { q.status.Run(ctx, p.reporter.Report) })
+	group.Go(func() { q.disrupt.Poll(ctx, c.idling(options.DisruptionInterval), p.disruptor.Pass) })
+	if options.DryRun {
+		group.Go(func() { q.nodes.Run(ctx, 1, p.nodes.DryRun) })
 	} else {
-		group.Go(func() { queues.Nodes.Run(ctx, workers, c.nodes.Reconcile) })
-		group.Go(func() { queues.Moves.Run(ctx, workers, c.disruptor.Advance) })
-		group.Go(func() { queues.Evict.Run(ctx, c.evictor.Round) })
-		group.Go(func() { queues.ScaleBack.Run(ctx, c.evictor.ScaleBack) })
-		group.Go(func() { queues.Bind.Run(ctx, c.binder.Round) })
-		group.Go(func() { queues.Collect.Poll(ctx, c.idling(c.env.Options.CollectInterval), c.collector.Pass) })
-		group.Go(func() { c.launcher.Run(ctx) })
+		group.Go(func() { q.nodes.Run(ctx, options.Workers, p.nodes.Reconcile) })
+		group.Go(func() { q.moves.Run(ctx, options.Workers, p.disruptor.Advance) })
+		group.Go(func() { q.evict.Run(ctx, p.evictor.Round) })
+		group.Go(func() { q.scaleBack.Run(ctx, p.evictor.ScaleBack) })
+		group.Go(func() { q.bind.Run(ctx, p.binder.Round) })
+		group.Go(func() { q.collect.Poll(ctx, c.idling(options.CollectInterval), p.collector.Pass) })
+		group.Go(func() { p.launcher.Run(ctx) })
 	}
 	c.ready.Store(true)
 	defer c.ready.Store(false)
-	env.Log.Info("acting on the cluster", "nodes", len(env.Cluster.Nodes()), "pools", len(env.Cluster.Pools()))
-	if err = env.Cloud.Run(ctx, c.collector.HandleNotice); err == nil || ctx.Err() != nil {
+	log.Info("acting on the cluster", "nodes", len(c.cluster.Nodes()), "pools", len(c.cluster.Pools()))
+	if err = c.config.Cloud.Run(ctx, p.collector.HandleNotice); err == nil || ctx.Err() != nil {
 		<-ctx.Done()
 		return nil
 	}
@@ -164,11 +223,3 @@ func reached(ctx context.Context, stage <-chan struct{}) bool {
 		return false
 	}
 }
-
-// listener turns changes into keys.
-type listener struct{ queues *core.Queues }
-
-func (l listener) NodeChanged(key informers.Key)      { l.queues.Nodes.Add(key) }
-func (l listener) PodWaits(name types.NamespacedName) { l.queues.Pods.Add(name) }
-func (l listener) PoolChanged(ref api.Ref)            { l.queues.Pools.Add(ref) }
-func (l listener) ClassChanged(ref api.Ref)           { l.queues.Classes.Add(ref) }

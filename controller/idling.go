@@ -13,8 +13,8 @@ const nodesPerInterval, longestStride = 1000, 5
 
 func (c *Controller) idling(interval time.Duration) queue.Idling {
 	return queue.Idling{
-		Interval: interval, Revision: c.env.Cluster.Revision,
-		Stride: func() int { return stride(len(c.env.Cluster.Nodes())) },
+		Interval: interval, Revision: c.cluster.Revision,
+		Stride: func() int { return stride(len(c.cluster.Nodes())) },
 	}
 }
 

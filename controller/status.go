@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"joiner.dev/joiner/controller/events"
-	"joiner.dev/joiner/controller/provision"
 	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/scheduler"
 )
@@ -13,7 +12,7 @@ import (
 type Status struct {
 	// Nodes are Joiner's own, launches in flight included.
 	Nodes   []PricedNode
-	Waiting []provision.Waiting
+	Waiting []scheduler.Refusal
 	Blocked []moves.Blocked
 	Journal []events.Entry
 }
@@ -35,13 +34,13 @@ func (s Status) Price() float64 {
 
 // Status returns what the controller sees now.
 func (c *Controller) Status() Status {
-	status := Status{Blocked: c.disruptor.Blocked(), Journal: c.env.Events.Journal()}
-	for _, node := range c.env.Cluster.Nodes() {
-		if c.env.Ours(node.NodeInput) {
-			status.Nodes = append(status.Nodes, PricedNode{node, c.pools.Price(node)})
+	status := Status{Blocked: c.state.Blocked(), Journal: c.events.Journal()}
+	for _, node := range c.cluster.Nodes() {
+		if c.state.Ours(node.NodeInput) {
+			status.Nodes = append(status.Nodes, PricedNode{node, c.state.Price(node)})
 		}
 	}
-	for _, waiting := range c.planner.Outlook().Waiting {
+	for _, waiting := range c.state.LastPlan().Waiting {
 		if !waiting.Pod.IsHeadroom() {
 			status.Waiting = append(status.Waiting, waiting)
 		}

@@ -14,8 +14,8 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// waits reports whether a pod is still to be given a node.
-func waits(pod *scheduler.Pod) bool {
+// isPending reports whether a pod is still to be given a node.
+func isPending(pod *scheduler.Pod) bool {
 	return pod != nil && pod.NodeName == "" && pod.DeletionTimestamp == nil && !pod.Finished()
 }
 
@@ -23,7 +23,7 @@ func (c *Cluster) podChanged(before, after *scheduler.Pod) {
 	if delete(c.released, before); after != nil && after.Released() {
 		c.released[after] = struct{}{}
 	}
-	if waits(before) {
+	if isPending(before) {
 		c.waitingBySlot.remove(before.SlotKey(), before)
 	}
 	if before != nil && before.NodeName != "" {
@@ -35,9 +35,9 @@ func (c *Cluster) podChanged(before, after *scheduler.Pod) {
 	if after != nil && after.NodeName != "" {
 		c.podsByNode[after.NodeName] = append(c.podsByNode[after.NodeName], after)
 	}
-	if waits(after) {
+	if isPending(after) {
 		c.waitingBySlot.add(after.SlotKey(), after)
-		if !waits(before) || before.UID != after.UID || before.Unschedulable != after.Unschedulable ||
+		if !isPending(before) || before.UID != after.UID || before.Unschedulable != after.Unschedulable ||
 			before.NominatedNodeName != after.NominatedNodeName {
 			c.listener.PodWaits(keyOf(after))
 		}
@@ -51,10 +51,10 @@ func (c *Cluster) podChanged(before, after *scheduler.Pod) {
 		if pod == nil || c.nodes.named(pod.NodeName) == nil {
 			continue
 		}
-		if moved && !pod.IsDaemon() {
+		if moved && !pod.IsDaemon() && c.watching {
 			c.podsChanged[pod.NodeName] = c.clock.Now()
 		}
-		c.touchNode(pod.NodeName)
+		c.markNodeChanged(pod.NodeName)
 	}
 }
 
@@ -62,16 +62,16 @@ func (c *Cluster) nodeChanged(before, after *corev1.Node) {
 	if before != nil {
 		c.nodesByMachine.remove(before.Spec.ProviderID, before.Name)
 		c.nodesByMove.remove(moveID(before), before.Name)
-		c.touchMachine(before.Spec.ProviderID)
+		c.markMachineChanged(before.Spec.ProviderID)
 	}
 	if after != nil {
 		c.nodesByMachine.add(after.Spec.ProviderID, after.Name)
 		c.nodesByMove.add(moveID(after), after.Name)
-		c.touchMachine(after.Spec.ProviderID)
+		c.markMachineChanged(after.Spec.ProviderID)
 	}
 	name := cmp.Or(before, after).Name
 	switch {
-	case before == nil:
+	case before == nil && c.watching:
 		c.podsChanged[name] = c.clock.Now()
 	case after == nil:
 		delete(c.podsChanged, name)
@@ -80,7 +80,7 @@ func (c *Cluster) nodeChanged(before, after *corev1.Node) {
 		!slices.Equal(before.Status.DeclaredFeatures, after.Status.DeclaredFeatures) {
 		c.revision++
 	}
-	c.touch(Key{Node: name})
+	c.markChanged(Key{Node: name})
 }
 
 func moveID(node *corev1.Node) string {
@@ -92,35 +92,35 @@ func (c *Cluster) claimChanged(before, after *v1.NodeClaim) {
 	if before != nil {
 		c.claimsByMachine.remove(before.Status.ProviderID, before.Name)
 		c.claimsByMove.remove(before.Annotations[api.AnnotationMove], before.Name)
-		c.touchMachine(before.Status.ProviderID)
+		c.markMachineChanged(before.Status.ProviderID)
 	}
 	if after != nil {
 		c.claimsByMachine.add(after.Status.ProviderID, after.Name)
 		c.claimsByMove.add(after.Annotations[api.AnnotationMove], after.Name)
-		c.touchMachine(after.Status.ProviderID)
+		c.markMachineChanged(after.Status.ProviderID)
 	}
 	c.revision++
-	c.touch(Key{Claim: cmp.Or(before, after).Name})
+	c.markChanged(Key{Claim: cmp.Or(before, after).Name})
 }
 
 func (c *Cluster) csiNodeChanged(before, after *storagev1.CSINode) {
-	c.touchNode(cmp.Or(before, after).Name)
+	c.markNodeChanged(cmp.Or(before, after).Name)
 }
 
 func (c *Cluster) attachmentChanged(before, after *storagev1.VolumeAttachment) {
 	if before != nil {
 		c.attachmentsByNode.remove(before.Spec.NodeName, before.Name)
-		c.touchNode(before.Spec.NodeName)
+		c.markNodeChanged(before.Spec.NodeName)
 	}
 	if after != nil {
 		c.attachmentsByNode.add(after.Spec.NodeName, after.Name)
-		c.touchNode(after.Spec.NodeName)
+		c.markNodeChanged(after.Spec.NodeName)
 	}
 }
 
 func (c *Cluster) daemonSetChanged(before, after *scheduler.DaemonSet) {
 	if before == nil || after == nil || before.UID != after.UID || before.Generation != after.Generation {
-		c.surroundings.DaemonSets = nil
+		c.withoutNodes.DaemonSets = nil
 		c.revision++
 		for key := range c.built {
 			c.listener.NodeChanged(key)
@@ -130,7 +130,7 @@ func (c *Cluster) daemonSetChanged(before, after *scheduler.DaemonSet) {
 
 func (c *Cluster) workloadChanged(before, after *scheduler.Workload) {
 	if before == nil || after == nil || before.WorkloadSpec != after.WorkloadSpec {
-		c.surroundings.Workloads = nil
+		c.withoutNodes.Workloads = nil
 	}
 }
 
@@ -149,26 +149,26 @@ func (c *Cluster) classChanged(before, after *Class) {
 	}
 }
 
-func (c *Cluster) touch(key Key) {
+func (c *Cluster) markChanged(key Key) {
 	c.stale[key] = struct{}{}
 	c.listener.NodeChanged(key)
 }
 
-func (c *Cluster) touchNode(name string) {
+func (c *Cluster) markNodeChanged(name string) {
 	if node := c.nodes.named(name); node != nil {
-		c.touch(c.keyOfNode(node))
+		c.markChanged(c.keyOfNode(node))
 	}
 }
 
-// touchMachine touches all that name a machine, as a change to one may pair the others anew.
-func (c *Cluster) touchMachine(providerID string) {
+// markMachineChanged marks all Nodes and claims that name a machine, as a change to one may pair the others anew.
+func (c *Cluster) markMachineChanged(providerID string) {
 	if providerID == "" {
 		return
 	}
 	for name := range c.nodesByMachine[providerID] {
-		c.touch(Key{Node: name})
+		c.markChanged(Key{Node: name})
 	}
 	for name := range c.claimsByMachine[providerID] {
-		c.touch(Key{Claim: name})
+		c.markChanged(Key{Claim: name})
 	}
 }

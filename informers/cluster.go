@@ -1,9 +1,10 @@
-// Package informers keeps a trimmed copy of the cluster, with Joiner's own writes laid over it, and
-// builds the planner's snapshots from it.
+// Package informers keeps a trimmed copy of the cluster and builds the planner's snapshots from it. One shared
+// informer for each kind feeds it, and Joiner's own writes, or objects from files, are laid over that.
 package informers
 
 import (
-	"log/slog"
+	"cmp"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,49 +20,42 @@ import (
 )
 
 // Listener hears of changes. It is called under the cluster's lock, so it may only enqueue.
-type Listener interface {
+type Listener struct {
 	// NodeChanged is about a Node, a claim, or what runs there. Either may be gone.
-	NodeChanged(Key)
+	NodeChanged func(Key)
 	// PodWaits is about a pod that has come to have no node, or that its scheduler has just given up on.
-	PodWaits(types.NamespacedName)
-	// PoolChanged is about a pool whose settings changed, or that came or went.
-	PoolChanged(api.Ref)
-	ClassChanged(api.Ref)
+	PodWaits func(types.NamespacedName)
+	// PoolChanged and ClassChanged are about an object whose settings changed, or that came or went.
+	PoolChanged, ClassChanged func(api.Ref)
 }
 
-type deaf struct{}
-
-func (deaf) NodeChanged(Key)               {}
-func (deaf) PodWaits(types.NamespacedName) {}
-func (deaf) PoolChanged(api.Ref)           {}
-func (deaf) ClassChanged(api.Ref)          {}
+func ignore[T any](T) {}
 
 // Cluster is what Joiner knows of a cluster. What it returns is shared and must not be changed.
 type Cluster struct {
 	clock    clock.Clock
-	log      *slog.Logger
 	parser   *scheduler.Parser
 	planner  scheduler.Options
 	listener Listener
 
 	mutex          sync.Mutex
-	pods           *table[*scheduler.Pod]
-	nodes          *table[*corev1.Node]
-	claims         *table[*v1.NodeClaim]
-	pools          map[string]*table[*Pool]
-	classes        map[string]*table[*Class]
-	daemonSets     *table[*scheduler.DaemonSet]
-	deployments    *table[*scheduler.Workload]
-	statefulSets   *table[*scheduler.Workload]
-	budgets        *table[*policyv1.PodDisruptionBudget]
-	namespaces     *table[*corev1.Namespace]
-	volumes        *table[*corev1.PersistentVolume]
-	volumeClaims   *table[*corev1.PersistentVolumeClaim]
-	storageClasses *table[*storagev1.StorageClass]
-	csiDrivers     *table[*storagev1.CSIDriver]
-	capacities     *table[*storagev1.CSIStorageCapacity]
-	csiNodes       *table[*storagev1.CSINode]
-	attachments    *table[*storagev1.VolumeAttachment]
+	pods           *overlay[*scheduler.Pod]
+	nodes          *overlay[*corev1.Node]
+	claims         *overlay[*v1.NodeClaim]
+	pools          map[string]*overlay[*Pool]
+	classes        map[string]*overlay[*Class]
+	daemonSets     *overlay[*scheduler.DaemonSet]
+	deployments    *overlay[*scheduler.Workload]
+	statefulSets   *overlay[*scheduler.Workload]
+	budgets        *overlay[*policyv1.PodDisruptionBudget]
+	namespaces     *overlay[*corev1.Namespace]
+	volumes        *overlay[*corev1.PersistentVolume]
+	volumeClaims   *overlay[*corev1.PersistentVolumeClaim]
+	storageClasses *overlay[*storagev1.StorageClass]
+	csiDrivers     *overlay[*storagev1.CSIDriver]
+	capacities     *overlay[*storagev1.CSIStorageCapacity]
+	csiNodes       *overlay[*storagev1.CSINode]
+	attachments    *overlay[*storagev1.VolumeAttachment]
 
 	podsByNode        map[string][]*scheduler.Pod
 	waitingBySlot     index[string, *scheduler.Pod]
@@ -77,42 +71,46 @@ type Cluster struct {
 	// built holds a summary of every node, bar those in stale, which are summed up when asked for.
 	built map[Key]*scheduler.Node
 	stale map[Key]struct{}
-	// surroundings is the part of a snapshot that seldom changes. Its fields are nil when outdated.
-	surroundings scheduler.Snapshot
+	// withoutNodes is the part of a snapshot that seldom changes. Its fields are nil when outdated.
+	withoutNodes scheduler.Snapshot
 
 	revision    uint64
 	steadySince time.Time
-	watches     map[string]*watchHealth
+	watches     map[string]watchHealth
+	// watching is false for a cluster that was only loaded or applied.
+	watching bool
 }
 
-// New returns an empty cluster.
-func New(clock clock.Clock, log *slog.Logger) *Cluster {
+// New returns an empty cluster. The planner's settings have a say in how pods and pools are read.
+func New(clock clock.Clock, planner scheduler.Options) *Cluster {
 	c := &Cluster{
-		clock: clock, log: log, parser: scheduler.NewParser(), listener: deaf{}, steadySince: clock.Now(), watches: map[string]*watchHealth{},
+		clock: clock, planner: planner, parser: scheduler.NewParser(), watches: map[string]watchHealth{},
 		podsByNode: map[string][]*scheduler.Pod{}, waitingBySlot: index[string, *scheduler.Pod]{}, podsChanged: map[string]time.Time{},
 		nodesByMachine: index[string, string]{}, claimsByMachine: index[string, string]{}, attachmentsByNode: index[string, string]{},
 		nodesByMove: index[string, string]{}, claimsByMove: index[string, string]{}, released: map[*scheduler.Pod]struct{}{},
 		built: map[Key]*scheduler.Node{}, stale: map[Key]struct{}{},
 	}
-	c.pods, c.nodes, c.claims = newTable(c.podChanged), newTable(c.nodeChanged), newTable(c.claimChanged)
-	c.csiNodes, c.attachments = newTable(c.csiNodeChanged), newTable(c.attachmentChanged)
-	c.pools = map[string]*table[*Pool]{api.KindNodePool: newTable(c.poolChanged), api.KindProvisioner: newTable(c.poolChanged)}
-	c.classes = map[string]*table[*Class]{api.KindEC2NodeClass: newTable(c.classChanged), api.KindAWSNodeTemplate: newTable(c.classChanged)}
-	c.daemonSets = newTable(c.daemonSetChanged)
-	c.deployments, c.statefulSets = newTable(c.workloadChanged), newTable(c.workloadChanged)
-	c.budgets = outdates[*policyv1.PodDisruptionBudget](c, &c.surroundings.Budgets)
-	c.namespaces = outdates[*corev1.Namespace](c, &c.surroundings.Namespaces)
-	c.volumes = outdates[*corev1.PersistentVolume](c, &c.surroundings.Volumes)
-	c.volumeClaims = outdates[*corev1.PersistentVolumeClaim](c, &c.surroundings.VolumeClaims)
-	c.storageClasses = outdates[*storagev1.StorageClass](c, &c.surroundings.StorageClasses)
-	c.csiDrivers = outdates[*storagev1.CSIDriver](c, &c.surroundings.CSIDrivers)
-	c.capacities = outdates[*storagev1.CSIStorageCapacity](c, &c.surroundings.StorageCapacities)
+	c.listener = Listener{ignore[Key], ignore[types.NamespacedName], ignore[api.Ref], ignore[api.Ref]}
+	c.parser.SetDefaultSpread(planner.DefaultSpread)
+	c.pods, c.nodes, c.claims = newOverlay(c.podChanged), newOverlay(c.nodeChanged), newOverlay(c.claimChanged)
+	c.csiNodes, c.attachments = newOverlay(c.csiNodeChanged), newOverlay(c.attachmentChanged)
+	c.pools = map[string]*overlay[*Pool]{api.KindNodePool: newOverlay(c.poolChanged), api.KindProvisioner: newOverlay(c.poolChanged)}
+	c.classes = map[string]*overlay[*Class]{api.KindEC2NodeClass: newOverlay(c.classChanged), api.KindAWSNodeTemplate: newOverlay(c.classChanged)}
+	c.daemonSets = newOverlay(c.daemonSetChanged)
+	c.deployments, c.statefulSets = newOverlay(c.workloadChanged), newOverlay(c.workloadChanged)
+	c.budgets = cachedIn[*policyv1.PodDisruptionBudget](c, &c.withoutNodes.Budgets)
+	c.namespaces = cachedIn[*corev1.Namespace](c, &c.withoutNodes.Namespaces)
+	c.volumes = cachedIn[*corev1.PersistentVolume](c, &c.withoutNodes.Volumes)
+	c.volumeClaims = cachedIn[*corev1.PersistentVolumeClaim](c, &c.withoutNodes.VolumeClaims)
+	c.storageClasses = cachedIn[*storagev1.StorageClass](c, &c.withoutNodes.StorageClasses)
+	c.csiDrivers = cachedIn[*storagev1.CSIDriver](c, &c.withoutNodes.CSIDrivers)
+	c.capacities = cachedIn[*storagev1.CSIStorageCapacity](c, &c.withoutNodes.StorageCapacities)
 	return c
 }
 
-// outdates returns a table whose every change clears one field of the surroundings.
-func outdates[T object, F any](c *Cluster, field *F) *table[T] {
-	return newTable(func(_, _ T) {
+// cachedIn returns an overlay whose every change clears the field of withoutNodes that is built from it.
+func cachedIn[T object, F any](c *Cluster, field *F) *overlay[T] {
+	return newOverlay(func(_, _ T) {
 		var none F
 		*field = none
 		c.revision++
@@ -125,20 +123,11 @@ func (c *Cluster) Listen(listener Listener) { c.listener = listener }
 // Parser returns the parser of the cluster's pods.
 func (c *Cluster) Parser() *scheduler.Parser { return c.parser }
 
-// Configure takes the planner's settings that have a say in how pods and pools are read. It must be called
-// before any is.
-func (c *Cluster) Configure(planner scheduler.Options) {
-	c.planner = planner
-	c.parser.SetDefaultSpread(planner.DefaultSpread)
-}
-
 func (c *Cluster) locked(do func()) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	do()
 }
-
-func (c *Cluster) noteTrouble() { c.locked(func() { c.steadySince = c.clock.Now() }) }
 
 // SteadySince is when the cluster was first read whole, or nodes, claims or pods last could not be. What
 // did not happen before then may only have been kept from happening.
@@ -169,11 +158,21 @@ func (c *Cluster) Pool(ref api.Ref) *Pool {
 	return c.pools[ref.Kind].named(ref.Name)
 }
 
-// Pools returns the pools of both kinds.
+// Pools returns the pools of both kinds in a fixed order, without those that are another product's.
 func (c *Cluster) Pools() []*Pool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	return append(c.pools[api.KindNodePool].values(), c.pools[api.KindProvisioner].values()...)
+	pools := slices.Concat(c.pools[api.KindNodePool].values(), c.pools[api.KindProvisioner].values())
+	slices.SortFunc(pools, func(a, b *Pool) int { return cmp.Compare(a.Spec.String(), b.Spec.String()) })
+	return slices.DeleteFunc(pools, func(pool *Pool) bool { return pool.Spec.HasForeignClass() })
+}
+
+// ClassOf returns a pool's node class as it is written, or nil.
+func (c *Cluster) ClassOf(pool *api.Pool) *api.NodeClass {
+	if class := c.Class(pool.NodeClass()); class != nil {
+		return class.Class
+	}
+	return pool.Class
 }
 
 // Class returns a node class, or nil.

@@ -1,7 +1,6 @@
 package informers
 
 import (
-	"log/slog"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,7 +15,7 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-func emptyCluster() *Cluster { return New(clock.RealClock{}, slog.New(slog.DiscardHandler)) }
+func emptyCluster() *Cluster { return New(clock.RealClock{}, scheduler.DefaultOptions()) }
 
 func versioned(name, version string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: version}
@@ -46,17 +45,6 @@ func TestALateReplyDoesNotBringAnObjectBack(t *testing.T) {
 	c.nodes.deleted(nodeAt("a", "3"))
 	c.ObserveNode(nodeAt("a", "2"))
 	assert.Empty(t, c.Nodes())
-}
-
-func TestAListKeepsDraftsAndWhatWasWrittenAfterIt(t *testing.T) {
-	c := emptyCluster()
-	c.claims.watched(&v1.NodeClaim{ObjectMeta: versioned("deleted", "4")})
-	c.claims.watched(&v1.NodeClaim{ObjectMeta: versioned("created", "6")})
-	c.AddDraft(&v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "draft"}})
-	c.claims.replace(nil, "5")
-	assert.Nil(t, c.Claim("deleted"))
-	assert.NotNil(t, c.Claim("created"))
-	assert.True(t, IsDraft(c.Claim("draft")))
 }
 
 func TestABindIsAssumedUntilTheWatchShowsANode(t *testing.T) {

@@ -36,34 +36,34 @@ func KeyOf(node *scheduler.Node) Key {
 	return Key{Node: node.Name}
 }
 
-// first returns the oldest of the named objects.
-func first[T object](t *table[T], names map[string]struct{}) T {
-	var oldest, none T
+// oldest returns the oldest of the named objects.
+func oldest[T object](t *overlay[T], names map[string]struct{}) T {
+	var found, none T
 	for name := range names {
-		if o := t.named(name); oldest == none || compareAge(o, oldest) < 0 {
-			oldest = o
+		if o := t.named(name); found == none || compareAge(o, found) < 0 {
+			found = o
 		}
 	}
-	return oldest
+	return found
 }
 
 func compareAge(a, b metav1.Object) int {
 	return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
 }
 
-// pair returns a machine's first claim, with the Node that has registered for it or else its first.
+// pair returns a machine's oldest claim, with the Node that has registered for it or else its oldest.
 // So no other Node can take a machine over by naming it.
 func (c *Cluster) pair(providerID string) (*corev1.Node, *v1.NodeClaim) {
 	if providerID == "" {
 		return nil, nil
 	}
-	nodes, claim := c.nodesByMachine[providerID], first(c.claims, c.claimsByMachine[providerID])
+	nodes, claim := c.nodesByMachine[providerID], oldest(c.claims, c.claimsByMachine[providerID])
 	if claim != nil {
 		if _, registered := nodes[claim.Status.NodeName]; registered {
 			return c.nodes.named(claim.Status.NodeName), claim
 		}
 	}
-	return first(c.nodes, nodes), claim
+	return oldest(c.nodes, nodes), claim
 }
 
 func (c *Cluster) keyOfNode(node *corev1.Node) Key {
@@ -143,8 +143,8 @@ func (c *Cluster) InMove(id string) (nodes, replacements []*scheduler.Node) {
 	return nodes, replacements
 }
 
-// Holder returns the node that a machine belongs to, or nil.
-func (c *Cluster) Holder(providerID string) *scheduler.Node {
+// NodeOfMachine returns the node that a machine belongs to, or nil.
+func (c *Cluster) NodeOfMachine(providerID string) *scheduler.Node {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	switch node, claim := c.pair(providerID); {
@@ -190,7 +190,8 @@ func (c *Cluster) Unlaunched() []*v1.NodeClaim {
 	return claims
 }
 
-// PodsChanged returns when a pod last came to the named Node or left it, as far as this process saw.
+// PodsChanged returns when a pod last came to the named Node or left it, or was first seen there. It is
+// zero for a cluster that is not watched.
 func (c *Cluster) PodsChanged(name string) time.Time {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

@@ -2,10 +2,7 @@ package informers
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,8 +16,8 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// crdPoll is how often a missing CRD is looked for.
-const crdPoll = 30 * time.Second
+// confirmInterval is how often the overlays are compared with the informers' stores.
+const confirmInterval = 5 * time.Second
 
 // Clients reach one cluster.
 type Clients struct {
@@ -55,50 +52,44 @@ func (c Clients) Serves(ctx context.Context, kind string) (bool, error) {
 	return true, nil
 }
 
-func (c *Cluster) builtinSources(clients Clients) []source {
+func (c *Cluster) informers(clients Clients, needClaims bool) []anyInformer {
 	core, storage := clients.Kube.CoreV1(), clients.Kube.StorageV1()
-	return []source{
-		newFeed(c, "pods", core.Pods(""), c.pods, c.parser.Pod),
-		newFeed(c, "nodes", core.Nodes(), c.nodes, trimNode),
-		newFeed(c, "namespaces", core.Namespaces(), c.namespaces, trimNamespace),
-		newFeed(c, "persistentvolumes", core.PersistentVolumes(), c.volumes, trimVolume),
-		newFeed(c, "persistentvolumeclaims", core.PersistentVolumeClaims(""), c.volumeClaims, withoutHistory),
-		newFeed(c, "storageclasses", storage.StorageClasses(), c.storageClasses, withoutHistory),
-		newFeed(c, "csidrivers", storage.CSIDrivers(), c.csiDrivers, withoutHistory),
-		newFeed(c, "csistoragecapacities", storage.CSIStorageCapacities(""), c.capacities, withoutHistory),
-		newFeed(c, "csinodes", storage.CSINodes(), c.csiNodes, withoutHistory),
-		newFeed(c, "volumeattachments", storage.VolumeAttachments(), c.attachments, withoutHistory),
-		newFeed(c, "daemonsets", clients.Kube.AppsV1().DaemonSets(""), c.daemonSets, c.parser.DaemonSet),
-		newFeed(c, "deployments", clients.Kube.AppsV1().Deployments(""), c.deployments, scheduler.ParseDeployment),
-		newFeed(c, "statefulsets", clients.Kube.AppsV1().StatefulSets(""), c.statefulSets, scheduler.ParseStatefulSet),
-		newFeed(c, "poddisruptionbudgets", clients.Kube.PolicyV1().PodDisruptionBudgets(""), c.budgets, withoutHistory),
+	claims := customInformer(c, clients, api.KindNodeClaim, c.claims, readClaim)
+	claims.optional = !needClaims
+	return []anyInformer{
+		newInformer(c, "pods", core.Pods(""), c.pods, c.parser.Pod),
+		newInformer(c, "nodes", core.Nodes(), c.nodes, trimNode),
+		newInformer(c, "namespaces", core.Namespaces(), c.namespaces, trimNamespace),
+		newInformer(c, "persistentvolumes", core.PersistentVolumes(), c.volumes, trimVolume),
+		newInformer(c, "persistentvolumeclaims", core.PersistentVolumeClaims(""), c.volumeClaims, withoutHistory),
+		newInformer(c, "storageclasses", storage.StorageClasses(), c.storageClasses, withoutHistory),
+		newInformer(c, "csidrivers", storage.CSIDrivers(), c.csiDrivers, withoutHistory),
+		newInformer(c, "csistoragecapacities", storage.CSIStorageCapacities(""), c.capacities, withoutHistory),
+		newInformer(c, "csinodes", storage.CSINodes(), c.csiNodes, withoutHistory),
+		newInformer(c, "volumeattachments", storage.VolumeAttachments(), c.attachments, withoutHistory),
+		newInformer(c, "daemonsets", clients.Kube.AppsV1().DaemonSets(""), c.daemonSets, c.parser.DaemonSet),
+		newInformer(c, "deployments", clients.Kube.AppsV1().Deployments(""), c.deployments, scheduler.ParseDeployment),
+		newInformer(c, "statefulsets", clients.Kube.AppsV1().StatefulSets(""), c.statefulSets, scheduler.ParseStatefulSet),
+		newInformer(c, "poddisruptionbudgets", clients.Kube.PolicyV1().PodDisruptionBudgets(""), c.budgets, withoutHistory),
+		claims,
+		customInformer(c, clients, api.KindNodePool, c.pools[api.KindNodePool], c.admitPool),
+		customInformer(c, clients, api.KindProvisioner, c.pools[api.KindProvisioner], c.admitPool),
+		customInformer(c, clients, api.KindEC2NodeClass, c.classes[api.KindEC2NodeClass], readClass),
+		customInformer(c, clients, api.KindAWSNodeTemplate, c.classes[api.KindAWSNodeTemplate], readClass),
 	}
 }
 
-func (c *Cluster) customSources(clients Clients) map[string]source {
-	sources := map[string]source{api.KindNodeClaim: customFeed(c, clients, api.KindNodeClaim, c.claims, readClaim)}
-	for kind, pools := range c.pools {
-		sources[kind] = customFeed(c, clients, kind, pools, c.admitPool)
-	}
-	for kind, classes := range c.classes {
-		sources[kind] = customFeed(c, clients, kind, classes, readClass)
-	}
-	return sources
-}
-
-func customFeed[T object](c *Cluster, clients Clients, kind string, to *table[T], read func(*unstructured.Unstructured) T) source {
-	return newFeed(c, api.Resources[kind].Resource, clients.Custom(kind), to, read)
+func customInformer[T object](c *Cluster, clients Clients, kind string, to *overlay[T], read func(*unstructured.Unstructured) T,
+) *informer[*unstructured.UnstructuredList, *unstructured.Unstructured, T] {
+	custom := newInformer(c, api.Resources[kind].Resource, clients.Custom(kind), to, read)
+	custom.optional = true
+	return custom
 }
 
 // Load reads the cluster once. A kind whose CRD is missing has no objects.
 func (c *Cluster) Load(ctx context.Context, clients Clients) error {
-	for _, source := range c.builtinSources(clients) {
-		if err := source.load(ctx); err != nil {
-			return err
-		}
-	}
-	for _, source := range c.customSources(clients) {
-		if err := source.load(ctx); err != nil && !apierrors.IsNotFound(err) {
+	for _, informer := range c.informers(clients, false) {
+		if err := informer.load(ctx); err != nil {
 			return err
 		}
 	}
@@ -107,70 +98,30 @@ func (c *Cluster) Load(ctx context.Context, clients Clients) error {
 
 // Run keeps the cluster current until ctx ends. It calls synced once every kind has been listed.
 func (c *Cluster) Run(ctx context.Context, clients Clients, synced func()) {
-	var group sync.WaitGroup
-	defer group.Wait()
-	builtin := c.builtinSources(clients)
-	for _, source := range builtin {
-		group.Go(func() { source.follow(ctx) })
+	c.locked(func() { c.watching = true })
+	// Without its claims every machine would look leaked, so that kind is never taken as absent.
+	all := c.informers(clients, true)
+	var firstLists []<-chan struct{}
+	for _, informer := range all {
+		firstLists = append(firstLists, informer.start(ctx))
 	}
-	missing := map[source]chan struct{}{}
-	awaited := slices.Clone(builtin)
-	for kind, source := range c.customSources(clients) {
-		absent := make(chan struct{})
-		missing[source], awaited = absent, append(awaited, source)
-		group.Go(func() {
-			// Without its claims every machine would look leaked, so that kind is never taken as absent.
-			if kind == api.KindNodeClaim {
-				source.follow(ctx)
-				return
-			}
-			noteAbsent := sync.OnceFunc(func() { close(absent) })
-			for c.awaitCRD(ctx, clients, kind, noteAbsent) {
-				source.followWhileServed(ctx)
-				if !c.pause(ctx, time.Second) {
-					return
-				}
-			}
-		})
-	}
-	for _, source := range awaited {
+	for _, listed := range firstLists {
 		select {
-		case <-source.synced():
-		case <-missing[source]:
+		case <-listed:
 		case <-ctx.Done():
 			return
 		}
 	}
-	c.noteTrouble()
+	c.locked(func() { c.steadySince = c.clock.Now() })
 	synced()
-}
-
-// awaitCRD reports true once the kind is served, and false if ctx ends first.
-func (c *Cluster) awaitCRD(ctx context.Context, clients Clients, kind string, absent func()) bool {
 	for {
-		served, err := clients.Serves(ctx, kind)
-		if served {
-			return true
+		select {
+		case <-c.clock.After(confirmInterval):
+		case <-ctx.Done():
+			return
 		}
-		wait := time.Second
-		if err == nil {
-			absent()
-			wait = crdPoll
-		} else if !errors.Is(err, context.Canceled) {
-			c.log.Warn("cannot tell whether a CRD is installed", "kind", kind, "error", err)
+		for _, informer := range all {
+			informer.dropMissedDeletions()
 		}
-		if !c.pause(ctx, wait) {
-			return false
-		}
-	}
-}
-
-// pause reports false if ctx ends first.
-func (c *Cluster) pause(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-c.clock.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

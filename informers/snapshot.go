@@ -19,7 +19,7 @@ import (
 func (c *Cluster) Snapshot() *scheduler.Snapshot {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	snapshot := c.currentSurroundings()
+	snapshot := c.snapshotWithoutNodes()
 	snapshot.Nodes = c.allNodes()
 	for _, pods := range c.waitingBySlot {
 		for pod := range pods {
@@ -29,16 +29,16 @@ func (c *Cluster) Snapshot() *scheduler.Snapshot {
 	return &snapshot
 }
 
-// Surroundings returns a snapshot without nodes and pods.
-func (c *Cluster) Surroundings() *scheduler.Snapshot {
+// SnapshotWithoutNodes returns the objects that pods refer to, such as volumes, without any nodes or pods.
+func (c *Cluster) SnapshotWithoutNodes() *scheduler.Snapshot {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	snapshot := c.currentSurroundings()
+	snapshot := c.snapshotWithoutNodes()
 	return &snapshot
 }
 
-func (c *Cluster) currentSurroundings() scheduler.Snapshot {
-	s := &c.surroundings
+func (c *Cluster) snapshotWithoutNodes() scheduler.Snapshot {
+	s := &c.withoutNodes
 	if s.DaemonSets == nil {
 		s.DaemonSets = append([]*scheduler.DaemonSet{}, c.daemonSets.values()...)
 	}
@@ -76,7 +76,7 @@ func (c *Cluster) currentSurroundings() scheduler.Snapshot {
 	return *s
 }
 
-func byName[T object](t *table[T]) map[string]T {
+func byName[T object](t *overlay[T]) map[string]T {
 	named := make(map[string]T, len(t.items))
 	for key, item := range t.items {
 		named[key.Name] = item

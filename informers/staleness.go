@@ -3,6 +3,9 @@ package informers
 import (
 	"slices"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 )
 
 const (
@@ -25,14 +28,60 @@ type watchHealth struct {
 	hasBookmarks bool
 }
 
-func (h *watchHealth) stale(now time.Time) bool {
+func (h watchHealth) stale(now time.Time) bool {
 	return !h.failingSince.IsZero() && now.Sub(h.failingSince) > maxFailing || h.hasBookmarks && now.Sub(h.lastHeard) > maxSilence
 }
 
-func (c *Cluster) newWatchHealth(resource string) *watchHealth {
-	health := &watchHealth{}
-	c.locked(func() { c.watches[resource] = health })
-	return health
+// noteRequest takes the outcome of a list, or of the start of a watch.
+func (c *Cluster) noteRequest(resource string, err error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	health, now := c.watches[resource], c.clock.Now()
+	if err == nil {
+		health.failingSince = time.Time{}
+	} else if health.failingSince.IsZero() {
+		health.failingSince = now
+	}
+	if err != nil && slices.Contains(nodeStateResources, resource) {
+		c.steadySince = now
+	}
+	c.watches[resource] = health
+}
+
+// noteMissing clears the record of a resource whose CRD is not installed, which is no failure.
+func (c *Cluster) noteMissing(resource string) { c.locked(func() { delete(c.watches, resource) }) }
+
+func (c *Cluster) noteEvent(resource string, event watch.Event) {
+	object, ok := event.Object.(metav1.Object)
+	if !ok {
+		return // It is an error, which ends the watch.
+	}
+	// The bookmark that ends a streamed list promises no others.
+	periodic := event.Type == watch.Bookmark && object.GetAnnotations()[metav1.InitialEventsAnnotationKey] == ""
+	c.locked(func() {
+		c.watches[resource] = watchHealth{lastHeard: c.clock.Now(), hasBookmarks: periodic || c.watches[resource].hasBookmarks}
+	})
+}
+
+// monitored notes a watch's events as they pass, because an informer shows its handlers no bookmarks.
+func (c *Cluster) monitored(resource string, source watch.Interface) watch.Interface {
+	events := make(chan watch.Event)
+	proxy := watch.NewProxyWatcher(events)
+	go func() {
+		<-proxy.StopChan()
+		source.Stop()
+	}()
+	go func() {
+		defer close(events)
+		for event := range source.ResultChan() {
+			c.noteEvent(resource, event)
+			select {
+			case events <- event:
+			case <-proxy.StopChan():
+			}
+		}
+	}()
+	return proxy
 }
 
 // StaleResources names the resources whose cache has stopped following the cluster.

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -23,7 +24,7 @@ func Demand(snapshot *scheduler.Snapshot, ours func(scheduler.NodeInput) bool) [
 	}
 	var demand []*scheduler.Pod
 	for _, pod := range snapshot.Pending {
-		if !pod.IsDaemon() && !pod.Gated() && (pod.Unschedulable || refused[pod.SlotKey()] || hasChosenNode(snapshot, pod)) {
+		if !pod.IsDaemon() && !pod.ForFargate && (pod.Unschedulable || !pod.Gated() && (refused[pod.SlotKey()] || hasChosenNode(snapshot, pod))) {
 			demand = append(demand, pod)
 		}
 	}
@@ -58,13 +59,19 @@ func TopUp(snapshot *scheduler.Snapshot, planned []*scheduler.PlannedNode, pool 
 	if count <= 0 {
 		return nil
 	}
-	with := *snapshot
-	with.Nodes = slices.Clone(snapshot.Nodes)
-	for _, node := range planned {
-		claim := NewClaim(node, "planned:"+node.Name, "", time.Time{})
-		with.Nodes = append(with.Nodes, scheduler.NewNode(scheduler.NodeInput{Claim: claim}))
+	with, _ := WithClaims(snapshot, planned)
+	return scheduler.PlanStatic(with, pool, count, options)
+}
+
+// WithClaims returns a snapshot in which some planned nodes are ordered already, and which of its nodes is which.
+func WithClaims(snapshot *scheduler.Snapshot, planned []*scheduler.PlannedNode) (*scheduler.Snapshot, map[*scheduler.Node]*scheduler.PlannedNode) {
+	with, asClaims := *snapshot, map[*scheduler.Node]*scheduler.PlannedNode{}
+	with.Nodes = slices.Clip(with.Nodes)
+	for i, node := range planned {
+		ordered := scheduler.NewNode(scheduler.NodeInput{Claim: NewClaim(node, "planned:"+strconv.Itoa(i), "", time.Time{})})
+		with.Nodes, asClaims[ordered] = append(with.Nodes, ordered), node
 	}
-	return scheduler.PlanStatic(&with, pool, count, options)
+	return &with, asClaims
 }
 
 // CountOf returns how many of the planned nodes are a pool's.

@@ -167,7 +167,7 @@ func (f *Facts) Detaching() bool {
 	staying := map[string]bool{}
 	for _, pod := range f.Pods {
 		for _, name := range pod.Claims {
-			claim := f.Surroundings.VolumeClaims[types.NamespacedName{Namespace: pod.Namespace, Name: name}]
+			claim := f.Cluster.VolumeClaims[types.NamespacedName{Namespace: pod.Namespace, Name: name}]
 			if claim != nil && !pod.Finished() {
 				staying[claim.Spec.VolumeName] = true
 			}

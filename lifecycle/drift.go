@@ -43,8 +43,7 @@ func drift(f *Facts) Changes {
 	}
 	found := cmp.Or(templateDrift, f.requirementDrift(), f.machineDrift(), f.daemonDrift())
 	if found == nil {
-		// Without the machine, a drift of its subnet or security groups can be neither seen nor ruled out.
-		if current != nil && (f.Machine != nil || current.Reason != "SubnetDrift" && current.Reason != "SecurityGroupDrift") {
+		if current != nil && f.canRuleOut(current.Reason) {
 			changes.DropConditions = []string{v1.ConditionDrifted}
 		}
 		return changes
@@ -61,6 +60,19 @@ func drift(f *Facts) Changes {
 	}
 	changes.Conditions = []v1.Condition{condition}
 	return changes
+}
+
+// canRuleOut reports whether the facts would show a drift for that reason, were there one.
+func (f *Facts) canRuleOut(reason string) bool {
+	switch reason {
+	case "RequirementsDrift", reasonDaemonSet:
+		return true
+	case "TemplateDrift":
+		return !f.Template.ClassUnknown
+	case "SubnetDrift", "SecurityGroupDrift":
+		return f.Machine != nil
+	}
+	return !f.Template.Offline
 }
 
 // Current reports whether the node is up and is what its pool would launch today, which proves
@@ -90,7 +102,7 @@ func (f *Facts) storedHash() api.StoredHash {
 
 // templateDrift falls back on Karpenter's hashes, which can be compared only with each other.
 func (f *Facts) templateDrift() *Warning {
-	changed := f.storedHash().Differs(f.Template.Hash)
+	changed := f.storedHash().Differs(f.Template.Hash) && !f.Template.ClassUnknown
 	if f.storedHash().Sum == "" {
 		class := f.Pool.Class
 		changed = api.KarpenterHash(f.Claim.Annotations, api.KindNodePool).Differs(f.Pool.KarpenterHash) ||
@@ -147,7 +159,7 @@ func (f *Facts) machineDrift() *Warning {
 func (f *Facts) daemonDrift() *Warning {
 	var used corev1.ResourceList
 	var unfit []string
-	for _, set := range f.Surroundings.DaemonSets {
+	for _, set := range f.Cluster.DaemonSets {
 		if !f.lacks(set) || !f.plansFor(set) || f.shutsOut(set) {
 			continue
 		}

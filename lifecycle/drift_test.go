@@ -27,7 +27,7 @@ func undrifted() *Facts {
 	claim.Status.ImageID, claim.Status.Conditions = "ami-1", []v1.Condition{holds(v1.Initialized)}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelTopologyZone: "a"}}}
 	return &Facts{
-		NodeInput: scheduler.NodeInput{Node: node, Claim: claim}, Pool: p, Surroundings: &scheduler.Snapshot{},
+		NodeInput: scheduler.NodeInput{Node: node, Claim: claim}, Pool: p, Cluster: &scheduler.Snapshot{},
 		Machine: &cloud.Machine{SubnetID: "subnet-1", SecurityGroupIDs: []string{"sg-2", "sg-1"}},
 		Template: &Template{Hash: p.TemplateHash(), Class: awsv1.EC2NodeClassStatus{
 			AMIs: []awsv1.AMI{{ID: "ami-1"}}, Subnets: []awsv1.Subnet{{ID: "subnet-1"}, {ID: "subnet-2"}},

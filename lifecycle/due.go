@@ -104,8 +104,8 @@ func repair(f *Facts) Changes {
 		return Changes{}
 	}
 	at := since.Add(f.RepairAfter)
-	if settled := f.SteadySince.Add(min(outageGrace, f.RepairAfter)); settled.After(at) {
-		at = settled
+	if graceEnds := f.SteadySince.Add(min(outageGrace, f.RepairAfter)); graceEnds.After(at) {
+		at = graceEnds
 	}
 	return f.dueAt(at, api.Unhealthy)
 }

@@ -23,8 +23,9 @@ type Facts struct {
 	// Template is nil while the pool cannot be resolved.
 	Template *Template
 	// Machine is nil until a listing has shown it.
-	Machine      *cloud.Machine
-	Surroundings *scheduler.Snapshot
+	Machine *cloud.Machine
+	// Cluster is a snapshot without nodes and pods.
+	Cluster *scheduler.Snapshot
 
 	// Waiting has a pod without a node for each of the claim's slots that has any.
 	Waiting []*scheduler.Pod
@@ -50,6 +51,10 @@ type Template struct {
 	Types map[string]*cloud.InstanceType
 	// Unsatisfiable says why the pool's requirements leave no instance type, if so.
 	Unsatisfiable string
+	// Offline is set if it was made without asking the cloud that the nodes run in.
+	Offline bool
+	// ClassUnknown is set if the node class may merely have been left out of the input. The hash covers the class.
+	ClassUnknown bool
 }
 
 // Timing holds the rules' settings.
@@ -82,12 +87,12 @@ func ProviderID(node scheduler.NodeInput) string {
 }
 
 // Ours reports whether Joiner, on a cloud with the given scheme, may touch a node. The pool
-// may be nil.
+// may be nil, and an empty scheme stands for any.
 func Ours(node scheduler.NodeInput, pool *api.Pool, scheme string) bool {
 	if _, labelled := Owner(node); !labelled {
 		return false
 	}
-	if id := ProviderID(node); id != "" && !strings.HasPrefix(id, scheme+"://") {
+	if id := ProviderID(node); id != "" && scheme != "" && !strings.HasPrefix(id, scheme+"://") {
 		return false
 	}
 	if node.Claim != nil {
@@ -142,6 +147,20 @@ func Born(node scheduler.NodeInput) time.Time {
 		return node.Node.CreationTimestamp.Time
 	}
 	return node.Claim.CreationTimestamp.Time
+}
+
+// LastPodEvent returns the latest time at which the objects alone show that a pod came to the node or left it.
+func LastPodEvent(node scheduler.NodeInput) time.Time {
+	times := []time.Time{Born(node)}
+	if node.Claim != nil && node.Claim.Status.LastPodEventTime != nil {
+		times = append(times, node.Claim.Status.LastPodEventTime.Time)
+	}
+	for _, pod := range node.Pods {
+		if !pod.IsDaemon() {
+			times = append(times, pod.CreationTimestamp.Time)
+		}
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
 }
 
 // HasTaint reports whether there is a Node with a taint of that key.

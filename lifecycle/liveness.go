@@ -51,6 +51,9 @@ func (f *Facts) failedStart() Changes {
 	if f.Claim != nil && f.adopted() && f.Claim.Status.ProviderID == "" {
 		return Changes{} // Its Node is up, and only the cloud's answer is missing.
 	}
+	if f.started().IsZero() {
+		return Changes{} // A manifest written by hand has no age.
+	}
 	if f.servedBefore() || f.Claim == nil && IsReady(f.Node) || f.Claim != nil && f.Node != nil && f.obstacle() == nil {
 		return Changes{}
 	}
@@ -66,8 +69,8 @@ func (f *Facts) failedStart() Changes {
 	}
 	// Stored times are rounded down to the second.
 	deadline := f.started().Add(timeout + time.Second)
-	if settled := f.SteadySince.Add(min(outageGrace, f.LivenessTimeout)); settled.After(deadline) {
-		deadline = settled
+	if graceEnds := f.SteadySince.Add(min(outageGrace, f.LivenessTimeout)); graceEnds.After(deadline) {
+		deadline = graceEnds
 	}
 	if f.Now.Before(deadline) {
 		return Changes{Next: deadline}

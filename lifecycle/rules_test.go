@@ -25,7 +25,7 @@ func readyNode(age time.Duration) *Facts {
 	}}
 	f := &Facts{
 		NodeInput: scheduler.NodeInput{Node: node}, Pool: &api.Pool{Ref: api.Ref{Kind: api.KindProvisioner, Name: "default"}},
-		Surroundings: &scheduler.Snapshot{}, SteadySince: birth, Now: birth.Add(age),
+		Cluster: &scheduler.Snapshot{}, SteadySince: birth, Now: birth.Add(age),
 		Timing: Timing{
 			BindHold: 30 * time.Second, SlotLapse: time.Minute, LivenessTimeout: 5 * time.Minute,
 			InitializationTimeout: 15 * time.Minute, ExpiryDeadline: time.Hour,

@@ -137,7 +137,7 @@ func hold(f *Facts) Changes {
 
 // shutsOutDaemon reports whether our taint keeps away a DaemonSet that the node may be waiting for.
 func (f *Facts) shutsOutDaemon() bool {
-	return slices.ContainsFunc(f.Surroundings.DaemonSets, func(set *scheduler.DaemonSet) bool {
+	return slices.ContainsFunc(f.Cluster.DaemonSets, func(set *scheduler.DaemonSet) bool {
 		return !set.Tolerates(NoSchedule(api.TaintNotReady)) && f.wants(set)
 	})
 }

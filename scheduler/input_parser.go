@@ -47,6 +47,7 @@ func (p *Parser) Pod(pod *corev1.Pod) *Pod {
 		Priority: ptr.Deref(pod.Spec.Priority, 0), GracePeriod: gracePeriod(&pod.Spec),
 		gated: len(pod.Spec.SchedulingGates) > 0, meta: meta, ReadyChanged: pod.CreationTimestamp.Time,
 	}
+	parsed.ForFargate = pod.Spec.SchedulerName == "fargate-scheduler"
 	if start := pod.Status.StartTime; !start.IsZero() {
 		parsed.started = start.Unix()
 	}

@@ -29,6 +29,8 @@ type Pod struct {
 	// Unschedulable is whether its scheduler has found no node for it.
 	Unschedulable bool
 	Ready         bool
+	// ForFargate is set for a pod whose scheduler gives it a machine of its own.
+	ForFargate bool
 	// ReadyChanged is when Ready last changed, or else when the pod was created.
 	ReadyChanged time.Time
 

@@ -136,6 +136,11 @@ type Refusal struct {
 	reason string
 }
 
+// NewRefusal returns a refusal for a reason that the planner cannot see.
+func NewRefusal(pod *Pod, code Code, reason string) Refusal {
+	return Refusal{Pod: pod, Code: code, reason: reason}
+}
+
 // Reason says in one sentence why the pod has no place.
 func (r Refusal) Reason() string { return r.reason }
 

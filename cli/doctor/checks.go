@@ -14,7 +14,7 @@ import (
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/aws"
 	"joiner.dev/joiner/cloud/sim"
-	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/controller/state"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
@@ -47,7 +47,7 @@ func (d *doctor) checkCluster(ctx context.Context) (findings []finding) {
 	if err := d.cluster.Load(ctx, d.clients); err != nil {
 		return []finding{{failed, "reading the cluster", err.Error(), "use a kubeconfig that may list what Joiner's role may"}}
 	}
-	for _, pool := range d.pools() {
+	for _, pool := range d.cluster.Pools() {
 		findings = append(findings, d.checkPool(ctx, pool)...)
 	}
 	if findings == nil {
@@ -57,21 +57,6 @@ func (d *doctor) checkCluster(ctx context.Context) (findings []finding) {
 }
 
 // pools returns the pools that are not another product's.
-func (d *doctor) pools() []*informers.Pool {
-	own := slices.DeleteFunc(d.cluster.Pools(), func(pool *informers.Pool) bool {
-		return pool.Spec.HasForeignClass()
-	})
-	slices.SortFunc(own, func(a, b *informers.Pool) int { return cmp.Compare(a.Spec.String(), b.Spec.String()) })
-	return own
-}
-
-func (d *doctor) classOf(p *api.Pool) *api.NodeClass {
-	if class := d.cluster.Class(api.Ref{Kind: p.ClassRef.Kind, Name: p.ClassRef.Name}); class != nil {
-		return class.Class
-	}
-	return p.Class
-}
-
 var fixes = map[string]string{
 	"Invalid":           "correct that field of the pool",
 	"NodeClassNotFound": "create the node class, as in examples/nodeclass.yaml, or correct the reference to it",
@@ -80,12 +65,12 @@ var fixes = map[string]string{
 
 // checkPool resolves a pool as the daemon would. Without AWS, only what it says can be checked.
 func (d *doctor) checkPool(ctx context.Context, pool *informers.Pool) (findings []finding) {
-	p, class := pool.Spec, d.classOf(pool.Spec)
+	p, class := pool.Spec, d.cluster.ClassOf(pool.Spec)
 	var provider cloud.Provider = sim.New(sim.Options{})
 	if d.provider != nil {
 		provider = d.provider
 	}
-	resolved, err := pools.Resolve(ctx, provider, p, class)
+	resolved, err := state.Resolve(ctx, provider, p, class)
 	if problem, definite := errors.AsType[*cloud.ConfigError](err); definite {
 		return []finding{{failed, p.String(), err.Error(), cmp.Or(fixes[problem.Reason], "correct the node class, or create what it selects")}}
 	} else if err != nil {
@@ -108,7 +93,7 @@ func (d *doctor) checkPool(ctx context.Context, pool *informers.Pool) (findings 
 
 func (d *doctor) checkDaemonSets() finding {
 	var shutOut []string
-	for _, set := range d.cluster.Surroundings().DaemonSets {
+	for _, set := range d.cluster.SnapshotWithoutNodes().DaemonSets {
 		if !set.Tolerates(lifecycle.NoSchedule(api.TaintNotReady)) {
 			shutOut = append(shutOut, set.Namespace+"/"+set.Name)
 		}
@@ -131,8 +116,8 @@ func (d *doctor) checkAWS(ctx context.Context) (findings []finding) {
 		return []finding{{unchecked, "permissions, subnets, security groups and images", "there are no AWS settings", "give --cluster-name, and the controller's credentials"}}
 	}
 	var pools []*api.Pool
-	for _, pool := range d.pools() {
-		if class := d.classOf(pool.Spec); class != nil && class.Problem == "" && pool.Spec.Problem == "" {
+	for _, pool := range d.cluster.Pools() {
+		if class := d.cluster.ClassOf(pool.Spec); class != nil && class.Problem == "" && pool.Spec.Problem == "" {
 			pools = append(pools, pool.Spec.WithClass(class))
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/cloud/aws"
 	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/scheduler"
 )
 
 const help = `Usage: joiner doctor [flags]
@@ -107,7 +108,7 @@ func (d *doctor) connect(ctx context.Context) (err error) {
 			return cli.UsageError{Err: err}
 		}
 	}
-	d.cluster = informers.New(clock.RealClock{}, quiet)
+	d.cluster = informers.New(clock.RealClock{}, scheduler.DefaultOptions())
 	d.clients, err = d.kubeconfig.Connect(ctx)
 	return err
 }

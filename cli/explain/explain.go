@@ -17,6 +17,7 @@ import (
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/cli/source"
+	"joiner.dev/joiner/controller/state"
 )
 
 const help = `Usage:
@@ -36,7 +37,8 @@ Examples:
 
 // answer is an explanation as it is being written.
 type answer struct {
-	*source.World
+	*source.Source
+	preview *state.Preview
 	streams cli.Streams
 	style   text.Style
 	text    strings.Builder
@@ -77,17 +79,18 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		return err
 	}
 	return cli.Interruptible(ctx, func() error {
-		world, err := flags.Load(ctx, streams)
+		src, err := flags.Load(ctx, streams)
 		if err != nil {
 			return err
 		}
-		a := &answer{World: world, streams: streams, style: cli.StyleOf(streams.Out), now: time.Now()}
+		a := &answer{Source: src, streams: streams, style: cli.StyleOf(streams.Out), now: time.Now()}
 		done := streams.Progress("Planning")
+		a.preview = src.Preview()
 		err = explain(a, ctx, name)
 		if done(); err != nil {
 			return err
 		}
-		a.text.WriteString("\n" + a.style.Paragraph(0, "Types and prices are from "+world.Prices+"."))
+		a.text.WriteString("\n" + a.style.Paragraph(0, strings.Join(append(src.Unchecked, "Types and prices are from "+src.Prices+"."), " ")))
 		_, err = io.WriteString(streams.Out, a.text.String())
 		return err
 	})

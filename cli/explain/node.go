@@ -16,6 +16,7 @@ import (
 	"joiner.dev/joiner/api/suggest"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report/text"
+	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/scheduler"
@@ -23,7 +24,7 @@ import (
 
 func (a *answer) findNode(name string) (*scheduler.Node, error) {
 	var names []string
-	for _, node := range a.Snapshot.Nodes {
+	for _, node := range a.preview.Demand.Nodes {
 		if names = append(names, node.Name); node.Name == name || node.Claim != nil && node.Claim.Name == name {
 			return node, nil
 		}
@@ -46,16 +47,19 @@ func (a *answer) node(ctx context.Context, name string) error {
 	a.item("Machine", cmp.Or(strings.Join(slices.DeleteFunc(machine, func(part string) bool { return part == "" }), ", "), "not known"))
 	a.item("State", stateOf(node))
 	a.item("Bought", a.purchase(node))
-	if price := a.Price(node); price > 0 {
+	if price := a.Price(a.preview.Demand, node); price > 0 {
 		a.item("Price", text.Price(price))
 	} else {
 		a.item("Price", "not known")
 	}
 	a.item("Use", use(node))
 
-	situation := a.Situation(a.now)
-	a.item("Removal", moves.Explain(situation.Situation, node))
-	if facts := situation.Facts(node); facts != nil {
+	if removal := a.preview.Failed[informers.KeyOf(node)]; removal != nil {
+		a.item("Removal", "it is about to be removed: "+removal.Message)
+	} else {
+		a.item("Removal", moves.Explain(a.preview.Situation(), node))
+	}
+	if facts := a.Facts(node); facts != nil {
 		if expires, ok := facts.Expires(); ok {
 			a.item("Expires", api.EncodeTime(expires))
 		}

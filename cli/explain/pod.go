@@ -15,7 +15,6 @@ import (
 	"joiner.dev/joiner/api/suggest"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report/text"
-	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -39,8 +38,8 @@ func verdictOf(code scheduler.Code) string {
 func nameOf(pod *scheduler.Pod) string { return pod.Namespace + "/" + pod.Name }
 
 func (a *answer) findPod(name string) (*scheduler.Pod, error) {
-	pods, names := slices.Clone(a.Waiting), []string{}
-	for _, node := range a.Snapshot.Nodes {
+	pods, names := a.Cluster.Snapshot().Pending, []string{}
+	for _, node := range a.preview.Demand.Nodes {
 		pods = append(pods, node.Pods...)
 	}
 	for _, pod := range pods {
@@ -67,11 +66,16 @@ func (a *answer) pod(ctx context.Context, name string) error {
 		a.item("More", "joiner explain node "+pod.NodeName)
 		return nil
 	}
-	snapshot := *a.Snapshot
-	if !slices.Contains(snapshot.Pending, pod) {
-		snapshot.Pending = append(slices.Clone(snapshot.Pending), pod)
+	if pod.ForFargate {
+		a.headline(text.Caution, name+" is left to Fargate, so nothing is bought for it.")
+		return nil
 	}
-	plan, events := scheduler.Solve(&snapshot, a.Planner), a.events(ctx, pod)
+	plan, events := a.preview.Plan, a.events(ctx, pod)
+	if !a.demanded(pod) {
+		snapshot := *a.preview.Demand
+		snapshot.Pending = append(slices.Clone(snapshot.Pending), pod)
+		plan = scheduler.Solve(&snapshot, a.Options.Planner)
+	}
 	if i := slices.IndexFunc(plan.Unschedulable, func(r scheduler.Refusal) bool { return r.Pod == pod }); i >= 0 {
 		a.refusal(plan.Unschedulable[i], events)
 	} else {
@@ -118,7 +122,7 @@ func (a *answer) towards(pod *scheduler.Pod, node *scheduler.Node, format string
 	a.item("Requests", amounts(pod.Requests()))
 	a.item("Node", stateOf(node))
 	for _, name := range pod.Claims {
-		if claim := a.Snapshot.VolumeClaims[types.NamespacedName{Namespace: pod.Namespace, Name: name}]; claim != nil && claim.Spec.VolumeName == "" {
+		if claim := a.preview.Demand.VolumeClaims[types.NamespacedName{Namespace: pod.Namespace, Name: name}]; claim != nil && claim.Spec.VolumeName == "" {
 			a.item("Volume", "the claim "+name+" has no volume yet, and the pod is not bound until it has")
 		}
 	}
@@ -159,5 +163,5 @@ func (a *answer) newNode(pod *scheduler.Pod, n *scheduler.PlannedNode, events []
 
 // demanded reports whether the daemon would plan for a pod.
 func (a *answer) demanded(pod *scheduler.Pod) bool {
-	return slices.Contains(lifecycle.Demand(&scheduler.Snapshot{Pending: a.Waiting}, nil), pod)
+	return slices.Contains(a.preview.Demand.Pending, pod)
 }

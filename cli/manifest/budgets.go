@@ -1,7 +1,11 @@
 package manifest
 
 import (
+	"slices"
+	"sync"
+
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -9,34 +13,34 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// countBudgets gives each PodDisruptionBudget that came without a status the one that a cluster would,
+// applyBudgets gives each PodDisruptionBudget that came without a status the one that a cluster would,
 // or it would allow no eviction at all.
-func (b *builder) countBudgets() {
-	var byNamespace map[string][]*scheduler.Pod
-	for _, e := range b.entries {
+func (a *applier) applyBudgets() {
+	byNamespace := sync.OnceValue(a.podsByNamespace)
+	for _, e := range a.entries {
 		budget, ok := e.object.(*policyv1.PodDisruptionBudget)
-		if !ok || e.hasStatus || budget.Status.ObservedGeneration > 0 || len(b.bound) == 0 {
+		if !ok || slices.ContainsFunc(a.before.Budgets, func(live *policyv1.PodDisruptionBudget) bool {
+			return live.Namespace == budget.Namespace && live.Name == budget.Name && equality.Semantic.DeepEqual(live.Spec, budget.Spec)
+		}) {
 			continue
 		}
-		if byNamespace == nil {
-			byNamespace = b.podsByNamespace()
+		if !e.hasStatus {
+			countBudget(budget, byNamespace()[budget.Namespace])
 		}
-		countBudget(budget, byNamespace[budget.Namespace])
+		a.cluster.Apply(budget)
 	}
 }
 
-func (b *builder) podsByNamespace() map[string][]*scheduler.Pod {
-	pods := map[string][]*scheduler.Pod{}
-	add := func(some []*scheduler.Pod) {
-		for _, pod := range some {
-			if pod.DeletionTimestamp == nil && !pod.Finished() {
-				pods[pod.Namespace] = append(pods[pod.Namespace], pod)
-			}
-		}
+// podsByNamespace returns nothing for a cluster without nodes, where there is nothing to evict.
+func (a *applier) podsByNamespace() map[string][]*scheduler.Pod {
+	if len(a.cluster.Nodes()) == 0 {
+		return nil
 	}
-	add(b.snapshot.Pending)
-	for _, bound := range b.bound {
-		add(bound)
+	pods := map[string][]*scheduler.Pod{}
+	for _, pod := range podsOf(a.cluster.Snapshot()) {
+		if pod.DeletionTimestamp == nil && !pod.Finished() {
+			pods[pod.Namespace] = append(pods[pod.Namespace], pod)
+		}
 	}
 	return pods
 }

@@ -4,14 +4,19 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/cli/manifest"
-	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/cloud/sim"
+	"joiner.dev/joiner/controller/state"
+	"joiner.dev/joiner/controller/tuning"
+	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -48,8 +53,24 @@ func snapshotOf(t *testing.T, text string) (*scheduler.Snapshot, string) {
 	t.Helper()
 	input, err := read(text)
 	require.NoError(t, err)
-	snapshot := input.Snapshot(catalog.Builtin())
+	snapshot := applied(t, input)
 	return snapshot, strings.Join(input.Warnings, "\n")
+}
+
+// applied returns an empty cluster with the input applied to it. Its nodes and the pods to buy for are in order of name.
+func applied(t *testing.T, input *manifest.Input) *scheduler.Snapshot {
+	t.Helper()
+	options := tuning.DefaultOptions()
+	s := state.New(state.Config{Cluster: informers.New(clock.RealClock{}, options.Planner), Options: &options, Clock: clock.RealClock{}})
+	input.ApplyTo(s.Cluster, true)
+	for _, pool := range s.Cluster.Pools() {
+		resolved, err := state.Resolve(t.Context(), sim.New(sim.Options{}), pool.Spec, s.Cluster.ClassOf(pool.Spec))
+		s.SetResolved(pool.Spec, resolved, err)
+	}
+	snapshot := s.Demand()
+	slices.SortFunc(snapshot.Pending, func(a, b *scheduler.Pod) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(snapshot.Nodes, func(a, b *scheduler.Node) int { return strings.Compare(a.Name, b.Name) })
+	return snapshot
 }
 
 var demands = map[string][2]string{
@@ -63,7 +84,7 @@ var demands = map[string][2]string{
 	"daemon's pod":           {pod("name: a"+ownedBy("DaemonSet", "d"), ""), ""},
 	"generated names":        {pod("generateName: a-", "") + pod("generateName: a-", ""), "a-0 a-1"},
 	"later object wins":      {workload("Deployment", "name: a", "replicas: 5, ") + workload("Deployment", "name: a", ""), "a-0"},
-	"shared name":            {workload("Job", "name: a", "") + workload("StatefulSet", "name: a", ""), "a-job-0 a-0"},
+	"shared name":            {workload("Job", "name: a", "") + workload("StatefulSet", "name: a", ""), "a-0 a-job-0"},
 	"dump of a cluster": {
 		workload("Deployment", "name: a", "replicas: 3, ") + workload("ReplicaSet", "name: a-abc"+ownedBy("Deployment", "a"), "replicas: 2, ") +
 			pod("name: a-abc-x"+ownedBy("ReplicaSet", "a-abc"), "nodeName: node, ") + pod("name: a-abc-z"+ownedBy("ReplicaSet", "a-abc"), ""),
@@ -109,11 +130,11 @@ func TestNodesAreJoinedWithTheirClaimsAndPods(t *testing.T) {
 		object("v1", "Node", "name: node", "spec: {providerID: x}\nstatus: {capacity: {cpu: 4, pods: 10}}")+
 		object("karpenter.sh/v1", "NodeClaim", "name: joined", spec+"status: {providerID: x}")+object("karpenter.sh/v1", "NodeClaim", "name: coming", spec))
 	require.Len(t, snapshot.Nodes, 2)
-	node, room := snapshot.Nodes[0], snapshot.Nodes[0].Allocatable()
+	node, room := snapshot.Nodes[1], snapshot.Nodes[1].Allocatable()
 	require.Equal(t, "joined", node.Claim.Name)
 	require.Len(t, node.Pods, 1)
 	require.EqualValues(t, 4, room.Cpu().Value())
-	require.Equal(t, "coming", snapshot.Nodes[1].Name)
+	require.Equal(t, "coming", snapshot.Nodes[0].Name)
 }
 
 func TestNodeClassWithAVariableStillSizesMachines(t *testing.T) {
@@ -192,7 +213,7 @@ func TestDirectoryGivesItsManifests(t *testing.T) {
 	}
 	input, err := manifest.Read([]string{dir}, nil)
 	require.NoError(t, err)
-	require.Len(t, input.Snapshot(catalog.Builtin()).Pending, 2)
+	require.Len(t, applied(t, input).Pending, 2)
 	require.Len(t, input.Warnings, 1)
 	require.Contains(t, input.Warnings[0], "catalog.json: skipped")
 }
@@ -211,7 +232,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		seen := map[string]bool{}
-		for _, pending := range input.Snapshot(catalog.Builtin()).Pending {
+		for _, pending := range applied(t, input).Pending {
 			name := pending.Namespace + "/" + pending.Name
 			require.False(t, seen[name], "%s is pending twice", name)
 			seen[name] = true

@@ -1,4 +1,4 @@
-// Package manifest reads Kubernetes manifests into a snapshot for the planner.
+// Package manifest reads Kubernetes manifests, and applies them to a copy of a cluster.
 package manifest
 
 import (
@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api/document"
-	"joiner.dev/joiner/scheduler"
 )
 
 // maxPods bounds the pods of one plan, at twice what Kubernetes supports. maxObjects bounds the objects that are kept.
@@ -26,10 +25,8 @@ const (
 type Input struct {
 	// Warnings are about what was read otherwise than its author may expect.
 	Warnings []string
-	// Planner has a say in how pods and pools are read.
-	Planner scheduler.Options
-	entries []entry
-	index   map[identity]int
+	entries  []entry
+	index    map[identity]int
 }
 
 type identity struct{ kind, namespace, name string }

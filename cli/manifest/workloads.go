@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"joiner.dev/joiner/scheduler"
 )
 
 // workload is an object that wants a number of equal pods.
@@ -88,27 +90,66 @@ func (in *Input) controllerOf(object metav1.Object) identity {
 }
 
 // addReplicas adds the pods that a workload wants beyond those that the input lists.
-func (b *builder) addReplicas(e entry, w workload) {
-	if e.object.GetDeletionTimestamp() != nil || b.controllerOf(e.object) != (identity{}) {
+func (a *applier) addReplicas(e entry, w workload) {
+	if e.object.GetDeletionTimestamp() != nil || a.controllerOf(e.object) != (identity{}) {
 		return
 	}
-	members := b.members[e.identity]
+	members := a.members[e.identity]
 	pod := &corev1.Pod{Spec: w.template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Name: e.name, Namespace: e.namespace, Labels: labels.Merge(controllerLabels(e, members), w.template.Labels), Annotations: w.template.Annotations,
 		OwnerReferences: []metav1.OwnerReference{{
 			APIVersion: kinds[e.kind].version.String(), Kind: e.kind, Name: e.name, UID: e.object.GetUID(), Controller: new(true),
 		}},
 	}}
-	b.admit(e, pod)
-	if b.live != nil && len(members) > 0 && leavesCountOpen(e.object) {
+	a.admit(e, pod)
+	if len(members) > 0 && leavesCountOpen(e.object) {
 		w.replicas = len(members)
 	}
-	members = b.rollOut(e, pod, w.replicas)
+	members = a.rollOut(e, pod, w.replicas)
 	if set, ok := e.object.(*appsv1.StatefulSet); ok {
-		b.addMembers(set, pod, w.replicas, members)
+		a.addMembers(set, pod, w.replicas, members)
 	} else if w.replicas > len(members) {
-		b.place(b.parser.Pod(pod).Replicas(b.freePrefix(e.identity), w.replicas)[len(members):]...)
+		for _, replica := range a.parse(pod).Replicas(a.freePrefix(e.identity), w.replicas)[len(members):] {
+			a.cluster.Apply(replica)
+		}
 	}
+}
+
+// noteLive counts one of the cluster's pods towards its workload, unless the input replaces it.
+func (a *applier) noteLive(pod *scheduler.Pod) {
+	a.reserveName(identity{"Pod", pod.Namespace, pod.Name})
+	if owner := a.controllerOf(pod); owner != (identity{}) && pod.DeletionTimestamp == nil && !pod.Finished() && !a.lists("Pod", pod.Namespace, pod.Name) {
+		a.members[owner] = append(a.members[owner], pod)
+	}
+}
+
+// rollOut deletes those of a workload's pods in the cluster that its template no longer describes, or that are too
+// many, and returns its other members.
+func (a *applier) rollOut(e entry, template *corev1.Pod, replicas int) (kept []metav1.Object) {
+	members := a.members[e.identity]
+	if len(members) == 0 {
+		return nil
+	}
+	// A StatefulSet keeps its lowest numbers.
+	slices.SortFunc(members, func(x, y metav1.Object) int {
+		return cmp.Or(len(x.GetName())-len(y.GetName()), cmp.Compare(x.GetName(), y.GetName()))
+	})
+	shape, changed := a.parse(template).Shape, 0
+	for _, member := range members {
+		switch pod, live := member.(*scheduler.Pod); {
+		case live && pod.Shape != shape:
+			a.cluster.ForgetPod(pod)
+			changed++
+		case live && len(kept) >= replicas:
+			a.cluster.ForgetPod(pod)
+		default:
+			kept = append(kept, member)
+		}
+	}
+	if changed > 0 {
+		a.warn(e.errorf("its template differs from %d of its pods in the cluster, so they are planned anew", changed))
+	}
+	return kept
 }
 
 // leavesCountOpen reports whether applying a workload keeps its number of replicas, as for one with an autoscaler.
@@ -142,27 +183,27 @@ func controllerLabels(e entry, members []metav1.Object) labels.Set {
 }
 
 // freePrefix is the workload's name, with its kind added if other pods are numbered after that name.
-func (b *builder) freePrefix(id identity) string {
+func (a *applier) freePrefix(id identity) string {
 	prefix := identity{namespace: id.namespace, name: id.name}
-	for b.numbered[prefix] {
+	for a.numbered[prefix] {
 		prefix.name += "-" + strings.ToLower(id.kind)
 	}
-	b.numbered[prefix] = true
+	a.numbered[prefix] = true
 	return prefix.name
 }
 
 // reserveName keeps other workloads from the names of a StatefulSet's pods, or of a pod such as web-0.
-func (b *builder) reserveName(id identity) {
+func (a *applier) reserveName(id identity) {
 	dash := strings.LastIndexByte(id.name, '-')
 	if id.kind == "StatefulSet" {
-		b.numbered[identity{namespace: id.namespace, name: id.name}] = true
+		a.numbered[identity{namespace: id.namespace, name: id.name}] = true
 	} else if id.kind == "Pod" && dash > 0 && strings.Trim(id.name[dash+1:], "0123456789") == "" {
-		b.numbered[identity{namespace: id.namespace, name: id.name[:dash]}] = true
+		a.numbered[identity{namespace: id.namespace, name: id.name[:dash]}] = true
 	}
 }
 
 // addMembers adds a StatefulSet's missing pods, each with its own claims.
-func (b *builder) addMembers(set *appsv1.StatefulSet, template *corev1.Pod, replicas int, members []metav1.Object) {
+func (a *applier) addMembers(set *appsv1.StatefulSet, template *corev1.Pod, replicas int, members []metav1.Object) {
 	there := map[string]bool{}
 	for _, member := range members {
 		there[member.GetName()] = true
@@ -171,7 +212,7 @@ func (b *builder) addMembers(set *appsv1.StatefulSet, template *corev1.Pod, repl
 	for i := range replicas {
 		pod := *template
 		pod.Name = set.Name + "-" + strconv.Itoa(first+i)
-		if listed, ok := find[*corev1.Pod](b.Input, identity{"Pod", set.Namespace, pod.Name}); there[pod.Name] || ok && active(listed) {
+		if listed, ok := find[*corev1.Pod](a.Input, identity{"Pod", set.Namespace, pod.Name}); there[pod.Name] || ok && active(listed) {
 			continue
 		}
 		pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: strconv.Itoa(first + i)})
@@ -179,12 +220,12 @@ func (b *builder) addMembers(set *appsv1.StatefulSet, template *corev1.Pod, repl
 			pod.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return v.Name == claim.Name })
 			source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name}
 			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}})
-			if _, listed := b.index[identity{"PersistentVolumeClaim", set.Namespace, source.ClaimName}]; !listed {
+			if _, listed := a.index[identity{"PersistentVolumeClaim", set.Namespace, source.ClaimName}]; !listed {
 				claim.Name, claim.Namespace = source.ClaimName, set.Namespace
-				b.addVolumeClaim(claim)
+				a.applyVolumeClaim(claim)
 			}
 		}
-		b.place(b.parser.Pod(&pod))
+		a.cluster.Apply(a.parse(&pod))
 	}
 }
 

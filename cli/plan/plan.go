@@ -10,8 +10,6 @@ import (
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/cli/source"
-	"joiner.dev/joiner/lifecycle/moves"
-	"joiner.dev/joiner/scheduler"
 )
 
 const help = `Usage:
@@ -50,44 +48,28 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		return cli.Usagef("-o: %q is not one of table, json, html", format)
 	}
 	return cli.Interruptible(ctx, func() error {
-		world, err := flags.Load(ctx, streams)
+		src, err := flags.Load(ctx, streams)
 		if err != nil {
 			return err
 		}
+		done := streams.Progress("Planning")
+		preview := src.Preview()
+		took := time.Since(src.Read)
 		// A cluster's other pools still have a plan, which may be what the user came for.
-		misconfigured := world.CheckPools()
-		if misconfigured != nil && !world.Live() {
+		misconfigured := src.CheckPools(preview.Demand.Pools)
+		if misconfigured != nil && !src.Live() {
+			done()
 			return misconfigured
 		}
-		done := streams.Progress("Planning")
-		result := decide(world)
+		result := describe(src, preview)
+		result.Took = took
 		done()
 		if err := formats[format](result, streams.Out); err != nil {
 			return fmt.Errorf("writing the plan: %w", err)
 		}
-		if misconfigured != nil {
-			return misconfigured
+		if left := len(result.Plan.Unschedulable); left > 0 && misconfigured == nil {
+			return fmt.Errorf("%w: %d of %d", cli.ErrUnschedulable, left, len(withoutHeadroom(preview.Demand.Pending)))
 		}
-		if left := len(result.Plan.Unschedulable); left > 0 {
-			return fmt.Errorf("%w: %d of %d", cli.ErrUnschedulable, left, len(world.Snapshot.Pending))
-		}
-		return nil
+		return misconfigured
 	})
-}
-
-func decide(world *source.World) report.Report {
-	result := report.Report{Plan: scheduler.Solve(world.Snapshot, world.Planner), Prices: world.Prices}
-	result.Took = time.Since(world.Read)
-	if len(world.Snapshot.Nodes) == 0 {
-		return result
-	}
-	situation := world.Situation(time.Now())
-	decision := moves.Decide(situation.Situation)
-	for _, proposal := range decision.Moves {
-		result.Plan.Disruptions = append(result.Plan.Disruptions, scheduler.Disruption(proposal))
-	}
-	if world.Live() {
-		result.Cluster = survey(situation, result.Plan, decision)
-	}
-	return result
 }

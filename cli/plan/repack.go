@@ -53,7 +53,7 @@ func carriedOut(situation moves.Situation, plan *scheduler.Plan) moves.Situation
 	}
 	for _, planned := range plan.Nodes {
 		input := scheduler.NodeInput{Claim: lifecycle.NewClaim(planned, "planned:"+planned.Name, "", situation.Now)}
-		add(input, planned.Pods, &lifecycle.Facts{NodeInput: input, Pool: planned.Pool, Surroundings: &snapshot, Now: situation.Now}, planned.Offering.Price)
+		add(input, planned.Pods, &lifecycle.Facts{NodeInput: input, Pool: planned.Pool, Cluster: &snapshot, Now: situation.Now}, planned.Offering.Price)
 	}
 	situation.Snapshot = &snapshot
 	situation.Facts = func(node *scheduler.Node) *lifecycle.Facts { return facts[node] }
@@ -86,7 +86,7 @@ func takenOver(situation moves.Situation) moves.Situation {
 		if prices[node] == 0 {
 			return nil
 		}
-		return &lifecycle.Facts{NodeInput: node.NodeInput, Pool: heir, Surroundings: &snapshot, Now: situation.Now}
+		return &lifecycle.Facts{NodeInput: node.NodeInput, Pool: heir, Cluster: &snapshot, Now: situation.Now}
 	}
 	return situation
 }

@@ -17,9 +17,7 @@ func (r Report) HTML(w io.Writer) error {
 	for _, node := range r.Plan.Nodes {
 		shown.Nodes = append(shown.Nodes, page.Planned(node, r.Cluster != nil))
 	}
-	for _, refusal := range r.Plan.Unschedulable {
-		shown.Waiting = append(shown.Waiting, page.Waiting{Pod: refusal.Pod, Code: refusal.Code, Reason: refusal.Reason()})
-	}
+	shown.Waiting = r.Plan.Unschedulable
 	due := section{"Nodes that are due to go", [][]string{{"Nodes", "Why"}}}
 	if r.Cluster != nil {
 		for _, n := range r.Cluster.Nodes {

@@ -20,6 +20,7 @@ type Document struct {
 	PricePerHour  float64          `json:"pricePerHour"`
 	SolveSeconds  float64          `json:"solveSeconds"`
 	Prices        string           `json:"prices,omitempty"`
+	Unchecked     []string         `json:"unchecked,omitempty"`
 	Cluster       *ClusterDocument `json:"cluster,omitempty"`
 }
 
@@ -33,6 +34,7 @@ type Node struct {
 	PricePerHour float64           `json:"pricePerHour"`
 	Labels       map[string]string `json:"labels,omitempty"`
 	Pods         []string          `json:"pods"`
+	Purpose      string            `json:"purpose,omitempty"`
 }
 
 // Existing is the pending pods that go to a node that is there or on its way.
@@ -72,7 +74,10 @@ func NewDocument(plan *scheduler.Plan, took time.Duration) Document {
 // JSON writes the report as a Document.
 func (r Report) JSON(w io.Writer) error {
 	doc := NewDocument(r.Plan, r.Took)
-	if doc.Prices = r.Prices; r.Cluster != nil {
+	for i := range doc.Nodes {
+		doc.Nodes[i].Purpose = r.Purpose[doc.Nodes[i].Name]
+	}
+	if doc.Prices, doc.Unchecked = r.Prices, r.Unchecked; r.Cluster != nil {
 		doc.Cluster = r.Cluster.document()
 	}
 	encoder := json.NewEncoder(w)

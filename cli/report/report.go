@@ -14,6 +14,10 @@ import (
 type Report struct {
 	Plan *scheduler.Plan
 	Took time.Duration
+	// Purpose says, by name, what each new node is bought for.
+	Purpose map[string]string
+	// Unchecked says, in sentences, what could not be checked.
+	Unchecked []string
 	// Prices says where types and prices come from.
 	Prices string
 	// Cluster is nil unless a live cluster with nodes was read.
@@ -63,9 +67,19 @@ func (r Report) notes() (lines []string) {
 	if later > 0 {
 		lines = append(lines, quantity.Count(later, "more node")+" would be removed as the budget allows.")
 	}
+	var spare []finding
+	for _, node := range r.Plan.Nodes {
+		if len(node.Pods) == 0 && r.Purpose[node.Name] != "" {
+			spare = append(spare, finding{node.Name, r.Purpose[node.Name]})
+		}
+	}
+	for _, group := range grouped(spare, 3) {
+		lines = append(lines, fmt.Sprintf("Bought %s: %s.", group.sentence, group.subject))
+	}
 	if r.Cluster != nil {
 		lines = append(lines, r.Cluster.summary()...)
 	}
+	lines = append(lines, r.Unchecked...)
 	if r.Prices != "" {
 		lines = append(lines, "Types and prices are from "+r.Prices+".")
 	}

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,23 +13,22 @@ import (
 )
 
 // CheckPools returns a usage error if a pool is invalid or leaves no instance type.
-func (w *World) CheckPools() error {
-	byName := func(a, b scheduler.Pool) int { return cmp.Compare(a.Spec.String(), b.Spec.String()) }
-	for _, pool := range slices.SortedFunc(slices.Values(w.Snapshot.Pools), byName) {
+func (s *Source) CheckPools(pools []scheduler.Pool) error {
+	for _, pool := range pools {
 		if pool.Spec.Problem != "" {
 			return cli.Usagef("%s: %s", pool.Spec.Ref, pool.Spec.Problem)
 		}
 		if pool.Paused != "" && len(pool.InstanceTypes) == 0 {
 			continue // Its node class does not resolve, which the plan says.
 		}
-		if w.market.builtin {
+		if s.types.builtin {
 			pool.Spec = pool.Spec.DeepCopy()
 			pool.Spec.Requirements = slices.DeleteFunc(pool.Spec.Requirements, func(r v1.Requirement) bool {
 				return beyondBuiltinCatalog(r, pool.InstanceTypes)
 			})
 		}
 		if cause := scheduler.Unsatisfiable(pool); cause != "" {
-			return cli.Usagef("%s: %s (types are from %s)", pool.Spec.Ref, cause, w.Prices)
+			return cli.Usagef("%s: %s (types are from %s)", pool.Spec.Ref, cause, s.Prices)
 		}
 	}
 	return nil

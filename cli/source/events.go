@@ -12,12 +12,12 @@ import (
 
 // Events returns what Joiner's daemon has said about an object, the latest first. An object from a
 // manifest has none.
-func (w *World) Events(ctx context.Context, object metav1.Object) ([]corev1.Event, error) {
-	if !w.Live() || object.GetUID() == "" {
+func (s *Source) Events(ctx context.Context, object metav1.Object) ([]corev1.Event, error) {
+	if !s.Live() || object.GetUID() == "" {
 		return nil, nil
 	}
 	selector := fields.Set{"involvedObject.name": object.GetName(), "involvedObject.uid": string(object.GetUID()), "source": "joiner"}
-	list, err := w.clients.Kube.CoreV1().Events(object.GetNamespace()).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
+	list, err := s.clients.Kube.CoreV1().Events(object.GetNamespace()).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
 	if err != nil {
 		return nil, fmt.Errorf("the daemon's events cannot be read: %w", err)
 	}

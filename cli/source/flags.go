@@ -1,4 +1,4 @@
-// Package source gathers what plan and explain work on: a live cluster, manifests, or one laid over the other.
+// Package source gathers what plan and explain work on: a live cluster, manifests, or manifests applied to a cluster.
 package source
 
 import (

@@ -4,88 +4,99 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/quantity"
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/cli/manifest"
 	"joiner.dev/joiner/cloud"
-	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/controller/state"
 	"joiner.dev/joiner/informers"
-	"joiner.dev/joiner/scheduler"
 )
 
-// pool is a pool as the cluster has it, and as the manifests would leave it. Either is nil if it
-// does not exist or resolve. They are the same if the manifests do not touch it.
-type pool struct{ before, after *pools.Resolved }
-
-func classRef(p *api.Pool) api.Ref {
-	return api.Ref{Kind: p.ClassRef.Kind, Name: p.ClassRef.Name}
-}
-
-// resolvePools gives the snapshot the cluster's pools, with those of the manifests in their places.
-func (w *World) resolvePools(ctx context.Context, cluster *informers.Cluster, input *manifest.Input) error {
-	liveClass := func(p *api.Pool) *api.NodeClass {
-		if class := cluster.Class(classRef(p)); class != nil {
-			return class.Class
+// resolvePools asks the chosen provider about every pool, as the daemon's workers would.
+func (s *Source) resolvePools(ctx context.Context) error {
+	s.types.moveTo(s.Cluster.Nodes())
+	provider := s.types.provider()
+	for _, pool := range s.Cluster.Pools() {
+		class := s.Cluster.ClassOf(pool.Spec)
+		resolved, err := state.Resolve(ctx, provider, pool.Spec, class)
+		if _, definite := errors.AsType[*cloud.ConfigError](err); err != nil && !definite {
+			return fmt.Errorf("resolving %s: %w", pool.Spec.Ref, err)
 		}
-		return p.Class
-	}
-	specs, classes := map[api.Ref]*api.Pool{}, map[api.Ref]*api.NodeClass{}
-	for _, live := range cluster.Pools() {
-		specs[live.Spec.Ref] = live.Spec
-	}
-	editedProvisioners, editedClasses := input.Settings(w.market.account == nil)
-	for _, p := range editedProvisioners {
-		specs[p.Ref] = p
-	}
-	for _, class := range editedClasses {
-		classes[class.Ref] = class
-	}
-
-	w.pools = map[api.Ref]*pool{}
-	provider := w.market.provider()
-	for ref, p := range specs {
-		if p.HasForeignClass() {
-			continue
+		if err == nil {
+			resolved.Template.Offline = s.types.account == nil
+			resolved.Template.ClassUnknown = class == nil && !s.Live()
 		}
-		class, classEdited := classes[classRef(p)]
-		if !classEdited {
-			class = liveClass(p)
-		}
-		resolved, err := pools.Resolve(ctx, provider, p, class)
-		planned := scheduler.Pool{Spec: p}
-		if _, definite := errors.AsType[*cloud.ConfigError](err); definite {
-			planned.Paused = err.Error()
-		} else if err != nil {
-			return fmt.Errorf("resolving %s: %w", ref, err)
-		} else {
-			planned.Spec, planned.InstanceTypes = resolved.Spec, resolved.Types
-		}
-		w.pools[ref] = &pool{after: resolved}
-		if live := cluster.Pool(ref); live != nil && live.Spec == p && !classEdited {
-			w.pools[ref].before = resolved
-			if planned.Paused == "" {
-				planned.Paused = hindrance(live)
-			}
-		} else if live != nil {
-			// A version that does not resolve has nothing to compare nodes with.
-			w.pools[ref].before, _ = pools.Resolve(ctx, provider, live.Spec, liveClass(live.Spec))
-		}
-		w.Snapshot.Pools = append(w.Snapshot.Pools, planned)
+		s.SetResolved(pool.Spec, resolved, err)
 	}
 	return nil
 }
 
-// hindrance says why the cluster's own autoscaler launches nothing for a pool, or returns "".
-func hindrance(live *informers.Pool) string {
-	ready := v1.FindCondition(live.Status.Conditions, v1.Ready)
-	switch {
-	case live.Spec.Deleting:
-		return "it is being deleted"
-	case ready != nil && ready.Status == metav1.ConditionFalse:
-		return fmt.Sprintf("its Ready condition is false (%s): %s", ready.Reason, ready.Message)
+// noteDrift finds the nodes that have drifted before the manifests are applied.
+func (s *Source) noteDrift(ctx context.Context) error {
+	if err := s.resolvePools(ctx); err != nil {
+		return err
 	}
-	return ""
+	s.DriftedBefore = map[informers.Key]bool{}
+	for _, node := range s.Cluster.Nodes() {
+		facts, _ := s.DryRun(informers.KeyOf(node))
+		s.DriftedBefore[informers.KeyOf(node)] = facts != nil && facts.Claim != nil && facts.Claim.Is(v1.ConditionDrifted)
+	}
+	return nil
+}
+
+// reportedPauses returns the pools that the cluster's own autoscaler reports as not Ready, with their node classes.
+func (s *Source) reportedPauses() map[*informers.Pool]*api.NodeClass {
+	paused := map[*informers.Pool]*api.NodeClass{}
+	for _, pool := range s.Cluster.Pools() {
+		if ready := v1.FindCondition(pool.Status.Conditions, v1.Ready); ready != nil && ready.Status == metav1.ConditionFalse {
+			paused[pool] = s.Cluster.ClassOf(pool.Spec)
+		}
+	}
+	return paused
+}
+
+// pauseUnedited takes that autoscaler's word, unless the manifests may have mended the pool.
+func (s *Source) pauseUnedited(reported map[*informers.Pool]*api.NodeClass) {
+	for pool, class := range reported {
+		if s.Cluster.Pool(pool.Spec.Ref) == pool && s.Cluster.ClassOf(pool.Spec) == class {
+			ready := v1.FindCondition(pool.Status.Conditions, v1.Ready)
+			s.Pause(pool.Spec.Ref, &cloud.ConfigError{Message: fmt.Sprintf("its Ready condition is false (%s): %s", ready.Reason, ready.Message)})
+		}
+	}
+}
+
+// noteUnchecked lists the machines if there is an account, and returns warnings about the drift that cannot be seen.
+func (s *Source) noteUnchecked(ctx context.Context) (warnings []string) {
+	if s.types.account == nil && slices.ContainsFunc(s.Cluster.Pools(), func(pool *informers.Pool) bool { return s.Cluster.ClassOf(pool.Spec) != nil }) {
+		s.Unchecked = append(s.Unchecked, "The node classes' images, subnets and security groups were not checked: that takes --cluster-name and an AWS account.")
+	}
+	withClass, hashedWithout := 0, 0
+	for _, node := range s.Cluster.Nodes() {
+		switch pool := s.PoolOf(node.NodeInput); {
+		case pool == nil || node.Claim == nil || node.Node == nil:
+		case s.Cluster.ClassOf(pool) != nil:
+			withClass++
+		case !s.Live() && node.Claim.Annotations[api.AnnotationTemplateHash] != "" && node.Claim.Annotations[api.AnnotationTemplateHash] != pool.TemplateHash().String():
+			hashedWithout++
+		}
+	}
+	if hashedWithout > 0 {
+		warnings = append(warnings, quantity.Count(hashedWithout, "node")+" could not be checked for a changed template, as the node class is not in the input")
+	}
+	if withClass == 0 {
+		return warnings
+	}
+	if s.types.account == nil {
+		return append(warnings, quantity.Count(withClass, "node")+" could not be checked for a changed image, subnet or security group without an AWS account")
+	}
+	machines, err := s.types.account.Machines(ctx)
+	if err != nil {
+		return append(warnings, fmt.Sprintf("%s could not be checked for a changed subnet or security group: %v", quantity.Count(withClass, "node"), err))
+	}
+	s.SetMachines(machines)
+	return warnings
 }

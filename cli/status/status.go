@@ -99,9 +99,7 @@ func (p *Page) current() page.Page {
 		for _, node := range status.Nodes {
 			shown.Nodes = append(shown.Nodes, page.Existing(node.Node, node.Price))
 		}
-		for _, waiting := range status.Waiting {
-			shown.Waiting = append(shown.Waiting, page.Waiting(waiting))
-		}
+		shown.Waiting = status.Waiting
 	}
 	return shown
 }

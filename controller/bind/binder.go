@@ -10,9 +10,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"k8s.io/utils/clock"
+
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/controller/metrics"
+	"joiner.dev/joiner/controller/queue"
+	"joiner.dev/joiner/controller/tuning"
+	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
@@ -29,15 +35,29 @@ const (
 	backlogHolds, backlogPoll = 5, 2 * time.Second
 )
 
+// Config is what a Binder depends on.
+type Config struct {
+	Options *tuning.Options
+	Cluster *informers.Cluster
+	Write   *write.Writer
+	Events  *events.Recorder
+	Metrics *metrics.Metrics
+	Clock   clock.PassiveClock
+
+	// Loop is its own.
+	Loop        queue.Loop
+	EnqueueNode func(informers.Key)
+}
+
 // Binder binds in rounds, one at a time. It alone decides when an initialised node's taint may go, so
 // no bind is ever on its way to a node that is open.
 type Binder struct {
-	*core.Env
+	Config
 
 	mutex sync.Mutex
 	holds map[informers.Key]*hold
-	// unsure are binds that got no answer. They count as made, and are repeated until they get one.
-	unsure []scheduler.Binding
+	// unanswered are binds that got no answer. They count as made, and are repeated until they get one.
+	unanswered []scheduler.Binding
 	// refused are pods whose bind the API server will not take.
 	refused map[types.UID]bool
 }
@@ -49,8 +69,8 @@ type hold struct {
 }
 
 // New returns a binder.
-func New(env *core.Env) *Binder {
-	return &Binder{Env: env, holds: map[informers.Key]*hold{}, refused: map[types.UID]bool{}}
+func New(config Config) *Binder {
+	return &Binder{Config: config, holds: map[informers.Key]*hold{}, refused: map[types.UID]bool{}}
 }
 
 func held(node *scheduler.Node) bool {
@@ -72,7 +92,7 @@ func (b *Binder) Offer(key informers.Key, node *scheduler.Node) (released bool) 
 	if b.holds[key] == nil {
 		b.holds[key] = &hold{since: b.Clock.Now()}
 	}
-	b.Queues.Bind.Kick()
+	b.Loop.Kick()
 	return b.holds[key].released
 }
 
@@ -82,16 +102,16 @@ func (b *Binder) Open(key informers.Key) {
 	defer b.mutex.Unlock()
 	if h := b.holds[key]; h != nil && !h.wanted {
 		h.wanted = true
-		b.Queues.Bind.Kick()
+		b.Loop.Kick()
 	}
 }
 
 // Round binds what can be bound now, and releases the nodes that have nothing more to wait for.
 func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
-	unsure := b.repeatUnsure(ctx)
+	unanswered := b.repeatUnanswered(ctx)
 	nodes, next := b.heldNodes()
 	if len(nodes) == 0 {
-		return next, unsure
+		return next, unanswered
 	}
 	started := b.Clock.Now()
 	snapshot := b.Cluster.Snapshot()
@@ -107,10 +127,10 @@ func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
 	b.Metrics.SolveSeconds.WithLabelValues("bind").Observe(b.Clock.Since(started).Seconds())
 	if len(round.Binds) > 0 {
 		// These binds may unblock others, so the round after decides about the nodes that took any.
-		b.Queues.Bind.KickAfter(betweenRounds)
+		b.Loop.KickAfter(betweenRounds)
 	}
 	busy := map[string]bool{}
-	for _, binding := range slices.Concat(round.Binds, b.unsure) {
+	for _, binding := range slices.Concat(round.Binds, b.unanswered) {
 		busy[binding.Node.Name] = true
 	}
 	backlog := slices.ContainsFunc(snapshot.Pending, func(pod *scheduler.Pod) bool { return pod.IsDaemon() && !pod.Unschedulable && !pod.Gated() })
@@ -126,7 +146,7 @@ func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
 		}
 		next = lifecycle.Sooner(next, b.release(node, busy[node.Name], longest))
 	}
-	return next, errors.Join(unsure, b.bindAll(ctx, round.Binds))
+	return next, errors.Join(unanswered, b.bindAll(ctx, round.Binds))
 }
 
 // overdue returns the nodes that have waited out the hold and take no other pod in this round. Joiner binds their
@@ -180,6 +200,6 @@ func (b *Binder) release(node *scheduler.Node, busy bool, longest time.Duration)
 		return at
 	}
 	h.released = true
-	b.Queues.Nodes.Add(key)
+	b.EnqueueNode(key)
 	return time.Time{}
 }

@@ -68,7 +68,7 @@ func (b *Binder) send(ctx context.Context, binding scheduler.Binding) (made bool
 		b.Metrics.Binds.WithLabelValues("lost").Inc()
 		if err = b.Write.RefreshPod(ctx, pod); err == nil || errors.Is(err, write.ErrGone) {
 			b.Cluster.WithdrawBound(pod)
-			b.touch(binding)
+			b.restartPause(binding)
 			return false, nil
 		}
 	case write.Refused(err):
@@ -82,12 +82,12 @@ func (b *Binder) send(ctx context.Context, binding scheduler.Binding) (made bool
 	}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	b.unsure = append(b.unsure, binding)
+	b.unanswered = append(b.unanswered, binding)
 	return false, fmt.Errorf("binding %s/%s to %s: %w", pod.Namespace, pod.Name, node, err)
 }
 
-// touch restarts the node's pause before it opens, and returns its hold.
-func (b *Binder) touch(binding scheduler.Binding) (current hold, ok bool) {
+// restartPause restarts the node's pause before it opens, and returns its hold.
+func (b *Binder) restartPause(binding scheduler.Binding) (current hold, ok bool) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	h := b.holds[informers.KeyOf(binding.Node)]
@@ -99,7 +99,7 @@ func (b *Binder) touch(binding scheduler.Binding) (current hold, ok bool) {
 }
 
 func (b *Binder) noteBind(binding scheduler.Binding) {
-	h, ok := b.touch(binding)
+	h, ok := b.restartPause(binding)
 	if binding.Pod.IsDaemon() {
 		return
 	}
@@ -109,12 +109,12 @@ func (b *Binder) noteBind(binding scheduler.Binding) {
 	}
 }
 
-// repeatUnsure sends the binds again that got no answer. It gives one up once its node is no longer held,
+// repeatUnanswered sends the binds again that got no answer. It gives one up once its node is no longer held,
 // or the hold has run out.
-func (b *Binder) repeatUnsure(ctx context.Context) (err error) {
-	unsure := b.unsure
-	b.unsure = nil
-	for _, binding := range unsure {
+func (b *Binder) repeatUnanswered(ctx context.Context) (err error) {
+	unanswered := b.unanswered
+	b.unanswered = nil
+	for _, binding := range unanswered {
 		longest := b.Options.BindHold
 		if binding.Pod.IsDaemon() {
 			// Its first try comes only after one hold.
@@ -135,7 +135,7 @@ func (b *Binder) repeatUnsure(ctx context.Context) (err error) {
 
 func (b *Binder) giveUp(ctx context.Context, binding scheduler.Binding) error {
 	if err := b.Write.RefreshPod(ctx, binding.Pod); err != nil && !errors.Is(err, write.ErrGone) {
-		b.unsure = append(b.unsure, binding)
+		b.unanswered = append(b.unanswered, binding)
 		return err
 	}
 	b.Cluster.WithdrawBound(binding.Pod)

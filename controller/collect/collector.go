@@ -5,17 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"reflect"
-	"sync/atomic"
 	"time"
+
+	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
-	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/launch"
-	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/queue"
+	"joiner.dev/joiner/controller/remove"
+	"joiner.dev/joiner/controller/state"
+	"joiner.dev/joiner/controller/tuning"
+	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
@@ -23,35 +28,34 @@ import (
 
 // Collector removes machines that nothing holds, and claims whose machine is gone.
 type Collector struct {
-	*core.Env
-	pools  *pools.Registry
-	listed atomic.Pointer[map[string]*cloud.Machine]
-}
+	Options *tuning.Options
+	Cluster *informers.Cluster
+	State   *state.State
+	Cloud   cloud.Provider
+	Clients informers.Clients
+	Write   *write.Writer
+	Remove  remove.Func
+	Metrics *metrics.Metrics
+	Clock   clock.PassiveClock
+	Log     *slog.Logger
 
-// New returns a collector.
-func New(env *core.Env, registry *pools.Registry) *Collector {
-	c := &Collector{Env: env, pools: registry}
-	c.listed.Store(&map[string]*cloud.Machine{})
-	return c
+	EnqueueNode func(informers.Key)
 }
-
-// Machine returns a machine as the latest listing showed it, or nil.
-func (c *Collector) Machine(providerID string) *cloud.Machine { return (*c.listed.Load())[providerID] }
 
 // Pass compares once.
 func (c *Collector) Pass(ctx context.Context) (time.Time, error) {
 	// Only what was old enough before the listing began can be judged by it.
-	settled := c.Clock.Now().Add(-c.Cloud.Traits().ReadLag - c.Options.CollectGrace)
+	cutoff := c.Clock.Now().Add(-c.Cloud.Traits().ReadLag - c.Options.CollectGrace)
 	next := c.Clock.Now().Add(c.Options.CollectInterval)
 	machines, err := c.Cloud.Machines(ctx)
 	if err != nil {
 		return next, fmt.Errorf("listing machines: %w", err)
 	}
-	c.remember(machines)
-	failures := []error{c.collectMachines(ctx, machines, settled)}
+	listed := c.remember(machines)
+	failures := []error{c.collectMachines(ctx, machines, cutoff)}
 	for _, node := range c.Cluster.Nodes() {
-		if node.Claim != nil && node.Claim.Status.ProviderID != "" && c.Machine(node.Claim.Status.ProviderID) == nil && c.Ours(node.NodeInput) {
-			if err := c.collectClaim(ctx, node, settled); !errors.Is(err, queue.ErrDone) {
+		if node.Claim != nil && node.Claim.Status.ProviderID != "" && listed[node.Claim.Status.ProviderID] == nil && c.State.Ours(node.NodeInput) {
+			if err := c.collectClaim(ctx, node, cutoff); !errors.Is(err, queue.ErrDone) {
 				failures = append(failures, err)
 			}
 		}
@@ -60,26 +64,23 @@ func (c *Collector) Pass(ctx context.Context) (time.Time, error) {
 }
 
 // remember keeps the listing for the drift rule, and requeues the nodes for which it is news.
-func (c *Collector) remember(machines []cloud.Machine) {
-	listed := make(map[string]*cloud.Machine, len(machines))
-	for i := range machines {
-		listed[machines[i].ProviderID] = &machines[i]
-	}
-	last := *c.listed.Swap(&listed)
+func (c *Collector) remember(machines []cloud.Machine) map[string]*cloud.Machine {
+	listed, last := c.State.SetMachines(machines)
 	for providerID, machine := range listed {
 		if before := last[providerID]; before == nil || !reflect.DeepEqual(before.SecurityGroupIDs, machine.SecurityGroupIDs) {
-			if node := c.Cluster.Holder(providerID); node != nil {
-				c.Queues.Nodes.Add(informers.KeyOf(node))
+			if node := c.Cluster.NodeOfMachine(providerID); node != nil {
+				c.EnqueueNode(informers.KeyOf(node))
 			}
 		}
 	}
+	return listed
 }
 
-func (c *Collector) collectMachines(ctx context.Context, machines []cloud.Machine, settled time.Time) error {
+func (c *Collector) collectMachines(ctx context.Context, machines []cloud.Machine, cutoff time.Time) error {
 	inFlight := launch.InFlight(c.Cluster)
 	var leaked []cloud.Machine
 	for _, machine := range machines {
-		if machine.LaunchedAt.Before(settled) && !inFlight[machine.LaunchID] && c.Cluster.Holder(machine.ProviderID) == nil {
+		if machine.LaunchedAt.Before(cutoff) && !inFlight[machine.LaunchID] && c.Cluster.NodeOfMachine(machine.ProviderID) == nil {
 			leaked = append(leaked, machine)
 		}
 	}
@@ -107,14 +108,14 @@ func (c *Collector) collectMachines(ctx context.Context, machines []cloud.Machin
 }
 
 // collectClaim looks at a claim whose machine the listing did not show.
-func (c *Collector) collectClaim(ctx context.Context, node *scheduler.Node, settled time.Time) error {
+func (c *Collector) collectClaim(ctx context.Context, node *scheduler.Node, cutoff time.Time) error {
 	_, err := c.Cloud.Machine(ctx, node.Claim.Status.ProviderID)
 	launched, _ := node.Claim.Since(v1.Launched)
 	switch {
 	case errors.Is(err, cloud.ErrTerminated):
 	case errors.Is(err, cloud.ErrNotFound):
 		// A Ready node proves that its machine lives, perhaps in another account or region than we ask.
-		if lifecycle.IsReady(node.Node) || !launched.Before(settled) {
+		if lifecycle.IsReady(node.Node) || !launched.Before(cutoff) {
 			return nil
 		}
 	case errors.Is(err, cloud.ErrForeign):
@@ -124,7 +125,7 @@ func (c *Collector) collectClaim(ctx context.Context, node *scheduler.Node, sett
 	}
 	if !node.Claim.Is(v1.Initialized) && !lifecycle.Deleting(node.NodeInput) {
 		ref, _ := api.Owner(node.Claim.Labels)
-		c.pools.Failed(ref, node.Claim.CreationTimestamp.Time, "MachineGone", "a machine ended before its node was up")
+		c.State.Failed(ref, node.Claim.CreationTimestamp.Time, "MachineGone", "a machine ended before its node was up")
 	}
 	return c.removeBy(ctx, node, c.Clock.Now(), "MachineGone", "its machine no longer exists")
 }

@@ -30,12 +30,12 @@ func (c *Collector) HandleNotice(ctx context.Context, notice cloud.Notice) error
 }
 
 func (c *Collector) handle(ctx context.Context, notice cloud.Notice) error {
-	node := c.Cluster.Holder(c.Cluster.ProviderID(notice.MachineID))
-	if node == nil || !c.Ours(node.NodeInput) || lifecycle.Disowned(node.NodeInput) {
+	node := c.Cluster.NodeOfMachine(c.Cluster.ProviderID(notice.MachineID))
+	if node == nil || !c.State.Ours(node.NodeInput) || lifecycle.Disowned(node.NodeInput) {
 		return nil
 	}
 	if labels := node.Labels(); notice.Kind == cloud.SpotInterruption && labels[corev1.LabelInstanceTypeStable] != "" {
-		c.pools.Outage(cloud.Failure{
+		c.State.Outage(cloud.Failure{
 			Kind: cloud.OutOfStock, InstanceType: labels[corev1.LabelInstanceTypeStable], Zone: labels[corev1.LabelTopologyZone],
 			CapacityType: api.Spot, Message: "the cloud is taking such spot machines back",
 		})

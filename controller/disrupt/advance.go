@@ -68,7 +68,7 @@ func (d *Disruptor) load(id string) *underway {
 	var carriers []*scheduler.Node
 	carriers, u.replacements = d.Cluster.InMove(id)
 	for _, node := range carriers {
-		if move, ok := lifecycle.MoveOf(node.NodeInput); ok && d.Ours(node.NodeInput) {
+		if move, ok := lifecycle.MoveOf(node.NodeInput); ok && d.State.Ours(node.NodeInput) {
 			// The copies are written one by one, so the furthest is the latest.
 			if slices.Index(phases, move.Phase) > slices.Index(phases, u.Phase) {
 				u.Move = move
@@ -130,7 +130,7 @@ func (d *Disruptor) problem(u *underway) string {
 		if move, _ := lifecycle.MoveOf(node.NodeInput); move.ID != u.ID || !lifecycle.HasTaint(node.Node, api.TaintDisrupted) {
 			return name + " is not tainted"
 		}
-		facts := d.facts(node)
+		facts := d.State.Facts(node)
 		if facts == nil {
 			return name + " is no longer Joiner's"
 		}
@@ -163,7 +163,7 @@ func (d *Disruptor) faultOf(u *underway, replacement *scheduler.Node) string {
 	case !lifecycle.IsReady(replacement.Node) && (u.Phase == api.Draining || d.Clock.Since(u.Since) >= d.Options.InitializationTimeout):
 		return "a replacement did not stay Ready"
 	}
-	if facts := d.facts(replacement); facts != nil && u.Cause == api.Drifted {
+	if facts := d.State.Facts(replacement); facts != nil && u.Cause == api.Drifted {
 		// It would be the next to go, and if each is so from the start, the rollout would never end.
 		if drift := facts.Outdated(); drift != nil {
 			return "a replacement is drifted itself: " + drift.Message
@@ -234,7 +234,7 @@ func (d *Disruptor) store(ctx context.Context, u *underway, move api.Move) (time
 // awaitReplacements needs no deadline of its own: the liveness rule removes one that does not come up.
 func (d *Disruptor) awaitReplacements(ctx context.Context, u *underway) (time.Time, error) {
 	for _, node := range u.staying {
-		if facts := d.facts(node); facts != nil {
+		if facts := d.State.Facts(node); facts != nil {
 			if lapsed := moves.Lapsed(facts, u.Cause); lapsed != "" {
 				return d.callOff(ctx, u, lapsed)
 			}

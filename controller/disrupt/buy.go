@@ -16,30 +16,29 @@ func (d *Disruptor) buy(ctx context.Context, u *underway) (move api.Move, proble
 	const unlockedTries = 2
 	if move = u.Move; move.Cause == api.Empty {
 		// Nothing needs a place, so the rest of the cluster is not looked at.
-		if facts := d.facts(u.staying[0]); facts != nil && facts.Pool != nil {
+		if facts := d.State.Facts(u.staying[0]); facts != nil && facts.Pool != nil {
 			return move, moves.Recheck(facts, move.Cause, nil), nil
 		}
 		return move, "its pool is gone", nil
 	}
-	evictions, err := d.evictor.Evictions(ctx)
-	if err != nil {
+	if err := d.LoadRecords(ctx); err != nil {
 		return move, "", err
 	}
 	for try, done := 0, false; !done; try++ {
 		var proposal moves.Proposal
-		purchases, limited := d.planner.Purchases(), false
+		drafted, limited := d.Planner.Drafted(), false
 		confirm := func() {
-			situation := d.situation(evictions)
+			situation := d.situation()
 			proposal, problem = moves.Confirm(situation, move)
 			limited = situation.Snapshot.Limited(situation.Planner)
 		}
 		if try < unlockedTries {
 			confirm()
 		}
-		d.planner.Exclusively(func() {
+		d.Planner.Exclusively(func() {
 			if try == unlockedTries {
 				confirm()
-			} else if limited && len(proposal.Replacements) > 0 && purchases != d.planner.Purchases() {
+			} else if limited && len(proposal.Replacements) > 0 && drafted != d.Planner.Drafted() {
 				return
 			}
 			if done = true; problem == "" {
@@ -53,7 +52,7 @@ func (d *Disruptor) buy(ctx context.Context, u *underway) (move api.Move, proble
 func (d *Disruptor) draft(u *underway, move *api.Move, proposal moves.Proposal) {
 	purpose := fmt.Sprintf("to replace %s (%s)", strings.Join(move.Nodes, ", "), move.Cause)
 	for _, planned := range proposal.Replacements {
-		move.Replacements = append(move.Replacements, d.planner.Buy(planned, purpose, move.ID).Name)
+		move.Replacements = append(move.Replacements, d.Planner.Draft(planned, purpose, move.ID).Name)
 	}
 	move.Price, move.Saving, move.AtLimit, move.Moved = proposal.Price, proposal.Saving, proposal.AtLimit, api.Slots{}
 	for _, pod := range proposal.Pods {

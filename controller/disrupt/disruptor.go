@@ -1,6 +1,6 @@
 // Package disrupt carries out moves: the removals that Joiner makes of its own accord.
 //
-// A move is stored on its nodes with their taint. It settles, launches its replacements, and drains;
+// A move is stored on its nodes with their taint. It waits for late pods (the phase Settling), launches its replacements, and drains;
 // anything unexpected before its nodes are deleted calls it off.
 package disrupt
 
@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -15,78 +16,96 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"k8s.io/utils/clock"
+
 	"joiner.dev/joiner/api"
-	"joiner.dev/joiner/controller/bind"
-	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/events"
 	"joiner.dev/joiner/controller/evict"
-	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/provision"
+	"joiner.dev/joiner/controller/queue"
+	"joiner.dev/joiner/controller/remove"
+	"joiner.dev/joiner/controller/state"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/controller/write"
+	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/scheduler"
 )
 
+// Config is what a Disruptor depends on.
+type Config struct {
+	Options *tuning.Options
+	Cluster *informers.Cluster
+	State   *state.State
+	Write   *write.Writer
+	Remove  remove.Func
+	Events  *events.Recorder
+	Metrics *metrics.Metrics
+	Clock   clock.PassiveClock
+	Log     *slog.Logger
+	// Planner shares the pools' limits with it, and Evictor drains its nodes.
+	Planner *provision.Planner
+	Evictor *evict.Evictor
+	// LoadRecords must have succeeded before the state's evictions count.
+	LoadRecords func(context.Context) error
+
+	// Loop and Moves are its own. They run Pass and Advance.
+	Loop        queue.Loop
+	Moves       *queue.Queue[string]
+	OpenNode    func(informers.Key)
+	WakeEvictor func()
+}
+
 // Disruptor starts moves in one loop, so that no budget is spent twice, and advances each on its own.
 type Disruptor struct {
-	*core.Env
-	pools   *pools.Registry
-	planner *provision.Planner
-	binder  *bind.Binder
-	evictor *evict.Evictor
-	facts   func(*scheduler.Node) *lifecycle.Facts
-	halts   halts
-	pace    pace
+	Config
+	halts halts
+	pace  pace
 	// nodeWrites and podWrites meter steering.
 	nodeWrites, podWrites *rate.Limiter
 
-	// doubtful are Nodes that a write without an answer may have tainted.
-	doubtful []*corev1.Node
+	// unanswered are Nodes that a write without an answer may have tainted.
+	unanswered []*corev1.Node
 
 	mutex    sync.Mutex
 	progress map[string]*progress
 	// refusals counts, by pool, the moves in a row that failed their second check.
 	refusals map[api.Ref]int
-	latest   moves.Decision
 }
 
 // New returns a disruptor.
-func New(env *core.Env, registry *pools.Registry, pool *provision.Planner, binder *bind.Binder, evictor *evict.Evictor,
-	facts func(*scheduler.Node) *lifecycle.Facts,
-) *Disruptor {
-	steering := rate.Every(env.Options.DisruptionInterval / steeringWrites)
+func New(config Config) *Disruptor {
+	steering := rate.Every(config.Options.DisruptionInterval / steeringWrites)
 	return &Disruptor{
-		nodeWrites: rate.NewLimiter(steering, steeringWrites), podWrites: rate.NewLimiter(steering, steeringWrites),
-		Env: env, pools: registry, planner: pool, binder: binder, evictor: evictor, facts: facts,
+		Config: config, nodeWrites: rate.NewLimiter(steering, steeringWrites), podWrites: rate.NewLimiter(steering, steeringWrites),
 		progress: map[string]*progress{}, refusals: map[api.Ref]int{},
 	}
 }
 
-func (d *Disruptor) situation(evictions api.Evictions) moves.Situation {
-	return moves.Situation{
-		Snapshot: d.planner.Snapshot(), Planner: d.Options.Planner, Facts: d.facts, Price: d.pools.Price,
-		Stalled: d.stalledNodes(), Evictions: evictions, ReadyTimeout: d.Options.SurgeWait, Halted: d.halted, PodsChanged: d.Cluster.PodsChanged, Now: d.Clock.Now(),
-		Steer: d.Options.Steer,
-	}
+// situation adds what only the process that carries moves out knows: which of them have failed.
+func (d *Disruptor) situation() moves.Situation {
+	situation := d.State.Situation()
+	situation.Stalled, situation.Halted = d.stalledNodes(), d.halted
+	return situation
 }
 
 // Pass starts the moves that may start now.
 func (d *Disruptor) Pass(ctx context.Context) (time.Time, error) {
 	next := d.Clock.Now().Add(d.Options.DisruptionInterval)
-	for ; len(d.doubtful) > 0; d.doubtful = d.doubtful[1:] {
-		if err := d.Write.RefreshNode(ctx, d.doubtful[0]); err != nil && !errors.Is(err, write.ErrGone) {
+	for ; len(d.unanswered) > 0; d.unanswered = d.unanswered[1:] {
+		if err := d.Write.RefreshNode(ctx, d.unanswered[0]); err != nil && !errors.Is(err, write.ErrGone) {
 			return next, err
 		}
 	}
-	if d.pools.Settling() {
+	if d.State.Resolving() {
 		return d.Clock.Now().Add(time.Second), nil
 	}
-	evictions, err := d.evictor.Evictions(ctx)
-	if err != nil {
+	if err := d.LoadRecords(ctx); err != nil {
 		return next, err
 	}
-	situation, decision := d.decide(evictions)
+	situation, decision := d.decide()
 	if d.Options.DryRun {
 		for _, proposal := range decision.Moves {
 			d.Events.Decide(events.Node(proposal.Nodes[0].NodeInput), "WouldDisrupt", "Would remove "+proposal.String())
@@ -104,9 +123,9 @@ func (d *Disruptor) Pass(ctx context.Context) (time.Time, error) {
 	return next, nil
 }
 
-func (d *Disruptor) decide(evictions api.Evictions) (moves.Situation, moves.Decision) {
+func (d *Disruptor) decide() (moves.Situation, moves.Decision) {
 	started, revision := d.Clock.Now(), d.Cluster.Revision()
-	situation := d.situation(evictions)
+	situation := d.situation()
 	situation.Resting = d.pace.resting(revision, started)
 	decision := moves.Decide(situation)
 	if !situation.Resting {
@@ -129,7 +148,7 @@ func (d *Disruptor) start(ctx context.Context, proposal moves.Proposal) error {
 	pool, _ := lifecycle.Owner(proposal.Nodes[0].NodeInput)
 	defer func() {
 		d.setProgress(move.ID, &progress{tainted: d.Clock.Now(), template: d.templateOf(pool)})
-		d.Queues.Moves.Add(move.ID)
+		d.Moves.Add(move.ID)
 	}()
 	changes := lifecycle.Changes{
 		AddTaints: []corev1.Taint{lifecycle.NoSchedule(api.TaintDisrupted)},
@@ -137,7 +156,7 @@ func (d *Disruptor) start(ctx context.Context, proposal moves.Proposal) error {
 	}
 	for _, node := range proposal.Nodes {
 		if err := d.patch(ctx, node, changes); err != nil {
-			d.doubtful = append(d.doubtful, node.Node)
+			d.unanswered = append(d.unanswered, node.Node)
 			return err
 		}
 	}
@@ -158,12 +177,9 @@ func (d *Disruptor) patch(ctx context.Context, node *scheduler.Node, changes lif
 
 // report tells of the nodes that are due and cannot go.
 func (d *Disruptor) report(decision moves.Decision) {
-	d.mutex.Lock()
-	d.latest = decision
-	d.mutex.Unlock()
 	d.Metrics.BlockedNodes.Reset()
 	d.Metrics.OverdueNodes.Reset()
-	reasons := map[api.Ref]string{}
+	reported := map[api.Ref]bool{}
 	for _, blocked := range decision.Blocked {
 		if blocked.Overdue && blocked.Cause == api.Expired {
 			d.Metrics.OverdueNodes.WithLabelValues(blocked.Pool.String()).Inc()
@@ -173,19 +189,12 @@ func (d *Disruptor) report(decision moves.Decision) {
 			continue
 		}
 		message := blocked.Node.Name + " " + blocked.String()
-		if reasons[blocked.Pool] == "" {
-			reasons[blocked.Pool] = message
+		if !reported[blocked.Pool] {
+			reported[blocked.Pool] = true
 			d.Events.Warn(events.Node(blocked.Node.NodeInput), "DisruptionBlocked", message)
 		} else {
 			d.Events.Mention(events.Node(blocked.Node.NodeInput), corev1.EventTypeWarning, "DisruptionBlocked", message)
 		}
 	}
-	d.pools.SetBlocked(reasons)
-}
-
-// Blocked returns the nodes that were due and could not go at the latest pass.
-func (d *Disruptor) Blocked() []moves.Blocked {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	return d.latest.Blocked
+	d.State.SetBlocked(decision.Blocked)
 }

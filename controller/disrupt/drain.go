@@ -22,7 +22,7 @@ func (d *Disruptor) drain(ctx context.Context, u *underway) (time.Time, error) {
 	}
 	var failures []error
 	for _, node := range u.staying {
-		facts := d.facts(node)
+		facts := d.State.Facts(node)
 		if facts == nil {
 			continue
 		}
@@ -30,9 +30,9 @@ func (d *Disruptor) drain(ctx context.Context, u *underway) (time.Time, error) {
 		if occupied, _ := lifecycle.Occupied(node.Pods, now); occupied && u.Cause == api.Empty {
 			return d.callOff(ctx, u, node.Name+" is no longer empty")
 		}
-		drained := lifecycle.Drain(node.Pods, time.Time{}, now).WorkloadsGone && d.evictor.MayStop(node.NodeInput)
+		drained := lifecycle.Drain(node.Pods, time.Time{}, now).WorkloadsGone && d.Evictor.MayStop(node.NodeInput)
 		// Deleting the node starts its terminationGracePeriod, which is for the pods that will not go by themselves.
-		if status := d.evictor.Status(node.Name); drained || status.Protected && moves.Forced(facts, u.Cause) {
+		if status := d.Evictor.Status(node.Name); drained || status.Protected && moves.Forced(facts, u.Cause) {
 			failures = append(failures, d.Remove(ctx, node.NodeInput, string(u.Cause), "the node is "+strings.ToLower(string(u.Cause))))
 		} else if status.Stuck != "" {
 			if status.Placeless {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ func (d *Disruptor) finish(ctx context.Context, u *underway) (time.Time, error) 
 			return now.Add(poll), nil
 		}
 		d.openReplacements(u)
-		if now.Sub(u.drained) < d.Options.BindHold && d.evictor.Awaits(u.draining.Nodes) {
+		if now.Sub(u.drained) < d.Options.BindHold && d.awaitsSuccessors(u.draining.Nodes) {
 			return now.Add(poll), nil
 		}
 	}
@@ -47,14 +48,14 @@ func (d *Disruptor) finish(ctx context.Context, u *underway) (time.Time, error) 
 // openReplacements lets kube-scheduler use the replacements.
 func (d *Disruptor) openReplacements(u *underway) {
 	for _, node := range u.replacements {
-		d.binder.Open(informers.KeyOf(node))
+		d.OpenNode(informers.KeyOf(node))
 	}
 }
 
 func (d *Disruptor) end(u *underway) {
 	if len(u.nodes) > 0 && u.draining != nil {
 		// Its nodes wake the move until they have gone, and it must not end twice.
-		d.Queues.Moves.AddAfter(u.ID, d.Options.DisruptionInterval)
+		d.Moves.AddAfter(u.ID, d.Options.DisruptionInterval)
 	} else {
 		d.setProgress(u.ID, nil)
 	}
@@ -64,11 +65,11 @@ func (d *Disruptor) end(u *underway) {
 	u.ended = true
 	if cause := u.draining.Cause; u.calledOff == "" {
 		d.Metrics.Moves.WithLabelValues(string(cause), "finished").Inc()
-		if cause != api.Underutilized || d.judge(*u.draining, u.pools) {
+		if cause != api.Underutilized || d.checkSaving(*u.draining, u.pools) {
 			d.resume(u.pools, cause)
 		}
 	}
-	d.Queues.Disrupt.KickAfter(poll)
+	d.Loop.KickAfter(poll)
 }
 
 // callOff deletes the replacements that no pod has come to, and lifts the taints.
@@ -96,12 +97,22 @@ func (d *Disruptor) callOff(ctx context.Context, u *underway, why string) (time.
 			return time.Time{}, err
 		}
 	}
-	d.Queues.Evict.Kick()
-	d.Queues.Disrupt.KickAfter(poll)
+	d.WakeEvictor()
+	d.Loop.KickAfter(poll)
 	return d.Clock.Now(), nil
 }
 
 // evictedSome reports whether one of the move's nodes is gone or going, so that its pods need the replacements.
 func (d *Disruptor) evictedSome(u *underway) bool {
 	return len(u.staying) < len(u.Nodes) && u.Phase == api.Draining
+}
+
+// awaitsSuccessors reports whether pods that were evicted from one of the nodes have successors that are not Ready yet.
+func (d *Disruptor) awaitsSuccessors(nodes []string) bool {
+	for _, eviction := range d.State.Evictions() {
+		if slices.Contains(nodes, eviction.Node) {
+			return true
+		}
+	}
+	return false
 }

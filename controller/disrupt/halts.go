@@ -34,7 +34,7 @@ type halt struct {
 }
 
 func (d *Disruptor) templateOf(ref api.Ref) string {
-	if pool := d.pools.LastGood(ref); pool != nil {
+	if pool := d.State.LastResolved(ref); pool != nil {
 		return fmt.Sprint(pool.Spec.Generation, pool.Template.Hash, pool.Template.Class.AMIs)
 	}
 	return ""

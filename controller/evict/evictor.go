@@ -5,6 +5,7 @@ package evict
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -12,11 +13,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"k8s.io/utils/clock"
+
 	"joiner.dev/joiner/api"
-	"joiner.dev/joiner/controller/bind"
-	"joiner.dev/joiner/controller/core"
 	"joiner.dev/joiner/controller/events"
-	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/controller/metrics"
+	"joiner.dev/joiner/controller/state"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
@@ -25,8 +28,6 @@ import (
 )
 
 const (
-	// Gather joins the changes that call for a round.
-	Gather = 100 * time.Millisecond
 	// afterAction is the time that controllers get to make successors before the next round.
 	afterAction = 300 * time.Millisecond
 	// poll is how often successors are looked at, as they start on nodes that announce nothing to this loop.
@@ -35,15 +36,31 @@ const (
 	quietWait = 30 * time.Second
 )
 
+// Config is what an Evictor depends on.
+type Config struct {
+	Options *tuning.Options
+	Cluster *informers.Cluster
+	State   *state.State
+	Clients informers.Clients
+	// Write has a rate limit of its own, so that evictions and binds do not wait for each other.
+	Write   *write.Writer
+	Events  *events.Recorder
+	Metrics *metrics.Metrics
+	Clock   clock.PassiveClock
+	Log     *slog.Logger
+	// LoadRecords must have succeeded before the state's evictions count.
+	LoadRecords func(context.Context) error
+
+	OpenNode                   func(informers.Key)
+	WakePlanner, WakeDisruptor func()
+}
+
 // Evictor is the loop.
 type Evictor struct {
-	*core.Env
-	pools  *pools.Registry
-	binder *bind.Binder
-	// writer has a rate limit of its own, so that evictions and binds do not wait for each other.
-	writer *write.Writer
+	Config
 
-	record record
+	// stored is the text of the evictions that this process last wrote to the ConfigMap.
+	stored string
 	// waits has since when each pod has waited for the same reason.
 	waits map[types.UID]waiting
 	// lastAction is when a pod last left each draining node.
@@ -51,9 +68,9 @@ type Evictor struct {
 
 	mutex    sync.Mutex
 	refusals map[types.UID]refusal
-	// doubtful are pods that a request without an answer may have changed.
-	doubtful []*scheduler.Pod
-	statuses map[string]Status
+	// unanswered are pods that a request without an answer may have changed.
+	unanswered []*scheduler.Pod
+	statuses   map[string]Status
 }
 
 type waiting struct {
@@ -74,8 +91,8 @@ type Status struct {
 }
 
 // New returns an evictor.
-func New(env *core.Env, registry *pools.Registry, binder *bind.Binder, writer *write.Writer) *Evictor {
-	return &Evictor{Env: env, pools: registry, binder: binder, writer: writer, refusals: map[types.UID]refusal{}}
+func New(config Config) *Evictor {
+	return &Evictor{Config: config, refusals: map[types.UID]refusal{}}
 }
 
 // Status returns how a node's drain stood at the latest round.
@@ -92,11 +109,10 @@ func (e *Evictor) MayStop(node scheduler.NodeInput) bool {
 
 // Round evicts the pods that may go now.
 func (e *Evictor) Round(ctx context.Context) (next time.Time, err error) {
-	evictions, err := e.Evictions(ctx)
-	if err = errors.Join(err, e.refreshDoubtful(ctx)); err != nil {
+	if err = errors.Join(e.LoadRecords(ctx), e.refreshUnanswered(ctx)); err != nil {
 		return time.Time{}, err
 	}
-	now := e.Clock.Now()
+	now, evictions := e.Clock.Now(), e.State.Evictions()
 	input := pacing.Input{
 		Planner: e.Options.Planner, Binds: e.Options.Bind, Released: e.Cluster.Released(), Evictions: evictions, Refused: e.refused(now),
 		ReadyTimeout: e.Options.SurgeWait, DrainTimeout: e.Options.DrainTimeout, Now: now,
@@ -105,8 +121,8 @@ func (e *Evictor) Round(ctx context.Context) (next time.Time, err error) {
 		e.publish(pacing.Round{}, nil, now)
 		return time.Time{}, nil
 	}
-	input.Snapshot = e.pools.Snapshot()
-	input.Nodes, input.Demand = e.draining(input.Snapshot.Nodes), lifecycle.Demand(input.Snapshot, e.Ours)
+	input.Snapshot = e.State.Snapshot()
+	input.Nodes, input.Demand = e.draining(input.Snapshot.Nodes), lifecycle.Demand(input.Snapshot, e.State.Ours)
 	round := pacing.Plan(input)
 	if err := e.store(ctx, round.Evictions); err != nil {
 		// Giving pods back takes nothing from a workload.
@@ -115,7 +131,7 @@ func (e *Evictor) Round(ctx context.Context) (next time.Time, err error) {
 	err = e.act(ctx, &round)
 	e.publish(round, input.Nodes, now)
 	if len(round.Evictions) < len(evictions) {
-		e.Queues.Disrupt.KickAfter(Gather)
+		e.WakeDisruptor()
 	}
 	switch {
 	case len(round.Evict)+len(round.Release) > 0:
@@ -124,6 +140,19 @@ func (e *Evictor) Round(ctx context.Context) (next time.Time, err error) {
 		return now.Add(e.Options.DisruptionInterval), err
 	}
 	return now.Add(poll), err
+}
+
+// store keeps the evictions in Joiner's ConfigMap, because they outlive the nodes that they were made on.
+func (e *Evictor) store(ctx context.Context, evictions api.Evictions) error {
+	if text := api.Encode(evictions); text != e.stored {
+		e.stored = ""
+		if err := e.Write.ConfigMapKey(ctx, e.Options.Namespace, state.ConfigMap, api.EvictionsKey, text); err != nil {
+			return err
+		}
+		e.stored = text
+	}
+	e.State.SetEvictions(evictions)
+	return nil
 }
 
 func (e *Evictor) allLate(evictions api.Evictions) bool {
@@ -138,7 +167,7 @@ func (e *Evictor) allLate(evictions api.Evictions) bool {
 // draining returns those of our nodes that take no new pods and are to lose the ones that they have.
 func (e *Evictor) draining(nodes []*scheduler.Node) (draining []pacing.Node) {
 	for _, node := range nodes {
-		if !lifecycle.HasTaint(node.Node, api.TaintDisrupted) || !lifecycle.Draining(node.NodeInput) || !e.Ours(node.NodeInput) {
+		if !lifecycle.HasTaint(node.Node, api.TaintDisrupted) || !lifecycle.Draining(node.NodeInput) || !e.State.Ours(node.NodeInput) {
 			continue
 		}
 		pool, _ := lifecycle.Owner(node.NodeInput)
@@ -156,7 +185,7 @@ func (e *Evictor) draining(nodes []*scheduler.Node) (draining []pacing.Node) {
 
 // mayDrain is false for a move that is about to be called off, or whose drain is not yet stored on all of its nodes.
 func (e *Evictor) mayDrain(node *scheduler.Node, move api.Move) bool {
-	pool := e.Pool(node.NodeInput)
+	pool := e.State.PoolOf(node.NodeInput)
 	if move.Cause == api.Empty || e.Options.PauseDisruption || pool == nil || pool.Settings.Paused || lifecycle.Disowned(node.NodeInput) {
 		return false
 	}
@@ -181,13 +210,13 @@ func (e *Evictor) publish(round pacing.Round, nodes []pacing.Node, now time.Time
 			current, known := e.waits[wait.Pod.UID]
 			if !known || current.reason != wait.For {
 				if current = (waiting{wait.For, now}); wait.For == pacing.Place && wait.Held == nil {
-					e.PlanNow()
+					e.WakePlanner()
 				}
 			}
 			waits[wait.Pod.UID] = current
 			// Successors that Joiner can bind must have come before kube-scheduler gets the node.
 			if wait.Held != nil && now.Sub(lastAction[node.Name]) >= afterAction {
-				e.binder.Open(informers.KeyOf(wait.Held))
+				e.OpenNode(informers.KeyOf(wait.Held))
 			}
 			switch waited := now.Sub(current.since); {
 			case wait.For == pacing.Stuck:

@@ -12,7 +12,7 @@ import (
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/controller/events"
-	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/controller/state"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -21,7 +21,7 @@ const surgesKey = "surges"
 // ScaleBack undoes the stored surges, for which an earlier release gave Deployments a second replica. Their
 // ReplicaSets keep the Ready pod. It is done once none is left.
 func (e *Evictor) ScaleBack(ctx context.Context) (next time.Time, err error) {
-	data, err := e.state(ctx)
+	data, err := e.Write.ConfigMapData(ctx, e.Options.Namespace, state.ConfigMap)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -41,14 +41,14 @@ func (e *Evictor) ScaleBack(ctx context.Context) (next time.Time, err error) {
 		}
 	}
 	if len(surges) < recorded {
-		err = errors.Join(err, e.writer.ConfigMapKey(ctx, e.Options.Namespace, pools.StateConfigMap, surgesKey, api.Encode(surges)))
+		err = errors.Join(err, e.Write.ConfigMapKey(ctx, e.Options.Namespace, state.ConfigMap, surgesKey, api.Encode(surges)))
 	}
 	return next, err
 }
 
 // scaleBack leaves any count but two alone, as that is someone else's decision.
 func (e *Evictor) scaleBack(ctx context.Context, namespace, name string) error {
-	if known := e.Cluster.Surroundings().Workloads[scheduler.NewWorkloadKey(namespace, "Deployment", name)]; known == nil || known.Replicas != 2 {
+	if known := e.Cluster.SnapshotWithoutNodes().Workloads[scheduler.NewWorkloadKey(namespace, "Deployment", name)]; known == nil || known.Replicas != 2 {
 		return nil
 	}
 	deployments := e.Clients.Kube.AppsV1().Deployments(namespace)

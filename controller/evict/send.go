@@ -52,8 +52,8 @@ func (e *Evictor) act(ctx context.Context, round *pacing.Round) error {
 			requests = append(requests, request{pod, send})
 		}
 	}
-	add(round.Restore, e.writer.Restore)
-	add(round.Release, func(ctx context.Context, pod *scheduler.Pod) error { return e.writer.Release(ctx, pod, e.Clock.Now()) })
+	add(round.Restore, e.Write.Restore)
+	add(round.Release, func(ctx context.Context, pod *scheduler.Pod) error { return e.Write.Release(ctx, pod, e.Clock.Now()) })
 	add(round.Evict, e.evict)
 	failures := make([]error, len(requests))
 	workqueue.ParallelizeUntil(ctx, e.Options.Workers, len(requests), func(i int) {
@@ -82,7 +82,7 @@ func (e *Evictor) withoutRefused(round *pacing.Round, pods []*scheduler.Pod) (se
 // evict reads the pod first, as it may have turned Ready or gained a protection. A precondition on its version
 // cannot do that: an eviction that fails one has already spent the PodDisruptionBudget.
 func (e *Evictor) evict(ctx context.Context, pod *scheduler.Pod) error {
-	if err := e.writer.RefreshPod(ctx, pod); err != nil {
+	if err := e.Write.RefreshPod(ctx, pod); err != nil {
 		return err
 	}
 	current := e.Cluster.Pod(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
@@ -90,7 +90,7 @@ func (e *Evictor) evict(ctx context.Context, pod *scheduler.Pod) error {
 		current.Protection(e.Clock.Now()).Holds() {
 		return nil
 	}
-	err := e.writer.Evict(ctx, pod)
+	err := e.Write.Evict(ctx, pod)
 	if err == nil {
 		e.Metrics.Evictions.WithLabelValues("evicted").Inc()
 	} else if isRefusal(err) {
@@ -111,7 +111,7 @@ func (e *Evictor) note(pod *scheduler.Pod, err error) error {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	if !apierrors.IsTooManyRequests(err) && !write.Refused(err) {
-		e.doubtful = append(e.doubtful, pod)
+		e.unanswered = append(e.unanswered, pod)
 	}
 	if !isRefusal(err) {
 		return err
@@ -121,10 +121,10 @@ func (e *Evictor) note(pod *scheduler.Pod, err error) error {
 	return nil
 }
 
-// refreshDoubtful must succeed before a round, which could otherwise count on a pod that has gone.
-func (e *Evictor) refreshDoubtful(ctx context.Context) error {
-	for ; len(e.doubtful) > 0; e.doubtful = e.doubtful[1:] {
-		if err := e.writer.RefreshPod(ctx, e.doubtful[0]); err != nil && !errors.Is(err, write.ErrGone) {
+// refreshUnanswered must succeed before a round, which could otherwise count on a pod that has gone.
+func (e *Evictor) refreshUnanswered(ctx context.Context) error {
+	for ; len(e.unanswered) > 0; e.unanswered = e.unanswered[1:] {
+		if err := e.Write.RefreshPod(ctx, e.unanswered[0]); err != nil && !errors.Is(err, write.ErrGone) {
 			return err
 		}
 	}

@@ -31,7 +31,7 @@ func (l *Launcher) launch(ctx context.Context, claims []*v1.NodeClaim) error {
 	if !ordered || len(order.Choices) == 0 {
 		return l.abandon(ctx, claims, "NotPlanned", "Joiner did not plan this claim, so its pods are planned anew")
 	}
-	pool := l.pools.LastGood(ref)
+	pool := l.State.LastResolved(ref)
 	if pool == nil {
 		return fmt.Errorf("%s is not resolved", ref)
 	}
@@ -43,7 +43,7 @@ func (l *Launcher) launch(ctx context.Context, claims []*v1.NodeClaim) error {
 		Taints: slices.Concat(first.Spec.Taints, first.Spec.StartupTaints, []corev1.Taint{lifecycle.NoSchedule(api.TaintNotReady)}),
 	})
 	if problem, ok := errors.AsType[*cloud.ConfigError](err); ok {
-		l.pools.Failed(ref, first.CreationTimestamp.Time, problem.Reason, problem.Message)
+		l.State.Failed(ref, first.CreationTimestamp.Time, problem.Reason, problem.Message)
 		return l.abandon(ctx, claims, string(cloud.Refused), problem.Message)
 	} else if err != nil {
 		l.warn(claims, err)
@@ -70,7 +70,7 @@ func (l *Launcher) launch(ctx context.Context, claims []*v1.NodeClaim) error {
 
 func (l *Launcher) awaitTurn(ctx context.Context, machines int) error {
 	now := l.Clock.Now()
-	delay := l.Launches.ReserveN(now, machines).DelayFrom(now)
+	delay := l.limiter.ReserveN(now, machines).DelayFrom(now)
 	if delay == 0 {
 		return nil
 	}
@@ -144,7 +144,7 @@ func (l *Launcher) call(ctx context.Context, launch api.Launch) error {
 		l.warn(l.waiting(launch), err)
 		return err
 	}
-	return l.settle(ctx, launch, outcome)
+	return l.recordOutcome(ctx, launch, outcome)
 }
 
 // outcome repeats a launch for as long as its claims can live. After that the cloud may have forgotten

@@ -8,33 +8,59 @@ package launch
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+	"k8s.io/utils/clock"
+
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/controller/core"
-	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/controller/metrics"
+	"joiner.dev/joiner/controller/queue"
+	"joiner.dev/joiner/controller/remove"
+	"joiner.dev/joiner/controller/state"
+	"joiner.dev/joiner/controller/tuning"
+	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
 )
 
 const (
-	// Gather is how long a claim waits for equal ones to share its call.
-	Gather = 100 * time.Millisecond
-
 	firstRetry   = 250 * time.Millisecond
 	longestRetry = 30 * time.Second
 )
 
+// Config is what a Launcher depends on.
+type Config struct {
+	Options *tuning.Options
+	Cluster *informers.Cluster
+	State   *state.State
+	Cloud   cloud.Provider
+	Write   *write.Writer
+	Remove  remove.Func
+	Events  *events.Recorder
+	Metrics *metrics.Metrics
+	Clock   clock.Clock
+	Log     *slog.Logger
+
+	// Loop is its own.
+	Loop        queue.Loop
+	WakePlanner func()
+}
+
 // Launcher runs each launch in a goroutine of its own, so that a stuck one delays no other.
 type Launcher struct {
-	*core.Env
-	pools   *pools.Registry
+	Config
+	limiter *rate.Limiter
 	running sync.WaitGroup
 
 	mutex sync.Mutex
@@ -51,22 +77,33 @@ type try struct {
 }
 
 // New returns a launcher.
-func New(env *core.Env, registry *pools.Registry) *Launcher {
-	return &Launcher{Env: env, pools: registry, tries: map[string]*try{}}
+func New(config Config) *Launcher {
+	return &Launcher{Config: config, limiter: rate.NewLimiter(rate.Limit(config.Options.LaunchRate), config.Options.LaunchBurst), tries: map[string]*try{}}
+}
+
+// Room returns how many more claims the launch rate can serve well before they would time out.
+func (l *Launcher) Room() int {
+	room := l.limiter.TokensAt(l.Clock.Now()) + l.Options.LaunchRate*l.Options.LivenessTimeout.Seconds()/2
+	for _, claim := range l.Cluster.Unlaunched() {
+		if claim.Annotations[api.AnnotationLaunch] == "" && l.State.Ours(scheduler.NodeInput{Claim: claim}) {
+			room--
+		}
+	}
+	return int(min(max(room, 0), math.MaxInt32))
 }
 
 // Run launches until ctx ends.
 func (l *Launcher) Run(ctx context.Context) {
 	defer l.running.Wait()
-	l.Queues.Launch.Run(ctx, l.dispatch)
+	l.Loop.Run(ctx, l.dispatch)
 }
 
 func stored(claim *v1.NodeClaim) (api.Launch, bool) {
 	return api.Stored[api.Launch](claim.Annotations, api.AnnotationLaunch)
 }
 
-// Unsettled reports whether a claim without a provider ID may yet turn out to have a machine.
-func Unsettled(claim *v1.NodeClaim) bool {
+// OutcomeUnknown reports whether a claim without a provider ID may yet turn out to have a machine.
+func OutcomeUnknown(claim *v1.NodeClaim) bool {
 	_, launching := stored(claim)
 	return claim.Status.ProviderID == "" && (launching || claim.Annotations[api.AnnotationAdopted] != "")
 }
@@ -87,7 +124,7 @@ func (l *Launcher) dispatch(ctx context.Context) (next time.Time, _ error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	claims := slices.DeleteFunc(l.Cluster.Unlaunched(), func(claim *v1.NodeClaim) bool {
-		return informers.IsDraft(claim) || !l.Ours(scheduler.NodeInput{Claim: claim})
+		return informers.IsDraft(claim) || !l.State.Ours(scheduler.NodeInput{Claim: claim})
 	})
 	l.prune(claims)
 	now, fresh := l.Clock.Now(), map[string][]*v1.NodeClaim{}
@@ -107,7 +144,7 @@ func (l *Launcher) dispatch(ctx context.Context) (next time.Time, _ error) {
 		case claim.DeletionTimestamp != nil && launching:
 			l.start(ctx, []string{claim.Name}, func(ctx context.Context) error { return l.unstamp(ctx, claim) })
 		case claim.DeletionTimestamp == nil:
-			fresh[likeness(claim)] = append(fresh[likeness(claim)], claim)
+			fresh[callKey(claim)] = append(fresh[callKey(claim)], claim)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(fresh)) {
@@ -155,7 +192,7 @@ func (l *Launcher) start(ctx context.Context, names []string, job func(context.C
 			try.busy, try.next = false, l.Clock.Now().Add(min(longestRetry, firstRetry<<min(try.failures, 10)))
 			try.failures++
 		}
-		l.Queues.Launch.Kick()
+		l.Loop.Kick()
 	})
 }
 
@@ -167,8 +204,8 @@ func (l *Launcher) markAnswered(claims []*v1.NodeClaim, launchID string) {
 	}
 }
 
-// likeness is the same for claims that one call can serve.
-func likeness(claim *v1.NodeClaim) string {
+// callKey is the same for claims that one call can serve.
+func callKey(claim *v1.NodeClaim) string {
 	order, _ := api.Stored[api.Order](claim.Annotations, api.AnnotationOrder)
 	devices := map[string]string{}
 	for name, quantity := range claim.Spec.Resources.Requests {

@@ -81,6 +81,6 @@ func (r *Reconciler) adopt(ctx context.Context, facts *lifecycle.Facts) (pending
 func (r *Reconciler) expectsNode(ref api.Ref) bool {
 	return slices.ContainsFunc(r.Cluster.Nodes(), func(node *scheduler.Node) bool {
 		owner, _ := lifecycle.Owner(node.NodeInput)
-		return owner == ref && node.Node == nil && (node.Claim.Is(v1.Launched) || launch.Unsettled(node.Claim))
+		return owner == ref && node.Node == nil && (node.Claim.Is(v1.Launched) || launch.OutcomeUnknown(node.Claim))
 	})
 }

@@ -9,38 +9,48 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"k8s.io/utils/clock"
+
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/controller/bind"
-	"joiner.dev/joiner/controller/collect"
-	"joiner.dev/joiner/controller/core"
+	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/controller/events"
-	"joiner.dev/joiner/controller/evict"
-	"joiner.dev/joiner/controller/launch"
-	"joiner.dev/joiner/controller/pools"
-	"joiner.dev/joiner/controller/provision"
+	"joiner.dev/joiner/controller/metrics"
+	"joiner.dev/joiner/controller/remove"
+	"joiner.dev/joiner/controller/state"
+	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
 )
 
-const (
-	// statusDelay and dueDelay gather the changes of many nodes into one pass.
-	statusDelay = time.Second
-	dueDelay    = 100 * time.Millisecond
-	// recheck is the wait for something that no watch announces.
-	recheck = 2 * time.Second
-)
+// recheck is the wait for something that no watch announces.
+const recheck = 2 * time.Second
+
+// Config is what a Reconciler depends on.
+type Config struct {
+	Options *tuning.Options
+	Cluster *informers.Cluster
+	State   *state.State
+	Cloud   cloud.Provider
+	Clients informers.Clients
+	Write   *write.Writer
+	Remove  remove.Func
+	Events  *events.Recorder
+	Metrics *metrics.Metrics
+	Clock   clock.PassiveClock
+	// OfferToBinder reports whether the binder is done with a node, and MayStop whether the evictor is.
+	OfferToBinder func(informers.Key, *scheduler.Node) bool
+	MayStop       func(scheduler.NodeInput) bool
+
+	WakePlanner, WakeLauncher, WakeDisruptor, WakeEvictor, WakeStatus func()
+	EnqueueMove                                                       func(id string)
+}
 
 // Reconciler is what the node workers run.
 type Reconciler struct {
-	*core.Env
-	pools     *pools.Registry
-	planner   *provision.Planner
-	binder    *bind.Binder
-	collector *collect.Collector
-	evictor   *evict.Evictor
+	Config
 
 	mutex    sync.Mutex
 	memories map[informers.Key]memory
@@ -55,8 +65,8 @@ type memory struct {
 }
 
 // New returns a reconciler.
-func New(env *core.Env, registry *pools.Registry, pool *provision.Planner, binder *bind.Binder, collector *collect.Collector, evictor *evict.Evictor) *Reconciler {
-	return &Reconciler{Env: env, pools: registry, planner: pool, binder: binder, collector: collector, evictor: evictor, memories: map[informers.Key]memory{}}
+func New(config Config) *Reconciler {
+	return &Reconciler{Config: config, memories: map[informers.Key]memory{}}
 }
 
 // Reconcile brings one node a step further.
@@ -68,13 +78,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, key informers.Key) (time.Tim
 	r.mutex.Unlock()
 	if node == nil {
 		if known {
-			r.PlanNow()
-			r.Queues.Status.KickAfter(statusDelay)
-			r.Queues.Disrupt.KickAfter(dueDelay)
+			r.WakePlanner()
+			r.WakeStatus()
+			r.WakeDisruptor()
 		}
 		return time.Time{}, nil
 	}
-	facts := r.Facts(node)
+	facts := r.State.Facts(node)
 	if facts == nil {
 		return time.Time{}, nil
 	}
@@ -90,7 +100,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key informers.Key) (time.Tim
 	case lifecycle.Deleting(node.NodeInput):
 		if !m.deleting {
 			m.deleting = true
-			r.PlanNow()
+			r.WakePlanner()
 		}
 		return r.terminate(ctx, facts, &m)
 	case node.Claim == nil:
@@ -99,28 +109,28 @@ func (r *Reconciler) Reconcile(ctx context.Context, key informers.Key) (time.Tim
 	if err := r.followOwner(ctx, facts); err != nil {
 		return time.Time{}, err
 	}
-	facts.Released = r.binder.Offer(key, node)
+	facts.Released = r.OfferToBinder(key, node)
 	return r.applyRules(ctx, facts, lifecycle.Evaluate(facts), &m)
 }
 
 func (r *Reconciler) wakeOthers(node *scheduler.Node, known bool) {
 	if !known || node.State != scheduler.Running || node.Claim != nil && node.Claim.Annotations[api.AnnotationSlots] != "" {
-		r.Queues.Status.KickAfter(statusDelay)
+		r.WakeStatus()
 	}
 	if move, moving := lifecycle.MoveOf(node.NodeInput); moving {
-		r.Queues.Moves.Add(move.ID)
+		r.EnqueueMove(move.ID)
 	}
 	if lifecycle.Draining(node.NodeInput) {
-		r.Queues.Evict.KickAfter(evict.Gather)
+		r.WakeEvictor()
 	}
 	if node.Claim == nil {
 		return
 	}
 	if node.Claim.Status.ProviderID == "" {
-		r.Queues.Launch.KickAfter(launch.Gather)
+		r.WakeLauncher()
 	}
 	if id := node.Claim.Annotations[api.AnnotationMove]; id != "" {
-		r.Queues.Moves.Add(id)
+		r.EnqueueMove(id)
 	}
 }
 
@@ -132,7 +142,7 @@ func (r *Reconciler) create(ctx context.Context, draft *v1.NodeClaim) error {
 	if write.Refused(err) || apierrors.IsInternalError(err) && overdue {
 		r.Cluster.ForgetClaim(draft)
 		ref, _ := api.Owner(draft.Labels)
-		r.pools.Failed(ref, draft.CreationTimestamp.Time, "ClaimRefused", err.Error())
+		r.State.Failed(ref, draft.CreationTimestamp.Time, "ClaimRefused", err.Error())
 		return nil
 	}
 	return err
@@ -158,7 +168,7 @@ func (r *Reconciler) applyRules(ctx context.Context, facts *lifecycle.Facts, cha
 	}
 	if starting && facts.Claim.Is(v1.Initialized) && facts.Claim.Annotations[api.AnnotationAdopted] == "" {
 		ref, _ := lifecycle.Owner(facts.NodeInput)
-		r.pools.Succeeded(ref)
+		r.State.Succeeded(ref)
 		r.Metrics.JoinSeconds.WithLabelValues().Observe(facts.Now.Sub(facts.Claim.CreationTimestamp.Time).Seconds())
 	}
 	for _, warning := range changes.Warnings {
@@ -166,7 +176,7 @@ func (r *Reconciler) applyRules(ctx context.Context, facts *lifecycle.Facts, cha
 	}
 	if due := changes.Due != ""; due != m.due {
 		m.due = due
-		r.Queues.Disrupt.KickAfter(dueDelay)
+		r.WakeDisruptor()
 	}
 	if changes.Removal != nil {
 		return r.remove(ctx, facts, changes.Removal)
@@ -181,7 +191,7 @@ func (r *Reconciler) remove(ctx context.Context, facts *lifecycle.Facts, removal
 		}
 		// The back-off comes first, so that the plan which the removal sets off knows of it.
 		ref, _ := lifecycle.Owner(facts.NodeInput)
-		r.pools.Failed(ref, lifecycle.Born(facts.NodeInput), removal.Reason, removal.Message)
+		r.State.Failed(ref, lifecycle.Born(facts.NodeInput), removal.Reason, removal.Message)
 	}
 	return time.Time{}, r.Remove(ctx, facts.NodeInput, removal.Reason, removal.Message)
 }
@@ -205,7 +215,7 @@ func (r *Reconciler) cacheIsBehind(ctx context.Context, facts *lifecycle.Facts) 
 
 // holdsMachine is false for a second Node or claim that names another's machine.
 func (r *Reconciler) holdsMachine(facts *lifecycle.Facts) bool {
-	holder := r.Cluster.Holder(lifecycle.ProviderID(facts.NodeInput))
+	holder := r.Cluster.NodeOfMachine(lifecycle.ProviderID(facts.NodeInput))
 	if holder == nil {
 		return false
 	}

@@ -14,12 +14,13 @@ import (
 	"joiner.dev/joiner/controller/launch"
 	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/scheduler"
 )
 
 // terminate takes a node that is being deleted through its last steps: cordon, drain, wait for volumes,
 // end the machine, drop the finalizers. Each is derived from what is stored, so any may be repeated.
 func (r *Reconciler) terminate(ctx context.Context, facts *lifecycle.Facts, m *memory) (time.Time, error) {
-	if facts.Claim == nil && !slices.Contains(facts.Node.Finalizers, api.Finalizer) || facts.Claim != nil && launch.Unsettled(facts.Claim) {
+	if facts.Claim == nil && !slices.Contains(facts.Node.Finalizers, api.Finalizer) || facts.Claim != nil && launch.OutcomeUnknown(facts.Claim) {
 		return time.Time{}, nil
 	}
 	if err := r.patch(ctx, facts, lifecycle.Evaluate(facts)); err != nil {
@@ -52,16 +53,29 @@ func (r *Reconciler) drain(ctx context.Context, facts *lifecycle.Facts) (next ti
 	if facts.NeverRan() && len(step.Protected) == 0 && len(lifecycle.Successors(facts.Pods)) == 0 {
 		return time.Time{}, true, nil
 	}
-	if err := r.DeletePods(ctx, step.Delete, deadline); err != nil {
+	if err := r.deletePods(ctx, step.Delete, deadline); err != nil {
 		return step.Next, false, err
 	}
 	switch overdue := !deadline.IsZero() && !facts.Now.Before(deadline); {
 	case !step.Done:
 		return step.Next, false, nil
-	case !overdue && !r.evictor.MayStop(facts.NodeInput):
+	case !overdue && !r.MayStop(facts.NodeInput):
 		return lifecycle.Sooner(step.Next, facts.Now.Add(recheck)), false, nil
 	}
 	return r.confirmDrained(ctx, facts, deadline)
+}
+
+// deletePods deletes pods past their PDBs and protections, giving each what time is left until the deadline.
+func (r *Reconciler) deletePods(ctx context.Context, pods []*scheduler.Pod, deadline time.Time) (err error) {
+	for _, pod := range pods {
+		switch failure := r.Write.DeletePod(ctx, pod, min(pod.GracePeriod, deadline.Sub(r.Clock.Now()))); {
+		case failure == nil:
+			r.Metrics.Evictions.WithLabelValues("deleted").Inc()
+		case !errors.Is(failure, write.ErrGone):
+			err = failure
+		}
+	}
+	return err
 }
 
 // confirmDrained asks the API server, as a pod may have come just before the taint and the watch be late.

@@ -22,10 +22,10 @@ import (
 const releasePoll = 5 * time.Second
 
 // ReconcileClass writes what a node class resolves to into its status, and sees it off when it is deleted.
-func (r *Registry) ReconcileClass(ctx context.Context, ref api.Ref) (time.Time, error) {
-	for _, pool := range r.own() {
-		if classRef(pool.Spec) == ref {
-			r.Queues.Pools.Add(pool.Spec.Ref)
+func (r *Resolver) ReconcileClass(ctx context.Context, ref api.Ref) (time.Time, error) {
+	for _, pool := range r.Cluster.Pools() {
+		if pool.Spec.NodeClass() == ref {
+			r.EnqueuePool(pool.Spec.Ref)
 		}
 	}
 	class := r.Cluster.Class(ref)
@@ -38,16 +38,15 @@ func (r *Registry) ReconcileClass(ctx context.Context, ref api.Ref) (time.Time, 
 		if err := r.Write.ClassFinalizers(ctx, class, append(slices.Clip(class.Finalizers), api.ClassFinalizer)); err != nil {
 			return time.Time{}, err
 		}
-		r.Queues.Classes.Add(ref)
-		return time.Time{}, nil
+		return r.Clock.Now(), nil
 	}
 	status, err := r.classStatus(ctx, class)
-	return r.Clock.Now().Add(r.Options.RefreshInterval), errors.Join(err, r.Write.ClassStatus(ctx, class, status))
+	return r.Clock.Now().Add(r.RefreshInterval), errors.Join(err, r.Write.ClassStatus(ctx, class, status))
 }
 
 // classStatus also returns an error that is worth a retry. Such an error does not unready a class
 // that was ready as it stands.
-func (r *Registry) classStatus(ctx context.Context, class *informers.Class) (awsv1.EC2NodeClassStatus, error) {
+func (r *Resolver) classStatus(ctx context.Context, class *informers.Class) (awsv1.EC2NodeClassStatus, error) {
 	status, err := class.Status, error(&cloud.ConfigError{Reason: "Invalid", Message: class.Class.Problem})
 	if class.Class.Problem == "" {
 		status, err = r.Cloud.ResolveClass(ctx, class.Class)
@@ -79,7 +78,7 @@ func withoutZoneIDs(subnets []awsv1.Subnet) []awsv1.Subnet {
 	return subnets
 }
 
-func (r *Registry) release(ctx context.Context, class *informers.Class) (time.Time, error) {
+func (r *Resolver) release(ctx context.Context, class *informers.Class) (time.Time, error) {
 	if !slices.Contains(class.Finalizers, api.ClassFinalizer) {
 		return time.Time{}, nil
 	}

@@ -5,17 +5,21 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/queue"
+	"joiner.dev/joiner/controller/state"
+	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
@@ -27,6 +31,17 @@ const (
 	conditionBlocked = "DisruptionBlocked"
 )
 
+// Reporter writes the pools' status and gauges, and has the records stored.
+type Reporter struct {
+	Cluster     *informers.Cluster
+	State       *state.State
+	Write       *write.Writer
+	Events      *events.Recorder
+	Metrics     *metrics.Metrics
+	Clock       clock.PassiveClock
+	SaveRecords func(context.Context) error
+}
+
 // usage is what one pool's nodes add up to.
 type usage struct {
 	nodes          int64
@@ -36,10 +51,10 @@ type usage struct {
 }
 
 // Report writes every pool's status and gauges.
-func (r *Registry) Report(ctx context.Context) (next time.Time, err error) {
-	used, pools := r.usage(), r.own()
+func (r *Reporter) Report(ctx context.Context) (next time.Time, err error) {
+	used, pools := r.usage(), r.Cluster.Pools()
 	r.export(pools, used)
-	failures := []error{r.saveState(ctx)}
+	failures := []error{r.SaveRecords(ctx)}
 	for _, pool := range pools {
 		status, changes, known := r.status(pool, used[pool.Spec.Ref])
 		if next = lifecycle.Sooner(next, changes); known {
@@ -49,7 +64,7 @@ func (r *Registry) Report(ctx context.Context) (next time.Time, err error) {
 	return next, errors.Join(slices.DeleteFunc(failures, func(err error) bool { return errors.Is(err, queue.ErrDone) })...)
 }
 
-func (r *Registry) usage() map[api.Ref]usage {
+func (r *Reporter) usage() map[api.Ref]usage {
 	used := map[api.Ref]usage{}
 	for _, node := range r.Cluster.Nodes() {
 		ref, labelled := lifecycle.Owner(node.NodeInput)
@@ -62,7 +77,7 @@ func (r *Registry) usage() map[api.Ref]usage {
 		}
 		u.nodes++
 		u.byCapacityType[capacityTypeOf(node)]++
-		u.price += r.Price(node)
+		u.price += r.State.Price(node)
 		for name, quantity := range capacityOf(node) {
 			if sum := u.capacity[name]; !quantity.IsZero() {
 				sum.Add(quantity)
@@ -89,32 +104,11 @@ func capacityOf(node *scheduler.Node) corev1.ResourceList {
 	return node.Claim.Status.Capacity
 }
 
-// Price returns what a node costs in USD per hour: today's price, or else the one at its launch.
-func (r *Registry) Price(node *scheduler.Node) float64 {
-	labels := node.Labels()
-	if ref, ok := lifecycle.Owner(node.NodeInput); ok {
-		if pool := r.LastGood(ref); pool != nil {
-			if instanceType := pool.Template.Types[labels[corev1.LabelInstanceTypeStable]]; instanceType != nil {
-				if offering, ok := instanceType.Offering(labels[corev1.LabelTopologyZone], labels[api.LabelCapacityType]); ok {
-					return offering.Price
-				}
-			}
-		}
-	}
-	if node.Claim == nil {
-		return 0
-	}
-	price, _ := strconv.ParseFloat(node.Claim.Annotations[api.AnnotationPrice], 64)
-	return price
-}
-
 // status also returns when the status will change by itself, and false if it is too early to tell.
-func (r *Registry) status(pool *informers.Pool, used usage) (status v1.NodePoolStatus, changes time.Time, known bool) {
+func (r *Reporter) status(pool *informers.Pool, used usage) (status v1.NodePoolStatus, changes time.Time, known bool) {
 	now, p := r.Clock.Now(), pool.Spec
-	r.mutex.Lock()
-	e := *r.entry(p.Ref)
-	r.mutex.Unlock()
-	if e.source != p {
+	current := r.State.PoolStatus(p)
+	if !current.Resolved {
 		return status, changes, false
 	}
 	status.Resources = corev1.ResourceList{api.ResourceNodes: *resource.NewQuantity(used.nodes, resource.DecimalSI)}
@@ -126,40 +120,40 @@ func (r *Registry) status(pool *informers.Pool, used usage) (status v1.NodePoolS
 		}
 		status.Conditions = append(status.Conditions, *v1.FindCondition(v1.WithCondition(pool.Status.Conditions, condition, now), kind))
 	}
-	if hindrance := e.hindrance(p, now); hindrance != nil {
-		set(v1.Ready, metav1.ConditionFalse, hindrance.Reason, hindrance.Message)
+	if why := current.NotReady; why != nil {
+		set(v1.Ready, metav1.ConditionFalse, why.Reason, why.Message)
+		if why.Reason == state.ReasonBackingOff {
+			r.Events.Warn(events.Pool(p), why.Reason, why.Message)
+		}
 	} else {
 		set(v1.Ready, metav1.ConditionTrue, v1.Ready, "")
 	}
-	if e.health.Failures > 0 {
-		set(conditionHealthy, metav1.ConditionFalse, e.health.Reason, e.health.Message)
-	} else if !e.health.lastSuccess.IsZero() {
+	if current.Backoff.Failures > 0 {
+		set(conditionHealthy, metav1.ConditionFalse, current.Backoff.Reason, current.Backoff.Message)
+	} else if current.Succeeded {
 		set(conditionHealthy, metav1.ConditionTrue, conditionHealthy, "")
 	}
-	if e.blocked != "" {
-		set(conditionBlocked, metav1.ConditionTrue, conditionBlocked, e.blocked)
+	if current.Blocked != "" {
+		set(conditionBlocked, metav1.ConditionTrue, conditionBlocked, current.Blocked)
 	}
 	if p.Kind == api.KindNodePool {
 		status.Nodes, status.NodeClassObservedGeneration = used.nodes, pool.Status.NodeClassObservedGeneration
 	}
-	if e.health.Until.After(now) {
-		changes = e.health.Until
+	if current.Backoff.Until.After(now) {
+		changes = current.Backoff.Until
 	}
 	return status, changes, true
 }
 
-func (r *Registry) export(pools []*informers.Pool, used map[api.Ref]usage) {
-	m, now := r.Metrics, r.Clock.Now()
+func (r *Reporter) export(pools []*informers.Pool, used map[api.Ref]usage) {
+	m := r.Metrics
 	for _, gauge := range []*prometheus.GaugeVec{m.PoolReady, m.Nodes, m.Price, m.Usage, m.Limit} {
 		gauge.Reset()
 	}
 	for _, pool := range pools {
 		p := pool.Spec
 		name, u := p.String(), used[p.Ref]
-		r.mutex.Lock()
-		ready := r.entry(p.Ref).hindrance(p, now) == nil
-		r.mutex.Unlock()
-		if gauge := m.PoolReady.WithLabelValues(name); ready {
+		if gauge := m.PoolReady.WithLabelValues(name); r.State.PoolStatus(p).NotReady == nil {
 			gauge.Set(1)
 		}
 		m.Price.WithLabelValues(name).Set(u.price)

@@ -29,6 +29,9 @@ func (l Loop) KickAfter(delay time.Duration) {
 	l.queue.AddAfter(struct{}{}, delay)
 }
 
+// Within returns a function that calls KickAfter.
+func (l Loop) Within(delay time.Duration) func() { return func() { l.KickAfter(delay) } }
+
 // Close ends Run.
 func (l Loop) Close() { l.queue.Close() }
 

@@ -62,7 +62,7 @@ func (w *Writer) patchClaim(ctx context.Context, claim *v1.NodeClaim, patch []by
 	}
 	patched, err := w.clients.Custom(api.KindNodeClaim).Patch(ctx, claim.Name, types.MergePatchType, patch, metav1.PatchOptions{}, subresources...)
 	if err != nil {
-		return nil, settle(ctx, "patching the claim "+claim.Name, err, func(ctx context.Context) error { return w.RefreshClaim(ctx, claim) })
+		return nil, refreshAfterFailure(ctx, "patching the claim "+claim.Name, err, func(ctx context.Context) error { return w.RefreshClaim(ctx, claim) })
 	}
 	return w.cluster.ObserveClaim(patched), nil
 }
@@ -73,7 +73,7 @@ func (w *Writer) DeleteClaim(ctx context.Context, claim *v1.NodeClaim) error {
 	options := onlyIf(claim.UID)
 	options.Preconditions.ResourceVersion = &claim.ResourceVersion
 	if err := w.clients.Custom(api.KindNodeClaim).Delete(ctx, claim.Name, options); err != nil {
-		return settle(ctx, "deleting the claim "+claim.Name, err, refresh)
+		return refreshAfterFailure(ctx, "deleting the claim "+claim.Name, err, refresh)
 	}
 	_ = refresh(ctx) // Failing that, the watch shows the deletion.
 	return nil

@@ -26,7 +26,7 @@ func (w *Writer) Node(ctx context.Context, before, after *corev1.Node) (*corev1.
 	}
 	patched, err := w.clients.Kube.CoreV1().Nodes().Patch(ctx, before.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if err != nil {
-		return nil, settle(ctx, "patching the node "+before.Name, err, func(ctx context.Context) error { return w.RefreshNode(ctx, before) })
+		return nil, refreshAfterFailure(ctx, "patching the node "+before.Name, err, func(ctx context.Context) error { return w.RefreshNode(ctx, before) })
 	}
 	patched = w.cluster.ObserveNode(patched)
 	if patched.DeletionTimestamp != nil && len(after.Finalizers) == 0 {
@@ -39,7 +39,7 @@ func (w *Writer) Node(ctx context.Context, before, after *corev1.Node) (*corev1.
 func (w *Writer) DeleteNode(ctx context.Context, node *corev1.Node) error {
 	refresh := func(ctx context.Context) error { return w.RefreshNode(ctx, node) }
 	if err := w.clients.Kube.CoreV1().Nodes().Delete(ctx, node.Name, onlyIf(node.UID)); err != nil {
-		return settle(ctx, "deleting the node "+node.Name, err, refresh)
+		return refreshAfterFailure(ctx, "deleting the node "+node.Name, err, refresh)
 	}
 	_ = refresh(ctx) // Failing that, the watch shows the deletion.
 	return nil

@@ -70,7 +70,7 @@ func (w *Writer) patchPod(ctx context.Context, action string, pod *scheduler.Pod
 	patched, err := w.clients.Kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 	if err != nil {
 		action = fmt.Sprintf("%s the pod %s/%s", action, pod.Namespace, pod.Name)
-		return settle(ctx, action, err, func(ctx context.Context) error { return w.RefreshPod(ctx, pod) })
+		return refreshAfterFailure(ctx, action, err, func(ctx context.Context) error { return w.RefreshPod(ctx, pod) })
 	}
 	w.cluster.ObservePod(patched)
 	return nil

@@ -52,7 +52,7 @@ func (w *Writer) removed(ctx context.Context, action string, pod *scheduler.Pod,
 	case apierrors.IsTooManyRequests(err):
 		return fmt.Errorf("%s: %w", action, err)
 	default:
-		return settle(ctx, action, err, func(ctx context.Context) error { return w.RefreshPod(ctx, pod) })
+		return refreshAfterFailure(ctx, action, err, func(ctx context.Context) error { return w.RefreshPod(ctx, pod) })
 	}
 }
 

@@ -77,3 +77,14 @@ func (w *Writer) ConfigMapKey(ctx context.Context, namespace, name, key, value s
 	}
 	return nil
 }
+
+// ConfigMapData reads a ConfigMap. One that does not exist has no data.
+func (w *Writer) ConfigMapData(ctx context.Context, namespace, name string) (map[string]string, error) {
+	stored, err := w.clients.Kube.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the ConfigMap %s/%s: %w", namespace, name, err)
+	}
+	return stored.Data, nil
+}

@@ -95,9 +95,9 @@ func onlyIf(uid types.UID) metav1.DeleteOptions {
 	return metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}}
 }
 
-// settle looks at an object again after a write to it failed. That brings the cache up to date after a
+// refreshAfterFailure looks at an object again after a write to it failed. That brings the cache up to date after a
 // conflict, and shows what became of a write whose reply was lost.
-func settle(ctx context.Context, action string, failure error, refresh func(context.Context) error) error {
+func refreshAfterFailure(ctx context.Context, action string, failure error, refresh func(context.Context) error) error {
 	if errors.Is(failure, queue.ErrDone) {
 		return failure
 	}

@@ -41,7 +41,7 @@ var mutations = []mutation{
 
 	one("reconciler: a later rule undoes an earlier one", changes, "c.Node.merge(other.Node)", "c.Node = other.Node"),
 	one("reconciler: it patches when nothing changed", "controller/write/writer.go", "if equality.Semantic.DeepEqual(before, after) {", "if equality.Semantic.DeepEqual(before, after) && false {"),
-	one("reconciler: an edit does not requeue the pool's nodes", "controller/pools/registry.go", "ok && owner == ref {", "ok && owner == ref && false {"),
+	one("reconciler: an edit does not requeue the pool's nodes", "controller/controller.go", "ok && owner == pool {", "ok && owner == pool && false {"),
 
 	one("emptiness: a DaemonSet's pod keeps a node", drain, "if isWorkload(pod) && !stuck(pod, now) {", "if !stuck(pod, now) {"),
 	one("emptiness: a new pod leaves the stamp", due, "Edit{DropAnnotations: []string{api.AnnotationEmptySince}}", "Edit{}"),
@@ -57,13 +57,13 @@ var mutations = []mutation{
 
 	one("moves: a single replica is evicted before its successor is Ready", pacing, "case placed && surge:", "case placed && surge && false:"),
 	one("moves: a workload has no budget", pacing, "if serving && !together {", "if serving && !together && false {"),
-	one("moves: a released pod is not given back", "controller/evict/send.go", "add(round.Restore, e.writer.Restore)", "add(nil, e.writer.Restore)"),
+	one("moves: a released pod is not given back", "controller/evict/send.go", "add(round.Restore, e.Write.Restore)", "add(nil, e.Write.Restore)"),
 
 	one("liveness: a machine goes before its timeout", liveness, "Add(timeout + time.Second)", "Add(timeout / 2)"),
 	one("liveness: a machine that never joins stays", liveness, "Add(timeout + time.Second)", "Add(timeout * 100)"),
 	one("liveness: a node that never turns Ready stays", liveness, "max(timeout, f.InitializationTimeout)", "max(timeout, 100*f.InitializationTimeout)"),
 	one("liveness: a node that lost contact is removed", liveness, "if f.shutBeforeUse() {", "if f.shutBeforeUse() || f.Node != nil && !IsReady(f.Node) {"),
-	one("liveness: there is no back-off", "controller/pools/health.go", "now.Add(r.Options.Backoff(h.Failures))", "now.Add(time.Millisecond)"),
+	one("liveness: there is no back-off", "controller/state/backoff.go", "now.Add(s.Options.Backoff(b.Failures))", "now.Add(time.Millisecond)"),
 
 	one("snapshot: planning changes the pool", "scheduler/solve.go", "e := newEngine(snapshot, snapshot.Pending, options, true)",
 		"for _, pool := range snapshot.Pools {\npool.Spec.Weight++\n}\ne := newEngine(snapshot, snapshot.Pending, options, true)"),
@@ -85,7 +85,7 @@ var mutations = []mutation{
 		}`),
 
 	one("termination: there is no cordon", rules, "apply(f, finalizer, cordon)", "apply(f, finalizer)"),
-	one("termination: pods are deleted past their PDB", "controller/evict/send.go", "e.writer.Evict(ctx, pod)", "e.writer.DeletePod(ctx, pod, pod.GracePeriod)"),
+	one("termination: pods are deleted past their PDB", "controller/evict/send.go", "e.Write.Evict(ctx, pod)", "e.Write.DeletePod(ctx, pod, pod.GracePeriod)"),
 	{"termination: a protected pod is evicted", []edit{
 		{drain, "if protection.Holds() {", "if protection.Holds() && false {"},
 		{"controller/evict/send.go", "current.Protection(e.Clock.Now()).Holds() {", "false {"},

@@ -112,16 +112,11 @@ func (s *survey) spared(m *member) (why string, until time.Time) {
 	return s.awaitsSuccessor(m), time.Time{}
 }
 
-func (s *survey) podsChanged(node *scheduler.Node) (changed time.Time) {
-	if s.PodsChanged != nil {
+func (s *survey) podsChanged(node *scheduler.Node) time.Time {
+	if s.PodsChanged != nil && !s.PodsChanged(node.Name).IsZero() {
 		return s.PodsChanged(node.Name)
 	}
-	for _, pod := range node.Pods {
-		if !pod.IsDaemon() && pod.CreationTimestamp.After(changed) {
-			changed = pod.CreationTimestamp.Time
-		}
-	}
-	return changed
+	return lifecycle.LastPodEvent(node.NodeInput)
 }
 
 // protectedUntil returns when the first timed protection on the node ends, or zero.

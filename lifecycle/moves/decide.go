@@ -24,7 +24,7 @@ type Situation struct {
 	Price func(*scheduler.Node) float64
 	// Halted says why no move for a cause may start in a pool, or returns "".
 	Halted func(api.Ref, api.Cause) string
-	// PodsChanged returns when a pod last came to a node or left it. If nil, the newest pod's age decides.
+	// PodsChanged returns when a pod last came to a node or left it. Where it cannot tell, the objects' ages decide.
 	PodsChanged func(node string) time.Time
 	// Stalled has, by name, when each node's drain was last given up.
 	Stalled map[string]time.Time

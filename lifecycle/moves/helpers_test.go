@@ -91,7 +91,7 @@ func (c *cluster) at(when time.Time) moves.Situation {
 	facts := func(node *scheduler.Node) *lifecycle.Facts {
 		ref, _ := lifecycle.Owner(node.NodeInput)
 		return &lifecycle.Facts{
-			NodeInput: node.NodeInput, Pool: pools[ref], Template: &lifecycle.Template{}, Surroundings: snapshot, Now: when,
+			NodeInput: node.NodeInput, Pool: pools[ref], Template: &lifecycle.Template{}, Cluster: snapshot, Now: when,
 			Timing: lifecycle.Timing{ExpiryDeadline: time.Hour},
 		}
 	}

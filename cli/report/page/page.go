@@ -24,16 +24,9 @@ type Page struct {
 	// Live makes the page fetch itself again and again.
 	Live    bool
 	Nodes   []Node
-	Waiting []Waiting
+	Waiting []scheduler.Refusal
 	Prices  []Price
 	Tables  []Table
-}
-
-// Waiting is a pod that has no place.
-type Waiting struct {
-	Pod    *scheduler.Pod
-	Code   scheduler.Code
-	Reason string
 }
 
 // Price is what all nodes cost from some time on, in USD per hour.
@@ -121,7 +114,7 @@ func (p Page) figures() []figure {
 }
 
 // unplaced gives each reason once, the most frequent first.
-func unplaced(waiting []Waiting) Table {
+func unplaced(waiting []scheduler.Refusal) Table {
 	type cause struct {
 		code   scheduler.Code
 		reason string
@@ -129,7 +122,7 @@ func unplaced(waiting []Waiting) Table {
 	var causes []cause
 	pods := map[cause][]string{}
 	for _, w := range waiting {
-		c := cause{w.Code, w.Reason}
+		c := cause{w.Code, w.Reason()}
 		if pods[c] = append(pods[c], w.Pod.Namespace+"/"+w.Pod.Name); len(pods[c]) == 1 {
 			causes = append(causes, c)
 		}

@@ -8,33 +8,56 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 
-	"joiner.dev/joiner/controller/core"
-	"joiner.dev/joiner/controller/pools"
+	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/controller/metrics"
+	"joiner.dev/joiner/controller/state"
+	"joiner.dev/joiner/controller/tuning"
+	"joiner.dev/joiner/informers"
 )
 
 // gather is the wait that merges requests to plan at once, which come in bursts.
 const gather = 100 * time.Millisecond
 
-// Planner is the scheduler goroutine.
-type Planner struct {
-	*core.Env
-	pools    *pools.Registry
-	arrivals chan struct{}
-	outlook  atomic.Pointer[Outlook]
-	breaker  *breaker
-	refusals *refusals
+// Config is what a Planner depends on.
+type Config struct {
+	Options *tuning.Options
+	Cluster *informers.Cluster
+	State   *state.State
+	Events  *events.Recorder
+	Metrics *metrics.Metrics
+	Clock   clock.Clock
+	// LaunchRoom returns how many more claims may be drafted. The pods of the others are planned again later.
+	LaunchRoom func() int
 
-	// purchase is held from a snapshot until its claims are drafted, so that no limit is spent twice.
-	purchase  sync.Mutex
-	purchases atomic.Uint64
+	WakeBinder  func()
+	EnqueueNode func(informers.Key)
 }
 
-// New returns a pool.
-func New(env *core.Env, registry *pools.Registry) *Planner {
-	p := &Planner{Env: env, pools: registry, arrivals: make(chan struct{}, 1), refusals: newRefusals(), breaker: newBreaker(env.Options)}
-	p.outlook.Store(&Outlook{})
-	return p
+// Planner is the scheduler goroutine.
+type Planner struct {
+	Config
+	arrivals, requests chan struct{}
+
+	// purchase is held from a snapshot until its claims are drafted, so that no limit is spent twice.
+	purchase sync.Mutex
+	drafted  atomic.Uint64
+}
+
+// New returns a planner.
+func New(config Config) *Planner {
+	return &Planner{Config: config, arrivals: make(chan struct{}, 1), requests: make(chan struct{}, 1)}
+}
+
+// Wake asks for a plan without waiting for a pod to open a batch.
+func (p *Planner) Wake() { signal(p.requests) }
+
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
 }
 
 // ReconcilePod opens or extends a batch for a pod that its scheduler has given up on or nominated.
@@ -43,12 +66,9 @@ func (p *Planner) ReconcilePod(_ context.Context, name types.NamespacedName) (ti
 	if pod == nil || pod.NodeName != "" || pod.IsDaemon() {
 		return time.Time{}, nil
 	}
-	p.Queues.Bind.Kick()
+	p.WakeBinder()
 	if pod.Unschedulable || pod.NominatedNodeName != "" {
-		select {
-		case p.arrivals <- struct{}{}:
-		default:
-		}
+		signal(p.arrivals)
 	}
 	return time.Time{}, nil
 }
@@ -56,36 +76,21 @@ func (p *Planner) ReconcilePod(_ context.Context, name types.NamespacedName) (ti
 // Run plans until ctx ends. It calls planned after the first plan, before which nobody can tell which
 // nodes are awaited.
 func (p *Planner) Run(ctx context.Context, planned func()) {
-	if err := p.pools.LoadState(ctx); err != nil {
-		p.Log.Warn("planning without the stored back-offs and node sizes", "error", err)
-	}
 	planned = sync.OnceFunc(planned)
 	for {
-		for p.pools.Settling() && ctx.Err() == nil {
+		for p.State.Resolving() && ctx.Err() == nil {
 			p.wait(ctx, gather, nil, nil)
 		}
 		if ctx.Err() != nil {
 			return
 		}
 		select {
-		case <-p.Queues.Replan:
+		case <-p.requests:
 		default:
 		}
-		p.planWithStoredMisses()
+		p.plan()
 		planned()
 		p.awaitBatch(ctx)
-	}
-}
-
-// planWithStoredMisses keeps the breaker and its stored record in step, from when that could be read.
-func (p *Planner) planWithStoredMisses() {
-	stored, loaded := p.pools.Misses()
-	if loaded && !p.breaker.restored {
-		p.breaker.restore(stored, p.Cluster)
-	}
-	p.plan()
-	if loaded {
-		p.pools.SetMisses(p.breaker.misses)
 	}
 }
 
@@ -114,7 +119,7 @@ func (p *Planner) wait(ctx context.Context, longest time.Duration, arrivals, req
 // awaitBatch returns when it is time to plan. A request does not cut an open batch short: half a burst
 // packs worse than the whole.
 func (p *Planner) awaitBatch(ctx context.Context) {
-	woken := p.wait(ctx, p.Options.ReplanInterval, p.arrivals, p.Queues.Replan)
+	woken := p.wait(ctx, p.Options.ReplanInterval, p.arrivals, p.requests)
 	if woken == request {
 		woken = p.wait(ctx, gather, p.arrivals, nil)
 	}

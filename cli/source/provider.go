@@ -17,11 +17,12 @@ import (
 	"joiner.dev/joiner/cloud/aws"
 	"joiner.dev/joiner/cloud/catalog"
 	"joiner.dev/joiner/cloud/sim"
+	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/scheduler"
 )
 
-// market is where instance types and prices come from.
-type market struct {
+// typeSource is where instance types and prices come from.
+type typeSource struct {
 	description string
 	catalog     *catalog.Catalog
 	builtin     bool
@@ -29,7 +30,7 @@ type market struct {
 	account *aws.Provider
 }
 
-func (f *Flags) openMarket(ctx context.Context, streams cli.Streams) (*market, error) {
+func (f *Flags) openTypeSource(ctx context.Context, streams cli.Streams) (*typeSource, error) {
 	switch {
 	case f.catalog != "" && f.asksAWS():
 		return nil, cli.Usagef("give --catalog or the AWS flags, not both")
@@ -39,59 +40,65 @@ func (f *Flags) openMarket(ctx context.Context, streams cli.Streams) (*market, e
 	}
 	offered, err := cli.LoadCatalog(f.catalog, f.aws.Overhead())
 	if f.catalog != "" {
-		return &market{description: "the catalog " + f.catalog, catalog: offered}, err
+		return &typeSource{description: "the catalog " + f.catalog, catalog: offered}, err
 	}
-	return &market{description: "the built-in catalog of " + catalog.TableRegion, catalog: offered, builtin: true}, err
+	return &typeSource{description: "the built-in catalog of " + catalog.TableRegion, catalog: offered, builtin: true}, err
 }
 
 // describe says where the prices come from, and which of them are guesses.
-func (m *market) describe() string {
-	if guesses := m.catalog.Guesses.String(); guesses != "" {
-		return m.description + ", with " + guesses
+func (ts *typeSource) describe() string {
+	if guesses := ts.catalog.Guesses.String(); guesses != "" {
+		return ts.description + ", with " + guesses
 	}
-	return m.description
+	return ts.description
 }
 
-func (f *Flags) openAccount(ctx context.Context, log *slog.Logger) (*market, error) {
-	m, config := &market{description: "the AWS account"}, f.aws
+func (f *Flags) openAccount(ctx context.Context, log *slog.Logger) (*typeSource, error) {
+	ts, config := &typeSource{description: "the AWS account"}, f.aws
 	config.ReadOnly = true
 	reader, err := aws.NewCatalogReader(config, clock.RealClock{}, log)
 	if err == nil && config.ClusterName != "" {
-		m.account, err = aws.New(config, clock.RealClock{}, log)
+		ts.account, err = aws.New(config, clock.RealClock{}, log)
 	}
 	if err != nil {
 		return nil, cli.UsageError{Err: err}
 	}
-	m.catalog, err = reader.Read(ctx)
-	return m, err
+	ts.catalog, err = reader.Read(ctx)
+	return ts, err
 }
 
-func (m *market) provider() cloud.Provider {
-	if m.account != nil {
-		return m.account
+func (ts *typeSource) provider() cloud.Provider {
+	if ts.account != nil {
+		return ts.account
 	}
-	return sim.New(sim.Options{Catalog: m.catalog})
+	return sim.New(sim.Options{Catalog: ts.catalog})
 }
 
-// moveTo offers the catalog in the zones of some nodes, unless it covers them already. Otherwise no pod
+// moveTo offers the built-in catalog in the zones of some nodes, unless it covers them already. Otherwise no pod
 // with a volume or a zone of its own would find a machine.
-func (m *market) moveTo(nodes []*scheduler.Node) {
+func (ts *typeSource) moveTo(nodes []*scheduler.Node) {
+	if !ts.builtin {
+		return
+	}
 	var zones []string
 	for _, node := range nodes {
 		if zone := node.Labels()[corev1.LabelTopologyZone]; zone != "" && !slices.Contains(zones, zone) {
 			zones = append(zones, zone)
 		}
 	}
-	if covered := m.catalog.Zones(nil); slices.ContainsFunc(zones, func(zone string) bool { return !slices.Contains(covered, zone) }) {
-		m.catalog = m.catalog.In(zones)
-		m.description += ", moved to the cluster's zones"
+	if covered := ts.catalog.Zones(nil); slices.ContainsFunc(zones, func(zone string) bool { return !slices.Contains(covered, zone) }) {
+		ts.catalog = ts.catalog.In(zones)
+		ts.description += ", moved to the cluster's zones"
 	}
 }
 
 // missedZones warns of pools that are sound, but written for zones that the catalog does not have.
-func (m *market) missedZones(pools []scheduler.Pool) (warnings []string) {
+func (ts *typeSource) missedZones(pools []*informers.Pool) (warnings []string) {
+	if !ts.builtin {
+		return nil
+	}
 	for _, pool := range pools {
-		zones := m.catalog.Zones(pool.Spec)
+		zones := ts.catalog.Zones(pool.Spec)
 		if slices.ContainsFunc(pool.Spec.Requirements, func(r v1.Requirement) bool {
 			return r.Key == corev1.LabelTopologyZone && !slices.ContainsFunc(zones, func(zone string) bool { return r.Allows(zone, true) })
 		}) {
@@ -103,8 +110,8 @@ func (m *market) missedZones(pools []scheduler.Pool) (warnings []string) {
 }
 
 // price looks a node up by its labels, whoever launched it. It returns 0 if the type is not known.
-func (m *market) price(node *scheduler.Node) float64 {
-	labels, types := node.Labels(), m.catalog.InstanceTypes(nil)
+func (ts *typeSource) price(node *scheduler.Node) float64 {
+	labels, types := node.Labels(), ts.catalog.InstanceTypes(nil)
 	i, known := slices.BinarySearchFunc(types, labels[corev1.LabelInstanceTypeStable], func(t cloud.InstanceType, name string) int {
 		return strings.Compare(t.Name, name)
 	})

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
-// object is a pointer to a trimmed API object. Once in a table it never changes.
+// object is a pointer to a trimmed API object. Once in an overlay it never changes.
 type object interface {
 	comparable
 	metav1.Object
@@ -18,21 +18,23 @@ type object interface {
 // assumption lays a write over an object. It reports false once the object shows the write itself.
 type assumption[T object] func(T) (T, bool)
 
-// table holds the objects of one kind. It hears of them from the watch and from the replies to our
-// own writes, in any order, and keeps the newest. The cluster's lock guards it.
-type table[T object] struct {
+// overlay is one kind's objects with Joiner's own writes laid over them. It hears of them from the informer's
+// handlers and from the replies to those writes, in any order, and keeps the newest. The cluster's lock guards it.
+type overlay[T object] struct {
 	items map[types.NamespacedName]T
 	// gone are objects that a reply showed to be deleted, so that a late watch cannot bring them back.
 	gone    map[types.UID]bool
 	assumed map[types.UID]assumption[T]
+	// unconfirmed are objects from replies that the informer may never have seen.
+	unconfirmed map[types.UID]T
 	// changed is told of every change. Either side may be nil.
 	changed func(before, after T)
 }
 
-func newTable[T object](changed func(before, after T)) *table[T] {
-	return &table[T]{
+func newOverlay[T object](changed func(before, after T)) *overlay[T] {
+	return &overlay[T]{
 		items: map[types.NamespacedName]T{}, gone: map[types.UID]bool{}, assumed: map[types.UID]assumption[T]{},
-		changed: changed,
+		unconfirmed: map[types.UID]T{}, changed: changed,
 	}
 }
 
@@ -48,12 +50,12 @@ func older(version, than string) bool {
 	return err == nil && order < 0
 }
 
-func (t *table[T]) named(name string) T { return t.items[types.NamespacedName{Name: name}] }
+func (t *overlay[T]) named(name string) T { return t.items[types.NamespacedName{Name: name}] }
 
-func (t *table[T]) values() []T { return slices.Collect(maps.Values(t.items)) }
+func (t *overlay[T]) values() []T { return slices.Collect(maps.Values(t.items)) }
 
 // watched takes an object from a list or a watch.
-func (t *table[T]) watched(next T) {
+func (t *overlay[T]) watched(next T) {
 	current, known := t.items[keyOf(next)]
 	if t.gone[next.GetUID()] || known && !isDraft(current) && !older(current.GetResourceVersion(), next.GetResourceVersion()) {
 		return
@@ -62,15 +64,16 @@ func (t *table[T]) watched(next T) {
 }
 
 // replied takes an object from a reply. It adds none, as the watch may already have removed it.
-func (t *table[T]) replied(next T) {
+func (t *overlay[T]) replied(next T) {
 	if _, known := t.items[keyOf(next)]; known {
+		t.unconfirmed[next.GetUID()] = next
 		t.watched(next)
 	}
 }
 
-func (t *table[T]) put(next T) {
-	if overlay, ok := t.assumed[next.GetUID()]; ok {
-		if overlaid, pending := overlay(next); pending {
+func (t *overlay[T]) put(next T) {
+	if write, ok := t.assumed[next.GetUID()]; ok {
+		if overlaid, pending := write(next); pending {
 			next = overlaid
 		} else {
 			delete(t.assumed, next.GetUID())
@@ -85,33 +88,33 @@ func (t *table[T]) put(next T) {
 	t.changed(before, next)
 }
 
-// current returns the table's own version of an object.
-func (t *table[T]) current(o metav1.Object) (T, bool) {
+// current returns the overlay's own version of an object.
+func (t *overlay[T]) current(o metav1.Object) (T, bool) {
 	current, known := t.items[keyOf(o)]
 	return current, known && current.GetUID() == o.GetUID()
 }
 
-func (t *table[T]) assume(o T, overlay assumption[T]) {
+func (t *overlay[T]) assume(o T, write assumption[T]) {
 	if current, ok := t.current(o); ok {
-		t.assumed[o.GetUID()] = overlay
+		t.assumed[o.GetUID()] = write
 		t.put(current)
 	}
 }
 
 // deleted takes a deletion from the watch.
-func (t *table[T]) deleted(o metav1.Object) {
+func (t *overlay[T]) deleted(o T) {
 	delete(t.gone, o.GetUID())
 	t.remove(o)
 }
 
 // forget takes a deletion from a reply.
-func (t *table[T]) forget(o metav1.Object) {
+func (t *overlay[T]) forget(o T) {
 	if t.remove(o) && !isDraft(o) {
-		t.gone[o.GetUID()] = true
+		t.gone[o.GetUID()], t.unconfirmed[o.GetUID()] = true, o
 	}
 }
 
-func (t *table[T]) remove(o metav1.Object) bool {
+func (t *overlay[T]) remove(o metav1.Object) bool {
 	current, ok := t.current(o)
 	if ok {
 		var none T
@@ -122,19 +125,18 @@ func (t *table[T]) remove(o metav1.Object) bool {
 	return ok
 }
 
-// replace takes a complete list. Objects that we wrote after it was made stay.
-func (t *table[T]) replace(listed []T, version string) {
-	uids := make(map[types.UID]bool, len(listed))
-	for _, next := range listed {
-		uids[next.GetUID()] = true
-		t.watched(next)
-	}
-	for _, current := range t.items {
-		if !uids[current.GetUID()] && !isDraft(current) && !older(version, current.GetResourceVersion()) {
-			t.remove(current)
+// confirm deletes the objects from replies that the informer lacks although it has read past them.
+func (t *overlay[T]) confirm(informerVersion string, informerHas func(T) bool) {
+	for uid, o := range t.unconfirmed {
+		switch {
+		case older(informerVersion, o.GetResourceVersion()):
+		case !informerHas(o):
+			delete(t.unconfirmed, uid)
+			t.deleted(o)
+		case !t.gone[uid]:
+			delete(t.unconfirmed, uid)
 		}
 	}
-	maps.DeleteFunc(t.gone, func(uid types.UID, _ bool) bool { return !uids[uid] })
 }
 
 // index groups the names of objects under a value.

@@ -23,11 +23,11 @@ import (
 
 const maxAttempts = 4
 
-// settle hands a launch's machines to its claims, and then deals with the claims that got none.
-func (l *Launcher) settle(ctx context.Context, launch api.Launch, outcome cloud.Outcome) error {
+// recordOutcome hands a launch's machines to its claims, and then deals with the claims that got none.
+func (l *Launcher) recordOutcome(ctx context.Context, launch api.Launch, outcome cloud.Outcome) error {
 	for _, failure := range outcome.Failures {
 		if failure.Kind == cloud.OutOfStock || failure.Kind == cloud.Quota {
-			l.pools.Outage(failure)
+			l.State.Outage(failure)
 		}
 	}
 	machines, err := l.unclaimed(ctx, launch, outcome.Machines)
@@ -51,7 +51,7 @@ func (l *Launcher) settle(ctx context.Context, launch api.Launch, outcome cloud.
 		return errors.New(failure.Message)
 	}
 	if failure.Kind == cloud.Transient || failure.Kind == cloud.Refused {
-		l.pools.Failed(ref, first.CreationTimestamp.Time, "LaunchFailed", failure.Message)
+		l.State.Failed(ref, first.CreationTimestamp.Time, "LaunchFailed", failure.Message)
 	}
 	return l.abandon(ctx, unserved, string(failure.Kind), failure.Message)
 }
@@ -61,7 +61,7 @@ func (l *Launcher) unclaimed(ctx context.Context, launch api.Launch, machines []
 	lostClaim := slices.ContainsFunc(launch.Claims, func(name string) bool { return l.Cluster.Claim(name) == nil })
 	var free []cloud.Machine
 	for _, machine := range machines {
-		if holder := l.Cluster.Holder(machine.ProviderID); holder != nil && holder.Claim != nil {
+		if holder := l.Cluster.NodeOfMachine(machine.ProviderID); holder != nil && holder.Claim != nil {
 			continue
 		}
 		if lostClaim {
@@ -89,7 +89,7 @@ func (l *Launcher) handOver(ctx context.Context, launch api.Launch, machine clou
 			return err
 		}
 	}
-	if l.Cluster.Holder(machine.ProviderID) != nil {
+	if l.Cluster.NodeOfMachine(machine.ProviderID) != nil {
 		return nil // It has joined, and will be adopted.
 	}
 	l.Log.Info("terminating a machine whose claim has gone", "machine", machine.ProviderID)
@@ -105,9 +105,9 @@ func (l *Launcher) record(ctx context.Context, claim *v1.NodeClaim, machine clou
 	ref, _ := api.Owner(claim.Labels)
 	launched := claim.DeepCopy()
 	instanceType := &cloud.InstanceType{Name: machine.InstanceType}
-	if pool := l.pools.LastGood(ref); pool != nil {
+	if pool := l.State.LastResolved(ref); pool != nil {
 		instanceType = cmp.Or(pool.Template.Types[machine.InstanceType], instanceType)
-	} else if l.Cluster.Pool(ref) != nil && l.pools.Settling() {
+	} else if l.Cluster.Pool(ref) != nil && l.State.Resolving() {
 		return fmt.Errorf("%s is not resolved", ref)
 	}
 	offering, priced := instanceType.Offering(machine.Zone, machine.CapacityType)
@@ -144,7 +144,7 @@ func (l *Launcher) record(ctx context.Context, claim *v1.NodeClaim, machine clou
 func (l *Launcher) adopt(ctx context.Context, claim *v1.NodeClaim) error {
 	providerID := claim.Annotations[api.AnnotationAdopted]
 	machine, err := l.Cloud.Machine(ctx, providerID)
-	if holder := l.Cluster.Holder(providerID); err == nil && holder != nil && holder.Claim != nil {
+	if holder := l.Cluster.NodeOfMachine(providerID); err == nil && holder != nil && holder.Claim != nil {
 		err = cloud.ErrForeign
 	}
 	switch {
@@ -168,7 +168,7 @@ func gravest(failures []cloud.Failure) cloud.Failure {
 
 // abandon deletes claims that have no machine, so that their pods are planned again.
 func (l *Launcher) abandon(ctx context.Context, claims []*v1.NodeClaim, reason, message string) error {
-	defer l.PlanNow()
+	defer l.WakePlanner()
 	for _, claim := range claims {
 		var err error
 		if claim.DeletionTimestamp == nil {
@@ -186,9 +186,9 @@ func (l *Launcher) abandon(ctx context.Context, claims []*v1.NodeClaim, reason, 
 
 // unstamp lets a deleted claim go that is known to have no machine.
 func (l *Launcher) unstamp(ctx context.Context, claim *v1.NodeClaim) error {
-	settled := claim.DeepCopy()
-	delete(settled.Annotations, api.AnnotationLaunch)
-	delete(settled.Annotations, api.AnnotationAdopted)
-	_, err := l.Write.Claim(ctx, claim, settled)
+	unstamped := claim.DeepCopy()
+	delete(unstamped.Annotations, api.AnnotationLaunch)
+	delete(unstamped.Annotations, api.AnnotationAdopted)
+	_, err := l.Write.Claim(ctx, claim, unstamped)
 	return err
 }

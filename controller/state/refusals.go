@@ -1,4 +1,4 @@
-package provision
+package state
 
 import (
 	"fmt"
@@ -20,8 +20,8 @@ import (
 const SchedulerRefuses scheduler.Code = "SchedulerRefuses"
 
 const (
-	// patience is how long a scheduler gets to put a pod on an open node that seems to fit.
-	patience = time.Minute
+	// schedulerTimeout is how long a scheduler gets to put a pod on an open node that seems to fit.
+	schedulerTimeout = time.Minute
 	// refusalMemory is how long a workload's refused nodes are remembered after its last pod has gone.
 	refusalMemory = 10 * time.Minute
 )
@@ -61,8 +61,12 @@ type overdue struct {
 	node *scheduler.Node
 }
 
-func (o overdue) String() string {
-	return fmt.Sprintf("it seems to fit on the node %s, but its scheduler has refused it for over a minute: %s", o.node.Name, o.pod.SchedulerMessage())
+func refusalsOf(pods []overdue) (all []scheduler.Refusal) {
+	for _, o := range pods {
+		all = append(all, scheduler.NewRefusal(o.pod, SchedulerRefuses,
+			fmt.Sprintf("it seems to fit on the node %s, but its scheduler has refused it for over a minute: %s", o.node.Name, o.pod.SchedulerMessage())))
+	}
+	return all
 }
 
 func newRefusals() *refusals {
@@ -128,7 +132,7 @@ func (r *refusals) forgetPods(current func(types.NamespacedName) *scheduler.Pod,
 		pod := current(p.name)
 		gone := pod == nil || pod.UID != uid
 		if gone || pod.NodeName != "" {
-			behind = behind || !gone && !p.warned && !p.since.IsZero() && now.Sub(p.since) >= patience/2
+			behind = behind || !gone && !p.warned && !p.since.IsZero() && now.Sub(p.since) >= schedulerTimeout/2
 			delete(r.pods, uid)
 		}
 	}
@@ -164,7 +168,7 @@ func (r *refusals) forgetNodes(snapshot *scheduler.Snapshot, now time.Time) {
 
 // overdue times the pods that the plan leaves to kube-scheduler, and returns those whose time is up.
 func (r *refusals) overdue(plan *scheduler.Plan, now time.Time) (late []overdue) {
-	unsettled, timed := unsettledNamespaces(plan), sets.New[types.UID]()
+	inFlux, timed := namespacesInFlux(plan), sets.New[types.UID]()
 	for _, placement := range slices.Concat(plan.Slotted, plan.Existing) {
 		open := isOpen(placement.Node)
 		for _, pod := range placement.Pods {
@@ -175,12 +179,12 @@ func (r *refusals) overdue(plan *scheduler.Plan, now time.Time) (late []overdue)
 			if !open {
 				p.outdated = pod.SchedulerMessage()
 			}
-			if !open || pod.DependsOnOthers() && unsettled.Has(pod.Namespace) {
+			if !open || pod.DependsOnOthers() && inFlux.Has(pod.Namespace) {
 				continue
 			}
 			if timed.Insert(pod.UID); p.since.IsZero() {
 				p.since = now
-			} else if now.Sub(p.since) >= patience {
+			} else if now.Sub(p.since) >= schedulerTimeout {
 				late = append(late, overdue{pod, placement.Node})
 			}
 		}
@@ -193,9 +197,9 @@ func (r *refusals) overdue(plan *scheduler.Plan, now time.Time) (late []overdue)
 	return late
 }
 
-// unsettledNamespaces returns those in which pods are yet to leave a node, or wait for one that is on its
+// namespacesInFlux returns those in which pods are yet to leave a node, or wait for one that is on its
 // way. A pod with spread or affinity may have to wait for them.
-func unsettledNamespaces(plan *scheduler.Plan) sets.Set[string] {
+func namespacesInFlux(plan *scheduler.Plan) sets.Set[string] {
 	namespaces := sets.New[string]()
 	for _, node := range plan.Nodes {
 		for _, pod := range node.Pods {
@@ -224,7 +228,7 @@ func (r *refusals) exclude(snapshot *scheduler.Snapshot, pods []overdue, now tim
 		tried.Insert(o.node.Name)
 	}
 	for _, node := range snapshot.Nodes {
-		if isOpen(node) && now.Sub(upSince(node)) >= patience {
+		if isOpen(node) && now.Sub(upSince(node)) >= schedulerTimeout {
 			tried.Insert(node.Name)
 		}
 	}

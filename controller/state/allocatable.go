@@ -1,4 +1,4 @@
-package pools
+package state
 
 import (
 	"cmp"
@@ -31,8 +31,8 @@ var learnedResources = []corev1.ResourceName{
 	corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods, corev1.ResourceEphemeralStorage,
 }
 
-// sizes corrects the catalog's allocatable by what the newest nodes of each type report.
-type sizes struct {
+// learnedAllocatable corrects the catalog's allocatable by what the newest nodes of each type report.
+type learnedAllocatable struct {
 	learned api.Learned
 	// corrected caches apply's result for each pool.
 	corrected map[string]correctedTypes
@@ -45,34 +45,36 @@ type correctedTypes struct {
 	until time.Time
 }
 
-func newSizes() sizes { return sizes{learned: api.Learned{}, corrected: map[string]correctedTypes{}} }
+func newLearnedAllocatable() learnedAllocatable {
+	return learnedAllocatable{learned: api.Learned{}, corrected: map[string]correctedTypes{}}
+}
 
 // learn runs on each snapshot's own nodes, so that no plan sees a node that is too small for its pod
 // without knowing better than to buy another like it. It reports whether there is something to store.
-func (s *sizes) learn(nodes []*scheduler.Node, entries map[api.Ref]*entry) (changed bool) {
-	reporters := s.reporters()
+func (l *learnedAllocatable) learn(nodes []*scheduler.Node, pools map[api.Ref]*poolState) (changed bool) {
+	reporters := l.reporters()
 	for _, node := range nodes {
 		// A node counts from when it is new, and may correct itself for as long as it counts.
 		if node.Node == nil || node.Claim == nil || node.Claim.Annotations[api.AnnotationSlots] == "" && !reporters[node.Claim.Name] {
 			continue
 		}
 		ref, _ := lifecycle.Owner(node.NodeInput)
-		e := entries[ref]
-		if e == nil || e.good == nil || node.Claim.Annotations[api.AnnotationTemplateHash] != e.good.Template.Hash.String() {
+		p := pools[ref]
+		if p == nil || p.resolved == nil || node.Claim.Annotations[api.AnnotationTemplateHash] != p.resolved.Template.Hash.String() {
 			continue
 		}
-		instanceType := e.good.Template.Types[node.Claim.Labels[corev1.LabelInstanceTypeStable]]
+		instanceType := p.resolved.Template.Types[node.Claim.Labels[corev1.LabelInstanceTypeStable]]
 		if instanceType != nil && !node.Node.Status.Allocatable.Memory().IsZero() {
-			changed = s.note(e.good, instanceType.Name, reportOf(node, instanceType)) || changed
+			changed = l.note(p.resolved, instanceType.Name, reportOf(node, instanceType)) || changed
 		}
 	}
 	return changed
 }
 
 // reporters returns the claims whose reports are kept.
-func (s *sizes) reporters() map[string]bool {
+func (l *learnedAllocatable) reporters() map[string]bool {
 	claims := map[string]bool{}
-	for _, pool := range s.learned {
+	for _, pool := range l.learned {
 		for _, reports := range pool.Reports {
 			for _, report := range reports {
 				claims[report.Claim] = true
@@ -96,16 +98,16 @@ func fallsShort(reports []api.NodeReport) bool {
 	return slices.ContainsFunc(reports, func(report api.NodeReport) bool { return len(report.Allocatable) > 0 })
 }
 
-func (s *sizes) reports(pool *Resolved) map[string][]api.NodeReport {
-	if learned := s.learned[pool.Spec.String()]; learned.TemplateHash == pool.Template.Hash.String() {
+func (l *learnedAllocatable) reports(pool *Resolved) map[string][]api.NodeReport {
+	if learned := l.learned[pool.Spec.String()]; learned.TemplateHash == pool.Template.Hash.String() {
 		return learned.Reports
 	}
 	return nil
 }
 
 // note keeps a report if it is among the type's newest, and says whether there is something to store.
-func (s *sizes) note(pool *Resolved, instanceType string, report api.NodeReport) bool {
-	before := s.reports(pool)[instanceType]
+func (l *learnedAllocatable) note(pool *Resolved, instanceType string, report api.NodeReport) bool {
+	before := l.reports(pool)[instanceType]
 	after := slices.DeleteFunc(slices.Clone(before), func(old api.NodeReport) bool { return old.Claim == report.Claim })
 	after = append(after, report)
 	slices.SortFunc(after, func(a, b api.NodeReport) int {
@@ -117,11 +119,11 @@ func (s *sizes) note(pool *Resolved, instanceType string, report api.NodeReport)
 	}) {
 		return false
 	}
-	if s.reports(pool) == nil {
-		s.learned[pool.Spec.String()] = api.LearnedPool{TemplateHash: pool.Template.Hash.String(), Reports: map[string][]api.NodeReport{}}
+	if l.reports(pool) == nil {
+		l.learned[pool.Spec.String()] = api.LearnedPool{TemplateHash: pool.Template.Hash.String(), Reports: map[string][]api.NodeReport{}}
 	}
-	s.reports(pool)[instanceType] = after
-	delete(s.corrected, pool.Spec.String())
+	l.reports(pool)[instanceType] = after
+	delete(l.corrected, pool.Spec.String())
 	return fallsShort(before) || fallsShort(after)
 }
 
@@ -141,11 +143,11 @@ func agreed(reports []api.NodeReport) corev1.ResourceList {
 }
 
 // apply returns the pool's types with what was learned laid over them.
-func (s *sizes) apply(pool *Resolved, now time.Time) []cloud.InstanceType {
-	cached := s.corrected[pool.Spec.String()]
+func (l *learnedAllocatable) apply(pool *Resolved, now time.Time) []cloud.InstanceType {
+	cached := l.corrected[pool.Spec.String()]
 	if cached.of != pool || !cached.until.IsZero() && !now.Before(cached.until) {
-		cached = correct(pool, s.reports(pool), now)
-		s.corrected[pool.Spec.String()] = cached
+		cached = correct(pool, l.reports(pool), now)
+		l.corrected[pool.Spec.String()] = cached
 	}
 	return cached.types
 }
@@ -207,7 +209,7 @@ func inherit(t *cloud.InstanceType, pool *Resolved, findings []cloud.SizeReport)
 }
 
 // restore takes a stored record in. The nodes that are still new will report again.
-func (s *sizes) restore(stored api.Learned, now time.Time) {
+func (l *learnedAllocatable) restore(stored api.Learned, now time.Time) {
 	for name, pool := range stored {
 		reports := map[string][]api.NodeReport{}
 		for instanceType, size := range pool.Types {
@@ -215,15 +217,15 @@ func (s *sizes) restore(stored api.Learned, now time.Time) {
 		}
 		maps.Copy(reports, pool.Reports)
 		maps.DeleteFunc(reports, func(_ string, reports []api.NodeReport) bool { return len(reports) == 0 })
-		s.learned[name] = api.LearnedPool{TemplateHash: pool.TemplateHash, Reports: reports}
+		l.learned[name] = api.LearnedPool{TemplateHash: pool.TemplateHash, Reports: reports}
 	}
-	clear(s.corrected)
+	clear(l.corrected)
 }
 
 // record leaves out the types whose nodes are as listed, so that most clusters store nothing.
-func (s *sizes) record() api.Learned {
+func (l *learnedAllocatable) record() api.Learned {
 	record := api.Learned{}
-	for name, pool := range s.learned {
+	for name, pool := range l.learned {
 		pool.Reports = maps.Clone(pool.Reports)
 		maps.DeleteFunc(pool.Reports, func(_ string, reports []api.NodeReport) bool { return !fallsShort(reports) })
 		if len(pool.Reports) > 0 {
@@ -233,7 +235,7 @@ func (s *sizes) record() api.Learned {
 	return record
 }
 
-func (s *sizes) keepOnly(pools map[string]bool) {
-	maps.DeleteFunc(s.learned, func(pool string, _ api.LearnedPool) bool { return !pools[pool] })
-	maps.DeleteFunc(s.corrected, func(pool string, _ correctedTypes) bool { return !pools[pool] })
+func (l *learnedAllocatable) keepOnly(pools map[string]bool) {
+	maps.DeleteFunc(l.learned, func(pool string, _ api.LearnedPool) bool { return !pools[pool] })
+	maps.DeleteFunc(l.corrected, func(pool string, _ correctedTypes) bool { return !pools[pool] })
 }

@@ -1,4 +1,4 @@
-package provision
+package state
 
 import (
 	"fmt"
@@ -10,7 +10,6 @@ import (
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
@@ -21,13 +20,12 @@ import (
 const NotLanding scheduler.Code = "NotLanding"
 
 // breaker stops buying for a workload whose pods keep staying away from the nodes bought for them,
-// for some reason that the planner cannot see. Workloads are told apart by slot key.
+// for some reason that the planner cannot see. Workloads are told apart by slot key. The state's lock guards it.
 type breaker struct {
 	options   *tuning.Options
 	purchases map[string]*purchase
-	misses    api.Misses
-	// restored is whether an earlier process's purchases and misses have been taken over.
-	restored bool
+	// announced is the misses as they were when they were last handed over to be stored.
+	misses, announced api.Misses
 }
 
 // purchase is a claim that was bought for pods.
@@ -42,14 +40,13 @@ type purchase struct {
 	counted bool
 }
 
-func newBreaker(options *tuning.Options) *breaker {
-	return &breaker{options: options, purchases: map[string]*purchase{}, misses: api.Misses{}}
+func newBreaker(options *tuning.Options) breaker {
+	return breaker{options: options, purchases: map[string]*purchase{}, misses: api.Misses{}}
 }
 
 // restore goes on from the stored misses, and from the claims whose pods still wait. Without those, a
 // process that restarts faster than a node boots would never count a miss.
 func (b *breaker) restore(stored api.Misses, cluster *informers.Cluster) {
-	b.restored = true
 	maps.Copy(b.misses, stored)
 	for _, node := range cluster.Nodes() {
 		if node.Claim == nil || b.purchases[node.Claim.Name] != nil || node.Claim.Annotations[api.AnnotationMove] != "" {
@@ -69,7 +66,7 @@ func (b *breaker) restore(stored api.Misses, cluster *informers.Cluster) {
 	}
 }
 
-func (b *breaker) bought(claim *v1.NodeClaim, planned *scheduler.PlannedNode) {
+func (b *breaker) bought(claim string, planned *scheduler.PlannedNode) {
 	slots := api.Slots{}
 	p := &purchase{planned: slots, unused: slots, blamed: map[string]bool{}}
 	for _, pod := range planned.Pods {
@@ -78,11 +75,15 @@ func (b *breaker) bought(claim *v1.NodeClaim, planned *scheduler.PlannedNode) {
 			p.unbound = append(p.unbound, pod)
 		}
 	}
-	b.purchases[claim.Name] = p
+	b.purchases[claim] = p
 }
 
-// watch follows the purchases until their slots are used, or are too old to matter.
-func (b *breaker) watch(cluster *informers.Cluster, m *metrics.Metrics, now time.Time) {
+// FollowPurchases looks at the nodes that were bought for pods, until their slots are used or are too old to
+// matter. It counts the slots of those whose outcome has become known since the last call.
+func (s *State) FollowPurchases() (used, unused float64) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	b, cluster, now := &s.breaker, s.Cluster, s.Clock.Now()
 	for name, p := range b.purchases {
 		node := cluster.Node(informers.Key{Claim: name})
 		if node == nil && p.up.IsZero() {
@@ -93,7 +94,7 @@ func (b *breaker) watch(cluster *informers.Cluster, m *metrics.Metrics, now time
 			if p.up.IsZero() {
 				p.up = now
 			}
-			b.tally(p, node)
+			b.countLanded(p, node)
 		}
 		p.unbound = slices.DeleteFunc(p.unbound, func(pod *scheduler.Pod) bool {
 			current := cluster.Pod(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
@@ -102,17 +103,17 @@ func (b *breaker) watch(cluster *informers.Cluster, m *metrics.Metrics, now time
 		over := len(p.unused) == 0 || node == nil || node.Claim.Annotations[api.AnnotationSlots] == ""
 		if over && !p.counted {
 			p.counted = true
-			m.Slots.WithLabelValues("used").Add(total(p.planned) - total(p.unused))
-			m.Slots.WithLabelValues("unused").Add(total(p.unused))
+			used, unused = used+total(p.planned)-total(p.unused), unused+total(p.unused)
 		}
 		if len(p.unused) == 0 || over && now.Sub(p.up) > b.options.InitializationTimeout {
 			delete(b.purchases, name)
 		}
 	}
 	maps.DeleteFunc(b.misses, func(_ string, m api.Miss) bool { return now.Sub(m.Last) > 2*b.options.BackoffMax })
+	return used, unused
 }
 
-func (b *breaker) tally(p *purchase, node *scheduler.Node) {
+func (b *breaker) countLanded(p *purchase, node *scheduler.Node) {
 	unused := maps.Clone(p.planned)
 	for _, pod := range node.Pods {
 		unused[pod.SlotKey()]--
@@ -138,29 +139,29 @@ func total(slots api.Slots) (sum float64) {
 
 // hold counts a miss for each workload that needs new nodes although one bought for it came up and
 // got none of its pods. It returns the pods that must go without.
-func (b *breaker) hold(plan *scheduler.Plan, now time.Time) []Waiting {
+func (b *breaker) hold(plan *scheduler.Plan, now time.Time) []scheduler.Refusal {
 	if b.options.BreakerMisses == 0 {
 		return nil
 	}
-	var held []Waiting
+	var held []scheduler.Refusal
 	// reasons has the workloads that were judged, with "" for those that may have their nodes.
 	reasons := map[string]string{}
 	for _, node := range plan.Nodes {
 		for _, pod := range node.Pods {
 			key := pod.SlotKey()
 			if _, judged := reasons[key]; !judged {
-				b.judge(key, now)
+				b.countMiss(key, now)
 				reasons[key] = pause(b.misses[key], now)
 			}
 			if reasons[key] != "" {
-				held = append(held, Waiting{pod, NotLanding, reasons[key]})
+				held = append(held, scheduler.NewRefusal(pod, NotLanding, reasons[key]))
 			}
 		}
 	}
 	// Their twins that a limit left out would take the room that is now free.
 	for _, refusal := range plan.Unschedulable {
 		if reason := reasons[refusal.Pod.SlotKey()]; reason != "" {
-			held = append(held, Waiting{refusal.Pod, NotLanding, reason})
+			held = append(held, scheduler.NewRefusal(refusal.Pod, NotLanding, reason))
 		}
 	}
 	return held
@@ -175,7 +176,7 @@ func pause(m api.Miss, now time.Time) string {
 		m.Count, api.EncodeTime(m.Until))
 }
 
-func (b *breaker) judge(key string, now time.Time) {
+func (b *breaker) countMiss(key string, now time.Time) {
 	missed := false
 	for _, p := range b.purchases {
 		// Pods that found room elsewhere while the node was on its way have not stayed away from it.

@@ -1,0 +1,101 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/cli/report"
+	"joiner.dev/joiner/cli/source"
+	"joiner.dev/joiner/controller/state"
+	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/lifecycle/moves"
+	"joiner.dev/joiner/scheduler"
+)
+
+// describe puts what the daemon would do into a report.
+func describe(src *source.Source, preview *state.Preview) report.Report {
+	result := report.Report{Plan: visiblePlan(preview.Purchases), Purpose: map[string]string{}, Prices: src.Prices, Unchecked: src.Unchecked}
+	for _, node := range preview.Nodes {
+		result.Purpose[node.Name] = preview.Purpose(node)
+	}
+	nodes := slices.SortedFunc(slices.Values(preview.Demand.Nodes), func(a, b *scheduler.Node) int { return cmp.Compare(a.Name, b.Name) })
+	if len(nodes) == 0 {
+		return result
+	}
+	price := func(node *scheduler.Node) float64 { return src.Price(preview.Demand, node) }
+	for _, node := range nodes {
+		if removal := preview.Failed[informers.KeyOf(node)]; removal != nil {
+			result.Plan.Disruptions = append(result.Plan.Disruptions, scheduler.Disruption{
+				Cause: api.Cause(removal.Reason), Nodes: []*scheduler.Node{node}, Saving: price(node),
+			})
+		}
+	}
+	situation := preview.Situation()
+	decision := moves.Decide(situation)
+	for _, move := range decision.Moves {
+		move.Pods, move.Replacements = withoutHeadroom(move.Pods), visibleNodes(move.Replacements)
+		result.Plan.Disruptions = append(result.Plan.Disruptions, scheduler.Disruption(move))
+	}
+	if src.Live() {
+		situation.Snapshot, situation.Price = preview.Demand, price
+		result.Cluster = &report.Cluster{Nodes: survey(src, nodes, price, decision), Repacked: repacked(situation, preview.Plan)}
+	}
+	return result
+}
+
+// visiblePlan leaves out the pods that only stand for headroom, and warns of what a pool asks for and does not get.
+func visiblePlan(purchases *state.Purchases) *scheduler.Plan {
+	plan := &scheduler.Plan{Nodes: visibleNodes(purchases.Nodes), Warnings: slices.Concat(purchases.Warnings, purchases.Shortfalls)}
+	if len(purchases.Demand.Pending) == 0 {
+		for _, pool := range purchases.Demand.Pools {
+			plan.Warnings = append(plan.Warnings, scheduler.PoolWarnings(pool)...)
+		}
+	}
+	for _, placement := range slices.Concat(purchases.Slotted, purchases.Existing) {
+		if placement.Pods = withoutHeadroom(placement.Pods); len(placement.Pods) > 0 {
+			plan.Existing = append(plan.Existing, placement)
+		}
+	}
+	for _, refusal := range purchases.Unschedulable {
+		if !refusal.Pod.IsHeadroom() {
+			plan.Unschedulable = append(plan.Unschedulable, refusal)
+		}
+	}
+	return plan
+}
+
+func visibleNodes(planned []*scheduler.PlannedNode) []*scheduler.PlannedNode {
+	nodes := make([]*scheduler.PlannedNode, len(planned))
+	for i, node := range planned {
+		nodes[i] = new(*node)
+		nodes[i].Pods = withoutHeadroom(node.Pods)
+	}
+	return nodes
+}
+
+func withoutHeadroom(pods []*scheduler.Pod) []*scheduler.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), (*scheduler.Pod).IsHeadroom)
+}
+
+// survey says what is to become of the nodes that are there.
+func survey(src *source.Source, nodes []*scheduler.Node, price func(*scheduler.Node) float64, decision moves.Decision) (surveyed []report.SurveyedNode) {
+	kept := map[*scheduler.Node]string{}
+	for _, blocked := range decision.Blocked {
+		kept[blocked.Node] = blocked.Why
+	}
+	for _, node := range nodes {
+		n := report.SurveyedNode{Node: node, Price: price(node), Kept: kept[node]}
+		if facts := src.Facts(node); facts != nil {
+			n.Due = lifecycle.Due(facts)
+			n.Edited = src.Edited && facts.Claim != nil && facts.Claim.Is(v1.ConditionDrifted) && !src.DriftedBefore[informers.KeyOf(node)]
+			if n.Edited || n.Due == api.Drifted {
+				n.Due, n.Why = api.Drifted, v1.FindCondition(facts.Claim.Status.Conditions, v1.ConditionDrifted).Message
+			}
+		}
+		surveyed = append(surveyed, n)
+	}
+	return surveyed
+}

@@ -1,0 +1,119 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+
+	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/manifest"
+	"joiner.dev/joiner/controller/state"
+	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/scheduler"
+)
+
+// Source is a cluster with any manifests applied to it. Without a kubeconfig, the cluster starts empty.
+type Source struct {
+	*state.State
+	// Prices says where types and prices come from.
+	Prices string
+	// Unchecked says, in sentences, what could not be checked.
+	Unchecked []string
+	// Edited is whether manifests were applied to a live cluster, and DriftedBefore holds its nodes that had drifted by then.
+	Edited        bool
+	DriftedBefore map[informers.Key]bool
+	// Read is when the objects had been read and decoded.
+	Read time.Time
+
+	types *typeSource
+	// clients is nil unless a cluster was read.
+	clients *informers.Clients
+}
+
+// Live reports whether a cluster was read.
+func (s *Source) Live() bool { return s.clients != nil }
+
+// Load reads what the flags name, and writes nothing. Warnings go to standard error.
+func (f *Flags) Load(ctx context.Context, streams cli.Streams) (s *Source, err error) {
+	if err := f.daemon.Validate(); err != nil {
+		return nil, cli.UsageError{Err: err}
+	}
+	options := f.daemon
+	options.Planner, options.Repair = f.planner.Options, options.Repair || f.planner.NodeRepair
+	cluster := informers.New(clock.RealClock{}, options.Planner)
+	s = &Source{State: state.New(state.Config{Cluster: cluster, Options: &options, Clock: clock.RealClock{}})}
+	if s.types, err = f.openTypeSource(ctx, streams); err != nil {
+		return nil, err
+	}
+	input, err := f.readManifests(streams)
+	if err != nil {
+		return nil, err
+	}
+	if f.readsCluster() {
+		if err := s.readCluster(ctx, f.kubeconfig, streams); err != nil {
+			return nil, err
+		}
+	}
+	if s.Edited = s.Live() && len(f.paths) > 0; s.Edited {
+		if err := s.noteDrift(ctx); err != nil {
+			return nil, err
+		}
+	}
+	s.Read = time.Now()
+	reported := s.reportedPauses()
+	input.ApplyTo(cluster, s.types.account == nil)
+	if err := s.resolvePools(ctx); err != nil {
+		return nil, err
+	}
+	s.pauseUnedited(reported)
+	streams.Warn(slices.Concat(s.types.missedZones(s.Cluster.Pools()), input.Warnings, s.noteUnchecked(ctx)))
+	s.Prices = s.types.describe()
+	return s, nil
+}
+
+func (f *Flags) readManifests(streams cli.Streams) (*manifest.Input, error) {
+	if len(f.paths) == 0 {
+		return &manifest.Input{}, nil
+	}
+	defer streams.Progress("Reading the manifests")()
+	input, err := manifest.Read(f.paths, streams.In)
+	if err != nil {
+		return nil, cli.UsageError{Err: err}
+	}
+	return input, nil
+}
+
+func (s *Source) readCluster(ctx context.Context, kubeconfig cli.Kubeconfig, streams cli.Streams) error {
+	defer streams.Progress("Reading the cluster")()
+	clients, err := kubeconfig.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.Cluster.Load(ctx, clients); err != nil {
+		return fmt.Errorf("cannot read the cluster: %w", err)
+	}
+	s.clients = &clients
+	// The daemon's namespace is not known, so its ConfigMap is looked for in all of them.
+	found, err := clients.Kube.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + state.ConfigMap})
+	if apierrors.IsForbidden(err) {
+		s.Unchecked = append(s.Unchecked, "The daemon's back-offs, learned node sizes and latest evictions are left out, as the ConfigMap "+state.ConfigMap+" may not be listed.")
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("cannot read the ConfigMap %s: %w", state.ConfigMap, err)
+	}
+	for _, records := range found.Items {
+		s.Restore(records.Data)
+	}
+	return nil
+}
+
+// Price returns what one of a snapshot's nodes costs in USD per hour, whoever launched it, or 0 if that is not known.
+func (s *Source) Price(snapshot *scheduler.Snapshot, node *scheduler.Node) float64 {
+	return cmp.Or(snapshot.Price(node), s.types.price(node))
+}

@@ -1,0 +1,54 @@
+package state
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/lifecycle/moves"
+)
+
+// mostPreviewedForFloor is twice the nodes that Kubernetes supports. It bounds the work for a mistyped count.
+const mostPreviewedForFloor = 10_000
+
+// Preview is what the daemon would do now to a cluster that was read once. It takes the daemon's steps in the
+// daemon's order, and stores their results in the cluster's copy alone.
+type Preview struct {
+	*Purchases
+	// Failed are the nodes that go at once and without a move, such as those that never came up.
+	Failed map[informers.Key]*lifecycle.Removal
+
+	state *State
+}
+
+// Preview removes the nodes that have failed, and then decides what to launch.
+func (s *State) Preview() *Preview {
+	p := &Preview{Failed: map[informers.Key]*lifecycle.Removal{}, state: s}
+	for _, node := range s.Cluster.Nodes() {
+		facts := s.Facts(node)
+		if facts == nil {
+			continue
+		}
+		if removal := lifecycle.Evaluate(facts).Removal; removal != nil {
+			p.Failed[informers.KeyOf(node)] = removal
+			var deleted metav1.Object = node.Claim.DeepCopy()
+			if node.Claim == nil {
+				deleted = node.Node.DeepCopy()
+			}
+			deleted.SetDeletionTimestamp(new(metav1.NewTime(facts.Now)))
+			s.Cluster.Apply(deleted)
+		}
+	}
+	p.Purchases = s.Purchases(mostPreviewedForFloor)
+	return p
+}
+
+// Situation drafts the claims, applies the rules to every node, and returns what moves are then decided from.
+// It is called at most once.
+func (p *Preview) Situation() moves.Situation {
+	p.state.Commit(p.Purchases, len(p.Nodes))
+	for _, node := range p.Demand.Nodes {
+		p.state.DryRun(informers.KeyOf(node))
+	}
+	return p.state.Situation()
+}
