@@ -94,7 +94,7 @@ func BenchmarkJobs(b *testing.B) {
 }
 
 // BenchmarkOneMorePod plans a pod with spread and anti-affinity that fits none of 5,000 nodes with
-// 150,000 pods.
+// 150,000 pods, and a pod of each DaemonSet.
 func BenchmarkOneMorePod(b *testing.B) {
 	c := scenario.Cloud(api.OnDemand)
 	pool, workloads := c.Pools[0], scenario.Services(150_000)
@@ -102,6 +102,14 @@ func BenchmarkOneMorePod(b *testing.B) {
 	inputs := make([]scheduler.NodeInput, 5000)
 	for i, pod := range s.Pending {
 		inputs[i%len(inputs)].Pods = append(inputs[i%len(inputs)].Pods, pod)
+	}
+	parser := scheduler.NewParser()
+	for _, set := range c.DaemonSets {
+		pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
+		pod.Namespace, pod.OwnerReferences = set.Namespace, []metav1.OwnerReference{{Kind: "DaemonSet", Name: set.Name, Controller: new(true)}}
+		for i, replica := range parser.Pod(pod).Replicas(set.Name, len(inputs)) {
+			inputs[i].Pods = append(inputs[i].Pods, replica)
+		}
 	}
 	for i, input := range inputs {
 		m := scenario.MachineOf(pool, "m5.2xlarge", []string{"us-east-1a", "us-east-1b", "us-east-1c"}[i%3])

@@ -66,7 +66,7 @@ type Node struct {
 	boundBits        []labelBits // parallel to bound, and separate so that a scan reads little memory
 	withAntiAffinity []boundPods // those with required anti-affinity
 	antiAffinityBits labelBits   // the pods that those may keep away
-	daemons          []*Pod      // those that have a controller
+	daemons          []daemonPod // those that have a controller
 	claims           []types.NamespacedName
 	// slots counts, by key, the claim's slots that no bound pod has taken yet.
 	slots map[slotKey]int32
@@ -167,15 +167,6 @@ func (n *Node) Allocatable() corev1.ResourceList { return n.expected.allocatable
 
 // Requests returns what the pods that are bound to the node take.
 func (n *Node) Requests() corev1.ResourceList { return n.used.list() }
-
-// RequestsOf sums what some pods request.
-func RequestsOf(pods []*Pod) corev1.ResourceList {
-	var sum resourceVector
-	for _, pod := range pods {
-		sum.add(&pod.Shape.requests, 1)
-	}
-	return sum.list()
-}
 
 func (n *Node) starting() bool {
 	return n.Claim != nil && (n.Node == nil || !n.Claim.Is(v1.Initialized))
@@ -280,7 +271,7 @@ func (n *Node) sumPods() {
 			n.withAntiAffinity, n.antiAffinityBits = addBoundPod(n.withAntiAffinity, pod), n.antiAffinityBits|pod.Shape.antiAffinityBits()
 		}
 		if pod.IsDaemon() && len(pod.OwnerReferences) > 0 {
-			n.daemons = append(n.daemons, pod)
+			n.daemons = append(n.daemons, n.daemonPod(pod))
 		}
 		for _, claim := range pod.Claims {
 			n.claims = append(n.claims, types.NamespacedName{Namespace: pod.Namespace, Name: claim})

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sync"
+	"unique"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -55,20 +55,37 @@ func (d *daemon) requestsOn(pool api.Ref, milliCPU int64) *resourceVector {
 	return &sizes[sizes.index(milliCPU)].requests
 }
 
-// daemonPod is a bound pod with its node.
+// daemonPod is a DaemonSet's bound pod. Those with equal samples tell the same about the DaemonSet's size.
 type daemonPod struct {
 	*Pod
-	node *Node
+	sample unique.Handle[daemonSample]
+}
+
+// daemonSample is what matters of a DaemonSet's pod and of its node.
+type daemonSample struct {
+	meta      *podMeta
+	shape     *Shape
+	resources *corev1.PodSpec
+	pool      api.Ref
+	milliCPU  int64
+	// running is set for a running node of a pool.
+	running bool
+}
+
+func (n *Node) daemonPod(pod *Pod) daemonPod {
+	return daemonPod{pod, unique.Make(daemonSample{pod.meta, pod.Shape, pod.resources, n.owner, n.capacity.common[cpu], n.owned && n.State == Running})}
 }
 
 // findDaemons sizes the DaemonSets by the nodes' pods. If others is set, it adds the per-node pods of other controllers.
 func findDaemons(sets []*DaemonSet, nodes []*Node, others bool) []*daemon {
 	pods := map[types.NamespacedName][]daemonPod{}
-	running := sync.OnceValue(func() map[api.Ref]int { return countRunning(nodes) })
+	counts := map[unique.Handle[daemonSample]]int{}
 	for _, node := range nodes {
 		for _, pod := range node.daemons {
-			owner := types.NamespacedName{Namespace: pod.Namespace, Name: pod.OwnerReferences[0].Name}
-			pods[owner] = append(pods[owner], daemonPod{pod, node})
+			if counts[pod.sample]++; counts[pod.sample] == 1 {
+				owner := types.NamespacedName{Namespace: pod.Namespace, Name: pod.OwnerReferences[0].Name}
+				pods[owner] = append(pods[owner], pod)
+			}
 		}
 	}
 	var daemons []*daemon
@@ -82,7 +99,7 @@ func findDaemons(sets []*DaemonSet, nodes []*Node, others bool) []*daemon {
 		if !others || rest[0].ownerKind() == "DaemonSet" && rest[0].OwnerReferences[0].APIVersion == appsv1.SchemeGroupVersion.String() {
 			continue
 		}
-		if set := impliedDaemonSet(owner, rest, running()); set != nil {
+		if set := impliedDaemonSet(owner, rest, counts, nodes); set != nil {
 			daemons = append(daemons, newDaemon(set, rest))
 		}
 	}
@@ -92,23 +109,19 @@ func findDaemons(sets []*DaemonSet, nodes []*Node, others bool) []*daemon {
 	return daemons
 }
 
-func countRunning(nodes []*Node) map[api.Ref]int {
-	running := map[api.Ref]int{}
+// impliedDaemonSet stands for a controller whose template Joiner cannot read. Its pods are expected on the new
+// nodes of each pool in which most running nodes have one. It is nil if there is no such pool.
+func impliedDaemonSet(owner types.NamespacedName, pods []daemonPod, counts map[unique.Handle[daemonSample]]int, nodes []*Node) *DaemonSet {
+	running, with, pools := map[api.Ref]int{}, map[api.Ref]int{}, clause{source: "pools"}
 	for _, node := range nodes {
 		if node.State == Running {
 			running[node.owner]++
 		}
 	}
-	return running
-}
-
-// impliedDaemonSet stands for a controller whose template Joiner cannot read. Its pods are expected on the new
-// nodes of each pool in which most running nodes have one. It is nil if there is no such pool.
-func impliedDaemonSet(owner types.NamespacedName, pods []daemonPod, running map[api.Ref]int) *DaemonSet {
-	counts, pools := map[api.Ref]int{}, clause{source: "pools"}
 	for _, p := range pods {
-		if pool := p.node.owner; p.node.owned && p.node.State == Running {
-			if counts[pool]++; counts[pool] == running[pool]/2+1 {
+		sample := p.sample.Value()
+		if pool := sample.pool; sample.running && with[pool] <= running[pool]/2 {
+			if with[pool] += counts[p.sample]; with[pool] > running[pool]/2 {
 				pools.terms = append(pools.terms, nodeTerm{{Key: pool.Label(), Operator: v1.In, Values: []string{pool.Name}}})
 			}
 		}
@@ -126,22 +139,11 @@ func newDaemon(set *DaemonSet, pods []daemonPod) *daemon {
 	if slices.ContainsFunc(pods, set.isCurrent) {
 		pods = slices.DeleteFunc(pods, func(p daemonPod) bool { return !set.isCurrent(p) })
 	}
-	// Most pods have the same size and run on nodes of the same size, so each combination is looked at once.
-	type likeness struct {
-		shape      *Shape
-		resources  *corev1.PodSpec
-		generation string
-		pool       api.Ref
-		milliCPU   int64
-	}
-	d, seen := &daemon{DaemonSet: set, inPool: map[api.Ref]daemonSizes{}}, map[likeness]bool{}
+	d := &daemon{DaemonSet: set, inPool: map[api.Ref]daemonSizes{}}
 	for _, p := range pods {
-		sample := likeness{p.Shape, p.resources, p.generation(), p.node.owner, p.node.capacity.common[cpu]}
-		if !seen[sample] {
-			seen[sample] = true
-			size := daemonSize{sample.milliCPU, set.requestsLike(p)}
-			d.anywhere, d.inPool[sample.pool] = append(d.anywhere, size), append(d.inPool[sample.pool], size)
-		}
+		sample := p.sample.Value()
+		size := daemonSize{sample.milliCPU, set.requestsLike(p)}
+		d.anywhere, d.inPool[sample.pool] = append(d.anywhere, size), append(d.inPool[sample.pool], size)
 	}
 	d.anywhere = sizeSteps(d.anywhere)
 	for pool, sizes := range d.inPool {

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"joiner.dev/joiner/api"
-	"joiner.dev/joiner/scheduler"
 	"joiner.dev/joiner/test/scenario"
 )
 
@@ -28,7 +27,7 @@ func daemonRoom(t *testing.T, c *scenario.Case, options ...scenario.Option) int6
 	t.Helper()
 	plan := c.Clone().Add(scenario.Pods("web", 1, "100m", options...)).Solve()
 	require.Len(t, plan.Nodes, 1)
-	own := scheduler.RequestsOf(plan.Nodes[0].Pods)
+	own := plan.Nodes[0].Pods[0].Requests()
 	return plan.Nodes[0].Requests.Cpu().MilliValue() - own.Cpu().MilliValue()
 }
 

@@ -182,7 +182,8 @@ func (e *engine) expectDaemons(h *host) {
 	}
 	for _, d := range e.daemons {
 		shape := d.pod.Shape
-		if slices.ContainsFunc(h.node.daemons, d.Owns) || !shape.tolerations.pass(taints, false) || !shape.nodes.matches(&h.node.expected) {
+		present := slices.ContainsFunc(h.node.daemons, func(p daemonPod) bool { return d.Owns(p.Pod) })
+		if present || !shape.tolerations.pass(taints, false) || !shape.nodes.matches(&h.node.expected) {
 			continue
 		}
 		h.used.add(d.requestsOn(h.node.owner, h.node.capacity.common[cpu]), 1)
