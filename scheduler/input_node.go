@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"cmp"
+	"encoding/binary"
 	"iter"
 	"maps"
 	"slices"
@@ -49,6 +51,8 @@ type Node struct {
 	// Name is the Node's name, or else the claim's.
 	Name  string
 	State NodeState
+	// namePrefix is the first 16 bytes of Name. Sorting by it is about twice as fast as by Name alone.
+	namePrefix [2]uint64
 
 	// expected is the node as it will be once it has started, and actual is the Node object as it is now.
 	expected, actual nodeView
@@ -144,6 +148,9 @@ func NewNode(input NodeInput) *Node {
 	} else {
 		n.Name = n.Claim.Name
 	}
+	var prefix [16]byte
+	copy(prefix[:], n.Name)
+	n.namePrefix = [2]uint64{binary.BigEndian.Uint64(prefix[:8]), binary.BigEndian.Uint64(prefix[8:])}
 	n.computeExpected()
 	n.owner, n.owned = api.Owner(n.expected.labels)
 	if !n.owned && n.Claim != nil {
@@ -157,6 +164,19 @@ func NewNode(input NodeInput) *Node {
 	n.readSlots()
 	n.sumPods()
 	return n
+}
+
+// compareNodes orders nodes by falling state, which puts running ones before starting ones, and then by name.
+func compareNodes(a, b *Node) int {
+	if a.State != b.State {
+		return cmp.Compare(b.State, a.State)
+	}
+	for i, word := range &a.namePrefix {
+		if word != b.namePrefix[i] {
+			return cmp.Compare(word, b.namePrefix[i])
+		}
+	}
+	return strings.Compare(a.Name, b.Name)
 }
 
 // Labels returns the labels that the node has, or will have once it has started.

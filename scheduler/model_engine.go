@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -47,12 +46,7 @@ func newEngine(snapshot *Snapshot, pods []*Pod, options Options, planning bool) 
 		byName: make(map[string]*host, len(snapshot.Nodes)), bySlot: map[slotKey][]*host{},
 	}
 	nodes := slices.Clone(snapshot.Nodes)
-	slices.SortFunc(nodes, func(a, b *Node) int {
-		if a.State != b.State {
-			return cmp.Compare(b.State, a.State)
-		}
-		return strings.Compare(a.Name, b.Name)
-	})
+	slices.SortFunc(nodes, compareNodes)
 	e.addPending(pods)
 	e.registerExistingAntiAffinity(nodes)
 	if planning {

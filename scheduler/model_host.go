@@ -30,6 +30,13 @@ type host struct {
 	// These are set for a planned node.
 	group *offerGroup
 	offer *offer
+	*plannedState
+	// isPlaceholder is set for an offerGroup's placeholder, which has unlimited room.
+	isPlaceholder bool
+}
+
+// plannedState is separate from host, because a large cluster has thousands of hosts without it.
+type plannedState struct {
 	// usage is what the node counts for against limits.
 	usage limitUsage
 	// load is the sum of its pods' requests, and constraints has each of their node constraints once.
@@ -39,8 +46,6 @@ type host struct {
 	belowMinValues bool
 	// maxAllocatable, if set, is the most room that a larger instance type could give it.
 	maxAllocatable *resourceVector
-	// isPlaceholder is set for an offerGroup's placeholder, which has unlimited room.
-	isPlaceholder bool
 }
 
 // placed is a pod on a host. placedAs is its class after any preferences that it gave up.
@@ -220,7 +225,10 @@ func (e *engine) removeBound(h *host, pod *Pod) {
 
 // addPlanned adds an empty planned node. It has no instance type until it is given an offer.
 func (e *engine) addPlanned(group *offerGroup) *host {
-	h := &host{group: group, used: group.overhead, ports: group.ports, location: e.topology.withHostname(group.location, len(e.groups)+len(e.hosts))}
+	h := &host{
+		group: group, plannedState: &plannedState{}, used: group.overhead, ports: group.ports,
+		location: e.topology.withHostname(group.location, len(e.groups)+len(e.hosts)),
+	}
 	e.hosts = append(e.hosts, h)
 	e.onUndo(func() { e.hosts = e.hosts[:len(e.hosts)-1] })
 	e.change(func(delta int32) {

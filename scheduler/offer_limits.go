@@ -195,10 +195,10 @@ func (e *engine) atLimit(group *offerGroup) bool {
 
 // setOffer gives a planned node its offer and its usage, without any check.
 func (e *engine) setOffer(h *host, o *offer, usage limitUsage) {
-	oldOffer, oldCharge, oldPrice := h.offer, h.usage, e.totalUsage.price
+	oldOffer, oldUsage, oldPrice := h.offer, h.usage, e.totalUsage.price
 	e.replaceOffer(h, o, usage)
 	e.onUndo(func() {
-		e.replaceOffer(h, oldOffer, oldCharge)
+		e.replaceOffer(h, oldOffer, oldUsage)
 		e.totalUsage.price = oldPrice
 	})
 }
