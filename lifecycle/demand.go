@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -59,19 +58,13 @@ func TopUp(snapshot *scheduler.Snapshot, planned []*scheduler.PlannedNode, pool 
 	if count <= 0 {
 		return nil
 	}
-	with, _ := WithClaims(snapshot, planned)
-	return scheduler.PlanStatic(with, pool, count, options)
-}
-
-// WithClaims returns a snapshot in which some planned nodes are ordered already, and which of its nodes is which.
-func WithClaims(snapshot *scheduler.Snapshot, planned []*scheduler.PlannedNode) (*scheduler.Snapshot, map[*scheduler.Node]*scheduler.PlannedNode) {
-	with, asClaims := *snapshot, map[*scheduler.Node]*scheduler.PlannedNode{}
-	with.Nodes = slices.Clip(with.Nodes)
-	for i, node := range planned {
-		ordered := scheduler.NewNode(scheduler.NodeInput{Claim: NewClaim(node, "planned:"+strconv.Itoa(i), "", time.Time{})})
-		with.Nodes, asClaims[ordered] = append(with.Nodes, ordered), node
+	with := *snapshot
+	with.Nodes = slices.Clone(snapshot.Nodes)
+	for _, node := range planned {
+		claim := NewClaim(node, "planned:"+node.Name, "", time.Time{})
+		with.Nodes = append(with.Nodes, scheduler.NewNode(scheduler.NodeInput{Claim: claim}))
 	}
-	return &with, asClaims
+	return scheduler.PlanStatic(&with, pool, count, options)
 }
 
 // CountOf returns how many of the planned nodes are a pool's.

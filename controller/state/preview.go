@@ -40,6 +40,12 @@ func (s *State) Preview() *Preview {
 		}
 	}
 	p.Purchases = s.Purchases(mostPreviewedForFloor)
+	// Until its launch an order counts against the limits as its largest fallback, so the daemon's next plan may buy more.
+	for launched := 0; len(p.Shortfalls) > 0 && launched < len(p.Nodes); {
+		launched, p.Shortfalls = len(p.Nodes), nil
+		p.topUp(true, launched, mostPreviewedForFloor, s.Options.Planner)
+		p.topUp(false, launched, mostPreviewedForFloor, s.Options.Planner)
+	}
 	return p
 }
 

@@ -2,9 +2,11 @@ package state
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
@@ -31,9 +33,9 @@ type Purchases struct {
 func (s *State) Purchases(mostForFloor int) *Purchases {
 	p := &Purchases{Plan: &scheduler.Plan{}, Demand: s.Demand(), forFloor: map[*scheduler.PlannedNode]bool{}}
 	// A static pool's nodes come whatever the pods need, so pods are planned onto them before any other is bought.
-	p.topUp(true, mostForFloor, s.Options.Planner)
+	p.topUp(true, 0, mostForFloor, s.Options.Planner)
 	static := p.Nodes
-	snapshot, asClaims := lifecycle.WithClaims(p.Demand, static)
+	snapshot, asClaims := asLaunched(p.Demand, static)
 	p.Plan = s.solve(snapshot)
 	p.Existing = slices.DeleteFunc(p.Existing, func(placement scheduler.Placement) bool {
 		planned := asClaims[placement.Node]
@@ -43,13 +45,23 @@ func (s *State) Purchases(mostForFloor int) *Purchases {
 		return planned != nil
 	})
 	p.Nodes = append(p.Nodes, static...)
-	p.topUp(false, mostForFloor, s.Options.Planner)
-	serials := map[string]int{}
-	for _, node := range p.Nodes {
-		serials[node.Pool.Name]++
-		node.Name = node.Pool.Name + "-" + strconv.Itoa(serials[node.Pool.Name])
-	}
+	p.topUp(false, 0, mostForFloor, s.Options.Planner)
 	return p
+}
+
+// asLaunched returns a snapshot in which some planned nodes have got their first choice of machine, and which of its
+// nodes is which.
+func asLaunched(snapshot *scheduler.Snapshot, planned []*scheduler.PlannedNode) (*scheduler.Snapshot, map[*scheduler.Node]*scheduler.PlannedNode) {
+	with, asClaims := *snapshot, map[*scheduler.Node]*scheduler.PlannedNode{}
+	with.Nodes = slices.Clip(with.Nodes)
+	for _, node := range planned {
+		claim := lifecycle.NewClaim(node, "planned:"+node.Name, "", time.Time{})
+		maps.Copy(claim.Labels, node.InstanceType.NodeLabels(node.Offering))
+		claim.Status = v1.NodeClaimStatus{ProviderID: claim.Name, Capacity: node.InstanceType.Capacity, Allocatable: node.InstanceType.Allocatable}
+		launched := scheduler.NewNode(scheduler.NodeInput{Claim: claim})
+		with.Nodes, asClaims[launched] = append(with.Nodes, launched), node
+	}
+	return &with, asClaims
 }
 
 func addPods(node *scheduler.PlannedNode, pods []*scheduler.Pod) {
@@ -87,8 +99,9 @@ func (s *State) solve(snapshot *scheduler.Snapshot) *scheduler.Plan {
 	}
 }
 
-// topUp plans the empty nodes that the static pools lack, or else those with a minimum number of nodes.
-func (p *Purchases) topUp(static bool, most int, options scheduler.Options) {
+// topUp plans the empty nodes that the static pools lack, or else those with a minimum number of nodes. The first
+// of the planned nodes count as launched, and the others as ordered.
+func (p *Purchases) topUp(static bool, launched, most int, options scheduler.Options) {
 	for _, pool := range p.Demand.Pools {
 		ref, floor := pool.Spec.Ref, lifecycle.Floor(pool.Spec)
 		if floor == 0 || static != (pool.Spec.Replicas != nil) {
@@ -100,7 +113,8 @@ func (p *Purchases) topUp(static bool, most int, options scheduler.Options) {
 				lacking--
 			}
 		}
-		added := lifecycle.TopUp(p.Demand, p.Nodes, ref, min(lacking, most), options)
+		snapshot, _ := asLaunched(p.Demand, p.Nodes[:launched])
+		added := lifecycle.TopUp(snapshot, p.Nodes[launched:], ref, min(lacking, most), options)
 		for _, node := range added {
 			p.Nodes, p.forFloor[node] = append(p.Nodes, node), true
 		}
@@ -108,6 +122,11 @@ func (p *Purchases) topUp(static bool, most int, options scheduler.Options) {
 			p.Shortfalls = append(p.Shortfalls, scheduler.Warning{Pool: ref, Message: fmt.Sprintf(
 				"%d of its %d nodes cannot be launched: a limit is reached, or no offering is to be had", lacking-len(added), floor)})
 		}
+	}
+	serials := map[string]int{}
+	for _, node := range p.Nodes {
+		serials[node.Pool.Name]++
+		node.Name = node.Pool.Name + "-" + strconv.Itoa(serials[node.Pool.Name])
 	}
 }
 
