@@ -80,7 +80,7 @@ func (v Value) unmarshal(into any) error {
 	unknown, err := strictjson.UnmarshalStrict(text, into, strictjson.DisallowUnknownFields)
 	return errors.Join(append(slices.DeleteFunc(unknown, func(err error) bool {
 		field, ok := errors.AsType[strictjson.FieldError](err)
-		return ok && strings.HasPrefix(append(slices.Clip(v.Path), field.FieldPath()).String(), "status.")
+		return v.lenient || ok && strings.HasPrefix(append(slices.Clip(v.Path), field.FieldPath()).String(), "status.")
 	}), err)...)
 }
 
@@ -98,7 +98,7 @@ func (v Value) unmarshalOrBlame(into any) error {
 			if err := member.unmarshalOrBlame(reflect.New(memberType).Interface()); err != nil {
 				return err
 			}
-		case len(fields) > 0 && (len(v.Path) == 0 || v.Path[0] != "status"):
+		case len(fields) > 0 && !v.lenient && (len(v.Path) == 0 || v.Path[0] != "status"):
 			return member.Errorf("unknown field%s", suggest.Hint(member.Path.Last(), slices.Collect(maps.Keys(fields))))
 		}
 	}

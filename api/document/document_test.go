@@ -66,9 +66,10 @@ func aliasBomb(format string) string {
 
 var faults = [][2]string{
 	{"a: [1\n", "not valid YAML"},
-	{"```yaml\na: b\n```\n", "line 1: not valid YAML or JSON: found character that cannot start any token, at or near \"```yaml\""},
-	{"a:\n\tb: c\n", `line 2: not valid YAML or JSON: found character that cannot start any token, at or near "\tb: c"`},
-	{"a: b\nc:\u00a0d\ne: f\n", `"c:\u00a0d"`},
+	{"```yaml\na: b\n```\n", "line 1: not valid YAML or JSON: remove the Markdown code fence"},
+	{"a:\n\tb: c\n", `line 2: not valid YAML or JSON: indent with spaces`},
+	{"a: b\nc:\u00a0d\ne: f\n", "line 2: not valid YAML or JSON: replace the non-breaking space"},
+	{"// note\n{\"a\": 1}", "line 1: not valid YAML or JSON: a comment starts with #"},
 	{"{\n\"a\": [1}", "not valid YAML or JSON"},
 	{"{}\n{}\n]", "line 3: not valid JSON"},
 	{"{\"spec\":\n{\"priority\": true}}", "line 2: spec.priority: expected a whole number"},

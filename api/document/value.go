@@ -27,6 +27,14 @@ type Value struct {
 	// line and node are those of the whole document.
 	line int
 	node func() *yaml.Node
+	// lenient lets Decode pass over unknown fields.
+	lenient bool
+}
+
+// AllowingUnknownFields returns the value for a Decode that takes only some of its fields.
+func (v Value) AllowingUnknownFields() Value {
+	v.lenient = true
+	return v
 }
 
 // Exists reports whether the value is there and not null.
@@ -56,7 +64,8 @@ func (v Value) Field(key string) Value {
 }
 
 func (v Value) member(step string, data any) Value {
-	return Value{append(slices.Clip(v.Path), step), data, v.line, v.node}
+	v.Path, v.data = append(slices.Clip(v.Path), step), data
+	return v
 }
 
 // Members yields a list's items, or a map's values in the order of their keys.

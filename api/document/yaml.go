@@ -161,12 +161,26 @@ func prepareKeys(node *yaml.Node) error {
 	return nil
 }
 
-// syntaxError quotes the line with what is invisible in it spelled out, since tabs and non-breaking spaces cause most faults.
+// slips are what copying and typing do to YAML, and what the parser's own words do not reveal.
+var slips = []struct{ pattern, advice string }{
+	{"^```", "remove the Markdown code fence"},
+	{`^ *\t`, "indent with spaces, not tabs"},
+	{`(^ *|[:-])\x{a0}`, "replace the non-breaking space with a plain one"},
+	{`^ *//`, "a comment starts with #, not //"},
+}
+
+// syntaxError rewords a parser's error, which often names the line before or after the fault.
 func (s section) syntaxError(err error) error {
-	cause, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
-	if _, err := fmt.Sscanf(cause, "line %d:", &line); err == nil {
+	cause, reported := strings.TrimPrefix(err.Error(), "yaml: "), 1
+	if _, err := fmt.Sscanf(cause, "line %d:", &reported); err == nil {
 		_, cause, _ = strings.Cut(cause, ": ")
 	}
-	lines := bytes.SplitN(s.text, []byte("\n"), line+1)
-	return fmt.Errorf("line %d: not valid YAML or JSON: %s, at or near %+.40q", s.line+line-1, cause, lines[min(line, len(lines))-1])
+	for i, line := range bytes.SplitN(s.text, []byte("\n"), reported+2) {
+		for _, slip := range slips {
+			if i >= reported-2 && i <= reported && regexp.MustCompile(slip.pattern).Match(line) {
+				return fmt.Errorf("line %d: not valid YAML or JSON: %s", s.line+i, slip.advice)
+			}
+		}
+	}
+	return fmt.Errorf("line %d: not valid YAML or JSON: %s", s.line+reported-1, cause)
 }
