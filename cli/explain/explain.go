@@ -2,7 +2,6 @@
 package explain
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -47,7 +46,7 @@ type answer struct {
 
 // subjectOf takes a kind as kubectl spells it, and a name, as two arguments or joined by a slash.
 // A pod's name comes back with its namespace.
-func subjectOf(arguments []string, namespace string) (explain func(*answer, context.Context, string) error, name string, err error) {
+func subjectOf(arguments []string, flags *source.Flags) (explain func(*answer, context.Context, string) error, name string, err error) {
 	kind, name, _ := strings.Cut(strings.Join(arguments, "/"), "/")
 	kind = strings.TrimSuffix(strings.ToLower(kind), ".karpenter.sh")
 	isPod := slices.Contains([]string{"pod", "pods", "po"}, kind)
@@ -58,23 +57,23 @@ func subjectOf(arguments []string, namespace string) (explain func(*answer, cont
 	case isNode:
 		return (*answer).node, name, nil
 	case !strings.Contains(name, "/"):
-		name = cmp.Or(namespace, metav1.NamespaceDefault) + "/" + name
-	case namespace != "" && !strings.HasPrefix(name, namespace+"/"):
-		return nil, "", cli.Usagef("the pod %q is not in the namespace %q; give only one of the two namespaces", name, namespace)
+		name = flags.DefaultNamespace() + "/" + name
+	case flags.Namespace != "" && !strings.HasPrefix(name, flags.Namespace+"/"):
+		return nil, "", cli.Usagef("the pod %q is not in the namespace %q; give only one of the two namespaces", name, flags.Namespace)
 	}
 	return (*answer).pod, name, nil
 }
 
 // Run runs "joiner explain".
 func Run(ctx context.Context, args []string, streams cli.Streams) error {
-	var flags source.Flags
+	// -n says where the pod is, and a dump around it has many namespaces.
+	flags := source.Flags{OtherNamespaces: true}
 	groups := flags.Groups()
-	namespace := groups[0].Flags.StringP("namespace", "n", "", "`namespace` of a pod that is named without one, instead of default")
 	parsed, err := cli.Command{Name: "joiner explain", Help: help, Groups: groups, Arguments: 2}.Parse(args, streams.Out)
 	if err != nil {
 		return err
 	}
-	explain, name, err := subjectOf(parsed.Args(), *namespace)
+	explain, name, err := subjectOf(parsed.Args(), &flags)
 	if err != nil {
 		return err
 	}

@@ -67,6 +67,11 @@ func TestSubjectsCanBeNamedAsForKubectl(t *testing.T) {
 	}
 }
 
+func TestNamespaceFlagPlacesManifestsThatNameNone(t *testing.T) {
+	elsewhere := strings.Replace(pod("1", ""), "name: p,", "name: p, namespace: other,", 1)
+	require.Contains(t, ask(t, pod("1", "")+elsewhere, "pod", "p", "-n", "shop"), "shop/p gets a new node")
+}
+
 func TestAPodThatFitsMayWaitForItsVolume(t *testing.T) {
 	require.Regexp(t, "(?s)fits on n1.*the claim data-db-0 has no volume yet", ask(t, node, "pod", "db-0", "-f", "../../examples/database.yaml"))
 }

@@ -17,14 +17,14 @@ import (
 // or it would allow no eviction at all.
 func (a *applier) applyBudgets() {
 	byNamespace := sync.OnceValue(a.podsByNamespace)
-	for _, e := range a.entries {
-		budget, ok := e.object.(*policyv1.PodDisruptionBudget)
+	for _, obj := range a.objects {
+		budget, ok := obj.object.(*policyv1.PodDisruptionBudget)
 		if !ok || slices.ContainsFunc(a.before.Budgets, func(live *policyv1.PodDisruptionBudget) bool {
 			return live.Namespace == budget.Namespace && live.Name == budget.Name && equality.Semantic.DeepEqual(live.Spec, budget.Spec)
 		}) {
 			continue
 		}
-		if !e.hasStatus {
+		if !obj.hasStatus {
 			countBudget(budget, byNamespace()[budget.Namespace])
 		}
 		a.cluster.Apply(budget)

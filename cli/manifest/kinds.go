@@ -6,8 +6,11 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -22,7 +25,8 @@ import (
 	"joiner.dev/joiner/api/v1alpha5"
 )
 
-type kind struct {
+// knownKind is a kind that is decoded into a type of its own.
+type knownKind struct {
 	version    schema.GroupVersion
 	namespaced bool
 	empty      func() metav1.Object
@@ -30,29 +34,37 @@ type kind struct {
 
 const namespaced, global = true, false
 
-var kinds = map[string]kind{
-	"Pod":                   {corev1.SchemeGroupVersion, namespaced, empty[corev1.Pod]},
-	"PersistentVolumeClaim": {corev1.SchemeGroupVersion, namespaced, empty[corev1.PersistentVolumeClaim]},
-	"PersistentVolume":      {corev1.SchemeGroupVersion, global, empty[corev1.PersistentVolume]},
-	"Node":                  {corev1.SchemeGroupVersion, global, empty[corev1.Node]},
-	"Namespace":             {corev1.SchemeGroupVersion, global, empty[corev1.Namespace]},
-	"Deployment":            {appsv1.SchemeGroupVersion, namespaced, empty[appsv1.Deployment]},
-	"ReplicaSet":            {appsv1.SchemeGroupVersion, namespaced, empty[appsv1.ReplicaSet]},
-	"StatefulSet":           {appsv1.SchemeGroupVersion, namespaced, empty[appsv1.StatefulSet]},
-	"DaemonSet":             {appsv1.SchemeGroupVersion, namespaced, empty[appsv1.DaemonSet]},
-	"Job":                   {batchv1.SchemeGroupVersion, namespaced, empty[batchv1.Job]},
-	"PodDisruptionBudget":   {policyv1.SchemeGroupVersion, namespaced, empty[policyv1.PodDisruptionBudget]},
-	"PriorityClass":         {schedulingv1.SchemeGroupVersion, global, empty[schedulingv1.PriorityClass]},
-	"StorageClass":          {storagev1.SchemeGroupVersion, global, empty[storagev1.StorageClass]},
-	"CSIDriver":             {storagev1.SchemeGroupVersion, global, empty[storagev1.CSIDriver]},
-	"CSIStorageCapacity":    {storagev1.SchemeGroupVersion, namespaced, empty[storagev1.CSIStorageCapacity]},
-	"CSINode":               {storagev1.SchemeGroupVersion, global, empty[storagev1.CSINode]},
-	"VolumeAttachment":      {storagev1.SchemeGroupVersion, global, empty[storagev1.VolumeAttachment]},
-	api.KindNodePool:        {v1.GroupVersion, global, empty[v1.NodePool]},
-	api.KindNodeClaim:       {v1.GroupVersion, global, empty[v1.NodeClaim]},
-	api.KindProvisioner:     {v1alpha5.GroupVersion, global, empty[v1alpha5.Provisioner]},
-	api.KindEC2NodeClass:    {awsv1.GroupVersion, global, empty[awsv1.EC2NodeClass]},
-	api.KindAWSNodeTemplate: {awsv1alpha1.GroupVersion, global, empty[awsv1alpha1.AWSNodeTemplate]},
+var kinds = map[string]knownKind{
+	"Pod":                     {corev1.SchemeGroupVersion, namespaced, empty[corev1.Pod]},
+	"PersistentVolumeClaim":   {corev1.SchemeGroupVersion, namespaced, empty[corev1.PersistentVolumeClaim]},
+	"PersistentVolume":        {corev1.SchemeGroupVersion, global, empty[corev1.PersistentVolume]},
+	"Node":                    {corev1.SchemeGroupVersion, global, empty[corev1.Node]},
+	"Namespace":               {corev1.SchemeGroupVersion, global, empty[corev1.Namespace]},
+	"Deployment":              {appsv1.SchemeGroupVersion, namespaced, empty[appsv1.Deployment]},
+	"ReplicaSet":              {appsv1.SchemeGroupVersion, namespaced, empty[appsv1.ReplicaSet]},
+	"StatefulSet":             {appsv1.SchemeGroupVersion, namespaced, empty[appsv1.StatefulSet]},
+	"DaemonSet":               {appsv1.SchemeGroupVersion, namespaced, empty[appsv1.DaemonSet]},
+	"Job":                     {batchv1.SchemeGroupVersion, namespaced, empty[batchv1.Job]},
+	"CronJob":                 {batchv1.SchemeGroupVersion, namespaced, empty[batchv1.CronJob]},
+	"ReplicationController":   {corev1.SchemeGroupVersion, namespaced, empty[corev1.ReplicationController]},
+	"PodTemplate":             {corev1.SchemeGroupVersion, namespaced, empty[corev1.PodTemplate]},
+	"LimitRange":              {corev1.SchemeGroupVersion, namespaced, empty[corev1.LimitRange]},
+	"ResourceQuota":           {corev1.SchemeGroupVersion, namespaced, empty[corev1.ResourceQuota]},
+	"RuntimeClass":            {nodev1.SchemeGroupVersion, global, empty[nodev1.RuntimeClass]},
+	"HorizontalPodAutoscaler": {autoscalingv2.SchemeGroupVersion, namespaced, empty[autoscalingv2.HorizontalPodAutoscaler]},
+	"ScaledObject":            {schema.GroupVersion{Group: "keda.sh", Version: "v1alpha1"}, namespaced, empty[scaledObject]},
+	"PodDisruptionBudget":     {policyv1.SchemeGroupVersion, namespaced, empty[policyv1.PodDisruptionBudget]},
+	"PriorityClass":           {schedulingv1.SchemeGroupVersion, global, empty[schedulingv1.PriorityClass]},
+	"StorageClass":            {storagev1.SchemeGroupVersion, global, empty[storagev1.StorageClass]},
+	"CSIDriver":               {storagev1.SchemeGroupVersion, global, empty[storagev1.CSIDriver]},
+	"CSIStorageCapacity":      {storagev1.SchemeGroupVersion, namespaced, empty[storagev1.CSIStorageCapacity]},
+	"CSINode":                 {storagev1.SchemeGroupVersion, global, empty[storagev1.CSINode]},
+	"VolumeAttachment":        {storagev1.SchemeGroupVersion, global, empty[storagev1.VolumeAttachment]},
+	api.KindNodePool:          {v1.GroupVersion, global, empty[v1.NodePool]},
+	api.KindNodeClaim:         {v1.GroupVersion, global, empty[v1.NodeClaim]},
+	api.KindProvisioner:       {v1alpha5.GroupVersion, global, empty[v1alpha5.Provisioner]},
+	api.KindEC2NodeClass:      {awsv1.GroupVersion, global, empty[awsv1.EC2NodeClass]},
+	api.KindAWSNodeTemplate:   {awsv1alpha1.GroupVersion, global, empty[awsv1alpha1.AWSNodeTemplate]},
 }
 
 func empty[T any, P interface {
@@ -62,8 +74,17 @@ func empty[T any, P interface {
 	return P(new(T))
 }
 
-// lookUp tells a kind that Joiner has no use for, which gives false, from one that is mistyped.
-func lookUp(meta metav1.TypeMeta) (kind, bool, error) {
+// keyOf adds the API group to a custom kind that has the name of a known one, as in Job.batch.volcano.sh.
+func keyOf(apiVersion, kind, namespace, name string) objectKey {
+	group, _, _ := strings.Cut(apiVersion, "/")
+	if k, known := kinds[kind]; known && group != k.version.Group && strings.Contains(group, ".") {
+		kind += "." + group
+	}
+	return objectKey{kind, namespace, name}
+}
+
+// lookUp tells a kind that Joiner has no type for, which gives false, from one that is mistyped.
+func lookUp(meta metav1.TypeMeta) (knownKind, bool, error) {
 	k, known := kinds[meta.Kind]
 	switch {
 	case meta.Kind == "":
@@ -72,6 +93,8 @@ func lookUp(meta metav1.TypeMeta) (kind, bool, error) {
 		return k, false, errors.New("apiVersion: is required")
 	case known && meta.APIVersion == k.version.String():
 		return k, true, nil
+	case meta.Kind == "HorizontalPodAutoscaler" && meta.APIVersion == autoscalingv1.SchemeGroupVersion.String():
+		return knownKind{autoscalingv1.SchemeGroupVersion, namespaced, empty[autoscalingv1.HorizontalPodAutoscaler]}, true, nil
 	}
 	version, err := schema.ParseGroupVersion(meta.APIVersion)
 	karpenter := version.Group == v1.GroupVersion.Group || version.Group == awsv1.GroupVersion.Group

@@ -45,8 +45,8 @@ func ownedBy(kind, name string) string {
 	return fmt.Sprintf(", labels: {pod-template-hash: abc}, ownerReferences: [{apiVersion: apps/v1, kind: %s, name: %s, uid: u, controller: true}]", kind, name)
 }
 
-func read(text string) (*manifest.Input, error) {
-	return manifest.Read([]string{"-"}, strings.NewReader(text))
+func read(text string) (*manifest.Manifests, error) {
+	return manifest.Read([]string{"-"}, strings.NewReader(text), manifest.Options{})
 }
 
 func snapshotOf(t *testing.T, text string) (*scheduler.Snapshot, string) {
@@ -58,7 +58,7 @@ func snapshotOf(t *testing.T, text string) (*scheduler.Snapshot, string) {
 }
 
 // applied returns an empty cluster with the input applied to it. Its nodes and the pods to buy for are in order of name.
-func applied(t *testing.T, input *manifest.Input) *scheduler.Snapshot {
+func applied(t *testing.T, input *manifest.Manifests) *scheduler.Snapshot {
 	t.Helper()
 	options := tuning.DefaultOptions()
 	s := state.New(state.Config{Cluster: informers.New(clock.RealClock{}, options.Planner), Options: &options, Clock: clock.RealClock{}})
@@ -100,13 +100,19 @@ var demands = map[string][2]string{
 
 func TestPendingPods(t *testing.T) {
 	for name, c := range demands {
-		snapshot, _ := snapshotOf(t, c[0])
-		var names []string
-		for _, pending := range snapshot.Pending {
-			names = append(names, pending.Name)
-		}
-		require.Equal(t, c[1], strings.Join(names, " "), name)
+		names, _ := pendingIn(t, c[0])
+		require.Equal(t, c[1], names, name)
 	}
+}
+
+func pendingIn(t *testing.T, text string) (pods, warnings string) {
+	t.Helper()
+	snapshot, warnings := snapshotOf(t, text)
+	var names []string
+	for _, pending := range snapshot.Pending {
+		names = append(names, pending.Name)
+	}
+	return strings.Join(names, " "), warnings
 }
 
 func TestServerDefaultsAreFilledIn(t *testing.T) {
@@ -139,17 +145,39 @@ func TestNodesAreJoinedWithTheirClaimsAndPods(t *testing.T) {
 
 func TestNodeClassWithAVariableStillSizesMachines(t *testing.T) {
 	snapshot, warnings := snapshotOf(t, object("karpenter.sh/v1", "NodePool", "name: p", "")+
-		object("karpenter.k8s.aws/v1", "EC2NodeClass", "name: p", `spec: {amiSelectorTerms: [{alias: "${ALIAS}"}], kubelet: {maxPods: 5}}`))
+		object("karpenter.k8s.aws/v1", "EC2NodeClass", "name: p", nodeClassSpec("${ALIAS}", "kubelet: {maxPods: 5}")))
 	require.Equal(t, "standard input: line 10: spec.amiSelectorTerms[0].alias: ${ALIAS} was not expanded", warnings)
 	require.EqualValues(t, 5, snapshot.Pools[0].InstanceTypes[0].Allocatable.Pods().Value())
 }
 
+func TestAVariableExcusesOnlyItsOwnField(t *testing.T) {
+	class := func(alias, reserved string) string {
+		return object("karpenter.k8s.aws/v1", "EC2NodeClass", "name: p", nodeClassSpec(alias, "kubelet: {kubeReserved: {memory: "+reserved+"}}, userData: 'mkfs ${DEV}'"))
+	}
+	_, warnings := snapshotOf(t, class("al2023@latest", "2Gi"))
+	require.Empty(t, warnings)
+	for _, alias := range []string{"al2023@latest", "${ALIAS}"} {
+		_, err := read(class(alias, "2GB"))
+		require.ErrorContains(t, err, "kubeReserved")
+		require.NotContains(t, err.Error(), "${")
+	}
+}
+
+func nodeClassSpec(alias, rest string) string {
+	return `spec: {role: r, subnetSelectorTerms: [{id: subnet-1}], securityGroupSelectorTerms: [{id: sg-1}], amiSelectorTerms: [{alias: "` + alias + `"}], ` + rest + "}"
+}
+
 func TestWhatIsLeftOutIsSaid(t *testing.T) {
 	for text, want := range map[string]string{
-		object("batch/v1", "CronJob", "name: c", "spec: {jobTemplate: {}}"): "a CronJob is left out",
-		object("carpenter.sh/v1", "NodePool", "name: p", ""):                "a NodePool of carpenter.sh/v1 is left out",
-		object("v1", "Node", "name: node", ""):                              "Node node: takes no pods",
-		pod("name: b", "priorityClassName: high, "):                         `PriorityClass "high" is not in the input`,
+		pod("name: b", "runtimeClassName: kata, "):                                                                                         `the RuntimeClass "kata" is not in the input`,
+		hpa("v2", "Deployment", "minReplicas: 2"):                                                                                          "since Deployment default/a is not in the input",
+		object("v1", "ResourceQuota", "name: q", "spec: {scopes: [BestEffort]}"):                                                           "has scopes",
+		object("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "name: v", ""):                                                            "may change what pods request",
+		object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "name: k", ""):                                                           "is not rendered",
+		object("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "name: m", "webhooks: [{rules: [{resources: [pods]}]}]"): "may change pods",
+		object("carpenter.sh/v1", "NodePool", "name: p", ""):                                                                               "a NodePool of carpenter.sh/v1 is left out",
+		object("v1", "Node", "name: node", ""):                                                                                             "Node node: takes no pods",
+		pod("name: b", "priorityClassName: high, "):                                                                                        `PriorityClass "high" is not in the input`,
 		pod("name: a", ""): "line 7: Pod default/a: replaces the one in standard input, line 2",
 		object("karpenter.sh/v1", "NodePool", "name: p", "spec: {template: {spec: {nodeClassRef: {group: eks.amazonaws.com, kind: NodeClass, name: c}}}}"): "another product's",
 	} {
@@ -180,6 +208,15 @@ var faults = [][2]string{
 	{pod("name: a", "initContainers: [{restartPolicy: always}], "), `spec.initContainers[0].restartPolicy: "always" is not one of`},
 	{pod("name: a", "initContainers: [{ports: [{protocol: tcp}]}], "), `spec.initContainers[0].ports[0].protocol: "tcp" is not one of`},
 	{pod("name: a", "topologySpreadConstraints: [{nodeTaintsPolicy: honor}], "), `nodeTaintsPolicy: "honor" is not one of`},
+	{"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization", "kubectl kustomize DIRECTORY | joiner plan -f -"},
+	{hpa("v1", "Deployment", "minReplicas: 9"), "spec: 9 to 5 is not a range of replicas"},
+	{hpa("v2", "Deployment", "minReplica: 2"), "spec.minReplica: unknown field (did you mean minReplicas?)"},
+	{workload("Deployment", "name: a", "") + scaledObject("minReplicaCount: 400000, maxReplicaCount: 400000"), "this makes 400000 pods"},
+	{limitRange("{type: container}"), `spec.limits[0].type: "container" is not one of`},
+	{object("v1", "ReplicationController", "name: a", ""), "spec.template: is required"},
+	{custom("Rollout", "replicas: many, "+template), `line 5: spec.replicas: expected a number of pods, found "many"`},
+	{custom("Set", "replicas: 2000000000, groups: [{count: 2000000000, "+template+"}, {count: 2000000000, "+template+"}]"), "more than the limit"},
+	{custom("Set", "groups: [{template: {spec: {containers: [{resources: {limits: {cpu: 2GB}}}]}}}]"), "spec.groups[0].template.spec.containers[0].resources.limits.cpu: expected a quantity"},
 	{pod("", ""), "metadata.name: is required"},
 	{pod(`name: "${NAME}"`, ""), "line 4: metadata.name: ${NAME} was not expanded"},
 	{pod("name: a", `nodeSelector: {zone: "${ZONE}"}, `), "line 5: spec.nodeSelector.zone: ${ZONE} was not expanded"},
@@ -211,15 +248,49 @@ func TestDirectoryGivesItsManifests(t *testing.T) {
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	input, err := manifest.Read([]string{dir}, nil)
+	input, err := manifest.Read([]string{dir}, nil, manifest.Options{})
 	require.NoError(t, err)
 	require.Len(t, applied(t, input).Pending, 2)
 	require.Len(t, input.Warnings, 1)
 	require.Contains(t, input.Warnings[0], "catalog.json: skipped")
 }
 
+func TestDirectoriesAreReadAsKubectlReadsThem(t *testing.T) {
+	dir := t.TempDir()
+	write := func(name, text string) {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	write("a.yaml", pod("name: a", ""))
+	write("x/y/b.yaml", pod("name: b, namespace: own", ""))
+	for options, want := range map[manifest.Options]string{
+		{}: "default/a", {Recursive: true, Namespace: "shop"}: "shop/a own/b", {Namespace: "shop", OnlyNamespace: true}: "shop/a",
+	} {
+		input, err := manifest.Read([]string{dir}, nil, options)
+		require.NoError(t, err)
+		var names []string
+		for _, pending := range applied(t, input).Pending {
+			names = append(names, pending.Namespace+"/"+pending.Name)
+		}
+		require.Equal(t, want, strings.Join(names, " "))
+		require.Equal(t, options.Recursive, len(input.Warnings) == 0)
+	}
+	_, err := manifest.Read([]string{dir}, nil, manifest.Options{Recursive: true, Namespace: "shop", OnlyNamespace: true})
+	require.ErrorContains(t, err, `Pod own/b: its namespace is not "shop"`)
+
+	write("x/a-patch.yaml", "kind: Deployment")
+	write("x/Kustomization", "resources: [y/b.yaml]")
+	for _, path := range []string{dir, filepath.Join(dir, "x", "Kustomization")} {
+		_, err = manifest.Read([]string{path}, nil, manifest.Options{Recursive: true})
+		require.ErrorContains(t, err, "kubectl kustomize "+filepath.Join(dir, "x")+" | joiner plan -f -")
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, c := range demands {
+		f.Add(c[0])
+	}
+	for _, c := range operators {
 		f.Add(c[0])
 	}
 	for _, fault := range faults {

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -13,8 +14,21 @@ import (
 	"joiner.dev/joiner/api/defaults"
 )
 
-func prepareTemplate(template *corev1.PodTemplateSpec) (problem string) {
-	return cmp.Or(checkLabels("spec.template.metadata.labels", template.Labels), preparePodSpec("spec.template.spec", &template.Spec))
+func prepareTemplate(field string, template *corev1.PodTemplateSpec) (problem string) {
+	return cmp.Or(checkLabels(field+".metadata.labels", template.Labels), preparePodSpec(field+".spec", &template.Spec))
+}
+
+// containersOf yields a pod's init containers and then the others.
+func containersOf(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
+	return func(yield func(*corev1.Container) bool) {
+		for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+			for i := range containers {
+				if !yield(&containers[i]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // preparePodSpec checks the words that a slip would turn into another rule without a sign.
@@ -38,13 +52,10 @@ func preparePodSpec(field string, spec *corev1.PodSpec) (problem string) {
 	}
 	problem = cmp.Or(problem, checkContainers(field+".initContainers", spec.InitContainers), checkContainers(field+".containers", spec.Containers))
 	defaults.Containers(spec)
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i, c := range containers {
-			c.Resources.Limits = nil
-			containers[i] = corev1.Container{
-				Name: c.Name, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy, RestartPolicyRules: c.RestartPolicyRules,
-				VolumeMounts: append([]corev1.VolumeMount(nil), slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return len(m.BindMountOptions) == 0 })...),
-			}
+	for c := range containersOf(spec) {
+		*c = corev1.Container{
+			Name: c.Name, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy, RestartPolicyRules: c.RestartPolicyRules,
+			VolumeMounts: append([]corev1.VolumeMount(nil), slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return len(m.BindMountOptions) == 0 })...),
 		}
 	}
 	spec.Volumes = append([]corev1.Volume(nil), slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {
@@ -108,7 +119,12 @@ func checkTerm(field string, term corev1.NodeSelectorTerm) (problem string) {
 	return problem
 }
 
-func trimStatus(status *corev1.PodStatus) {
+// trimCreated drops what only admission needs from a pod that is past it, as the pods of a dump are many.
+func trimCreated(pod *corev1.Pod) {
+	for c := range containersOf(&pod.Spec) {
+		c.Resources.Limits = nil
+	}
+	status := &pod.Status
 	for _, containers := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
 		for i, c := range containers {
 			if c.Resources != nil {

@@ -22,7 +22,7 @@ import (
 	"joiner.dev/joiner/api/v1alpha5"
 )
 
-func checkName(id identity) error {
+func checkName(id objectKey) error {
 	switch {
 	case id.name == "":
 		return errors.New("metadata.name: is required")
@@ -39,18 +39,31 @@ func checkName(id identity) error {
 func prepare(object metav1.Object) (problem string) {
 	object.SetManagedFields(nil)
 	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
-	if w, ok := workloadOf(object); ok {
-		if w.replicas < 0 {
+	if a := autoscalerOf(object); a != nil && (a.least < 0 || a.least > a.most) {
+		return fmt.Sprintf("spec: %d to %d is not a range of replicas", a.least, a.most)
+	}
+	if w, ok := workloadOf(object); ok && w.templateField != "" {
+		switch {
+		case w.replicas < 0:
 			return w.countField + ": must not be negative"
+		case w.groups[0].template == nil:
+			return w.templateField + ": is required"
 		}
-		return prepareTemplate(w.template)
+		return prepareTemplate(w.templateField, w.groups[0].template)
 	}
 	switch o := object.(type) {
 	case *corev1.Pod:
-		trimStatus(&o.Status)
-		return cmp.Or(checkLabels("metadata.labels", o.Labels), preparePodSpec("spec", &o.Spec))
+		problem = cmp.Or(checkLabels("metadata.labels", o.Labels), preparePodSpec("spec", &o.Spec))
+		if wasCreated(o) {
+			trimCreated(o)
+		}
+		return problem
 	case *appsv1.DaemonSet:
-		return prepareTemplate(&o.Spec.Template)
+		return prepareTemplate("spec.template", &o.Spec.Template)
+	case *corev1.PodTemplate:
+		return prepareTemplate("template", &o.Template)
+	case *corev1.LimitRange:
+		return prepareLimitRange(o)
 	case *corev1.Node:
 		return prepareNode(o)
 	case *corev1.PersistentVolume:
@@ -73,6 +86,9 @@ func prepare(object metav1.Object) (problem string) {
 	}
 	return ""
 }
+
+// wasCreated reports whether a pod comes from a cluster, and so has been admitted.
+func wasCreated(pod *corev1.Pod) bool { return pod.UID != "" || pod.Status.Phase != "" }
 
 // oneOf lets an empty value pass, as one that takes its default.
 func oneOf[T ~string](field string, value T, allowed ...T) (problem string) {

@@ -3,6 +3,7 @@ package manifest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,85 +22,127 @@ const (
 	maxObjects = 500_000
 )
 
-// Input is the objects of all files, decoded and checked.
-type Input struct {
-	// Warnings are about what was read otherwise than its author may expect.
-	Warnings []string
-	entries  []entry
-	index    map[identity]int
+const stdinFile = "standard input"
+
+// Options are kubectl's ways of reading files.
+type Options struct {
+	// Namespace is that of objects that name none; "default" if empty. OnlyNamespace refuses objects that name another.
+	Namespace     string
+	OnlyNamespace bool
+	// Recursive reads the directories within a directory too.
+	Recursive bool
 }
 
-type identity struct{ kind, namespace, name string }
+// Manifests is the objects of all files, decoded and checked.
+type Manifests struct {
+	// Warnings are about what was read otherwise than its author may expect.
+	Warnings []string
+	options  Options
+	objects  []fileObject
+	index    map[objectKey]int
+	// autoscalers are keyed by their targets. indirectOwners has, keyed without a kind, the workloads that may own pods through others.
+	autoscalers    map[objectKey]*autoscaler
+	indirectOwners map[objectKey]objectKey
+}
 
-func (id identity) String() string {
+type objectKey struct{ kind, namespace, name string }
+
+func (id objectKey) String() string {
 	if id.namespace == "" {
 		return id.kind + " " + id.name
 	}
 	return id.kind + " " + id.namespace + "/" + id.name
 }
 
-// entry is one object and where it came from.
-type entry struct {
-	identity
-	object metav1.Object
-	file   string
-	line   int
+// fileObject is one object and where it came from.
+type fileObject struct {
+	objectKey
+	object   metav1.Object
+	typeMeta metav1.TypeMeta
+	file     string
+	line     int
 	// hasStatus tells a status that is all zeros from none.
 	hasStatus bool
 }
 
-func (e entry) errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: line %d: %s: %s", e.file, e.line, e.identity, fmt.Sprintf(format, args...))
+func (obj fileObject) errorf(format string, args ...any) error {
+	if obj.file == clusterFile {
+		return fmt.Errorf("%s: %s: %s", obj.file, obj.objectKey, fmt.Sprintf(format, args...))
+	}
+	return fmt.Errorf("%s: line %d: %s: %s", obj.file, obj.line, obj.objectKey, fmt.Sprintf(format, args...))
 }
 
-func (in *Input) warn(err error) { in.Warnings = append(in.Warnings, err.Error()) }
+func (m *Manifests) warn(err error) { m.Warnings = append(m.Warnings, err.Error()) }
 
 // Read reads files, the manifests in directories, and standard input for "-". Any error is the
 // input's fault, and names the file.
-func Read(paths []string, stdin io.Reader) (*Input, error) {
-	in := &Input{index: map[identity]int{}}
+func Read(paths []string, stdin io.Reader, options Options) (*Manifests, error) {
+	m := &Manifests{options: options, index: map[objectKey]int{}}
 	for _, path := range paths {
 		var err error
 		if path == "-" {
-			err = in.readFile("standard input", false, func(string) ([]byte, error) { return document.Read(stdin) })
+			err = m.readFile(stdinFile, false, func(string) ([]byte, error) { return document.Read(stdin) })
 		} else if info, statErr := os.Stat(path); statErr == nil && info.IsDir() {
-			err = in.readDirectory(path)
+			err = m.readDirectory(path)
 		} else {
-			err = in.readFile(path, false, document.ReadFile)
+			err = m.readFile(path, false, document.ReadFile)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	if len(in.entries) == 0 {
-		return nil, fmt.Errorf("%s: no pool, workload or node was found", strings.Join(paths, ", "))
+	if len(m.objects) == 0 {
+		nothing := strings.Join(paths, ", ") + ": no pool, workload or node was found"
+		return nil, errors.New(strings.Join(append([]string{nothing}, m.Warnings[:min(1, len(m.Warnings))]...), "; "))
 	}
-	return in, in.checkPodCount()
+	return m, m.resolveReferences()
 }
 
-func (in *Input) readDirectory(path string) error {
+func (m *Manifests) readDirectory(path string) error {
 	files, err := os.ReadDir(path)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, document.WithoutPath(err))
+	}
+	// A kustomization's patches are no valid manifests, so it is looked for first.
+	if i := slices.IndexFunc(files, func(file os.DirEntry) bool { return isKustomization(file.Name()) }); i >= 0 {
+		return fmt.Errorf("%s: %w", path, kustomizationError(filepath.Join(path, files[i].Name())))
 	}
 	for _, file := range files {
 		name := filepath.Join(path, file.Name())
 		switch {
 		case strings.HasPrefix(file.Name(), "."):
+		case file.IsDir() && m.options.Recursive:
+			err = m.readDirectory(name)
 		case file.IsDir():
-			in.warn(fmt.Errorf("%s: a directory within a directory is not read; give it its own -f", name))
+			m.warn(fmt.Errorf("%s: a directory within a directory is read only with -R", name))
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
-			if err := in.readFile(name, true, document.ReadFile); err != nil {
-				return err
-			}
+			err = m.readFile(name, true, document.ReadFile)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+func isKustomization(file string) bool {
+	return slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, filepath.Base(file))
+}
+
+func kustomizationError(file string) error {
+	directory := filepath.Dir(file)
+	if file == stdinFile {
+		directory = "DIRECTORY"
+	}
+	return fmt.Errorf("a kustomization must be built first, or its edits would be missed: kubectl kustomize %s | joiner plan -f -", directory)
+}
+
 // readFile skips, in a directory, a file that is no manifest at all, such as a catalog.
-func (in *Input) readFile(name string, inDirectory bool, read func(string) ([]byte, error)) error {
+func (m *Manifests) readFile(name string, inDirectory bool, read func(string) ([]byte, error)) error {
 	data, err := read(name)
+	if err == nil && isKustomization(name) {
+		err = kustomizationError(name)
+	}
 	var stray error // The first document that is no object is a fault only if the file has others that are.
 	isManifest := !inDirectory
 	if err == nil {
@@ -108,14 +151,14 @@ func (in *Input) readFile(name string, inDirectory bool, read func(string) ([]by
 				stray = cmp.Or(stray, value.Errorf("expected an object with apiVersion and kind"))
 				return nil
 			}
-			return cmp.Or(stray, in.add(name, value))
+			return cmp.Or(stray, m.add(name, value))
 		})
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	if stray != nil {
-		in.warn(fmt.Errorf("%s: skipped, since it has no apiVersion or kind", name))
+		m.warn(fmt.Errorf("%s: skipped, since it has no apiVersion or kind", name))
 	}
 	return nil
 }

@@ -2,9 +2,12 @@
 package source
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cloud/aws"
@@ -13,7 +16,12 @@ import (
 
 // Flags say where the objects and the prices come from.
 type Flags struct {
+	// Namespace is that of -n. Manifests that name another are refused, unless OtherNamespaces is set.
+	Namespace       string
+	OtherNamespaces bool
+
 	paths      []string
+	recursive  bool
 	kubeconfig cli.Kubeconfig
 	catalog    string
 	live       bool
@@ -38,11 +46,25 @@ func (f *Flags) Groups() []cli.Group {
 
 func (f *Flags) addInputFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "`path` of a manifest or a directory of them, or - for standard input; may be repeated")
+	flags.BoolVarP(&f.recursive, "recursive", "R", false, "read the directories within a directory too")
+	flags.StringVarP(&f.Namespace, "namespace", "n", "", "`namespace` of what is named without one, instead of the context's or default")
 	f.kubeconfig.AddFlags(flags)
 	flags.Lookup("kubeconfig").Usage = "read the cluster of this `file`, and lay any manifests over it"
 	flags.Lookup("kube-context").Usage = "the same for the context of this `name`"
 	flags.BoolVar(&f.live, "live", false, "the same for the cluster of KUBECONFIG, the pod's service account or ~/.kube/config")
 	flags.StringVar(&f.catalog, "catalog", "", "`file` of instance types and prices, instead of the built-in ones")
+}
+
+// DefaultNamespace is that of -n, or else that of the context if a cluster is read.
+func (f *Flags) DefaultNamespace() string {
+	if f.Namespace != "" || !f.readsCluster() {
+		return cmp.Or(f.Namespace, metav1.NamespaceDefault)
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = f.kubeconfig.Path, nil
+	// Connecting reports what is wrong with a kubeconfig.
+	namespace, _, _ := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.kubeconfig.Context}).Namespace()
+	return cmp.Or(namespace, metav1.NamespaceDefault)
 }
 
 // Empty reports whether neither a cluster nor a manifest was named. Load then reads the usual cluster.

@@ -61,6 +61,9 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (s *Source, err e
 		}
 	}
 	if s.Edited = s.Live() && len(f.paths) > 0; s.Edited {
+		if err := input.AddClusterPolicies(ctx, s.clients.Kube); err != nil {
+			return nil, cli.UsageError{Err: err}
+		}
 		if err := s.noteDrift(ctx); err != nil {
 			return nil, err
 		}
@@ -77,12 +80,14 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (s *Source, err e
 	return s, nil
 }
 
-func (f *Flags) readManifests(streams cli.Streams) (*manifest.Input, error) {
+func (f *Flags) readManifests(streams cli.Streams) (*manifest.Manifests, error) {
 	if len(f.paths) == 0 {
-		return &manifest.Input{}, nil
+		return &manifest.Manifests{}, nil
 	}
 	defer streams.Progress("Reading the manifests")()
-	input, err := manifest.Read(f.paths, streams.In)
+	input, err := manifest.Read(f.paths, streams.In, manifest.Options{
+		Namespace: f.DefaultNamespace(), OnlyNamespace: f.Namespace != "" && !f.OtherNamespaces, Recursive: f.recursive,
+	})
 	if err != nil {
 		return nil, cli.UsageError{Err: err}
 	}

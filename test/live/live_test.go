@@ -131,6 +131,9 @@ spec:
 	t.Setenv("KUBECONFIG", c.reader)
 	out, _ = joiner(t, "", "explain", "node/n0")
 	requireAll(t, out, "belongs to no pool", "0.3840 USD/h")
+
+	t.Run("manifests are admitted as the API server admits them", func(t *testing.T) { checkAdmission(t, c) })
+	t.Run("the context's namespace and its policies count", func(t *testing.T) { checkContextNamespace(t, c) })
 	c.requireOnlyReads(t)
 
 	out, status = joiner(t, "", "doctor", "--kubeconfig", c.Kubeconfig)
