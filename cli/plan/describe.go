@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/quantity"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/cli/source"
@@ -20,6 +21,9 @@ func describe(src *source.Source, preview *state.Preview) report.Report {
 	result := report.Report{Plan: visiblePlan(preview.Purchases), Purpose: map[string]string{}, Prices: src.Prices, Unchecked: src.Unchecked}
 	for _, node := range preview.Nodes {
 		result.Purpose[node.Name] = preview.Purpose(node)
+	}
+	if left := slices.DeleteFunc(src.Cluster.Snapshot().Pending, func(pod *scheduler.Pod) bool { return !pod.ForFargate }); len(left) > 0 {
+		result.Unchecked = append(result.Unchecked, "Left to Fargate: "+quantity.Count(len(left), "pod")+".")
 	}
 	nodes := slices.SortedFunc(slices.Values(preview.Demand.Nodes), func(a, b *scheduler.Node) int { return cmp.Compare(a.Name, b.Name) })
 	if len(nodes) == 0 {

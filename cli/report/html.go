@@ -27,7 +27,7 @@ func (r Report) HTML(w io.Writer) error {
 			due.rows = append(due.rows, []string{f.subject, f.sentence})
 		}
 	}
-	warnings := section{"Warnings", [][]string{{"Provisioner", "Warning"}}}
+	warnings := section{"Warnings", [][]string{{"Pool", "Warning"}}}
 	for _, warning := range r.Plan.Warnings {
 		warnings.rows = append(warnings.rows, []string{warning.Pool.String(), warning.Message})
 	}

@@ -16,7 +16,7 @@ type Report struct {
 	Took time.Duration
 	// Purpose says, by name, what each new node is bought for.
 	Purpose map[string]string
-	// Unchecked says, in sentences, what could not be checked.
+	// Unchecked says, in sentences, what was left out or could not be checked.
 	Unchecked []string
 	// Prices says where types and prices come from.
 	Prices string

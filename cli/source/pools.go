@@ -18,7 +18,7 @@ import (
 
 // resolvePools asks the chosen provider about every pool, as the daemon's workers would.
 func (s *Source) resolvePools(ctx context.Context) error {
-	s.types.moveTo(s.Cluster.Nodes())
+	s.types.moveTo(s.Cluster)
 	provider := s.types.provider()
 	for _, pool := range s.Cluster.Pools() {
 		class := s.Cluster.ClassOf(pool.Spec)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api"
@@ -25,7 +26,8 @@ import (
 type typeSource struct {
 	description string
 	catalog     *catalog.Catalog
-	builtin     bool
+	// builtin is set for that catalog, and moved once it is offered in other zones than its own.
+	builtin, moved bool
 	// account resolves node classes. Without it, every pool gets the catalog.
 	account *aws.Provider
 }
@@ -74,21 +76,25 @@ func (ts *typeSource) provider() cloud.Provider {
 	return sim.New(sim.Options{Catalog: ts.catalog})
 }
 
-// moveTo offers the built-in catalog in the zones of some nodes, unless it covers them already. Otherwise no pod
-// with a volume or a zone of its own would find a machine.
-func (ts *typeSource) moveTo(nodes []*scheduler.Node) {
-	if !ts.builtin {
+// moveTo offers the built-in catalog in a cluster's zones, unless it covers those of the nodes already. Otherwise no
+// pod with a volume or a zone of its own would find a machine.
+func (ts *typeSource) moveTo(cluster *informers.Cluster) {
+	zones := sets.New[string]()
+	for _, node := range cluster.Nodes() {
+		zones.Insert(node.Labels()[corev1.LabelTopologyZone])
+	}
+	if zones.Delete(""); !ts.builtin || !ts.moved && sets.New(ts.catalog.Zones(nil)...).IsSuperset(zones) {
 		return
 	}
-	var zones []string
-	for _, node := range nodes {
-		if zone := node.Labels()[corev1.LabelTopologyZone]; zone != "" && !slices.Contains(zones, zone) {
-			zones = append(zones, zone)
+	for _, pool := range cluster.Pools() {
+		for _, r := range pool.Spec.Requirements {
+			if r.Key == corev1.LabelTopologyZone && r.Operator == v1.In {
+				zones.Insert(r.Values...)
+			}
 		}
 	}
-	if covered := ts.catalog.Zones(nil); slices.ContainsFunc(zones, func(zone string) bool { return !slices.Contains(covered, zone) }) {
-		ts.catalog = ts.catalog.In(zones)
-		ts.description += ", moved to the cluster's zones"
+	if ts.catalog = ts.catalog.In(sets.List(zones)); !ts.moved {
+		ts.moved, ts.description = true, ts.description+", moved to the cluster's zones"
 	}
 }
 

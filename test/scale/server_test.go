@@ -5,8 +5,10 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"os"
 	"path"
 	"strconv"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
@@ -28,7 +31,7 @@ func collectionOf[T runtime.Object](group schema.GroupVersion, kind string, size
 	return collection{group.WithKind(kind + "List"), size, func(i int) runtime.Object { return object(i) }}
 }
 
-// apiServer serves the large collections in pages, with watches that stay silent, and leaves the rest to a sandbox.
+// apiServer serves the large collections as streams or in pages, with watches that then stay silent, and leaves the rest to a sandbox.
 type apiServer struct {
 	collections map[string]collection
 	rest        http.RoundTripper
@@ -58,6 +61,13 @@ func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.forward(w, r)
 	case r.URL.Query().Get("watch") == "true":
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+		if r.URL.Query().Get("sendInitialEvents") == "true" {
+			if os.Getenv("SCALE_PAGED") != "" {
+				http.Error(w, "this server cannot stream a list", http.StatusBadRequest)
+				return
+			}
+			c.stream(w)
+		}
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	default:
@@ -65,6 +75,32 @@ func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 		}
 	}
+}
+
+// stream sends every object as an event, and then the bookmark that ends the list.
+func (c collection) stream(w http.ResponseWriter) {
+	kind := c.list.GroupVersion().WithKind(strings.TrimSuffix(c.list.Kind, "List"))
+	builtIn := scheme.Scheme.Recognizes(kind)
+	if builtIn {
+		w.Header().Set("Content-Type", runtime.ContentTypeProtobuf+";stream=watch")
+	}
+	send := func(eventType watch.EventType, object runtime.Object) {
+		object.GetObjectKind().SetGroupVersionKind(kind)
+		// An error means that the client has gone.
+		if !builtIn {
+			_ = json.NewEncoder(w).Encode(metav1.WatchEvent{Type: string(eventType), Object: runtime.RawExtension{Object: object}})
+			return
+		}
+		raw, _ := runtime.Encode(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), object)
+		event, _ := (&metav1.WatchEvent{Type: string(eventType), Object: runtime.RawExtension{Raw: raw}}).Marshal()
+		_, _ = protobuf.LengthDelimitedFramer.NewFrameWriter(w).Write(event)
+	}
+	for i := range c.size {
+		send(watch.Added, c.object(i))
+	}
+	bookmark := c.object(0)
+	bookmark.(metav1.Object).SetAnnotations(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
+	send(watch.Bookmark, bookmark)
 }
 
 func (c collection) writePage(w http.ResponseWriter, r *http.Request) error {

@@ -12,10 +12,10 @@ function applyFilter() {
       card.hidden = !words.every(word => (card.searched ??= card.textContent.toLowerCase()).includes(word));
       found += card.hidden ? 0 : 1;
     }
-    const sheaf = cards.closest(".sheaf");
-    if (sheaf) {
-      sheaf.hidden = found === before;
-      sheaf.open = words.length > 0 && before < mostOpened;
+    const folded = cards.closest(".folded");
+    if (folded) {
+      folded.hidden = found === before;
+      folded.open = words.length > 0 && before < mostOpened;
     }
   }
   const status = document.getElementById("found");

@@ -11,8 +11,8 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// A zone shows its first nodes, and folds the others in sheaves, which a browser lays out only once opened.
-const firstNodes, sheafNodes = 12, 100
+// A zone shows its first nodes, and folds the others in groups, which a browser lays out only once opened.
+const firstNodes, foldedNodes = 12, 100
 
 // The measures of a node's two bars. page.html has them too.
 const barLength, barHeight, memoryTop = 1000, 14, 18
@@ -20,21 +20,21 @@ const barLength, barHeight, memoryTop = 1000, 14, 18
 type zone struct {
 	Name, Summary string
 	First         []card
-	Sheaves       []sheaf
+	Folded        []folded
 }
 
-type sheaf struct {
+type folded struct {
 	Title string
 	Cards []card
 }
 
 type card struct {
 	Name, Machine, State, Price, Waste, CPU, Memory, Count, Pods string
-	Marks                                                        []mark
+	Blocks                                                       []blocks
 }
 
-// mark is the blocks of one workload's pods in both bars.
-type mark struct{ Class, Path, Title string }
+// blocks are one workload's pods in both bars.
+type blocks struct{ Class, Path, Title string }
 
 // zones sorts the nodes by zone, and within one the dearest first.
 func zones(nodes []Node, colours *palette) []zone {
@@ -54,9 +54,9 @@ func zones(nodes []Node, colours *palette) []zone {
 			cards[i] = newCard(node, colours)
 		}
 		z := zone{Name: name, First: cards[:min(firstNodes, len(cards))], Summary: fmt.Sprintf("%s · %.3f USD/h", quantity.Count(len(cards), "node"), sum.price)}
-		for from := firstNodes; from < len(cards); from += sheafNodes {
-			to := min(from+sheafNodes, len(cards))
-			z.Sheaves = append(z.Sheaves, sheaf{fmt.Sprintf("Nodes %d to %d", from+1, to), cards[from:to]})
+		for from := firstNodes; from < len(cards); from += foldedNodes {
+			to := min(from+foldedNodes, len(cards))
+			z.Folded = append(z.Folded, folded{fmt.Sprintf("Nodes %d to %d", from+1, to), cards[from:to]})
 		}
 		all = append(all, z)
 	}
@@ -75,7 +75,7 @@ func newCard(n Node, colours *palette) card {
 		byWorkload[workload], daemons = append(byWorkload[workload], pod), daemons.plus(size{-s.cpu, -s.memory})
 	}
 	b := bars{room: n.room}
-	c.Marks = append(c.Marks, mark{"daemons", b.draw(daemons), "DaemonSets: " + daemons.String()})
+	c.Blocks = append(c.Blocks, blocks{"daemons", b.draw(daemons), "DaemonSets: " + daemons.String()})
 	var names []string
 	for _, workload := range slices.Sorted(maps.Keys(byWorkload)) {
 		var path strings.Builder
@@ -85,7 +85,7 @@ func newCard(n Node, colours *palette) card {
 			sum, names = sum.plus(colours.sizeOf(pod)), append(names, pod.Namespace+"/"+pod.Name)
 		}
 		title := fmt.Sprintf("%s: %s, %s", workload, quantity.Count(len(byWorkload[workload]), "pod"), sum)
-		c.Marks = append(c.Marks, mark{colours.class(workload), path.String(), title})
+		c.Blocks = append(c.Blocks, blocks{colours.class(workload), path.String(), title})
 	}
 	c.Pods = strings.Join(names, ", ")
 	return c
