@@ -1,13 +1,10 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 PACKAGES ?= ./...
-# Control planes and simulations each keep a core busy, so few packages run at once.
-# The packer shares nothing between goroutines, and watching its arithmetic for races would double the time.
-TESTFLAGS ?= -race -gcflags=./scheduler/pack=-race=false -p 2 -timeout 25m
 # The linter's cache holds absolute paths. Shared with a checkout that has gone, it brings back excluded findings.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
-.PHONY: release build test lint generate bench cluster cluster-down
+.PHONY: release build test quick lint generate bench cluster cluster-down
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/joiner .
@@ -17,7 +14,10 @@ release:
 
 test:
 	@[[ -n $$(type -P $${CHROMIUM:-} chromium chromium-browser google-chrome) ]] || printf '\n*** SKIPPING the tests of the pages: chromium not found.\n\n' >&2
-	@PATH=$$(hack/tools.sh kube moto helm); set -x; go test $(TESTFLAGS) $(PACKAGES)
+	@PATH=$$(hack/tools.sh kube moto helm) && hack/test.sh all $(PACKAGES)
+
+quick:
+	@hack/test.sh quick $(PACKAGES)
 
 lint:
 	go vet $(PACKAGES)

@@ -47,9 +47,6 @@ type Cluster struct {
 // Start returns a control plane that is ready for pods. Like Tool, it skips the test if a program is missing.
 func Start(t testing.TB, options Options) *Cluster {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("-short leaves out the real control plane")
-	}
 	Tool(t, "kubectl")
 	c := &Cluster{t: t, options: options, state: t.TempDir()}
 	c.Kubeconfig = filepath.Join(c.state, "kubeconfig")
@@ -72,6 +69,12 @@ func Start(t testing.TB, options Options) *Cluster {
 		c.await(c.run("kube-controller-manager", options.ControllerFlags), "/api/v1/namespaces/default/serviceaccounts/default")
 	}
 	return c
+}
+
+// For shares the control plane with a subtest, which then is the one that fails on an error.
+func (c Cluster) For(t testing.TB) *Cluster {
+	c.t = t
+	return &c
 }
 
 func (c *Cluster) script() string { return filepath.Join(Root(c.t), "hack", "control-plane.sh") }

@@ -27,9 +27,12 @@ func Root(t testing.TB) string {
 }
 
 // Tool returns the path of a program on PATH or in .tools. Without it the test is skipped, and under
-// CI=true it fails.
+// CI=true it fails. -short skips every test that needs one.
 func Tool(t testing.TB, program string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the tests that need " + program)
+	}
 	if path, err := exec.LookPath(program); err == nil {
 		return path
 	}

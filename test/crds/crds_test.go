@@ -103,14 +103,23 @@ func TestPlanAndTheDaemonJudgeEachCase(t *testing.T) {
 	}
 }
 
-// TestTheAPIServerJudgesEachCase runs on Karpenter's own CRDs if KARPENTER_CRDS lists their files.
-func TestTheAPIServerJudgesEachCase(t *testing.T) {
+// TestOnARealAPIServer judges the cases by Karpenter's own CRDs, and stops there, if KARPENTER_CRDS lists their files.
+func TestOnARealAPIServer(t *testing.T) {
 	theirs := filepath.SplitList(os.Getenv("KARPENTER_CRDS"))
 	cluster := controlplane.Start(t, controlplane.Options{NoScheduler: true, NoControllerManager: true, CRDs: theirs})
+	t.Run("each case is judged", func(t *testing.T) { checkCases(t, cluster, len(theirs) > 0) })
+	if len(theirs) > 0 {
+		return
+	}
+	t.Run("what Joiner ships and stores is accepted and can be updated", func(t *testing.T) { checkShippedAndStoredObjects(t, cluster.For(t)) })
+	t.Run("an object stored under laxer CRDs can be reported on and deleted", func(t *testing.T) { checkObjectsOfLaxerCRDs(t, cluster.For(t)) })
+}
+
+func checkCases(t *testing.T, cluster *controlplane.Cluster, karpenters bool) {
 	clients, err := informers.NewClients(cluster.Config)
 	require.NoError(t, err)
 	for _, c := range allCases() {
-		if len(theirs) > 0 && strings.HasPrefix(c.patch, "{kubelet:") {
+		if karpenters && strings.HasPrefix(c.patch, "{kubelet:") {
 			continue // Newer releases of Karpenter leave these to the controller.
 		}
 		_, err := clients.Custom(c.kind).Create(t.Context(), c.object(t), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: "Strict"})
@@ -155,8 +164,7 @@ func updateAll(t *testing.T, cluster *controlplane.Cluster) {
 	cluster.Kubectl(append([]string{"delete", "--timeout=1m"}, names...)...)
 }
 
-func TestWhatJoinerShipsAndStoresIsAcceptedAndCanBeUpdated(t *testing.T) {
-	cluster := controlplane.Start(t, controlplane.Options{NoScheduler: true, NoControllerManager: true})
+func checkShippedAndStoredObjects(t *testing.T, cluster *controlplane.Cluster) {
 	cluster.Apply(ownClaims(t))
 	for _, path := range []string{"../../examples", "../compat/testdata/templates.yaml", "../compat/testdata/launching.yaml"} {
 		cluster.Kubectl("apply", "-f", path)
@@ -164,8 +172,7 @@ func TestWhatJoinerShipsAndStoresIsAcceptedAndCanBeUpdated(t *testing.T) {
 	}
 }
 
-func TestAnObjectStoredUnderLaxerCRDsCanStillBeReportedOnAndDeleted(t *testing.T) {
-	cluster := controlplane.Start(t, controlplane.Options{NoScheduler: true, NoControllerManager: true})
+func checkObjectsOfLaxerCRDs(t *testing.T, cluster *controlplane.Cluster) {
 	clients, err := informers.NewClients(cluster.Config)
 	require.NoError(t, err)
 	const (

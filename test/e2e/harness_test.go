@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 }
 
 var build = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "build", "-o", binaries+"/", "joiner.dev/joiner", "joiner.dev/joiner/hack/fake-ec2").CombinedOutput()
+	return exec.Command("go", "build", "-ldflags=-w", "-o", binaries+"/", "joiner.dev/joiner", "joiner.dev/joiner/hack/fake-ec2").CombinedOutput()
 })
 
 func binary(t *testing.T, name string) string {

@@ -45,6 +45,7 @@ func TestABadSettingGivesOneLineThatNamesIt(t *testing.T) {
 }
 
 func TestAClusterThatJoinerCannotWorkOnIsRefused(t *testing.T) {
+	t.Parallel()
 	cluster := controlplane.Start(t, controlplane.Options{NoCRDs: true, NoScheduler: true, NoControllerManager: true})
 	kubeconfig := "KUBECONFIG=" + cluster.Kubeconfig
 	assert.Contains(t, refused(t, kubeconfig, "--cloud", "sim"), "joiner crds | kubectl apply --server-side -f -")
@@ -63,6 +64,7 @@ func TestAClusterThatJoinerCannotWorkOnIsRefused(t *testing.T) {
 }
 
 func TestTheDemoTellsItsStoryAndEnds(t *testing.T) {
+	t.Parallel()
 	output, err := exec.CommandContext(t.Context(), binary(t, "joiner"), "demo").CombinedOutput()
 	require.NoError(t, err, string(output))
 	assert.Regexp(t, `(?s)Scale-up.*Launched.*3 in us-east-1a, 3 in us-east-1b, 3 in us-east-1c.*did not join.*is empty.*nodes for [0-9.]+ USD per hour`, string(output))

@@ -24,6 +24,7 @@ import (
 
 // TestTakingOverFromKarpenter runs on Karpenter's own CRDs if KARPENTER_CRDS lists their files.
 func TestTakingOverFromKarpenter(t *testing.T) {
+	t.Parallel()
 	cluster := controlplane.Start(t, controlplane.Options{CRDs: filepath.SplitList(os.Getenv("KARPENTER_CRDS"))})
 	fake, err := fakeec2.New(fakeec2.Options{Sim: sim.Options{Client: cluster.Client, BootTime: time.Second, Log: slog.New(slog.DiscardHandler)}})
 	require.NoError(t, err)

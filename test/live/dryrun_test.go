@@ -27,6 +27,7 @@ spec:
 `
 
 func TestDryRunSaysWhatItWouldDoAndWritesNothing(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, controlplane.Options{})
 	fake, account := startAccount(t, c)
 	_, stop := startDaemon(t, append(account, "--kubeconfig", c.Kubeconfig, "--disable-leader-election", "--status-page=false")...)

@@ -28,6 +28,16 @@ import (
 	"joiner.dev/joiner/test/controlplane"
 )
 
+func TestMain(m *testing.M) {
+	for _, setting := range fakeec2.Environment() {
+		name, value, _ := strings.Cut(setting, "=")
+		if err := os.Setenv(name, value); err != nil {
+			panic(err)
+		}
+	}
+	m.Run()
+}
+
 var commands = map[string]func(context.Context, []string, cli.Streams) error{"plan": plan.Run, "explain": explain.Run, "doctor": doctor.Run}
 
 // joiner runs a command, and returns its output and its exit status. An error follows the output.
@@ -133,10 +143,6 @@ func (c *auditedCluster) requireOnlyReads(t *testing.T) {
 
 // startAccount returns a fake AWS account whose machines join the cluster, and the flags that lead to it.
 func startAccount(t *testing.T, c *auditedCluster) (*fakeec2.Server, []string) {
-	for _, setting := range fakeec2.Environment() {
-		name, value, _ := strings.Cut(setting, "=")
-		t.Setenv(name, value)
-	}
 	fake, err := fakeec2.New(fakeec2.Options{Sim: sim.Options{Client: c.Client, BootTime: time.Second}})
 	require.NoError(t, err)
 	server := httptest.NewServer(fake)

@@ -25,6 +25,7 @@ func (c *auditedCluster) plan(t *testing.T, edit string, args ...string) (plan r
 }
 
 func TestPlanAndExplainReadAClusterThatJoinerRuns(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, controlplane.Options{})
 	fake, account := startAccount(t, c)
 	_, stop := startDaemon(t, append(account, "--kubeconfig", c.Kubeconfig, "--disable-leader-election", "--status-page=false")...)
@@ -149,9 +150,10 @@ spec:
 }
 
 func TestDoctorPassesASoundInstallAndNamesEachFault(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, controlplane.Options{NoScheduler: true, NoControllerManager: true})
 	fake, account := startAccount(t, c)
-	c.Kubectl("apply", "-f", "deploy/joiner.yaml")
+	c.Kubectl("apply", "-f", "../../deploy/joiner.yaml")
 	c.Apply(nodeClass + nodePool("main", "1"))
 	asJoiner := append([]string{"doctor", "--kubeconfig", c.kubeconfigOf(t, "kube-system", "joiner")}, account...)
 	out, status := joiner(t, "", asJoiner...)
