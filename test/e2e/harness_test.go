@@ -127,6 +127,7 @@ func (w *world) spawn(flags ...string) *daemon {
 	ports := controlplane.FreePorts(w.t, 2)
 	flags = slices.Concat(w.flags, flags, []string{
 		"--bind-address", "127.0.0.1", "--metrics-port", strconv.Itoa(ports[0]), "--health-probe-port", strconv.Itoa(ports[1]), "--log-format", "text",
+		"--status-page=false",
 	})
 	d := &daemon{
 		Process: controlplane.Spawn(w.t, fakeec2.Environment(), binary(w.t, "joiner"), flags...),
@@ -204,7 +205,8 @@ func (w *world) await(what string, within time.Duration, holds func() bool) {
 	for deadline := time.Now().Add(within); !holds(); time.Sleep(250 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			state, _ := w.TryKubectl("", "get", "nodepools,nodeclaims,nodes,pods", "-o", "wide")
-			w.t.Fatalf("not within %s: %s\n%s", within, what, state[:min(len(state), 6000)])
+			taints, _ := w.TryKubectl("", "get", "nodes", "-o", "jsonpath={.items[*].spec.taints[*].key}")
+			w.t.Fatalf("not within %s: %s\ntaints: %s\n%s", within, what, taints, state[:min(len(state), 6000)])
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 )
 
@@ -100,7 +101,8 @@ func (w *world) settled(count int) bool {
 		claimed = append(claimed, claim.Status.ProviderID)
 	}
 	for _, node := range w.nodes() {
-		if len(node.Spec.Taints) > 0 {
+		// Steering may mark an open node for as long as it runs.
+		if slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key != api.TaintAvoided }) {
 			return false
 		}
 		joined = append(joined, node.Spec.ProviderID)
