@@ -27,8 +27,6 @@ func (v Value) Decode(into any) (variables []Value, err error) {
 		text, _ := field.data.(string)
 		items, _ := field.data.([]any)
 		switch {
-		case len(field.Path) > maxDepth:
-			return field.Errorf("nested deeper than the limit of %d", maxDepth)
 		case len(items) > maxItems:
 			return field.Errorf("longer than the limit of %d items", maxItems)
 		case strings.Contains(field.Path.Last(), duplicateMark):

@@ -111,6 +111,8 @@ func (r *reader) emit(v, list Value) error {
 	switch {
 	case v.data == nil:
 		return nil
+	case depth(v.data) > maxDepth:
+		return v.Errorf("nested deeper than the limit of %d", maxDepth)
 	case v.Field("kind").Text() == "List":
 		if err := v.unmarshalOrBlame(&metav1.List{}); err != nil {
 			return err
@@ -128,6 +130,18 @@ func (r *reader) emit(v, list Value) error {
 		}
 	}
 	return nil
+}
+
+func depth(data any) (levels int) {
+	fields, _ := data.(map[string]any)
+	for _, field := range fields {
+		levels = max(levels, 1+depth(field))
+	}
+	items, _ := data.([]any)
+	for _, item := range items {
+		levels = max(levels, 1+depth(item))
+	}
+	return levels
 }
 
 // itemKind is "Pod" for a PodList, and "" for a plain List or what is none.

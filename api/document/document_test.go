@@ -91,6 +91,7 @@ var faults = [][2]string{
 	{"spec: {overhead: {cpu: '1e-999999999'}}", "out of range"},
 	{"metadata:\n  name: {{ .Values.name }}\n", "line 2: a key must be text"},
 	{"a: b\nc: caf\xe9\n", "line 2: not UTF-8"},
+	{strings.Repeat(`{"kind": "List", "items": [`, 60) + strings.Repeat("]}", 60), "nested deeper"},
 	{"a: &a [*a]", "contains itself"},
 	{"a: &a {<<: *a}", "contains itself"},
 	{"a: " + strings.Repeat("[", 200) + strings.Repeat("]", 200), "nested deeper"},

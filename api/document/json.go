@@ -35,7 +35,7 @@ func (r *reader) readJSON(s section, list Value) error {
 	// JSON is YAML too, and the YAML parser knows lines. It is slower, so it runs only when a line is asked for.
 	v := Value{line: s.line, node: sync.OnceValue(func() *yaml.Node {
 		var document yaml.Node
-		if yaml.Unmarshal(s.text, &document) != nil {
+		if len(s.text) > maxYAMLBytes || yaml.Unmarshal(s.text, &document) != nil {
 			return &document
 		}
 		shiftLines(&document, s.line-1)

@@ -16,20 +16,29 @@ import (
 // batchBytes is about how much of a large file is parsed at once.
 const batchBytes = 64 << 10
 
-// readYAML cuts a large text into documents, and a large List into its items, to bound the parser's memory.
+// readYAML cuts a large text into batches of documents, and a large List into its items, to bound the parser's memory.
 func (r *reader) readYAML(s section) error {
-	sections := []section{s}
-	if len(s.text) > maxYAMLBytes {
-		sections = s.cut(func(line []byte, _ int) bool { return hasMarker(line, "---") })
+	if len(s.text) <= maxYAMLBytes {
+		return r.parseYAML(s)
 	}
-	for _, document := range sections {
-		for _, part := range cutLargeList(document) {
+	for _, batch := range s.cutDocuments(batchBytes) {
+		parts := []section{batch}
+		if len(batch.text) > maxYAMLBytes {
+			// Only the last document of a batch can be large.
+			parts = batch.cutDocuments(0)
+			parts = append(parts[:len(parts)-1], cutList(parts[len(parts)-1])...)
+		}
+		for _, part := range parts {
 			if err := r.parseYAML(part); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func (s section) cutDocuments(leastBytes int) []section {
+	return s.cut(func(line []byte, length int) bool { return length > leastBytes && hasMarker(line, "---") })
 }
 
 // cut splits a section before each line that starts a new one, given how long the current one is.
@@ -51,11 +60,8 @@ func hasMarker(line []byte, marker string) bool {
 	return ok && (len(rest) == 0 || strings.IndexByte(" \t\r\n", rest[0]) >= 0)
 }
 
-// cutLargeList returns the items of a large List in block style as several plain lists, and any other document as it is.
-func cutLargeList(document section) []section {
-	if len(document.text) <= maxYAMLBytes {
-		return []section{document}
-	}
+// cutList returns the items of a List in block style as several plain lists, and any other document as it is.
+func cutList(document section) []section {
 	var items []section
 	isList := false
 	for _, field := range document.cut(func(line []byte, _ int) bool { return line[0] >= 'a' && line[0] <= 'z' }) {

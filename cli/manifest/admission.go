@@ -37,7 +37,7 @@ func (a *applier) admitTemplate(obj fileObject, set *appsv1.DaemonSet) bool {
 // accepts applies LimitRanges, RuntimeClasses and quotas to a pod that has its own defaults.
 func (a *applier) accepts(obj fileObject, pod *corev1.Pod) bool {
 	a.defaultResources(pod)
-	problem := cmp.Or(a.applyRuntimeClass(obj, pod), a.checkLimitRanges(pod), a.checkQuotedResources(pod))
+	problem := cmp.Or(a.applyRuntimeClass(obj, pod), a.checkLimitRanges(pod), a.checkQuotaNeeds(pod))
 	if problem != "" {
 		a.warn(obj.errorf("is left out, since the API server would reject the pod: %s", problem))
 	}

@@ -57,8 +57,8 @@ var uncheckedKinds = map[string]string{
 // addUnknown takes in an object of another kind if it has pod templates, and warns if it may bear on the plan otherwise.
 func (m *Manifests) addUnknown(obj fileObject, value document.Value) error {
 	obj.name = value.Field("metadata").Field("name").Text()
-	if doubt := uncheckedKinds[obj.kind]; doubt != "" {
-		m.warn(obj.errorf("%s", doubt))
+	if warning := uncheckedKinds[obj.kind]; warning != "" {
+		m.warn(obj.errorf("%s", warning))
 		return nil
 	}
 	if strings.HasPrefix(obj.kind, "Mutating") && hasText(value, "pods") {
@@ -77,7 +77,7 @@ func (m *Manifests) addUnknown(obj fileObject, value document.Value) error {
 	case obj.kind != obj.typeMeta.Kind:
 		m.warn(fmt.Errorf("%s: line %d: a %s of %s is left out of the plan", obj.file, obj.line, obj.typeMeta.Kind, obj.typeMeta.APIVersion))
 	case runsPods:
-		m.warn(obj.errorf("has no pod template, so the pods that its operator runs are left out of the plan"))
+		m.warn(obj.errorf("has no pod template, so any pods that its operator runs are left out of the plan"))
 	}
 	return nil
 }

@@ -32,12 +32,12 @@ var (
 	countFields = []string{"replicas", "replicaCount", "count", "instances", "parallelism"}
 	// podFields show that an operator runs pods for an object.
 	podFields = []string{
-		"replicas", "replicaCount", "instances", "numNodes", "image", "containers", "podTemplate", "requests", "cores",
-		"nodeSelector", "tolerations", "affinity", "serviceAccountName",
+		"replicas", "replicaCount", "instances", "numNodes", "image", "containers", "podTemplate", "cores",
+		"nodeSelector", "tolerations", "affinity", "serviceAccountName", "runtimeRef", "workflowTemplateRef", "pipelineRef", "taskRef",
 	}
 )
 
-// maxSearchDepth lies well below any operator's templates.
+// maxSearchDepth is deeper than any operator keeps a template.
 const maxSearchDepth = 20
 
 // templateSearch looks through the spec of one object.
@@ -57,10 +57,10 @@ func (m *Manifests) decodeCustom(obj *fileObject, value document.Value) (runsPod
 		return false, nil
 	}
 	if err := search.walk(spec, nil); err != nil || len(search.groups) == 0 {
-		return search.runsPods || spec.Field("version").Exists(), err
+		return search.runsPods || spec.Field("version").Exists() && obj.kind != "APIService", err
 	}
 	for _, count := range search.uncounted {
-		search.doubt(count.Errorf("no pod template goes with this count, so its pods are left out of the plan"))
+		search.warnAbout(count.Errorf("no pod template goes with this count, so its pods are left out of the plan"))
 	}
 	custom := &customWorkload{workload: workload{groups: search.groups, countField: "spec"}}
 	if _, err := m.decode(*obj, value.Field("metadata"), &custom.ObjectMeta); err != nil {
@@ -76,7 +76,8 @@ func (m *Manifests) decodeCustom(obj *fileObject, value document.Value) (runsPod
 	return true, err
 }
 
-func (s *templateSearch) doubt(err error) {
+// warnAbout names the object whose field an error is about.
+func (s *templateSearch) warnAbout(err error) {
 	s.warn(fmt.Errorf("%s: %w (%s)", s.owner.file, err, s.owner.objectKey))
 }
 
@@ -94,7 +95,7 @@ func isFinished(status document.Value) bool {
 // walk finds the templates in a value. above holds the maps and lists that lead to it from the spec.
 func (s *templateSearch) walk(v document.Value, above []document.Value) error {
 	field := v.Path.Last()
-	s.runsPods = s.runsPods || slices.Contains(podFields, field)
+	s.runsPods = s.runsPods || slices.Contains(podFields, field) || field == "resources" && v.IsMap()
 	switch ref := templateRef(v); {
 	case ref.name != "":
 		return s.addGroup(podGroup{templateRef: ref, scalesRefDown: slices.Contains([]string{"onsuccess", "progressively"}, v.Field("scaleDown").Text())}, v, above)
@@ -151,7 +152,7 @@ func (s *templateSearch) decodeTemplate(v, parent document.Value) (*corev1.PodTe
 	if !slices.ContainsFunc(template.Spec.Containers, func(c corev1.Container) bool {
 		return c.Image != "" || len(c.Resources.Requests)+len(c.Resources.Limits) > 0
 	}) {
-		s.doubt(v.Errorf("its operator completes this template, so what the pods request could not be checked"))
+		s.warnAbout(v.Errorf("its operator completes this template, so what the pods request could not be checked"))
 	}
 	if problem := prepareTemplate(v.Path.String(), template); problem != "" {
 		return nil, fmt.Errorf("line %d: %s", v.Line(), problem)
@@ -167,7 +168,7 @@ func (s *templateSearch) decodePart(v document.Value, into any) error {
 	}
 	_, err := s.decode(s.owner, v.AllowingUnknownFields(), into)
 	if err == nil {
-		s.doubt(unknown)
+		s.warnAbout(unknown)
 	}
 	return err
 }

@@ -21,8 +21,8 @@ func (a *applier) noteQuota(obj fileObject, quota *corev1.ResourceQuota) {
 	a.quotas[obj.namespace] = append(a.quotas[obj.namespace], quota)
 }
 
-// checkQuotedResources returns why a quota would reject a pod: one on CPU or memory makes every container state its amount.
-func (a *applier) checkQuotedResources(pod *corev1.Pod) (problem string) {
+// checkQuotaNeeds returns why a quota would reject a pod: one on CPU or memory makes every container state its amount.
+func (a *applier) checkQuotaNeeds(pod *corev1.Pod) (problem string) {
 	if resourcehelper.IsPodLevelResourcesSet(pod) {
 		return ""
 	}

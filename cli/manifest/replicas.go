@@ -27,7 +27,7 @@ func (a *applier) addReplicas(obj fileObject, w workload) {
 		w.replicas = len(existing)
 	}
 	w.replicas = a.autoscalers[obj.objectKey].bound(w.replicas)
-	for i, existing := range splitByGroup(existing, w) {
+	for i, pods := range splitByGroup(existing, w) {
 		group, name := w.groups[i], obj.objectKey
 		if len(w.groups) > 1 && group.name != "" {
 			name.name += "-" + group.name
@@ -35,7 +35,7 @@ func (a *applier) addReplicas(obj fileObject, w workload) {
 		if group.template == nil {
 			a.warn(obj.errorf("its pods are left out of the plan, since %s is not in the input", group.templateRef))
 		} else {
-			a.addGroupPods(obj, name, group.template.DeepCopy(), w.replicas*group.perReplica, existing)
+			a.addGroupPods(obj, name, group.template.DeepCopy(), w.replicas*group.perReplica, pods)
 		}
 	}
 }
@@ -59,6 +59,7 @@ func splitByGroup(pods []metav1.Object, w workload) [][]metav1.Object {
 	return split
 }
 
+// addGroupPods brings the pods of one template to the wanted number, as far as the API server admits them.
 func (a *applier) addGroupPods(obj fileObject, name objectKey, template *corev1.PodTemplateSpec, wanted int, existing []metav1.Object) {
 	owner := metav1.OwnerReference{APIVersion: obj.typeMeta.APIVersion, Kind: obj.typeMeta.Kind, Name: obj.name, UID: obj.object.GetUID(), Controller: new(true)}
 	if obj.kind == "CronJob" {
@@ -100,8 +101,9 @@ func isLive(pod metav1.Object) bool {
 
 // noteLive counts one of the cluster's pods towards its workload, unless the input replaces it.
 func (a *applier) noteLive(pod *scheduler.Pod) {
-	a.reserveName(objectKey{"Pod", pod.Namespace, pod.Name})
-	if key := (objectKey{"Pod", pod.Namespace, pod.Name}); a.lists(key.kind, key.namespace, key.name) {
+	key := objectKey{"Pod", pod.Namespace, pod.Name}
+	a.reserveName(key)
+	if a.lists(key.kind, key.namespace, key.name) {
 		a.replacedPods[key] = true
 	} else if owner := a.controllerOf(pod); owner != (objectKey{}) && pod.DeletionTimestamp == nil && !pod.Finished() {
 		a.existingPods[owner] = append(a.existingPods[owner], pod)
@@ -155,9 +157,9 @@ func controllerLabels(obj fileObject, existing []metav1.Object) labels.Set {
 // freePrefix is the workload's name, with its kind added if other pods are numbered after that name.
 func (a *applier) freePrefix(id objectKey) string {
 	prefix := objectKey{namespace: id.namespace, name: id.name}
-	for a.takenPrefixes[prefix] {
-		kind, _, _ := strings.Cut(id.kind, ".")
-		prefix.name += "-" + strings.ToLower(kind)
+	kind, _, _ := strings.Cut(strings.ToLower(id.kind), ".")
+	for suffix := "-" + kind; a.takenPrefixes[prefix]; suffix = "-" + kind + strconv.Itoa(len(a.takenPrefixes)) {
+		prefix.name += suffix
 	}
 	a.takenPrefixes[prefix] = true
 	return prefix.name

@@ -86,7 +86,8 @@ var operators = map[string][2]string{
 	},
 	"PodTemplate": {custom("Request", "podSets: [{count: 2, podTemplateRef: {name: t}}]") + object("v1", "PodTemplate", "name: t", template), "a-0 a-1"},
 	"no workloads": {
-		custom("ClusterPolicy", "rules: [{pattern: {spec: {"+template+"}}}]") + custom("Certificate", "secretName: s") + pod("name: b", ""), "b",
+		custom("ClusterPolicy", "rules: [{pattern: {spec: {"+template+"}}}]") + custom("Certificate", "secretName: s") +
+			object("apiregistration.k8s.io/v1", "APIService", "name: s", "spec: {version: v1}") + pod("name: b", ""), "b",
 	},
 }
 
