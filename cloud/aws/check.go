@@ -85,7 +85,7 @@ func (p *Provider) checkReads(ctx context.Context) []Finding {
 		finding("ec2:DescribeLaunchTemplates", errorOf(compute.DescribeLaunchTemplatesWithContext(ctx, &ec2.DescribeLaunchTemplatesInput{DryRun: dry}))),
 		finding("ec2:DescribeSpotPriceHistory", errorOf(compute.DescribeSpotPriceHistoryWithContext(ctx, &ec2.DescribeSpotPriceHistoryInput{DryRun: dry}))),
 	}
-	if p.clients.Pricing == nil || p.config.IsolatedVPC {
+	if p.clients.Pricing == nil {
 		return findings
 	}
 	prices := finding("pricing:GetProducts",

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"joiner.dev/joiner/cloud/aws/client"
 	"joiner.dev/joiner/cloud/aws/userdata"
 	"joiner.dev/joiner/cloud/sizing"
 )
@@ -19,30 +20,22 @@ type Config struct {
 	// These four are asked of EKS unless all are given.
 	ClusterEndpoint, ClusterCABundle, ClusterCIDR, KubernetesVersion string
 
-	Region string
-	// Endpoint replaces the address of every AWS service.
-	Endpoint       string
-	RequestTimeout time.Duration
-	Retries        int
-	RateShare      float64
-	ReadLag        time.Duration
+	client.Options
+	ReadLag time.Duration
 
 	InterruptionQueue      string
 	DrainOnRebalance       bool
-	IsolatedVPC            bool
 	MemoryOverhead         float64
 	ReservedENIs           int
 	DefaultInstanceProfile string
-
-	// ReadOnly keeps the provider from changing anything, and from receiving from the queue.
-	ReadOnly bool
-	// Observe, if set, hears of each finished call, its retries included. The code is empty on success.
-	Observe func(service, operation, code string, took time.Duration)
 }
 
 // DefaultConfig lacks only the cluster's name.
 func DefaultConfig() Config {
-	return Config{RequestTimeout: time.Minute, Retries: 3, RateShare: 0.8, ReadLag: 5 * time.Minute, MemoryOverhead: sizing.DefaultMemoryOverhead}
+	return Config{
+		Options: client.Options{RequestTimeout: time.Minute, Retries: 3, RateShare: 0.8},
+		ReadLag: 5 * time.Minute, MemoryOverhead: sizing.DefaultMemoryOverhead,
+	}
 }
 
 // AddFlags declares the flags, and sets their fields to the defaults.

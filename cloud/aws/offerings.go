@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -16,7 +17,8 @@ import (
 	"joiner.dev/joiner/cloud/sizing"
 )
 
-// reservedShare prices what is already paid for below all else, and keeps the types in order.
+// reservedShare of the on-demand price is the price of reserved capacity, which is already paid for.
+// It is not 0, so that smaller reserved types still come before larger ones.
 const reservedShare = 1e-4
 
 // InstanceTypes implements cloud.Provider.
@@ -29,13 +31,13 @@ func (p *Provider) InstanceTypes(ctx context.Context, pool *api.Pool) ([]cloud.I
 	if err != nil {
 		return nil, err
 	}
-	zones, size := p.zoneLabels(s.Resolved), p.sizing(pool, s.cluster.IPv6())
+	zones := p.zoneLabels(s.Resolved)
 	var types []cloud.InstanceType
 	for _, info := range infos {
-		fit, runs := s.Fit(info, size)
-		fit.Type.Offerings = offerings(s.Resolved, info, sheet, zones)
-		if runs && len(fit.Type.Offerings) > 0 {
-			types = append(types, fit.Type)
+		node, runs := p.size(s, pool, info)
+		node.Type.Offerings = offerings(s.Resolved, info, sheet, zones)
+		if runs && len(node.Type.Offerings) > 0 {
+			types = append(types, node.Type)
 		}
 	}
 	return types, nil
@@ -46,12 +48,26 @@ func (c *Config) Overhead() sizing.Overhead {
 	return sizing.Overhead{Memory: c.MemoryOverhead, ENIs: int64(c.ReservedENIs)}
 }
 
-func (p *Provider) sizing(pool *api.Pool, ipv6 bool) nodeclass.Sizing {
-	return nodeclass.Sizing{Kubelet: pool.Kubelet, Overhead: p.config.Overhead(), IPv6: ipv6}
+// size reports false for a type that the class cannot run. To the rules of package sizing it adds
+// what only the account knows: the images, the placement group and the cluster's address family.
+func (p *Provider) size(s setting, pool *api.Pool, info *instancetype.Info) (sizing.Node, bool) {
+	settings, ipv6 := sizing.SettingsOf(pool), s.cluster.IPv6()
+	settings.Class.NeedsNitro = settings.Class.NeedsNitro || ipv6
+	if s.Placement != nil {
+		settings.Class.PlacementGroupID = s.Placement.ID
+	}
+	if s.Image(info) == "" || ipv6 && !info.IPv6 || s.Placement != nil && !slices.Contains(info.PlacementStrategies, s.Placement.Strategy) {
+		return sizing.Node{}, false
+	}
+	return settings.Size(&info.Hardware, p.config.Overhead())
+}
+
+func (p *Provider) regionTypes(ctx context.Context) ([]*instancetype.Info, error) {
+	return p.types.Get(ctx, "", func() ([]*instancetype.Info, error) { return instancetype.List(ctx, p.clients.EC2) })
 }
 
 func (p *Provider) typesAndPrices(ctx context.Context) ([]*instancetype.Info, *price.Sheet, error) {
-	infos, err := p.types.List(ctx)
+	infos, err := p.regionTypes(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -72,31 +88,26 @@ func (p *Provider) zoneLabels(class *nodeclass.Resolved) map[string]map[string]s
 
 // offerings lists the ways to buy a type in the zones that have labels.
 func offerings(class *nodeclass.Resolved, info *instancetype.Info, sheet *price.Sheet, zones map[string]map[string]string) (all []cloud.Offering) {
+	onDemand, sold := sheet.OnDemand(info)
 	for _, zone := range info.Zones {
-		if labels, usable := zones[zone]; usable {
-			all = append(all, zoneOfferings(class, info, sheet, zone, labels)...)
+		labels, usable := zones[zone]
+		if !usable {
+			continue
+		}
+		if sold && slices.Contains(info.CapacityTypes, api.OnDemand) {
+			all = append(all, cloud.Offering{Zone: zone, CapacityType: api.OnDemand, Price: onDemand, Labels: labels})
+		}
+		if spot, sold := sheet.Spot(info, zone); sold && slices.Contains(info.CapacityTypes, api.Spot) {
+			all = append(all, cloud.Offering{Zone: zone, CapacityType: api.Spot, Price: spot, Labels: labels})
+		}
+		if reservation, found := class.Reservation(info.Name, zone); found {
+			reserved := machine.ReservationLabels(reservation.ID)
+			maps.Copy(reserved, labels)
+			all = append(all, cloud.Offering{
+				Zone: zone, CapacityType: api.Reserved, Price: cmp.Or(onDemand, info.EstimatedPrice) * reservedShare,
+				Labels: reserved, Remaining: reservation.Available,
+			})
 		}
 	}
 	return all
-}
-
-func zoneOfferings(class *nodeclass.Resolved, info *instancetype.Info, sheet *price.Sheet, zone string, labels map[string]string) (offerings []cloud.Offering) {
-	onDemand, sold := sheet.OnDemand(info)
-	if !sold {
-		onDemand = price.Estimate(info)
-	}
-	if sold && slices.Contains(info.CapacityTypes, api.OnDemand) {
-		offerings = append(offerings, cloud.Offering{Zone: zone, CapacityType: api.OnDemand, Price: onDemand, Labels: labels})
-	}
-	if spot, sold := sheet.Spot(info, zone); sold && slices.Contains(info.CapacityTypes, api.Spot) {
-		offerings = append(offerings, cloud.Offering{Zone: zone, CapacityType: api.Spot, Price: spot, Labels: labels})
-	}
-	if reservation, found := class.Reservation(info.Name, zone); found {
-		reserved := machine.ReservationLabels(reservation.ID)
-		maps.Copy(reserved, labels)
-		offerings = append(offerings, cloud.Offering{
-			Zone: zone, CapacityType: api.Reserved, Price: onDemand * reservedShare, Labels: reserved, Remaining: reservation.Available,
-		})
-	}
-	return offerings
 }

@@ -1,7 +1,7 @@
 package aws_test
 
 import (
-	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -97,41 +97,32 @@ func TestDevicesAndVolumeLimits(t *testing.T) {
 	}
 }
 
-func TestEstimatesKeepTypesInOrder(t *testing.T) {
+func TestAnIsolatedVPCHasTheBuiltinPrices(t *testing.T) {
 	a := usualAccount(t, func(c *aws.Config) { c.IsolatedVPC = true })
 	types, listed := a.types(pool(t, "")), catalogtest.Common().InstanceTypes(nil)
 	require.Zero(t, a.fake.Calls()["GetProducts"])
-	var ordered, pairs, worst float64
 	for i := range types {
-		worst = max(worst, math.Abs(math.Log2(types[i].Offerings[0].Price/listed[i].Offerings[0].Price)))
-		for j := range types {
-			if listed[i].Offerings[0].Price < listed[j].Offerings[0].Price {
-				if pairs++; types[i].Offerings[0].Price < types[j].Offerings[0].Price {
-					ordered++
-				}
-			}
-		}
+		require.Equal(t, listed[i].Offerings, types[i].Offerings)
 	}
-	t.Logf("%d types: %.1f%% of pairs in order; the worst estimate is off by a factor of %.2f", len(types), 100*ordered/pairs, math.Exp2(worst))
-	require.Greater(t, ordered/pairs, 0.95)
-	require.Less(t, worst, 1.0)
 }
 
 func TestPricesArriveOnceTheirServiceRecovers(t *testing.T) {
-	a := usualAccount(t)
+	rows := slices.DeleteFunc(slices.Clone(catalog.Table()), func(row catalog.Row) bool { return row.Name != "c6a.large" })
+	rows[0].Price = 0.09
+	a := newAccount(t, fakeec2.Options{Sim: sim.Options{Catalog: catalog.FromTable(rows)}})
 	a.fake.SetFaults(fakeec2.Fault{Action: "GetProducts", Code: "InternalErrorException", Status: 500})
 	price := func() float64 {
 		offering, _ := named(t, a.types(pool(t, "")), "c6a.large").Offering(zoneA, api.OnDemand)
 		return offering.Price
 	}
-	require.InDelta(t, 0.0756, price(), 1e-9, "an estimate")
+	require.InDelta(t, 0.0765, price(), 1e-9, "an estimate")
 	a.fake.SetFaults()
 	a.clock.Step(5 * time.Minute)
 	a.Upkeep(t.Context())
-	require.InDelta(t, 0.0765, price(), 1e-9)
+	require.InDelta(t, 0.09, price(), 1e-9)
 
 	a.fake.SetFaults(fakeec2.Fault{Action: "GetProducts", Code: "InternalErrorException", Status: 500})
 	a.clock.Step(13 * time.Hour)
 	a.Upkeep(t.Context())
-	require.InDelta(t, 0.0765, price(), 1e-9, "the last known price")
+	require.InDelta(t, 0.09, price(), 1e-9, "the last known price")
 }

@@ -9,12 +9,12 @@ import (
 	"sync"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/aws/fleet"
 	"joiner.dev/joiner/cloud/aws/instancetype"
 	"joiner.dev/joiner/cloud/aws/machine"
 	"joiner.dev/joiner/cloud/aws/memo"
-	"joiner.dev/joiner/cloud/aws/nodeclass"
 	"joiner.dev/joiner/cloud/aws/template"
 	"joiner.dev/joiner/cloud/aws/userdata"
 	"joiner.dev/joiner/cloud/sizing"
@@ -67,11 +67,11 @@ func (p *Provider) draft(ctx context.Context, spec cloud.LaunchSpec) (*draft, er
 	if err != nil {
 		return nil, err
 	}
-	infos, err := p.types.List(ctx)
+	infos, err := p.regionTypes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	candidates := offered(s, infos, p.sizing(spec.Pool, s.cluster.IPv6()), spec.Choices)
+	candidates := p.offered(s, infos, spec)
 	if len(candidates) == 0 {
 		return nil, &cloud.ConfigError{Reason: "NotOffered", Message: "the node class no longer offers any of the planned instance types in their zones"}
 	}
@@ -79,7 +79,7 @@ func (p *Provider) draft(ctx context.Context, spec cloud.LaunchSpec) (*draft, er
 	adapters := spec.Requests[sizing.ResourceEFA]
 	index := map[variety]int{}
 	for _, c := range candidates {
-		v := variety{image: c.fit.Image, kubelet: memo.Key(c.fit.Kubelet), reservation: c.reservation}
+		v := variety{image: s.Image(c.info), kubelet: memo.Key(c.kubelet), reservation: c.reservation}
 		if !adapters.IsZero() {
 			v.efas = c.info.EFAs
 		}
@@ -88,7 +88,7 @@ func (p *Provider) draft(ctx context.Context, spec cloud.LaunchSpec) (*draft, er
 				continue
 			}
 			index[v] = len(index)
-			if err := d.addTemplate(s, spec, c.fit, v); err != nil {
+			if err := d.addTemplate(s, spec, c.kubelet, v); err != nil {
 				return nil, err
 			}
 		}
@@ -98,13 +98,13 @@ func (p *Provider) draft(ctx context.Context, spec cloud.LaunchSpec) (*draft, er
 	return d, nil
 }
 
-func (d *draft) addTemplate(s setting, spec cloud.LaunchSpec, fit nodeclass.Fit, v variety) error {
+func (d *draft) addTemplate(s setting, spec cloud.LaunchSpec, kubelet awsv1.Kubelet, v variety) error {
 	// A template serves several types and zones, so it must not state what EC2 is yet to choose.
 	labels := map[string]string{}
 	maps.Copy(labels, spec.Labels)
 	maps.DeleteFunc(labels, func(key, _ string) bool { return api.IsCloudLabel(key) })
 	labels[api.LabelCapacityType] = d.request.CapacityType
-	data, err := s.userData(userdata.Node{Labels: labels, Taints: spec.Taints, Kubelet: fit.Kubelet})
+	data, err := s.userData(userdata.Node{Labels: labels, Taints: spec.Taints, Kubelet: kubelet})
 	if err != nil {
 		return err
 	}
@@ -119,25 +119,25 @@ func (d *draft) addTemplate(s setting, spec cloud.LaunchSpec, fit nodeclass.Fit,
 // candidate is a choice, narrowed to the zones where the class can launch it.
 type candidate struct {
 	info                      *instancetype.Info
-	fit                       nodeclass.Fit
+	kubelet                   awsv1.Kubelet
 	capacityType, reservation string
 	rank                      int
 	zones                     []string
 }
 
-// offered returns candidates of one capacity type that name no pool twice, which EC2 would refuse.
-func offered(s setting, infos []*instancetype.Info, size nodeclass.Sizing, choices []api.Choice) (candidates []candidate) {
+// offered returns candidates of one capacity type that name no type in a zone twice, which EC2 would refuse.
+func (p *Provider) offered(s setting, infos []*instancetype.Info, spec cloud.LaunchSpec) (candidates []candidate) {
 	usable, seen := s.Zones(), map[[2]string]bool{}
-	for rank, choice := range choices {
+	for rank, choice := range spec.Choices {
 		info := instancetype.Named(infos, choice.InstanceType)
 		if info == nil || len(candidates) >= maxTypes || len(candidates) > 0 && choice.CapacityType != candidates[0].capacityType {
 			continue
 		}
-		fit, runs := s.Fit(info, size)
+		node, runs := p.size(s, spec.Pool, info)
 		if !runs {
 			continue
 		}
-		c := candidate{info: info, fit: fit, capacityType: choice.CapacityType, rank: rank}
+		c := candidate{info: info, kubelet: node.Kubelet, capacityType: choice.CapacityType, rank: rank}
 		for _, zone := range c.info.Zones {
 			pool := [2]string{c.info.Name, zone}
 			if _, ok := usable[zone]; ok && slices.Contains(choice.Zones, zone) && !seen[pool] {

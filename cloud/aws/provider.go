@@ -40,7 +40,7 @@ type Provider struct {
 	clients *client.Set
 
 	clusters  *memo.Cache[cluster]
-	types     *instancetype.Source
+	types     *memo.Cache[[]*instancetype.Info]
 	prices    *price.Book
 	classes   *nodeclass.Resolver
 	profiles  *profile.Keeper
@@ -62,33 +62,25 @@ func New(config Config, clock clock.Clock, log *slog.Logger) (*Provider, error) 
 }
 
 func connect(config Config, clock clock.Clock, log *slog.Logger) (*Provider, error) {
-	clients, err := client.New(client.Options{
-		Region: config.Region, Endpoint: config.Endpoint, Timeout: config.RequestTimeout, Retries: config.Retries,
-		RateShare: config.RateShare, ReadOnly: config.ReadOnly, Observe: config.Observe,
-	})
+	clients, err := client.New(config.Options)
 	if err != nil {
 		return nil, err
-	}
-	var priceList price.ListAPI
-	if clients.Pricing != nil && !config.IsolatedVPC {
-		priceList = clients.Pricing
 	}
 	p := &Provider{
 		config: config, clock: clock, log: log, clients: clients,
 		clusters:  memo.New[cluster](clock, 5*time.Minute),
-		types:     instancetype.NewSource(clients.EC2, clock),
-		prices:    price.NewBook(clients.EC2, priceList, clients.Region, clock, log),
+		types:     memo.New[[]*instancetype.Info](clock, 6*time.Hour),
+		prices:    price.NewBook(clients.EC2, clients.Pricing, clients.Region, clock, log),
 		classes:   nodeclass.NewResolver(clients.EC2, clients.SSM, clock),
 		profiles:  profile.NewKeeper(clients.IAM, config.ClusterName, clients.Region, clock),
 		templates: template.NewStore(clients.EC2, config.ClusterName, clock),
 		machines:  machine.NewInventory(clients.EC2, config.ClusterName, config.RateShare),
 	}
-	p.launcher = fleet.NewLauncher(clients.EC2, p.machines, clock, fleet.Options{
-		ReadLag: config.ReadLag, RateShare: config.RateShare,
-		Repairs: fleet.Repairs{ForgetTemplate: p.templates.Forget, ForgetProfiles: p.profiles.Forget, ForgetReservations: p.classes.Forget},
-	})
+	p.launcher = fleet.NewLauncher(fleet.Config{
+		EC2: clients.EC2, Machines: p.machines, Templates: p.templates, Profiles: p.profiles, Classes: p.classes, Clock: clock, ReadLag: config.ReadLag,
+	}, config.RateShare)
 	if config.InterruptionQueue != "" {
-		p.queue = &interruption.Queue{API: clients.SQS, Name: config.InterruptionQueue, Rebalance: config.DrainOnRebalance, Clock: clock, Log: log}
+		p.queue = &interruption.Queue{SQS: clients.SQS, Name: config.InterruptionQueue, Rebalance: config.DrainOnRebalance, Clock: clock, Log: log}
 	}
 	return p, nil
 }
@@ -133,7 +125,7 @@ func (p *Provider) Launch(ctx context.Context, launch api.Launch) (cloud.Outcome
 	outcome, err := p.launcher.Launch(ctx, launch)
 	if slices.ContainsFunc(outcome.Failures, func(f cloud.Failure) bool { return f.Kind == cloud.Quota }) {
 		// Without the types, the failures stand as EC2 gave them.
-		infos, _ := p.types.List(ctx)
+		infos, _ := p.regionTypes(ctx)
 		outcome.Failures = widenQuotas(outcome.Failures, infos)
 	}
 	return outcome, err

@@ -27,17 +27,19 @@ const LongPoll = 20 * time.Second
 type Options struct {
 	Region string
 	// Endpoint replaces the address of every service.
-	Endpoint string
-	Timeout  time.Duration
-	Retries  int
+	Endpoint       string
+	RequestTimeout time.Duration
+	Retries        int
 	// RateShare is the part of EC2's default buckets that may be used.
-	RateShare float64
-	ReadOnly  bool
-	// Observe may be nil.
+	RateShare   float64
+	IsolatedVPC bool
+	// ReadOnly keeps the provider from changing anything, and from receiving from the queue.
+	ReadOnly bool
+	// Observe, if set, hears of each finished call, its retries included. The code is empty on success.
 	Observe func(service, operation, code string, took time.Duration)
 }
 
-// Set holds a client for each service. Users narrow them to interfaces of their own.
+// Set holds a client for each service.
 type Set struct {
 	Region string
 	EC2    *ec2.EC2
@@ -45,14 +47,14 @@ type Set struct {
 	IAM    *iam.IAM
 	SQS    *sqs.SQS
 	SSM    *ssm.SSM
-	// Pricing is nil in a partition that has no such service.
+	// Pricing is nil in an isolated VPC, and in a partition that has no such service.
 	Pricing *pricing.Pricing
 }
 
 // New finds the region and the source of credentials. It makes no call.
 func New(options Options) (*Set, error) {
 	config := aws.Config{
-		HTTPClient:          &http.Client{Timeout: options.Timeout},
+		HTTPClient:          &http.Client{Timeout: options.RequestTimeout},
 		MaxRetries:          &options.Retries,
 		STSRegionalEndpoint: endpoints.RegionalSTSEndpoint,
 		EndpointResolver:    resolver(options.Endpoint),
@@ -77,8 +79,8 @@ func New(options Options) (*Set, error) {
 		SQS: sqs.New(shared, &aws.Config{HTTPClient: &patient}),
 	}
 	// Signing happens once per attempt, so retries are paced too.
-	set.EC2.Handlers.Sign.PushFront(newPacer(options.RateShare).wait)
-	if home := pricingRegion(region); home != "" {
+	set.EC2.Handlers.Sign.PushFront(pace(options.RateShare))
+	if home := pricingRegion(region); home != "" && !options.IsolatedVPC {
 		set.Pricing = pricing.New(shared, &aws.Config{Region: &home})
 	}
 	return set, nil

@@ -33,7 +33,7 @@ func TestOnlyTheMetadataServiceIsGivenUpOnSoon(t *testing.T) {
 	isolate(t)
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
-	set, err := New(Options{Endpoint: server.URL, Timeout: time.Minute, RateShare: 1})
+	set, err := New(Options{Endpoint: server.URL, RequestTimeout: time.Minute, RateShare: 1})
 	require.NoError(t, err)
 
 	// The requests are built, and not sent.

@@ -13,37 +13,25 @@ func Bucket(burst int, refill, share float64) *rate.Limiter {
 	return rate.NewLimiter(rate.Limit(refill*share), max(1, int(float64(burst)*share)))
 }
 
-// pacer keeps each EC2 action below its bucket.
-type pacer struct {
-	share   float64
-	mu      sync.Mutex
-	buckets map[string]*rate.Limiter
-}
-
-func newPacer(share float64) *pacer {
-	return &pacer{share: share, buckets: map[string]*rate.Limiter{}}
-}
-
-func (p *pacer) wait(r *request.Request) {
-	if err := p.bucket(r.Operation.Name).Wait(r.Context()); err != nil {
-		r.Error = awserr.New(request.CanceledErrorCode, "waiting for the rate limit", err)
-	}
-}
-
-func (p *pacer) bucket(operation string) *rate.Limiter {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.buckets[operation] == nil {
-		burst, refill := 50, 5.0
-		switch {
-		case reads(operation):
-			burst, refill = 100, 20
-		case operation == "TerminateInstances":
-			burst = 100
-		case operation == "RunInstances":
-			burst, refill = 5, 2
+// pace returns a handler that keeps each EC2 action below its bucket.
+func pace(share float64) func(*request.Request) {
+	var buckets sync.Map
+	return func(r *request.Request) {
+		bucket, _ := buckets.LoadOrStore(r.Operation.Name, bucketOf(r.Operation.Name, share))
+		if err := bucket.(*rate.Limiter).Wait(r.Context()); err != nil {
+			r.Error = awserr.New(request.CanceledErrorCode, "waiting for the rate limit", err)
 		}
-		p.buckets[operation] = Bucket(burst, refill, p.share)
 	}
-	return p.buckets[operation]
+}
+
+func bucketOf(operation string, share float64) *rate.Limiter {
+	switch {
+	case reads(operation):
+		return Bucket(100, 20, share)
+	case operation == "TerminateInstances":
+		return Bucket(100, 5, share)
+	case operation == "RunInstances":
+		return Bucket(5, 2, share)
+	}
+	return Bucket(50, 5, share)
 }

@@ -63,10 +63,10 @@ func (l *Launcher) judge(request *Request, r refusal) []cloud.Failure {
 		}
 	case template.Missing(r.code):
 		for _, t := range request.Templates {
-			l.repairs.ForgetTemplate(t.Name)
+			l.Templates.Forget(t.Name)
 		}
 	case among("InvalidParameterValue") && strings.Contains(r.message, "Invalid IAM Instance Profile"):
-		l.repairs.ForgetProfiles()
+		l.Profiles.Forget()
 	case among("RequestLimitExceeded", "InternalError", "Unavailable", "ServiceUnavailable"):
 	default:
 		return []cloud.Failure{{Kind: cloud.Refused}}

@@ -20,41 +20,27 @@ import (
 	"joiner.dev/joiner/cloud/aws/client"
 	"joiner.dev/joiner/cloud/aws/machine"
 	"joiner.dev/joiner/cloud/aws/nodeclass"
+	"joiner.dev/joiner/cloud/aws/profile"
+	"joiner.dev/joiner/cloud/aws/template"
 )
 
-// API is the part of EC2 that launches.
-type API interface {
-	CreateFleetWithContext(aws.Context, *ec2.CreateFleetInput, ...request.Option) (*ec2.CreateFleetOutput, error)
-}
+// Config is what a launcher works with.
+type Config struct {
+	EC2      *ec2.EC2
+	Machines *machine.Inventory
+	// The launcher makes these three forget what a launch has shown to be out of date.
+	Templates *template.Store
+	Profiles  *profile.Keeper
+	Classes   *nodeclass.Resolver
 
-// Finder searches for machines by their launch's tag.
-type Finder interface {
-	OfLaunch(ctx context.Context, launchID string) ([]cloud.Machine, error)
-}
-
-// Repairs drop what a launch has shown to be out of date.
-type Repairs struct {
-	ForgetTemplate     func(name string)
-	ForgetProfiles     func()
-	ForgetReservations func()
-}
-
-// Options are a launcher's settings.
-type Options struct {
+	Clock clock.PassiveClock
 	// ReadLag is how long a new machine may be missing from a search.
 	ReadLag time.Duration
-	// RateShare is the part of EC2's bucket of launched instances that may be used.
-	RateShare float64
-	Repairs   Repairs
 }
 
 // Launcher sends requests, and tells a definite answer from an unknown outcome.
 type Launcher struct {
-	api      API
-	finder   Finder
-	clock    clock.PassiveClock
-	readLag  time.Duration
-	repairs  Repairs
+	Config
 	author   string
 	launched *rate.Limiter
 	subnets  subnets
@@ -64,11 +50,11 @@ type Launcher struct {
 	risked map[string]time.Time
 }
 
-// NewLauncher returns a launcher that has sent nothing.
-func NewLauncher(api API, finder Finder, clock clock.PassiveClock, options Options) *Launcher {
+// NewLauncher takes the share of EC2's bucket of launched instances that it may use.
+func NewLauncher(config Config, rateShare float64) *Launcher {
 	return &Launcher{
-		api: api, finder: finder, clock: clock, readLag: options.ReadLag, repairs: options.Repairs, author: rand.Text()[:10],
-		launched: client.Bucket(1000, 2, options.RateShare), subnets: subnets{clock: clock}, risked: map[string]time.Time{},
+		Config: config, author: rand.Text()[:10], launched: client.Bucket(1000, 2, rateShare),
+		subnets: subnets{clock: config.Clock}, risked: map[string]time.Time{},
 	}
 }
 
@@ -86,13 +72,13 @@ func (l *Launcher) Launch(ctx context.Context, launch api.Launch) (cloud.Outcome
 	if err != nil {
 		return l.search(ctx, launch, launch.Started, transient("the stored request cannot be repeated: "+err.Error()))
 	}
-	// A token does not last for ever, but by now the machines of an old launch can be seen.
-	if l.clock.Since(launch.Started) > l.readLag {
-		found, err := l.finder.OfLaunch(ctx, launch.ID)
+	// EC2 forgets client tokens, so a repeat could launch again. An old launch is looked up by its tag first.
+	if l.Clock.Since(launch.Started) > l.ReadLag {
+		found, err := l.Machines.OfLaunch(ctx, launch.ID)
 		if err != nil {
 			return cloud.Outcome{}, err
 		}
-		if len(found) > 0 && (len(found) >= len(launch.Claims) || l.clock.Since(l.lastRisk(launch, stored)) > l.readLag) {
+		if len(found) > 0 && (len(found) >= len(launch.Claims) || l.Clock.Since(l.lastRisk(launch, stored)) > l.ReadLag) {
 			return outcome(launch, found, nil), nil
 		}
 	}
@@ -121,7 +107,7 @@ func (l *Launcher) send(ctx context.Context, launch api.Launch, stored *Request)
 	if err := l.launched.WaitN(ctx, tokens); err != nil {
 		return nil, err
 	}
-	reply, err := l.api.CreateFleetWithContext(ctx, stored.Input(launch.ID, len(launch.Claims)), func(r *request.Request) {
+	reply, err := l.EC2.CreateFleetWithContext(ctx, stored.Input(launch.ID, len(launch.Claims)), func(r *request.Request) {
 		r.Handlers.CompleteAttempt.PushBack(func(r *request.Request) {
 			if !client.Rejected(r.Error) && !client.Throttled(r.Error) {
 				l.noteRisk(launch.ID)
@@ -141,8 +127,8 @@ func (l *Launcher) send(ctx context.Context, launch api.Launch, stored *Request)
 func (l *Launcher) noteRisk(launchID string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := l.clock.Now()
-	maps.DeleteFunc(l.risked, func(_ string, at time.Time) bool { return now.Sub(at) > 2*l.readLag+time.Hour })
+	now := l.Clock.Now()
+	maps.DeleteFunc(l.risked, func(_ string, at time.Time) bool { return now.Sub(at) > 2*l.ReadLag+time.Hour })
 	l.risked[launchID] = now
 }
 
@@ -163,10 +149,10 @@ func latest(a, b time.Time) time.Time {
 	return b
 }
 
-// search settles a launch by its tag. Finding too few machines proves nothing until reads have caught up.
+// search finds out what a launch started from its tag. Finding too few machines proves nothing until reads have caught up.
 func (l *Launcher) search(ctx context.Context, launch api.Launch, risked time.Time, failures []cloud.Failure) (cloud.Outcome, error) {
-	caughtUp := l.clock.Since(risked) >= l.readLag
-	found, err := l.finder.OfLaunch(ctx, launch.ID)
+	caughtUp := l.Clock.Since(risked) >= l.ReadLag
+	found, err := l.Machines.OfLaunch(ctx, launch.ID)
 	switch {
 	case err != nil:
 		return cloud.Outcome{}, err
@@ -201,7 +187,7 @@ func (l *Launcher) read(ctx context.Context, launch api.Launch, stored *Request,
 		}
 	}
 	if stored.CapacityType == api.Reserved {
-		l.repairs.ForgetReservations()
+		l.Classes.Forget()
 	}
 	var refusals []refusal
 	for _, e := range reply.Errors {

@@ -8,16 +8,13 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go/aws"
-	"github.com/aws/aws-sdk-go/aws/request"
 	"github.com/aws/aws-sdk-go/service/ec2"
-	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
 	"joiner.dev/joiner/cloud/aws/client"
-	"joiner.dev/joiner/cloud/aws/memo"
+	"joiner.dev/joiner/cloud/catalog"
 	"joiner.dev/joiner/cloud/sizing"
 )
 
@@ -30,36 +27,17 @@ type Info struct {
 	CapacityTypes       []string
 	PlacementStrategies []string
 	IPv6                bool
-	// OtherDevices counts FPGAs and media accelerators.
-	OtherDevices int64
+	// EstimatedPrice stands in for an on-demand price that cannot be read.
+	EstimatedPrice float64
+	// otherDevices counts FPGAs and media accelerators.
+	otherDevices int64
 	localDisks   int64
 }
 
-// API is the part of EC2 that describes instance types.
-type API interface {
-	DescribeInstanceTypesPagesWithContext(aws.Context, *ec2.DescribeInstanceTypesInput, func(*ec2.DescribeInstanceTypesOutput, bool) bool, ...request.Option) error
-	DescribeInstanceTypeOfferingsPagesWithContext(aws.Context, *ec2.DescribeInstanceTypeOfferingsInput, func(*ec2.DescribeInstanceTypeOfferingsOutput, bool) bool, ...request.Option) error
-}
-
-// Source lists the region's instance types.
-type Source struct {
-	api   API
-	cache *memo.Cache[[]*Info]
-}
-
-// NewSource returns a source that asks EC2 once in six hours.
-func NewSource(api API, clock clock.PassiveClock) *Source {
-	return &Source{api, memo.New[[]*Info](clock, 6*time.Hour)}
-}
-
-// List returns the types that can run Linux in some zone, sorted by name. The result is shared.
-func (s *Source) List(ctx context.Context) ([]*Info, error) {
-	return s.cache.Get(ctx, "", func() ([]*Info, error) { return s.load(ctx) })
-}
-
-func (s *Source) load(ctx context.Context) ([]*Info, error) {
+// List returns the types that can run Linux in some zone, sorted by name.
+func List(ctx context.Context, api *ec2.EC2) ([]*Info, error) {
 	zones := map[string][]string{}
-	err := s.api.DescribeInstanceTypeOfferingsPagesWithContext(ctx,
+	err := api.DescribeInstanceTypeOfferingsPagesWithContext(ctx,
 		&ec2.DescribeInstanceTypeOfferingsInput{LocationType: new(ec2.LocationTypeAvailabilityZone), MaxResults: new(int64(1000))},
 		func(page *ec2.DescribeInstanceTypeOfferingsOutput, _ bool) bool {
 			for _, offering := range page.InstanceTypeOfferings {
@@ -72,7 +50,7 @@ func (s *Source) load(ctx context.Context) ([]*Info, error) {
 		return nil, client.Wrap("ec2:DescribeInstanceTypeOfferings", err)
 	}
 	var infos []*Info
-	err = s.api.DescribeInstanceTypesPagesWithContext(ctx, &ec2.DescribeInstanceTypesInput{MaxResults: new(int64(100))},
+	err = api.DescribeInstanceTypesPagesWithContext(ctx, &ec2.DescribeInstanceTypesInput{MaxResults: new(int64(100))},
 		func(page *ec2.DescribeInstanceTypesOutput, _ bool) bool {
 			for _, raw := range page.InstanceTypes {
 				if info := Parse(raw); info != nil && len(zones[info.Name]) > 0 {
@@ -140,7 +118,7 @@ func Parse(raw *ec2.InstanceTypeInfo) *Info {
 	info.readDisks(raw)
 	info.readDevices(raw)
 	info.ParseName()
-	info.setLimits()
+	info.complete(catalog.Table())
 	info.SetLabels()
 	return info
 }
@@ -201,9 +179,9 @@ func (i *Info) readDevices(raw *ec2.InstanceTypeInfo) {
 		i.Accelerator = sizing.Device{Name: aws.StringValue(other.Name), Maker: maker(other.Manufacturer), Count: aws.Int64Value(other.Count)}
 	}
 	for _, fpga := range ptr.Deref(raw.FpgaInfo, ec2.FpgaInfo{}).Fpgas {
-		i.OtherDevices += aws.Int64Value(fpga.Count)
+		i.otherDevices += aws.Int64Value(fpga.Count)
 	}
 	for _, media := range ptr.Deref(raw.MediaAcceleratorInfo, ec2.MediaAcceleratorInfo{}).Accelerators {
-		i.OtherDevices += aws.Int64Value(media.Count)
+		i.otherDevices += aws.Int64Value(media.Count)
 	}
 }

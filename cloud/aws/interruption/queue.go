@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go/aws"
-	"github.com/aws/aws-sdk-go/aws/request"
 	"github.com/aws/aws-sdk-go/service/sqs"
 	"k8s.io/utils/clock"
 
@@ -23,19 +22,12 @@ const (
 	errorPause = 5 * time.Second
 )
 
-// API is the part of SQS that a consumer uses.
-type API interface {
-	GetQueueUrlWithContext(aws.Context, *sqs.GetQueueUrlInput, ...request.Option) (*sqs.GetQueueUrlOutput, error)
-	ReceiveMessageWithContext(aws.Context, *sqs.ReceiveMessageInput, ...request.Option) (*sqs.ReceiveMessageOutput, error)
-	DeleteMessageWithContext(aws.Context, *sqs.DeleteMessageInput, ...request.Option) (*sqs.DeleteMessageOutput, error)
-}
-
 // Handler acts on a notice.
 type Handler = func(context.Context, cloud.Notice) error
 
 // Queue reads one SQS queue.
 type Queue struct {
-	API API
+	SQS *sqs.SQS
 	// Name is the queue's name or URL.
 	Name string
 	// Rebalance is whether rebalance recommendations are passed on.
@@ -49,7 +41,7 @@ func (q *Queue) URL(ctx context.Context) (string, error) {
 	if strings.Contains(q.Name, "://") {
 		return q.Name, nil
 	}
-	found, err := q.API.GetQueueUrlWithContext(ctx, &sqs.GetQueueUrlInput{QueueName: &q.Name})
+	found, err := q.SQS.GetQueueUrlWithContext(ctx, &sqs.GetQueueUrlInput{QueueName: &q.Name})
 	if err != nil {
 		return "", client.Wrap("sqs:GetQueueUrl", err)
 	}
@@ -76,7 +68,7 @@ func (q *Queue) Run(ctx context.Context, handle Handler) {
 }
 
 func (q *Queue) poll(ctx context.Context, url string, handle Handler) error {
-	received, err := q.API.ReceiveMessageWithContext(ctx, &sqs.ReceiveMessageInput{
+	received, err := q.SQS.ReceiveMessageWithContext(ctx, &sqs.ReceiveMessageInput{
 		QueueUrl: &url, MaxNumberOfMessages: new(int64(10)),
 		WaitTimeSeconds: new(int64(client.LongPoll / time.Second)), VisibilityTimeout: new(int64(redelivery / time.Second)),
 	})
@@ -109,6 +101,6 @@ func (q *Queue) deliver(ctx context.Context, url string, message *sqs.Message, h
 	if failed != nil {
 		return failed
 	}
-	_, err = q.API.DeleteMessageWithContext(ctx, &sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: message.ReceiptHandle})
+	_, err = q.SQS.DeleteMessageWithContext(ctx, &sqs.DeleteMessageInput{QueueUrl: &url, ReceiptHandle: message.ReceiptHandle})
 	return client.Wrap("sqs:DeleteMessage", err)
 }

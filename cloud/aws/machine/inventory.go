@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/aws/aws-sdk-go/aws"
-	"github.com/aws/aws-sdk-go/aws/request"
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"golang.org/x/time/rate"
 	"k8s.io/utils/ptr"
@@ -20,15 +19,9 @@ import (
 	"joiner.dev/joiner/cloud/aws/client"
 )
 
-// API is the part of EC2 that lists and ends instances.
-type API interface {
-	DescribeInstancesPagesWithContext(aws.Context, *ec2.DescribeInstancesInput, func(*ec2.DescribeInstancesOutput, bool) bool, ...request.Option) error
-	TerminateInstancesWithContext(aws.Context, *ec2.TerminateInstancesInput, ...request.Option) (*ec2.TerminateInstancesOutput, error)
-}
-
 // Inventory is one cluster's view of EC2's instances.
 type Inventory struct {
-	api        API
+	api        *ec2.EC2
 	cluster    string
 	ended      *rate.Limiter
 	describes  *batcher[*ec2.Instance]
@@ -36,7 +29,7 @@ type Inventory struct {
 }
 
 // NewInventory takes the share of EC2's bucket of terminated instances that it may use.
-func NewInventory(api API, cluster string, rateShare float64) *Inventory {
+func NewInventory(api *ec2.EC2, cluster string, rateShare float64) *Inventory {
 	inventory := &Inventory{api: api, cluster: cluster, ended: client.Bucket(1000, 20, rateShare)}
 	inventory.describes, inventory.terminates = newBatcher(inventory.describeBatch), newBatcher(inventory.terminateBatch)
 	return inventory
@@ -99,7 +92,7 @@ func (v *Inventory) own(ctx context.Context, providerID string) (*ec2.Instance, 
 	case state(instance) == ec2.InstanceStateNameTerminated:
 		return nil, cloud.ErrTerminated
 	}
-	if _, ours := owner(v.cluster, client.TagMap(instance.Tags)); !ours {
+	if !managed(v.cluster, client.TagMap(instance.Tags)) {
 		return nil, cloud.ErrForeign
 	}
 	return instance, nil
@@ -112,7 +105,7 @@ func (v *Inventory) search(ctx context.Context, filters ...*ec2.Filter) ([]cloud
 	}
 	var machines []cloud.Machine
 	for _, instance := range instances {
-		if _, ours := owner(v.cluster, client.TagMap(instance.Tags)); ours {
+		if managed(v.cluster, client.TagMap(instance.Tags)) {
 			machines = append(machines, convert(instance))
 		}
 	}
@@ -149,7 +142,7 @@ func (v *Inventory) describeBatch(ctx context.Context, ids []string) map[string]
 	return results
 }
 
-// terminateBatch halves a rejected batch, because one unknown or protected instance saves all the others.
+// terminateBatch halves a rejected batch, because EC2 terminates none of it if one instance is unknown or protected.
 func (v *Inventory) terminateBatch(ctx context.Context, ids []string) map[string]result[struct{}] {
 	_, err := v.api.TerminateInstancesWithContext(ctx, &ec2.TerminateInstancesInput{InstanceIds: aws.StringSlice(ids)})
 	if client.Rejected(err) && len(ids) > 1 {
@@ -193,7 +186,7 @@ func convert(instance *ec2.Instance) cloud.Machine {
 		machine.SecurityGroupIDs = append(machine.SecurityGroupIDs, aws.StringValue(group.GroupId))
 	}
 	slices.Sort(machine.SecurityGroupIDs)
-	// An on-demand instance may happen into an open reservation. Only one that asked for it is reserved.
+	// An on-demand instance may land in an open reservation. Only one that asked for it is reserved.
 	wish := ptr.Deref(instance.CapacityReservationSpecification, ec2.CapacityReservationSpecificationResponse{})
 	asked := wish.CapacityReservationTarget != nil || aws.StringValue(wish.CapacityReservationPreference) == "capacity-reservations-only"
 	switch reservation := aws.StringValue(instance.CapacityReservationId); {

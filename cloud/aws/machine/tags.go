@@ -64,13 +64,10 @@ func ValidateTags(tags map[string]string) error {
 	return nil
 }
 
-// owner returns the pool of an instance that is this cluster's to manage.
-func owner(cluster string, tags map[string]string) (api.Ref, bool) {
-	if _, autoMode := tags[tagAutoMode]; autoMode || tags[clusterTag(cluster)] != owned {
-		return api.Ref{}, false
-	}
-	if name, named := tags[TagClusterName]; named && name != cluster {
-		return api.Ref{}, false
-	}
-	return api.Owner(tags)
+// managed reports whether an instance is this cluster's to manage.
+func managed(cluster string, tags map[string]string) bool {
+	_, inPool := api.Owner(tags)
+	_, autoMode := tags[tagAutoMode]
+	name, named := tags[TagClusterName]
+	return inPool && !autoMode && tags[clusterTag(cluster)] == owned && (!named || name == cluster)
 }

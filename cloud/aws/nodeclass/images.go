@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"joiner.dev/joiner/api/awsv1"
+	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud/aws/client"
 	"joiner.dev/joiner/cloud/aws/instancetype"
 	"joiner.dev/joiner/cloud/sizing"
@@ -205,14 +206,11 @@ func (r *Resolver) convertImage(image *ec2.Image, suits requirements) awsv1.AMI 
 	}
 }
 
-// image returns the ID of the first image that suits a type, or nothing.
-func (r *Resolved) image(info *instancetype.Info) string {
-	unmet := func(requirement corev1.NodeSelectorRequirement) bool {
-		value, present := info.Labels[requirement.Key]
-		if requirement.Operator == corev1.NodeSelectorOpIn {
-			return !slices.Contains(requirement.Values, value)
-		}
-		return present != (requirement.Operator == corev1.NodeSelectorOpExists)
+// Image returns the ID of the first image that suits a type, or nothing.
+func (r *Resolved) Image(info *instancetype.Info) string {
+	unmet := func(need corev1.NodeSelectorRequirement) bool {
+		value, present := info.Labels[need.Key]
+		return !v1.Requirement{Operator: v1.Operator(need.Operator), Values: need.Values}.Allows(value, present)
 	}
 	for _, image := range r.Images {
 		if !slices.ContainsFunc(image.Requirements, unmet) {

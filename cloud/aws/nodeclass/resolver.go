@@ -1,4 +1,4 @@
-// Package nodeclass finds what a node class selects in an account, and fits instance types to it.
+// Package nodeclass finds what a node class selects in an account.
 package nodeclass
 
 import (
@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aws/aws-sdk-go/aws"
-	"github.com/aws/aws-sdk-go/aws/request"
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"github.com/aws/aws-sdk-go/service/ssm"
 	"k8s.io/utils/clock"
@@ -21,21 +19,6 @@ import (
 
 // lifetime is just under the minute at which the controller asks.
 const lifetime = 50 * time.Second
-
-// EC2 is the part of EC2 that selectors search.
-type EC2 interface {
-	DescribeSubnetsPagesWithContext(aws.Context, *ec2.DescribeSubnetsInput, func(*ec2.DescribeSubnetsOutput, bool) bool, ...request.Option) error
-	DescribeSecurityGroupsPagesWithContext(aws.Context, *ec2.DescribeSecurityGroupsInput, func(*ec2.DescribeSecurityGroupsOutput, bool) bool, ...request.Option) error
-	DescribeImagesPagesWithContext(aws.Context, *ec2.DescribeImagesInput, func(*ec2.DescribeImagesOutput, bool) bool, ...request.Option) error
-	DescribeCapacityReservationsPagesWithContext(aws.Context, *ec2.DescribeCapacityReservationsInput, func(*ec2.DescribeCapacityReservationsOutput, bool) bool, ...request.Option) error
-	DescribeInstancesPagesWithContext(aws.Context, *ec2.DescribeInstancesInput, func(*ec2.DescribeInstancesOutput, bool) bool, ...request.Option) error
-	DescribePlacementGroupsWithContext(aws.Context, *ec2.DescribePlacementGroupsInput, ...request.Option) (*ec2.DescribePlacementGroupsOutput, error)
-}
-
-// SSM is where image IDs are published.
-type SSM interface {
-	GetParameterWithContext(aws.Context, *ssm.GetParameterInput, ...request.Option) (*ssm.GetParameterOutput, error)
-}
 
 // Resolved is a node class with what it selects. It is shared, and never changes.
 type Resolved struct {
@@ -85,14 +68,14 @@ func (r *Resolved) Zones() map[string]string {
 
 // Resolver resolves node classes, and remembers the results for a short while.
 type Resolver struct {
-	ec2   EC2
-	ssm   SSM
+	ec2   *ec2.EC2
+	ssm   *ssm.SSM
 	clock clock.PassiveClock
 	cache *memo.Cache[*Resolved]
 }
 
 // NewResolver returns a resolver that only reads.
-func NewResolver(ec2 EC2, ssm SSM, clock clock.PassiveClock) *Resolver {
+func NewResolver(ec2 *ec2.EC2, ssm *ssm.SSM, clock clock.PassiveClock) *Resolver {
 	return &Resolver{ec2, ssm, clock, memo.New[*Resolved](clock, lifetime)}
 }
 

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/aws/aws-sdk-go/service/ec2"
+	"github.com/aws/aws-sdk-go/service/pricing"
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/cloud/aws/instancetype"
@@ -38,7 +40,7 @@ func (s *Sheet) Guesses() catalog.Guesses {
 // OnDemand returns a type's hourly price, and whether it is sold that way.
 func (s *Sheet) OnDemand(info *instancetype.Info) (float64, bool) {
 	if s.Guesses().OnDemand {
-		return Estimate(info), true
+		return info.EstimatedPrice, true
 	}
 	price, sold := s.onDemand[info.Name]
 	return price, sold
@@ -56,8 +58,8 @@ func (s *Sheet) Spot(info *instancetype.Info, zone string) (float64, bool) {
 
 // Book holds the latest sheet.
 type Book struct {
-	spotAPI SpotAPI
-	listAPI ListAPI
+	ec2     *ec2.EC2
+	pricing *pricing.Pricing
 	region  string
 	clock   clock.PassiveClock
 	log     *slog.Logger
@@ -68,9 +70,9 @@ type Book struct {
 	onDemandDue, spotDue time.Time
 }
 
-// NewBook returns an empty book. With a nil ListAPI, on-demand prices are estimated.
-func NewBook(spotAPI SpotAPI, listAPI ListAPI, region string, clock clock.PassiveClock, log *slog.Logger) *Book {
-	return &Book{spotAPI: spotAPI, listAPI: listAPI, region: region, clock: clock, log: log}
+// NewBook returns an empty book. Without a Pricing client, on-demand prices are estimated.
+func NewBook(ec2 *ec2.EC2, pricing *pricing.Pricing, region string, clock clock.PassiveClock, log *slog.Logger) *Book {
+	return &Book{ec2: ec2, pricing: pricing, region: region, clock: clock, log: log}
 }
 
 // Current returns the latest sheet. Only the first call waits for AWS, so that nothing is planned
@@ -97,7 +99,7 @@ func (b *Book) Refresh(ctx context.Context) {
 	defer cancel()
 	onDemandDue, spotDue := b.onDemandDue, b.spotDue
 	var loads sync.WaitGroup
-	if b.listAPI != nil {
+	if b.pricing != nil {
 		loads.Go(func() { renew(bounded, b, &next.onDemand, &onDemandDue, onDemandLifetime, b.loadOnDemand) })
 	}
 	renew(bounded, b, &next.spot, &spotDue, spotLifetime, b.loadSpot)

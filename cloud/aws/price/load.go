@@ -9,22 +9,11 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go/aws"
-	"github.com/aws/aws-sdk-go/aws/request"
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"github.com/aws/aws-sdk-go/service/pricing"
 
 	"joiner.dev/joiner/cloud/aws/client"
 )
-
-// SpotAPI is the part of EC2 that tells spot prices.
-type SpotAPI interface {
-	DescribeSpotPriceHistoryPagesWithContext(aws.Context, *ec2.DescribeSpotPriceHistoryInput, func(*ec2.DescribeSpotPriceHistoryOutput, bool) bool, ...request.Option) error
-}
-
-// ListAPI is the part of the Pricing service that tells on-demand prices.
-type ListAPI interface {
-	GetProductsPagesWithContext(aws.Context, *pricing.GetProductsInput, func(*pricing.GetProductsOutput, bool) bool, ...request.Option) error
-}
 
 func (b *Book) loadSpot(ctx context.Context) (map[pool]float64, error) {
 	prices, dates := map[pool]float64{}, map[pool]time.Time{}
@@ -32,7 +21,7 @@ func (b *Book) loadSpot(ctx context.Context) (map[pool]float64, error) {
 		StartTime: new(b.clock.Now()), MaxResults: new(int64(1000)),
 		ProductDescriptions: aws.StringSlice([]string{"Linux/UNIX", "Linux/UNIX (Amazon VPC)"}),
 	}
-	err := b.spotAPI.DescribeSpotPriceHistoryPagesWithContext(ctx, input, func(page *ec2.DescribeSpotPriceHistoryOutput, _ bool) bool {
+	err := b.ec2.DescribeSpotPriceHistoryPagesWithContext(ctx, input, func(page *ec2.DescribeSpotPriceHistoryOutput, _ bool) bool {
 		for _, row := range page.SpotPriceHistory {
 			key, date := pool{aws.StringValue(row.InstanceType), aws.StringValue(row.AvailabilityZone)}, aws.TimeValue(row.Timestamp)
 			if price, ok := parse(aws.StringValue(row.SpotPrice)); ok && !date.Before(dates[key]) {
@@ -54,7 +43,7 @@ func (b *Book) loadOnDemand(ctx context.Context) (map[string]float64, error) {
 		} {
 			input.Filters = append(input.Filters, &pricing.Filter{Type: new(pricing.FilterTypeTermMatch), Field: new(term[0]), Value: new(term[1])})
 		}
-		err := b.listAPI.GetProductsPagesWithContext(ctx, input, func(page *pricing.GetProductsOutput, _ bool) bool {
+		err := b.pricing.GetProductsPagesWithContext(ctx, input, func(page *pricing.GetProductsOutput, _ bool) bool {
 			for _, item := range page.PriceList {
 				if name, price := readProduct(item); price > 0 {
 					prices[name] = price

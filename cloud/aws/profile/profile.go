@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go/aws"
-	"github.com/aws/aws-sdk-go/aws/request"
 	"github.com/aws/aws-sdk-go/service/iam"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
@@ -22,25 +21,15 @@ import (
 	"joiner.dev/joiner/cloud/aws/memo"
 )
 
-// API is the part of IAM that manages instance profiles.
-type API interface {
-	GetInstanceProfileWithContext(aws.Context, *iam.GetInstanceProfileInput, ...request.Option) (*iam.GetInstanceProfileOutput, error)
-	CreateInstanceProfileWithContext(aws.Context, *iam.CreateInstanceProfileInput, ...request.Option) (*iam.CreateInstanceProfileOutput, error)
-	AddRoleToInstanceProfileWithContext(aws.Context, *iam.AddRoleToInstanceProfileInput, ...request.Option) (*iam.AddRoleToInstanceProfileOutput, error)
-	RemoveRoleFromInstanceProfileWithContext(aws.Context, *iam.RemoveRoleFromInstanceProfileInput, ...request.Option) (*iam.RemoveRoleFromInstanceProfileOutput, error)
-	DeleteInstanceProfileWithContext(aws.Context, *iam.DeleteInstanceProfileInput, ...request.Option) (*iam.DeleteInstanceProfileOutput, error)
-	ListInstanceProfilesPagesWithContext(aws.Context, *iam.ListInstanceProfilesInput, func(*iam.ListInstanceProfilesOutput, bool) bool, ...request.Option) error
-}
-
 // Keeper creates and deletes profiles.
 type Keeper struct {
-	api             API
+	api             *iam.IAM
 	cluster, region string
 	ensured         *memo.Cache[struct{}]
 }
 
 // NewKeeper returns a keeper that checks each profile once in 15 minutes.
-func NewKeeper(api API, cluster, region string, clock clock.PassiveClock) *Keeper {
+func NewKeeper(api *iam.IAM, cluster, region string, clock clock.PassiveClock) *Keeper {
 	return &Keeper{api, cluster, region, memo.New[struct{}](clock, 15*time.Minute)}
 }
 

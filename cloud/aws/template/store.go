@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go/aws"
-	"github.com/aws/aws-sdk-go/aws/request"
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"k8s.io/utils/clock"
 
@@ -26,16 +25,9 @@ const (
 	idleLifetime = time.Hour
 )
 
-// API is the part of EC2 that holds launch templates.
-type API interface {
-	CreateLaunchTemplateWithContext(aws.Context, *ec2.CreateLaunchTemplateInput, ...request.Option) (*ec2.CreateLaunchTemplateOutput, error)
-	DeleteLaunchTemplateWithContext(aws.Context, *ec2.DeleteLaunchTemplateInput, ...request.Option) (*ec2.DeleteLaunchTemplateOutput, error)
-	DescribeLaunchTemplatesPagesWithContext(aws.Context, *ec2.DescribeLaunchTemplatesInput, func(*ec2.DescribeLaunchTemplatesOutput, bool) bool, ...request.Option) error
-}
-
 // Store keeps one cluster's templates. A name is the hash of the content, so a template never changes.
 type Store struct {
-	api     API
+	api     *ec2.EC2
 	cluster string
 	clock   clock.PassiveClock
 	created *memo.Cache[struct{}]
@@ -46,7 +38,7 @@ type Store struct {
 }
 
 // NewStore returns a store that knows of no template yet.
-func NewStore(api API, cluster string, clock clock.PassiveClock) *Store {
+func NewStore(api *ec2.EC2, cluster string, clock clock.PassiveClock) *Store {
 	return &Store{api: api, cluster: cluster, clock: clock, created: memo.New[struct{}](clock, idleLifetime), used: map[string]time.Time{}}
 }
 
