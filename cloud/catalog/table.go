@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -24,31 +25,27 @@ type Row struct {
 	Spot bool
 }
 
-// cell is one field of a Row as a table spells it. A zero is an empty cell.
-type cell interface {
-	String() string
-	Set(text string) error
-}
-
+// column reads and writes one field of a Row. A zero is an empty cell.
 type column struct {
-	name string
-	cell cell
+	name   string
+	format func() string
+	parse  func(cell string) error
 }
 
 func (r *Row) columns() []column {
-	yes := func(value *bool) cell { return either{value, "yes", ""} }
+	yes := func(name string, field *bool) column { return either(name, field, "yes", "") }
 	return []column{
-		{"name", (*word)(&r.Name)}, {"usdPerHour", (*decimal)(&r.Price)}, {"zones", (*word)(&r.ZoneLetters)}, {"arch", (*word)(&r.Arch)},
-		{"cpus", (*count)(&r.CPUs)}, {"cpuMaker", (*word)(&r.CPUMaker)}, {"cpuGHz", (*decimal)(&r.CPUGHz)}, {"memoryMiB", (*count)(&r.MemoryMiB)},
-		{"hypervisor", (*word)(&r.Hypervisor)}, {"burstable", yes(&r.Burstable)},
-		{"interfaces", (*count)(&r.Interfaces)}, {"addressesPerInterface", (*count)(&r.Addresses)},
-		{"branchInterfaces", (*count)(&r.BranchInterfaces)}, {"efaInterfaces", (*count)(&r.EFAs)},
-		{"networkMbps", (*count)(&r.NetworkMbps)}, {"encryptedInTransit", yes(&r.EncryptedInTransit)},
-		{"ebsMaxMbps", (*count)(&r.EBSMbps)}, {"ebsAttachments", (*count)(&r.Attachments)},
-		{"ebsLimitType", either{&r.SharedAttachments, "shared", "dedicated"}}, {"nvmeGB", (*count)(&r.NVMeGB)}, {"enclaves", yes(&r.Enclaves)},
-		{"gpus", (*count)(&r.GPU.Count)}, {"gpuMaker", (*word)(&r.GPU.Maker)}, {"gpuName", (*word)(&r.GPU.Name)}, {"gpuMemoryMiB", (*count)(&r.GPUMemoryMiB)},
-		{"accelerators", (*count)(&r.Accelerator.Count)}, {"acceleratorName", (*word)(&r.Accelerator.Name)}, {"neuronCores", (*count)(&r.NeuronCores)},
-		{"cards", (*counts)(&r.Cards)}, {"spot", yes(&r.Spot)},
+		text("name", &r.Name), number("usdPerHour", &r.Price), text("zones", &r.ZoneLetters), text("arch", &r.Arch),
+		number("cpus", &r.CPUs), text("cpuMaker", &r.CPUMaker), number("cpuGHz", &r.CPUGHz), number("memoryMiB", &r.MemoryMiB),
+		text("hypervisor", &r.Hypervisor), yes("burstable", &r.Burstable),
+		number("interfaces", &r.Interfaces), number("addressesPerInterface", &r.Addresses),
+		number("branchInterfaces", &r.BranchInterfaces), number("efaInterfaces", &r.EFAs),
+		number("networkMbps", &r.NetworkMbps), yes("encryptedInTransit", &r.EncryptedInTransit),
+		number("ebsMaxMbps", &r.EBSMbps), number("ebsAttachments", &r.Attachments),
+		either("ebsLimitType", &r.SharedAttachments, "shared", "dedicated"), number("nvmeGB", &r.NVMeGB), yes("enclaves", &r.Enclaves),
+		number("gpus", &r.GPU.Count), text("gpuMaker", &r.GPU.Maker), text("gpuName", &r.GPU.Name), number("gpuMemoryMiB", &r.GPUMemoryMiB),
+		number("accelerators", &r.Accelerator.Count), text("acceleratorName", &r.Accelerator.Name), number("neuronCores", &r.NeuronCores),
+		numbers("cards", &r.Cards), yes("spot", &r.Spot),
 	}
 }
 
@@ -65,7 +62,7 @@ func FormatTable(rows []Row) string {
 	var table strings.Builder
 	table.WriteString(new(Row).line(func(c column) string { return c.name }))
 	for i := range rows {
-		table.WriteString(rows[i].line(func(c column) string { return c.cell.String() }))
+		table.WriteString(rows[i].line(func(c column) string { return c.format() }))
 	}
 	return table.String()
 }
@@ -84,7 +81,7 @@ func ParseTable(table string) ([]Row, error) {
 			return nil, fmt.Errorf("%s: has %d cells, and the heading %d", cells[0], len(cells), len(columns))
 		}
 		for i, c := range columns {
-			if err := c.cell.Set(cells[i]); err != nil {
+			if err := c.parse(cells[i]); err != nil {
 				return nil, fmt.Errorf("%s: %s: %w", cells[0], c.name, err)
 			}
 		}
@@ -98,57 +95,36 @@ func ParseTable(table string) ([]Row, error) {
 	return rows, nil
 }
 
-type (
-	word    string
-	count   int64
-	counts  []int64
-	decimal float64
-	either  struct {
-		value   *bool
-		yes, no string
-	}
-)
-
-func (w *word) String() string        { return string(*w) }
-func (w *word) Set(text string) error { *w = word(text); return nil }
-
-func (c *count) String() string { return new(decimal(*c)).String() }
-func (c *count) Set(text string) (err error) {
-	*(*int64)(c), err = strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
-	return err
+func text(name string, field *string) column {
+	return column{name, func() string { return *field }, func(cell string) error { *field = cell; return nil }}
 }
 
-func (c *counts) String() string {
-	return strings.Join(strings.Fields(strings.Trim(fmt.Sprint([]int64(*c)), "[]")), ",")
-}
-func (c *counts) Set(text string) error {
-	for part := range strings.SplitSeq(text, ",") {
-		var one count
-		if err := one.Set(part); err != nil {
-			return err
+func number[N int64 | float64](name string, field *N) column {
+	format := func() string {
+		if *field == 0 {
+			return ""
 		}
-		*c = append(*c, int64(one))
+		return strconv.FormatFloat(float64(*field), 'f', -1, 64)
 	}
-	return nil
+	return column{name, format, func(cell string) error {
+		value, err := strconv.ParseFloat(cmp.Or(cell, "0"), 64)
+		*field = N(value)
+		return err
+	}}
 }
 
-func (d *decimal) String() string {
-	if *d == 0 {
-		return ""
+// numbers are separated by commas.
+func numbers(name string, field *[]int64) column {
+	format := func() string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(*field), "[]"), " ", ",") }
+	return column{name, format, func(cell string) error { return json.Unmarshal([]byte("["+cell+"]"), field) }}
+}
+
+func either(name string, field *bool, yes, no string) column {
+	format := func() string {
+		if *field {
+			return yes
+		}
+		return no
 	}
-	return strconv.FormatFloat(float64(*d), 'f', -1, 64)
+	return column{name, format, func(cell string) error { *field = cell == yes; return nil }}
 }
-
-func (d *decimal) Set(text string) (err error) {
-	*(*float64)(d), err = strconv.ParseFloat(cmp.Or(text, "0"), 64)
-	return err
-}
-
-func (e either) String() string {
-	if *e.value {
-		return e.yes
-	}
-	return e.no
-}
-
-func (e either) Set(text string) error { *e.value = text == e.yes; return nil }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -38,9 +39,8 @@ func (f *File) validate() error {
 			return fmt.Errorf("instanceTypes[%d].name: %q is listed twice", i, t.Name)
 		}
 		seen[t.Name] = true
-		if err := errors.Join(t.validatePrices(f.Zones), t.validateSize(), t.validateLabels()); err != nil {
-			first, _, _ := strings.Cut(err.Error(), "\n")
-			return fmt.Errorf("instanceTypes[%d].%s (%s)", i, first, t.Name)
+		if err := cmp.Or(t.validatePrices(f.Zones), t.validateSize(), t.validateLabels()); err != nil {
+			return fmt.Errorf("instanceTypes[%d].%w (%s)", i, err, t.Name)
 		}
 	}
 	return nil

@@ -67,11 +67,9 @@ type Quirks struct {
 	NodeName string `json:",omitzero"`
 	// Allocatable replaces the type's, resource by resource.
 	Allocatable corev1.ResourceList `json:",omitempty"`
-	// NetworkPlugin and DevicePlugin name a DaemonSet. The node is not Ready, or has no devices, until
-	// that one's pod runs there.
-	NetworkPlugin string `json:",omitzero"`
-	DevicePlugin  string `json:",omitzero"`
-	NoDevices     bool   `json:",omitzero"`
+	// DevicePlugin names a DaemonSet. The node has no devices until that one's pod runs there.
+	DevicePlugin string `json:",omitzero"`
+	NoDevices    bool   `json:",omitzero"`
 	// Taints are registered beside those of the launch.
 	Taints []corev1.Taint `json:",omitempty"`
 	Agents []Agent        `json:",omitempty"`
@@ -80,9 +78,8 @@ type Quirks struct {
 // Agent removes a taint from its node, once.
 type Agent struct {
 	TaintKey string
-	// After runs from registration, or from the start of the DaemonSet's pod if one is named.
-	After     time.Duration
-	DaemonSet string
+	// After runs from registration.
+	After time.Duration
 }
 
 // SetQuirks has a function decide the quirks of each machine launched from now on. It must not call the fleet.

@@ -71,7 +71,7 @@ func (k *kubelet) register(ctx context.Context) error {
 		ObjectMeta: metav1.ObjectMeta{Name: k.name, Labels: k.nodeLabels()},
 		Spec:       corev1.NodeSpec{ProviderID: k.ProviderID, Taints: slices.Concat(k.Request.Taints, k.Quirks.Taints)},
 	}
-	k.report(&node.Status, k.ready(now, nil), k.hasDevices(nil), now)
+	k.report(&node.Status, k.ready(now), k.hasDevices(nil), now)
 	_, err := k.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
@@ -80,34 +80,16 @@ func (k *kubelet) register(ctx context.Context) error {
 	return nil
 }
 
-func (k *kubelet) ready(registered time.Time, pods []*corev1.Pod) bool {
-	_, networked := daemonStart(pods, k.Quirks.NetworkPlugin)
-	return !k.Quirks.NeverReady && networked && k.reached(registered.Add(cmp.Or(k.Quirks.ReadyTime, k.ReadyTime)))
+func (k *kubelet) ready(registered time.Time) bool {
+	return !k.Quirks.NeverReady && k.reached(registered.Add(cmp.Or(k.Quirks.ReadyTime, k.ReadyTime)))
 }
 
 func (k *kubelet) hasDevices(pods []*corev1.Pod) bool {
-	_, plugged := daemonStart(pods, k.Quirks.DevicePlugin)
-	return plugged && !k.Quirks.NoDevices
-}
-
-// daemonStart says whether and since when a DaemonSet's pod runs. No name means that none is needed.
-func daemonStart(pods []*corev1.Pod, name string) (time.Time, bool) {
-	if name == "" {
-		return time.Time{}, true
+	runsPlugin := func(pod *corev1.Pod) bool {
+		owner := metav1.GetControllerOfNoCopy(pod)
+		return owner != nil && owner.Kind == "DaemonSet" && owner.Name == k.Quirks.DevicePlugin && pod.Status.Phase == corev1.PodRunning
 	}
-	for _, pod := range pods {
-		if daemonOf(pod) == name && pod.Status.Phase == corev1.PodRunning && pod.Status.StartTime != nil {
-			return pod.Status.StartTime.Time, true
-		}
-	}
-	return time.Time{}, false
-}
-
-func daemonOf(pod *corev1.Pod) string {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "DaemonSet" {
-		return owner.Name
-	}
-	return ""
+	return !k.Quirks.NoDevices && (k.Quirks.DevicePlugin == "" || slices.ContainsFunc(pods, runsPlugin))
 }
 
 // syncNode makes at most one write. The watch then brings the kubelet back for the next.
@@ -116,7 +98,7 @@ func (k *kubelet) syncNode(ctx context.Context, cached *corev1.Node, pods []*cor
 		return nil
 	}
 	// What a plugin has set up stays when its pod is drained.
-	ready := nodeReady(cached) || k.ready(k.registered, pods)
+	ready := nodeReady(cached) || k.ready(k.registered)
 	devices := slices.ContainsFunc(slices.Collect(maps.Keys(cached.Status.Allocatable)), isDevice) || k.hasDevices(pods)
 	node := *cached
 	node.Status = *cached.Status.DeepCopy()
@@ -126,7 +108,7 @@ func (k *kubelet) syncNode(ctx context.Context, cached *corev1.Node, pods []*cor
 		return k.wrote(cached, err)
 	}
 
-	due := k.dueTaints(pods)
+	due := k.dueTaints()
 	node.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return due[t.Key] })
 	if len(node.Spec.Taints) < len(cached.Spec.Taints) {
 		_, err := k.Client.CoreV1().Nodes().Update(ctx, &node, metav1.UpdateOptions{})
@@ -152,14 +134,10 @@ func ignoreGone(err error) error {
 	return err
 }
 
-func (k *kubelet) dueTaints(pods []*corev1.Pod) map[string]bool {
+func (k *kubelet) dueTaints() map[string]bool {
 	due := map[string]bool{}
 	for _, agent := range k.Quirks.Agents {
-		since, running := daemonStart(pods, agent.DaemonSet)
-		if since.IsZero() {
-			since = k.registered
-		}
-		if running && !k.removed[agent.TaintKey] && k.reached(since.Add(agent.After)) {
+		if !k.removed[agent.TaintKey] && k.reached(k.registered.Add(agent.After)) {
 			due[agent.TaintKey] = true
 		}
 	}

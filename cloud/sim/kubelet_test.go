@@ -105,16 +105,14 @@ func TestBrokenMachines(t *testing.T) {
 
 func TestNodeWaitsForItsDaemons(t *testing.T) {
 	withMachine(t, sim.Quirks{
-		NetworkPlugin: "agent", DevicePlugin: "agent",
-		Taints: []corev1.Taint{{Key: "brief", Effect: "NoSchedule"}, {Key: "startup", Effect: "NoSchedule"}},
-		Agents: []sim.Agent{{TaintKey: "brief", After: time.Minute}, {TaintKey: "startup", DaemonSet: "agent"}},
+		DevicePlugin: "agent",
+		Taints:       []corev1.Taint{{Key: "brief", Effect: "NoSchedule"}},
+		Agents:       []sim.Agent{{TaintKey: "brief", After: time.Minute}},
 	}, func(t *testing.T, m machine) {
 		pass(79 * time.Second)
 		require.Contains(t, m.taints(), "brief")
 		pass(2 * time.Second)
 		require.NotContains(t, m.taints(), "brief")
-		require.Contains(t, m.taints(), "startup")
-		require.False(t, ready(m.node()))
 		require.NotContains(t, m.node().Status.Allocatable, corev1.ResourceName("nvidia.com/gpu"))
 
 		require.NoError(t, m.Apply(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {template: {spec: {tolerations: [{operator: Exists}]}}}}`))

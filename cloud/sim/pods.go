@@ -107,7 +107,8 @@ func (k *kubelet) syncPod(ctx context.Context, node *corev1.Node, pod *corev1.Po
 		rejected := k.withState(pod, corev1.PodFailed, false)
 		rejected.Status.Reason, rejected.Status.Message = t.rejection.reason, "Pod was rejected: "+t.rejection.message
 		return true, k.writeStatus(ctx, rejected)
-	case pod.Status.StartTime == nil && !k.canStart(node, pod):
+	case pod.Status.StartTime == nil && !nodeReady(node) && !pod.Spec.HostNetwork:
+		// A node that is not Ready has no pod network.
 		return false, nil
 	}
 	started := ptr.Deref(pod.Status.StartTime, metav1.NewTime(k.Clock.Now()))
@@ -119,11 +120,6 @@ func (k *kubelet) syncPod(ctx context.Context, node *corev1.Node, pod *corev1.Po
 		return false, nil
 	}
 	return true, k.writeStatus(ctx, k.withState(pod, corev1.PodRunning, ready))
-}
-
-// canStart is false for a pod that needs the network of a node that is not Ready.
-func (k *kubelet) canStart(node *corev1.Node, pod *corev1.Pod) bool {
-	return nodeReady(node) || pod.Spec.HostNetwork || k.Quirks.NetworkPlugin != "" && daemonOf(pod) == k.Quirks.NetworkPlugin
 }
 
 func (k *kubelet) shutDown(ctx context.Context, pod *corev1.Pod) (wrote bool, err error) {

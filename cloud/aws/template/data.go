@@ -29,8 +29,8 @@ type Spec struct {
 	IPv6 bool
 }
 
-// Data renders the template's content.
-func (s Spec) Data() *ec2.RequestLaunchTemplateData {
+// data renders the template's content.
+func (s Spec) data() *ec2.RequestLaunchTemplateData {
 	class := &s.Class.Class.Spec
 	data := &ec2.RequestLaunchTemplateData{
 		ImageId:            &s.Image,

@@ -44,7 +44,7 @@ func NewStore(api *ec2.EC2, cluster string, clock clock.PassiveClock) *Store {
 
 // Input is the call that creates the template.
 func (s Spec) Input() *ec2.CreateLaunchTemplateInput {
-	input := &ec2.CreateLaunchTemplateInput{LaunchTemplateData: s.Data(), TagSpecifications: client.TagEach(s.Tags, ec2.ResourceTypeLaunchTemplate)}
+	input := &ec2.CreateLaunchTemplateInput{LaunchTemplateData: s.data(), TagSpecifications: client.TagEach(s.Tags, ec2.ResourceTypeLaunchTemplate)}
 	input.LaunchTemplateName = new(namePrefix + memo.Key(input))
 	return input
 }
