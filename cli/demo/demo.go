@@ -48,7 +48,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	provider := sim.New(sim.Options{Client: cluster.Client("kubelet").Clientset(), BootTime: 1500 * time.Millisecond, Log: quiet})
 	narrator := &narrator{out: streams.Out, started: time.Now()}
 	joiner := controller.New(controller.Config{
-		Options: hurried(), Clients: clients, Watchers: clients, Evictions: clients, Cloud: provider,
+		Options: fastOptions(), Clients: clients, Watchers: clients, Evictions: clients, Cloud: provider,
 		Clock: clock.RealClock{}, Log: slog.New(narrator), Metrics: metrics.New(),
 	})
 
@@ -83,8 +83,8 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	return nil
 }
 
-// hurried returns the default settings with minutes turned into seconds.
-func hurried() tuning.Options {
+// fastOptions returns the default settings with minutes turned into seconds.
+func fastOptions() tuning.Options {
 	options := tuning.DefaultOptions()
 	options.BatchIdle, options.BindPause, options.SettleTime = 300*time.Millisecond, 100*time.Millisecond, 100*time.Millisecond
 	options.LivenessTimeout, options.BackoffBase, options.ReplanInterval = 4*time.Second, time.Second, 500*time.Millisecond

@@ -38,8 +38,8 @@ func (d *doctor) checkCRDs(ctx context.Context) (findings []finding) {
 	}
 	need(served[api.KindNodeClaim], failed, api.KindNodeClaim)
 	need(served[api.KindNodePool] || served[api.KindProvisioner], failed, "NodePool or Provisioner")
-	need(served[api.KindEC2NodeClass] || !served[api.KindNodePool], doubtful, api.KindEC2NodeClass)
-	need(served[api.KindAWSNodeTemplate] || !served[api.KindProvisioner], doubtful, api.KindAWSNodeTemplate)
+	need(served[api.KindEC2NodeClass] || !served[api.KindNodePool], warned, api.KindEC2NodeClass)
+	need(served[api.KindAWSNodeTemplate] || !served[api.KindProvisioner], warned, api.KindAWSNodeTemplate)
 	return findings
 }
 
@@ -51,12 +51,12 @@ func (d *doctor) checkCluster(ctx context.Context) (findings []finding) {
 		findings = append(findings, d.checkPool(ctx, pool)...)
 	}
 	if findings == nil {
-		findings = []finding{{doubtful, "pools", "there is no NodePool or Provisioner, so nothing is launched", "apply one, such as examples/nodepool.yaml"}}
+		findings = []finding{{warned, "pools", "there is no NodePool or Provisioner, so nothing is launched", "apply one, such as examples/nodepool.yaml"}}
 	}
 	return append(findings, d.checkDaemonSets())
 }
 
-// pools returns the pools that are not another product's.
+// fixes says what to do about a pool's problem, by its reason.
 var fixes = map[string]string{
 	"Invalid":           "correct that field of the pool",
 	"NodeClassNotFound": "create the node class, as in examples/nodeclass.yaml, or correct the reference to it",
@@ -77,13 +77,13 @@ func (d *doctor) checkPool(ctx context.Context, pool *informers.Pool) (findings 
 		return []finding{{failed, p.String(), err.Error(), "see the AWS checks below"}}
 	}
 	if class == nil {
-		findings = append(findings, finding{doubtful, p.String(), "has no node class, which only the simulated cloud allows", fixes["NodeClassNotFound"]})
+		findings = append(findings, finding{warned, p.String(), "has no node class, which only the simulated cloud allows", fixes["NodeClassNotFound"]})
 	}
 	if ready := v1.FindCondition(pool.Status.Conditions, v1.Ready); ready != nil && ready.Status == "False" {
 		findings = append(findings, finding{failed, p.String(), "is reported as not Ready: " + ready.Message, "see its events, and docs/troubleshooting.md"})
 	}
 	for _, warning := range scheduler.PoolWarnings(scheduler.Pool{Spec: resolved.Spec, InstanceTypes: resolved.Types}) {
-		findings = append(findings, finding{doubtful, p.String(), warning.Message, "correct its requirements"})
+		findings = append(findings, finding{warned, p.String(), warning.Message, "correct its requirements"})
 	}
 	if findings == nil {
 		return []finding{{verdict: passed, subject: fmt.Sprintf("%s and its node class", p.Ref)}}
@@ -92,19 +92,19 @@ func (d *doctor) checkPool(ctx context.Context, pool *informers.Pool) (findings 
 }
 
 func (d *doctor) checkDaemonSets() finding {
-	var shutOut []string
+	var intolerant []string
 	for _, set := range d.cluster.SnapshotWithoutNodes().DaemonSets {
 		if !set.Tolerates(lifecycle.NoSchedule(api.TaintNotReady)) {
-			shutOut = append(shutOut, set.Namespace+"/"+set.Name)
+			intolerant = append(intolerant, set.Namespace+"/"+set.Name)
 		}
 	}
-	if shutOut == nil {
+	if intolerant == nil {
 		return finding{verdict: passed, subject: "every DaemonSet tolerates " + api.TaintNotReady}
 	}
-	slices.Sort(shutOut)
+	slices.Sort(intolerant)
 	return finding{
-		doubtful, "DaemonSets that do not tolerate " + api.TaintNotReady,
-		text.List(shutOut, 20) + ". They start after a node's other pods, and a node that needs one to come up waits for --bind-hold and is packed less tightly",
+		warned, "DaemonSets that do not tolerate " + api.TaintNotReady,
+		text.List(intolerant, 20) + ". They start after a node's other pods, and a node that needs one to come up waits for --bind-hold and is packed less tightly",
 		"add the toleration {key: " + api.TaintNotReady + ", operator: Exists}",
 	}
 }

@@ -35,7 +35,7 @@ type verdict string
 const (
 	passed    verdict = "ok"
 	failed    verdict = "FAIL"
-	doubtful  verdict = "warn"
+	warned    verdict = "warn"
 	unchecked verdict = "skip"
 )
 
@@ -87,7 +87,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		}
 	}
 	fmt.Fprintf(streams.Out, "%d passed, %d failed, %s, %d not checked.\n",
-		counts[passed], counts[failed], quantity.Count(counts[doubtful], "warning"), counts[unchecked])
+		counts[passed], counts[failed], quantity.Count(counts[warned], "warning"), counts[unchecked])
 	if counts[failed] > 0 {
 		return fmt.Errorf("%s failed", quantity.Count(counts[failed], "check"))
 	}
@@ -113,7 +113,7 @@ func (d *doctor) connect(ctx context.Context) (err error) {
 	return err
 }
 
-var tones = map[verdict]text.Tone{passed: text.Good, failed: text.Bad, doubtful: text.Caution, unchecked: text.Caution}
+var tones = map[verdict]text.Tone{passed: text.Good, failed: text.Bad, warned: text.Caution, unchecked: text.Caution}
 
 func write(out io.Writer, title string, findings []finding) {
 	const indent = 8

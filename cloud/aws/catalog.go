@@ -32,34 +32,34 @@ func NewCatalogReader(config Config, clock clock.Clock, log *slog.Logger) (*Cata
 // Read lists what the account can launch in the zones where it has a subnet.
 func (r *CatalogReader) Read(ctx context.Context) (*catalog.Catalog, error) {
 	p := r.provider
-	class, err := p.classes.Everywhere(ctx)
+	class, err := p.classes.AllSubnets(ctx)
 	if err != nil {
 		return nil, err
 	}
-	infos, sheet, err := p.typesAndPrices(ctx)
+	infos, prices, err := p.typesAndPrices(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var entries []catalog.Entry
 	zones := p.zoneLabels(class)
 	for _, info := range infos {
-		if sold := offerings(class, info, sheet, zones); len(sold) > 0 {
+		if sold := offerings(class, info, prices, zones); len(sold) > 0 {
 			entries = append(entries, catalog.Entry{Hardware: &info.Hardware, Offerings: sold})
 		}
 	}
 	if len(entries) == 0 {
 		return nil, errors.New("EC2 sells no instance type in the zones where the account has a subnet")
 	}
-	return catalog.FromHardware(entries, p.config.Overhead(), sheet.Guesses()), nil
+	return catalog.FromHardware(entries, p.config.Overhead(), prices.Guesses()), nil
 }
 
 // Table lists the types that catalog.TableRegion sells on demand, as the built-in catalog keeps them.
 func (r *CatalogReader) Table(ctx context.Context) ([]catalog.Row, error) {
-	infos, sheet, err := r.provider.typesAndPrices(ctx)
+	infos, prices, err := r.provider.typesAndPrices(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if sheet.Guesses().OnDemand {
+	if prices.Guesses().OnDemand {
 		return nil, errors.New("the on-demand prices cannot be read")
 	}
 	var rows []catalog.Row
@@ -71,7 +71,7 @@ func (r *CatalogReader) Table(ctx context.Context) ([]catalog.Row, error) {
 				row.ZoneLetters += letter
 			}
 		}
-		row.Price, _ = sheet.OnDemand(info)
+		row.Price, _ = prices.OnDemand(info)
 		if row.Price > 0 && row.ZoneLetters != "" && slices.Contains(info.CapacityTypes, api.OnDemand) {
 			rows = append(rows, row)
 		}

@@ -118,7 +118,7 @@ func (p *Provider) checkTerminate(ctx context.Context) Finding {
 
 func (p *Provider) checkLaunch(ctx context.Context, pool *api.Pool) []Finding {
 	about := func(subject string) string { return fmt.Sprintf("%s for %s", subject, pool.Ref) }
-	d, err := p.trialDraft(ctx, pool)
+	d, err := p.dryRunDraft(ctx, pool)
 	findings := []Finding{finding(about("the node class"), err)}
 	if err != nil {
 		return findings
@@ -136,12 +136,12 @@ func (p *Provider) checkLaunch(ctx context.Context, pool *api.Pool) []Finding {
 		}
 		findings = append(findings, finding(about("iam:GetInstanceProfile"), err))
 	}
-	findings = append(findings, finding(about("ec2:RunInstances"), errorOf(p.clients.EC2.RunInstancesWithContext(ctx, trialRun(d, spec.Profile)))))
+	findings = append(findings, finding(about("ec2:RunInstances"), errorOf(p.clients.EC2.RunInstancesWithContext(ctx, dryRunInstances(d, spec.Profile)))))
 	return append(findings, p.checkFleet(ctx, about("ec2:CreateFleet"), d, sdk.StringValue(create.LaunchTemplateName)))
 }
 
-// trialDraft drafts a launch of a small on-demand type. Permissions seldom depend on which.
-func (p *Provider) trialDraft(ctx context.Context, pool *api.Pool) (*draft, error) {
+// dryRunDraft drafts a launch of a small on-demand type. Permissions seldom depend on which.
+func (p *Provider) dryRunDraft(ctx context.Context, pool *api.Pool) (*draft, error) {
 	types, err := p.InstanceTypes(ctx, pool)
 	if err != nil {
 		return nil, err
@@ -154,8 +154,8 @@ func (p *Provider) trialDraft(ctx context.Context, pool *api.Pool) (*draft, erro
 	return p.draft(ctx, cloud.LaunchSpec{Pool: pool, Choices: []api.Choice{choice}, Labels: pool.Labels, Taints: pool.Taints})
 }
 
-// trialRun is the launch that a fleet makes on its caller's behalf.
-func trialRun(d *draft, profile string) *ec2.RunInstancesInput {
+// dryRunInstances is the launch that a fleet makes on its caller's behalf.
+func dryRunInstances(d *draft, profile string) *ec2.RunInstancesInput {
 	t := d.request.Templates[0]
 	input := &ec2.RunInstancesInput{
 		DryRun: new(true), MinCount: new(int64(1)), MaxCount: new(int64(1)), ImageId: &t.Image, InstanceType: &t.Types[0].Name,

@@ -14,8 +14,8 @@ import (
 	"joiner.dev/joiner/cloud/sizing"
 )
 
-// setting is a resolved node class in its cluster.
-type setting struct {
+// resolvedClass is what a node class selects, with its cluster and instance profile.
+type resolvedClass struct {
 	*nodeclass.Resolved
 	cluster userdata.Cluster
 	profile string
@@ -27,7 +27,7 @@ func (p *Provider) ResolveClass(ctx context.Context, class *api.NodeClass) (awsv
 	if err != nil {
 		return awsv1.EC2NodeClassStatus{}, err
 	}
-	// A trial finds bad user data now, and not at the first launch.
+	// A trial rendering finds bad user data now, and not at the first launch.
 	if _, err := s.userData(userdata.Node{Kubelet: ptr.Deref(class.Spec.Kubelet, awsv1.Kubelet{})}); err != nil {
 		return awsv1.EC2NodeClassStatus{}, err
 	}
@@ -55,12 +55,12 @@ func (p *Provider) ReleaseClass(ctx context.Context, class *api.NodeClass) error
 }
 
 // resolve only reads.
-func (p *Provider) resolve(ctx context.Context, class *api.NodeClass) (setting, error) {
+func (p *Provider) resolve(ctx context.Context, class *api.NodeClass) (resolvedClass, error) {
 	if class == nil {
-		return setting{}, &cloud.ConfigError{Reason: "NodeClassNotFound", Message: "a pool on AWS needs a node class"}
+		return resolvedClass{}, &cloud.ConfigError{Reason: "NodeClassNotFound", Message: "a pool on AWS needs a node class"}
 	}
 	if err := nodeclass.Validate(class); err != nil {
-		return setting{}, err
+		return resolvedClass{}, err
 	}
 	profile := cmp.Or(class.Spec.InstanceProfile, p.config.DefaultInstanceProfile)
 	if class.Spec.Role != "" {
@@ -68,14 +68,14 @@ func (p *Provider) resolve(ctx context.Context, class *api.NodeClass) (setting, 
 	}
 	// Nothing is launched in read-only mode, so the daemon's default need not be known there.
 	if profile == "" && !p.config.ReadOnly {
-		return setting{}, &cloud.ConfigError{Reason: "Invalid", Message: "instanceProfile: is required, unless --default-instance-profile is set"}
+		return resolvedClass{}, &cloud.ConfigError{Reason: "Invalid", Message: "instanceProfile: is required, unless --default-instance-profile is set"}
 	}
 	cluster, err := p.cluster(ctx)
 	if err != nil {
-		return setting{}, err
+		return resolvedClass{}, err
 	}
 	resolved, err := p.classes.Resolve(ctx, class, cluster.version)
-	return setting{resolved, cluster.Cluster, profile}, err
+	return resolvedClass{resolved, cluster.Cluster, profile}, err
 }
 
 func (p *Provider) ensureProfile(ctx context.Context, class *api.NodeClass) error {
@@ -86,9 +86,9 @@ func (p *Provider) ensureProfile(ctx context.Context, class *api.NodeClass) erro
 }
 
 // userData completes a node with what the class and the cluster say, and renders it.
-func (s setting) userData(node userdata.Node) ([]byte, error) {
+func (s resolvedClass) userData(node userdata.Node) ([]byte, error) {
 	spec := &s.Class.Spec
-	node.Family, node.Cluster, node.RAID0, node.Own = spec.AMIFamily, s.cluster, sizing.ClassOf(spec).RAID0, spec.UserData
+	node.Family, node.Cluster, node.RAID0, node.UserData = spec.AMIFamily, s.cluster, sizing.ClassOf(spec).RAID0, spec.UserData
 	data, err := userdata.Render(node)
 	if err != nil {
 		return nil, &cloud.ConfigError{Reason: "InvalidUserData", Message: err.Error()}

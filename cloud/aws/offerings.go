@@ -27,7 +27,7 @@ func (p *Provider) InstanceTypes(ctx context.Context, pool *api.Pool) ([]cloud.I
 	if err != nil {
 		return nil, err
 	}
-	infos, sheet, err := p.typesAndPrices(ctx)
+	infos, prices, err := p.typesAndPrices(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func (p *Provider) InstanceTypes(ctx context.Context, pool *api.Pool) ([]cloud.I
 	var types []cloud.InstanceType
 	for _, info := range infos {
 		node, runs := p.size(s, pool, info)
-		node.Type.Offerings = offerings(s.Resolved, info, sheet, zones)
+		node.Type.Offerings = offerings(s.Resolved, info, prices, zones)
 		if runs && len(node.Type.Offerings) > 0 {
 			types = append(types, node.Type)
 		}
@@ -50,7 +50,7 @@ func (c *Config) Overhead() sizing.Overhead {
 
 // size reports false for a type that the class cannot run. To the rules of package sizing it adds
 // what only the account knows: the images, the placement group and the cluster's address family.
-func (p *Provider) size(s setting, pool *api.Pool, info *instancetype.Info) (sizing.Node, bool) {
+func (p *Provider) size(s resolvedClass, pool *api.Pool, info *instancetype.Info) (sizing.Node, bool) {
 	settings, ipv6 := sizing.SettingsOf(pool), s.cluster.IPv6()
 	settings.Class.NeedsNitro = settings.Class.NeedsNitro || ipv6
 	if s.Placement != nil {
@@ -66,13 +66,13 @@ func (p *Provider) regionTypes(ctx context.Context) ([]*instancetype.Info, error
 	return p.types.Get(ctx, "", func() ([]*instancetype.Info, error) { return instancetype.List(ctx, p.clients.EC2) })
 }
 
-func (p *Provider) typesAndPrices(ctx context.Context) ([]*instancetype.Info, *price.Sheet, error) {
+func (p *Provider) typesAndPrices(ctx context.Context) ([]*instancetype.Info, *price.List, error) {
 	infos, err := p.regionTypes(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	sheet, err := p.prices.Current(ctx)
-	return infos, sheet, err
+	prices, err := p.prices.Current(ctx)
+	return infos, prices, err
 }
 
 func (p *Provider) zoneLabels(class *nodeclass.Resolved) map[string]map[string]string {
@@ -87,8 +87,8 @@ func (p *Provider) zoneLabels(class *nodeclass.Resolved) map[string]map[string]s
 }
 
 // offerings lists the ways to buy a type in the zones that have labels.
-func offerings(class *nodeclass.Resolved, info *instancetype.Info, sheet *price.Sheet, zones map[string]map[string]string) (all []cloud.Offering) {
-	onDemand, sold := sheet.OnDemand(info)
+func offerings(class *nodeclass.Resolved, info *instancetype.Info, prices *price.List, zones map[string]map[string]string) (all []cloud.Offering) {
+	onDemand, sold := prices.OnDemand(info)
 	for _, zone := range info.Zones {
 		labels, usable := zones[zone]
 		if !usable {
@@ -97,7 +97,7 @@ func offerings(class *nodeclass.Resolved, info *instancetype.Info, sheet *price.
 		if sold && slices.Contains(info.CapacityTypes, api.OnDemand) {
 			all = append(all, cloud.Offering{Zone: zone, CapacityType: api.OnDemand, Price: onDemand, Labels: labels})
 		}
-		if spot, sold := sheet.Spot(info, zone); sold && slices.Contains(info.CapacityTypes, api.Spot) {
+		if spot, sold := prices.Spot(info, zone); sold && slices.Contains(info.CapacityTypes, api.Spot) {
 			all = append(all, cloud.Offering{Zone: zone, CapacityType: api.Spot, Price: spot, Labels: labels})
 		}
 		if reservation, found := class.Reservation(info.Name, zone); found {

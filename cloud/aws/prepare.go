@@ -32,8 +32,8 @@ type draft struct {
 	specs   []template.Spec
 }
 
-// variety is what types must have in common in order to share a template.
-type variety struct {
+// templateKey is what types must have in common in order to share a template.
+type templateKey struct {
 	image, kubelet, reservation string
 	efas                        int64
 }
@@ -77,9 +77,9 @@ func (p *Provider) draft(ctx context.Context, spec cloud.LaunchSpec) (*draft, er
 	}
 	d := &draft{request: p.launcher.NewRequest(s.Resolved, candidates[0].capacityType, machine.Tags(p.config.ClusterName, spec.Pool))}
 	adapters := spec.Requests[sizing.ResourceEFA]
-	index := map[variety]int{}
+	index := map[templateKey]int{}
 	for _, c := range candidates {
-		v := variety{image: s.Image(c.info), kubelet: memo.Key(c.kubelet), reservation: c.reservation}
+		v := templateKey{image: s.Image(c.info), kubelet: memo.Key(c.kubelet), reservation: c.reservation}
 		if !adapters.IsZero() {
 			v.efas = c.info.EFAs
 		}
@@ -98,7 +98,7 @@ func (p *Provider) draft(ctx context.Context, spec cloud.LaunchSpec) (*draft, er
 	return d, nil
 }
 
-func (d *draft) addTemplate(s setting, spec cloud.LaunchSpec, kubelet awsv1.Kubelet, v variety) error {
+func (d *draft) addTemplate(s resolvedClass, spec cloud.LaunchSpec, kubelet awsv1.Kubelet, v templateKey) error {
 	// A template serves several types and zones, so it must not state what EC2 is yet to choose.
 	labels := map[string]string{}
 	maps.Copy(labels, spec.Labels)
@@ -126,7 +126,7 @@ type candidate struct {
 }
 
 // offered returns candidates of one capacity type that name no type in a zone twice, which EC2 would refuse.
-func (p *Provider) offered(s setting, infos []*instancetype.Info, spec cloud.LaunchSpec) (candidates []candidate) {
+func (p *Provider) offered(s resolvedClass, infos []*instancetype.Info, spec cloud.LaunchSpec) (candidates []candidate) {
 	usable, seen := s.Zones(), map[[2]string]bool{}
 	for rank, choice := range spec.Choices {
 		info := instancetype.Named(infos, choice.InstanceType)
@@ -155,7 +155,7 @@ func (p *Provider) offered(s setting, infos []*instancetype.Info, spec cloud.Lau
 }
 
 // byReservation splits a reserved candidate by zone, because a template targets one reservation.
-func (c candidate) byReservation(s setting) (parts []candidate) {
+func (c candidate) byReservation(s resolvedClass) (parts []candidate) {
 	if c.capacityType != api.Reserved && len(c.zones) > 0 {
 		return []candidate{c}
 	}

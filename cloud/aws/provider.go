@@ -41,9 +41,9 @@ type Provider struct {
 
 	clusters  *memo.Cache[cluster]
 	types     *memo.Cache[[]*instancetype.Info]
-	prices    *price.Book
+	prices    *price.Cache
 	classes   *nodeclass.Resolver
-	profiles  *profile.Keeper
+	profiles  *profile.Manager
 	templates *template.Store
 	machines  *machine.Inventory
 	launcher  *fleet.Launcher
@@ -70,9 +70,9 @@ func connect(config Config, clock clock.Clock, log *slog.Logger) (*Provider, err
 		config: config, clock: clock, log: log, clients: clients,
 		clusters:  memo.New[cluster](clock, 5*time.Minute),
 		types:     memo.New[[]*instancetype.Info](clock, 6*time.Hour),
-		prices:    price.NewBook(clients.EC2, clients.Pricing, clients.Region, clock, log),
+		prices:    price.NewCache(clients.EC2, clients.Pricing, clients.Region, clock, log),
 		classes:   nodeclass.NewResolver(clients.EC2, clients.SSM, clock),
-		profiles:  profile.NewKeeper(clients.IAM, config.ClusterName, clients.Region, clock),
+		profiles:  profile.NewManager(clients.IAM, config.ClusterName, clients.Region, clock),
 		templates: template.NewStore(clients.EC2, config.ClusterName, clock),
 		machines:  machine.NewInventory(clients.EC2, config.ClusterName, config.RateShare),
 	}

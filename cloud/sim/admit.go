@@ -49,8 +49,8 @@ func (l *load) add(more load) {
 // rejection is why a kubelet fails a pod, in the words of the pod's status.
 type rejection struct{ reason, message string }
 
-// judge applies a kubelet's admission rules to a pod that wants a share of the node. It gives nil if all hold.
-func judge(pod *corev1.Pod, wanted load, node *corev1.Node, held load) *rejection {
+// checkAdmission applies a kubelet's admission rules to a new pod. It gives nil if all hold.
+func checkAdmission(pod *corev1.Pod, wanted load, node *corev1.Node, held load) *rejection {
 	for _, name := range slices.Sorted(maps.Keys(wanted.requests)) {
 		request, used := wanted.requests[name], held.requests[name]
 		room, offered := node.Status.Allocatable[name]

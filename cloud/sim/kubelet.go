@@ -24,14 +24,14 @@ type kubelet struct {
 	Instance
 	name string
 	// registered is when it joined. Like a real one, it does not register again if its Node is deleted.
-	registered time.Time
-	beating    bool
-	hasCSINode bool
+	registered  time.Time
+	renewsLease bool
+	hasCSINode  bool
 	// superseded is the version of the Node that the last write replaced.
 	superseded string
 	// removed holds the taints that its agents have dealt with.
-	removed map[string]bool
-	tenants map[types.UID]*tenant
+	removed   map[string]bool
+	podStates map[types.UID]*podState
 }
 
 // reached reports whether a time has come. If not, it has the kubelet woken then.
@@ -54,9 +54,9 @@ func (k *kubelet) sync(ctx context.Context) error {
 	if k.registered.IsZero() {
 		k.registered = node.CreationTimestamp.Time
 	}
-	if !k.beating {
-		k.beating = true
-		k.beats.Add(k.ID)
+	if !k.renewsLease {
+		k.renewsLease = true
+		k.heartbeats.Add(k.ID)
 	}
 	pods := k.podsByAge()
 	return errors.Join(k.syncNode(ctx, node, pods), k.syncPods(ctx, node, pods), k.registerDrivers(ctx, node))
@@ -170,13 +170,13 @@ func ownedBy(node *corev1.Node) metav1.ObjectMeta {
 	}
 }
 
-// beat renews a machine's Lease, and comes again for as long as the machine lives.
-func (k *kubelets) beat(ctx context.Context, id string) error {
+// renewLease renews a machine's Lease, and comes again for as long as the machine lives.
+func (k *kubelets) renewLease(ctx context.Context, id string) error {
 	instance, known := k.fleet.Instance(id)
 	if !known || !instance.Live(k.Clock.Now()) {
 		return nil
 	}
-	k.beats.AddAfter(id, k.Heartbeat)
+	k.heartbeats.AddAfter(id, k.Heartbeat)
 	node := k.cachedNode(instance.NodeName())
 	if node == nil || instance.Partitioned {
 		return nil

@@ -27,8 +27,8 @@ type kubelets struct {
 	Options
 	fleet       *Fleet
 	nodes, pods cache.SharedIndexInformer
-	// beats has workers of its own, so that a flood of pods makes no node miss its Lease.
-	syncs, beats queue
+	// heartbeats has workers of its own, so that a flood of pods makes no node miss its Lease.
+	syncs, heartbeats queue
 
 	mutex   sync.Mutex
 	running map[string]*kubelet
@@ -47,12 +47,12 @@ func (f *Fleet) RunKubelets(ctx context.Context) error {
 	k.pods = cache.NewSharedIndexInformer(
 		cache.NewListWatchFromClient(core, "pods", "", fields.OneTermNotEqualSelector("spec.nodeName", "")), &corev1.Pod{}, 0,
 		cache.Indexers{byNode: func(object any) ([]string, error) { return []string{nodeNameOf(object)}, nil }})
-	k.syncs, k.beats = k.newQueue(), k.newQueue()
+	k.syncs, k.heartbeats = k.newQueue(), k.newQueue()
 
 	var group sync.WaitGroup
 	defer group.Wait()
 	defer k.syncs.ShutDown()
-	defer k.beats.ShutDown()
+	defer k.heartbeats.ShutDown()
 	if err := errors.Join(k.watch(k.nodes), k.watch(k.pods)); err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (f *Fleet) RunKubelets(ctx context.Context) error {
 	f.subscribe(k.syncs.Add)
 	for range workers {
 		group.Go(func() { k.work(ctx, k.syncs, k.sync) })
-		group.Go(func() { k.work(ctx, k.beats, k.beat) })
+		group.Go(func() { k.work(ctx, k.heartbeats, k.renewLease) })
 	}
 	<-ctx.Done()
 	return nil

@@ -12,8 +12,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// tenant is a pod that a kubelet has judged.
-type tenant struct {
+// podState is what a kubelet remembers of a pod that it has admitted or rejected.
+type podState struct {
 	load
 	rejection *rejection
 	// superseded is the version of the pod that the last write replaced.
@@ -42,7 +42,7 @@ func (k *kubelet) syncPods(ctx context.Context, node *corev1.Node, pods []*corev
 		return ignoreGone(err)
 	}
 	for _, pod := range pods {
-		t := k.tenants[pod.UID]
+		t := k.podStates[pod.UID]
 		if t.superseded == pod.ResourceVersion {
 			continue
 		}
@@ -55,40 +55,40 @@ func (k *kubelet) syncPods(ctx context.Context, node *corev1.Node, pods []*corev
 	return first
 }
 
-// admit judges the pods that are new, after counting those that already hold a share.
+// admit admits or rejects the pods that are new, after counting what the others use.
 func (k *kubelet) admit(ctx context.Context, node *corev1.Node, pods []*corev1.Pod) error {
-	tenants := make(map[types.UID]*tenant, len(pods))
+	podStates := make(map[types.UID]*podState, len(pods))
 	var arrivals []*corev1.Pod
 	for _, pod := range pods {
-		if t, ok := k.tenants[pod.UID]; ok {
-			tenants[pod.UID] = t
+		if t, ok := k.podStates[pod.UID]; ok {
+			podStates[pod.UID] = t
 		} else if pod.Status.StartTime != nil || finished(pod) || pod.DeletionTimestamp != nil {
-			tenants[pod.UID] = &tenant{load: loadOf(pod)}
+			podStates[pod.UID] = &podState{load: loadOf(pod)}
 		} else {
 			arrivals = append(arrivals, pod)
 		}
 	}
-	k.tenants = tenants
+	k.podStates = podStates
 	if len(arrivals) == 0 {
 		return nil
 	}
 	held := load{requests: corev1.ResourceList{}}
 	for _, pod := range pods {
-		if t, ok := tenants[pod.UID]; ok && t.rejection == nil && !finished(pod) {
+		if t, ok := podStates[pod.UID]; ok && t.rejection == nil && !finished(pod) {
 			held.add(t.load)
 		}
 	}
 	for _, pod := range arrivals {
-		t := &tenant{load: loadOf(pod)}
-		if judge(pod, t.load, node, held) != nil {
+		t := &podState{load: loadOf(pod)}
+		if checkAdmission(pod, t.load, node, held) != nil {
 			// A rejection is for good, so it must not come from a cache that is behind.
 			current, err := k.Client.CoreV1().Nodes().Get(ctx, k.name, metav1.GetOptions{})
 			if err != nil {
 				return err
 			}
-			t.rejection = judge(pod, t.load, current, held)
+			t.rejection = checkAdmission(pod, t.load, current, held)
 		}
-		if tenants[pod.UID] = t; t.rejection == nil {
+		if podStates[pod.UID] = t; t.rejection == nil {
 			held.add(t.load)
 		}
 	}
@@ -96,7 +96,7 @@ func (k *kubelet) admit(ctx context.Context, node *corev1.Node, pods []*corev1.P
 }
 
 // syncPod takes a pod one step on. A pod without delays costs one write to run and one to go.
-func (k *kubelet) syncPod(ctx context.Context, node *corev1.Node, pod *corev1.Pod, t *tenant) (wrote bool, err error) {
+func (k *kubelet) syncPod(ctx context.Context, node *corev1.Node, pod *corev1.Pod, t *podState) (wrote bool, err error) {
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return k.shutDown(ctx, pod)

@@ -17,7 +17,7 @@ import (
 // Provider is a Fleet behind the cloud.Provider interface. It can serve one controller after another.
 type Provider struct {
 	*Fleet
-	ledger    *ledger
+	store     *store
 	intercept atomic.Pointer[func(Call) Fault]
 }
 
@@ -26,7 +26,7 @@ var _ cloud.Provider = (*Provider)(nil)
 // New returns a provider. It reads its ConfigMap at the first call that needs it.
 func New(options Options) *Provider {
 	fleet := NewFleet(options)
-	return &Provider{Fleet: fleet, ledger: newLedger(fleet)}
+	return &Provider{Fleet: fleet, store: newStore(fleet)}
 }
 
 // Traits implements cloud.Provider.
@@ -61,7 +61,7 @@ func (p *Provider) Run(ctx context.Context, handle func(context.Context, cloud.N
 // RunKubelets loads the stored machines and runs the fleet's kubelets until ctx ends. Of several
 // replicas, only the leader should call it.
 func (p *Provider) RunKubelets(ctx context.Context) error {
-	for err := p.ledger.reload(ctx); err != nil; err = p.ledger.reload(ctx) {
+	for err := p.store.reload(ctx); err != nil; err = p.store.reload(ctx) {
 		p.options.Log.Warn("the simulated machines cannot be read", "error", err)
 		select {
 		case <-ctx.Done():
@@ -102,7 +102,7 @@ func (p *Provider) Launch(ctx context.Context, launch api.Launch) (cloud.Outcome
 		if err := json.Unmarshal(launch.Request, &request); err != nil {
 			return cloud.Outcome{Failures: []cloud.Failure{{Kind: cloud.Refused, Message: "unreadable request: " + err.Error()}}}, nil
 		}
-		if err := p.ledger.load(ctx); err != nil {
+		if err := p.store.load(ctx); err != nil {
 			return cloud.Outcome{}, err
 		}
 		instances, failures := p.Start(launch.ID, len(launch.Claims), request)
@@ -110,14 +110,14 @@ func (p *Provider) Launch(ctx context.Context, launch api.Launch) (cloud.Outcome
 		for _, instance := range instances {
 			outcome.Machines = append(outcome.Machines, instance.Machine)
 		}
-		return outcome, p.ledger.save(ctx)
+		return outcome, p.store.save(ctx)
 	})
 }
 
 // Machines implements cloud.Provider.
 func (p *Provider) Machines(ctx context.Context) ([]cloud.Machine, error) {
 	return call(ctx, p, CallMachines, func() (machines []cloud.Machine, err error) {
-		if err := p.ledger.sync(ctx); err != nil {
+		if err := p.store.sync(ctx); err != nil {
 			return nil, err
 		}
 		for _, instance := range p.Instances() {
@@ -146,14 +146,14 @@ func (p *Provider) Terminate(ctx context.Context, providerID string) error {
 		if _, err := p.find(ctx, providerID); err != nil {
 			return false, err
 		}
-		return p.Stop(providerID), p.ledger.save(ctx)
+		return p.Stop(providerID), p.store.save(ctx)
 	})
 	return err
 }
 
 // find shows only what is stored, or a machine that was reported as ended could be back after a restart.
 func (p *Provider) find(ctx context.Context, providerID string) (Instance, error) {
-	if err := p.ledger.sync(ctx); err != nil {
+	if err := p.store.sync(ctx); err != nil {
 		return Instance{}, err
 	}
 	instance, ok := p.Instance(providerID)

@@ -72,11 +72,11 @@ func New(options Options) (*Set, error) {
 	}
 	install(&shared.Handlers, options)
 
-	patient := *shared.Config.HTTPClient
-	patient.Timeout += LongPoll
+	longPolling := *shared.Config.HTTPClient
+	longPolling.Timeout += LongPoll
 	set := &Set{
 		Region: region, EC2: ec2.New(shared), EKS: eks.New(shared), IAM: iam.New(shared), SSM: ssm.New(shared),
-		SQS: sqs.New(shared, &aws.Config{HTTPClient: &patient}),
+		SQS: sqs.New(shared, &aws.Config{HTTPClient: &longPolling}),
 	}
 	// Signing happens once per attempt, so retries are paced too.
 	set.EC2.Handlers.Sign.PushFront(pace(options.RateShare))

@@ -17,7 +17,7 @@ func newSession(config aws.Config) (*session.Session, error) {
 	// Otherwise a fault of EKS Pod Identity reads the same as no setup at all.
 	config.CredentialsChainVerboseErrors = new(true)
 	handlers := defaults.Handlers()
-	handlers.Build.PushBack(hurryMetadata)
+	handlers.Build.PushBack(shortenMetadataTimeout)
 	return session.NewSessionWithOptions(session.Options{
 		Config: config, Handlers: handlers, SharedConfigState: session.SharedConfigEnable,
 		CredentialsProviderOptions: &session.CredentialsProviderOptions{WebIdentityRoleProviderOptions: renewEarly},
@@ -26,9 +26,9 @@ func newSession(config aws.Config) (*session.Session, error) {
 
 func renewEarly(provider *stscreds.WebIdentityRoleProvider) { provider.ExpiryWindow = 5 * time.Minute }
 
-// hurryMetadata restores the short timeout that the SDK drops once it is given an HTTP client. Off EC2, or
+// shortenMetadataTimeout restores the short timeout that the SDK drops once it is given an HTTP client. Off EC2, or
 // past the hop limit, the metadata service is silent, and each call would take minutes to fail.
-func hurryMetadata(r *request.Request) {
+func shortenMetadataTimeout(r *request.Request) {
 	if r.ClientInfo.ServiceName == ec2metadata.ServiceName {
 		r.Config.HTTPClient = &http.Client{Timeout: time.Second}
 	}

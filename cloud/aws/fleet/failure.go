@@ -9,18 +9,18 @@ import (
 	"joiner.dev/joiner/cloud/aws/template"
 )
 
-// refusal is one of EC2's reasons, about a pool or about the whole call.
+// refusal is one of EC2's reasons, about a capacity pool or about the whole call.
 type refusal struct {
 	code, message string
-	pool          pool
+	pool          capacityPool
 }
 
-// failures says what each refusal rules out, and mends what the next attempt would trip over too.
+// failures says what each refusal rules out, and drops from the caches what it shows to be out of date.
 func (l *Launcher) failures(request *Request, refusals []refusal) []cloud.Failure {
 	var failures []cloud.Failure
 	seen := map[cloud.Failure]bool{}
 	for _, r := range refusals {
-		for _, failure := range l.judge(request, r) {
+		for _, failure := range l.classify(request, r) {
 			if !seen[failure] {
 				seen[failure] = true
 				failure.Message = r.code + ": " + r.message
@@ -31,7 +31,7 @@ func (l *Launcher) failures(request *Request, refusals []refusal) []cloud.Failur
 	return failures
 }
 
-func (l *Launcher) judge(request *Request, r refusal) []cloud.Failure {
+func (l *Launcher) classify(request *Request, r refusal) []cloud.Failure {
 	each := func(kind cloud.FailureKind) (failures []cloud.Failure) {
 		for _, p := range request.pools(r.pool) {
 			failures = append(failures, cloud.Failure{Kind: kind, InstanceType: p.instanceType, Zone: p.zone, CapacityType: request.CapacityType})

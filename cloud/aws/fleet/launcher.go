@@ -30,7 +30,7 @@ type Config struct {
 	Machines *machine.Inventory
 	// The launcher makes these three forget what a launch has shown to be out of date.
 	Templates *template.Store
-	Profiles  *profile.Keeper
+	Profiles  *profile.Manager
 	Classes   *nodeclass.Resolver
 
 	Clock clock.PassiveClock
@@ -46,15 +46,15 @@ type Launcher struct {
 	subnets  subnets
 
 	mu sync.Mutex
-	// risked is when each launch was last sent in a way that may have started machines.
-	risked map[string]time.Time
+	// maybeLaunched is when each launch was last sent in a way that may have started machines.
+	maybeLaunched map[string]time.Time
 }
 
 // NewLauncher takes the share of EC2's bucket of launched instances that it may use.
 func NewLauncher(config Config, rateShare float64) *Launcher {
 	return &Launcher{
 		Config: config, author: rand.Text()[:10], launched: client.Bucket(1000, 2, rateShare),
-		subnets: subnets{clock: config.Clock}, risked: map[string]time.Time{},
+		subnets: subnets{clock: config.Clock}, maybeLaunched: map[string]time.Time{},
 	}
 }
 
@@ -78,7 +78,7 @@ func (l *Launcher) Launch(ctx context.Context, launch api.Launch) (cloud.Outcome
 		if err != nil {
 			return cloud.Outcome{}, err
 		}
-		if len(found) > 0 && (len(found) >= len(launch.Claims) || l.Clock.Since(l.lastRisk(launch, stored)) > l.ReadLag) {
+		if len(found) > 0 && (len(found) >= len(launch.Claims) || l.Clock.Since(l.lastMaybeLaunched(launch, stored)) > l.ReadLag) {
 			return outcome(launch, found, nil), nil
 		}
 	}
@@ -89,17 +89,17 @@ func (l *Launcher) Launch(ctx context.Context, launch api.Launch) (cloud.Outcome
 	case !client.Rejected(err):
 		return cloud.Outcome{}, client.Wrap("ec2:CreateFleet", err)
 	}
-	// A rejection speaks for this call alone. An earlier one with the same ID may have launched.
-	risked := l.lastRisk(launch, stored)
+	// A rejection says only that this call launched nothing. An earlier one with the same ID may have launched.
+	maybeLaunched := l.lastMaybeLaunched(launch, stored)
 	code := client.Code(err)
 	if code == "IdempotentParameterMismatch" {
-		return l.search(ctx, launch, latest(risked, launch.Started), transient(client.Message(err)))
+		return l.search(ctx, launch, latest(maybeLaunched, launch.Started), transient(client.Message(err)))
 	}
 	failures := l.failures(stored, []refusal{{code: code, message: client.Detail(err)}})
-	if risked.IsZero() {
+	if maybeLaunched.IsZero() {
 		return cloud.Outcome{Failures: failures}, nil
 	}
-	return l.search(ctx, launch, risked, failures)
+	return l.search(ctx, launch, maybeLaunched, failures)
 }
 
 func (l *Launcher) send(ctx context.Context, launch api.Launch, stored *Request) (*ec2.CreateFleetOutput, error) {
@@ -110,7 +110,7 @@ func (l *Launcher) send(ctx context.Context, launch api.Launch, stored *Request)
 	reply, err := l.EC2.CreateFleetWithContext(ctx, stored.Input(launch.ID, len(launch.Claims)), func(r *request.Request) {
 		r.Handlers.CompleteAttempt.PushBack(func(r *request.Request) {
 			if !client.Rejected(r.Error) && !client.Throttled(r.Error) {
-				l.noteRisk(launch.ID)
+				l.noteMaybeLaunched(launch.ID)
 			}
 		})
 	})
@@ -124,22 +124,22 @@ func (l *Launcher) send(ctx context.Context, launch api.Launch, stored *Request)
 	return reply, err
 }
 
-func (l *Launcher) noteRisk(launchID string) {
+func (l *Launcher) noteMaybeLaunched(launchID string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.Clock.Now()
-	maps.DeleteFunc(l.risked, func(_ string, at time.Time) bool { return now.Sub(at) > 2*l.ReadLag+time.Hour })
-	l.risked[launchID] = now
+	maps.DeleteFunc(l.maybeLaunched, func(_ string, at time.Time) bool { return now.Sub(at) > 2*l.ReadLag+time.Hour })
+	l.maybeLaunched[launchID] = now
 }
 
-// lastRisk is zero if no call with the launch's ID can have started a machine.
-func (l *Launcher) lastRisk(launch api.Launch, stored *Request) time.Time {
+// lastMaybeLaunched is zero if no call with the launch's ID can have started a machine.
+func (l *Launcher) lastMaybeLaunched(launch api.Launch, stored *Request) time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if stored.Author != l.author {
-		return latest(l.risked[launch.ID], launch.Started)
+		return latest(l.maybeLaunched[launch.ID], launch.Started)
 	}
-	return l.risked[launch.ID]
+	return l.maybeLaunched[launch.ID]
 }
 
 func latest(a, b time.Time) time.Time {
@@ -150,8 +150,8 @@ func latest(a, b time.Time) time.Time {
 }
 
 // search finds out what a launch started from its tag. Finding too few machines proves nothing until reads have caught up.
-func (l *Launcher) search(ctx context.Context, launch api.Launch, risked time.Time, failures []cloud.Failure) (cloud.Outcome, error) {
-	caughtUp := l.Clock.Since(risked) >= l.ReadLag
+func (l *Launcher) search(ctx context.Context, launch api.Launch, maybeLaunched time.Time, failures []cloud.Failure) (cloud.Outcome, error) {
+	caughtUp := l.Clock.Since(maybeLaunched) >= l.ReadLag
 	found, err := l.Machines.OfLaunch(ctx, launch.ID)
 	switch {
 	case err != nil:

@@ -111,15 +111,15 @@ func (r *Request) overrides(template Template) (overrides []*ec2.FleetLaunchTemp
 	return overrides
 }
 
-// pool is an instance type in a zone.
-type pool struct{ instanceType, zone string }
+// capacityPool is an instance type in a zone.
+type capacityPool struct{ instanceType, zone string }
 
 // poolOf reads which override a part of a reply is about. What the reply leaves out stays empty.
-func (r *Request) poolOf(echo *ec2.LaunchTemplateAndOverridesResponse) pool {
+func (r *Request) poolOf(echo *ec2.LaunchTemplateAndOverridesResponse) capacityPool {
 	if echo == nil || echo.Overrides == nil {
-		return pool{}
+		return capacityPool{}
 	}
-	p := pool{instanceType: aws.StringValue(echo.Overrides.InstanceType)}
+	p := capacityPool{instanceType: aws.StringValue(echo.Overrides.InstanceType)}
 	for zone, subnet := range r.Subnets {
 		if aws.StringValue(echo.Overrides.AvailabilityZone) == zone || aws.StringValue(echo.Overrides.SubnetId) == subnet.ID {
 			p.zone = zone
@@ -128,7 +128,7 @@ func (r *Request) poolOf(echo *ec2.LaunchTemplateAndOverridesResponse) pool {
 	return p
 }
 
-func (r *Request) templateOf(p pool) (Template, bool) {
+func (r *Request) templateOf(p capacityPool) (Template, bool) {
 	for _, template := range r.Templates {
 		if slices.ContainsFunc(template.Types, func(t Type) bool { return t.Name == p.instanceType && slices.Contains(t.Zones, p.zone) }) {
 			return template, true
@@ -137,13 +137,13 @@ func (r *Request) templateOf(p pool) (Template, bool) {
 	return Template{}, false
 }
 
-// pools lists the request's pools that match, where an empty field matches all.
-func (r *Request) pools(match pool) (pools []pool) {
+// pools lists the request's capacity pools that match, where an empty field matches all.
+func (r *Request) pools(match capacityPool) (pools []capacityPool) {
 	for _, template := range r.Templates {
 		for _, t := range template.Types {
 			for _, zone := range t.Zones {
 				if cmp.Or(match.instanceType, t.Name) == t.Name && cmp.Or(match.zone, zone) == zone {
-					pools = append(pools, pool{t.Name, zone})
+					pools = append(pools, capacityPool{t.Name, zone})
 				}
 			}
 		}

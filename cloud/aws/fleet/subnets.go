@@ -14,8 +14,8 @@ import (
 const (
 	// addressesPerMachine is a guess that spreads launches until EC2 is next asked.
 	addressesPerMachine = 30
-	// memory is how long launches and full subnets are remembered.
-	memory = 3 * time.Minute
+	// eventLifetime is how long launches and full subnets are remembered.
+	eventLifetime = 3 * time.Minute
 )
 
 type subnetEvent struct {
@@ -39,7 +39,7 @@ func (s *subnets) note(event subnetEvent) {
 	s.events = append(slices.DeleteFunc(s.events, s.expired), event)
 }
 
-func (s *subnets) expired(event subnetEvent) bool { return s.clock.Since(event.at) >= memory }
+func (s *subnets) expired(event subnetEvent) bool { return s.clock.Since(event.at) >= eventLifetime }
 
 // choose returns the roomiest subnet of each zone, and a full one only where there is no other.
 func (s *subnets) choose(class *nodeclass.Resolved) map[string]Subnet {

@@ -17,8 +17,8 @@ import (
 	"joiner.dev/joiner/cloud"
 )
 
-// staleLives is for how many lifetimes an old value stands in while AWS fails to answer.
-const staleLives = 10
+// staleLifetimes is for how many lifetimes an old value stands in while AWS fails to answer.
+const staleLifetimes = 10
 
 // Cache holds values by key for a fixed time.
 type Cache[V any] struct {
@@ -29,9 +29,9 @@ type Cache[V any] struct {
 }
 
 type entry[V any] struct {
-	// asked is guarded by the cache's mutex, and the rest by holding the turn.
+	// asked is guarded by the cache's mutex, and the rest by lock, a channel so that waiting can be cancelled.
 	asked  time.Time
-	turn   chan struct{}
+	lock   chan struct{}
 	value  V
 	loaded time.Time
 	held   bool
@@ -48,8 +48,8 @@ func (c *Cache[V]) Get(ctx context.Context, key string, load func() (V, error)) 
 	var none V
 	e := c.entry(key)
 	select {
-	case e.turn <- struct{}{}:
-		defer func() { <-e.turn }()
+	case e.lock <- struct{}{}:
+		defer func() { <-e.lock }()
 	case <-ctx.Done():
 		return none, ctx.Err()
 	}
@@ -62,7 +62,7 @@ func (c *Cache[V]) Get(ctx context.Context, key string, load func() (V, error)) 
 		e.value, e.loaded, e.held = value, c.clock.Now(), true
 		return value, nil
 	}
-	if _, lasting := errors.AsType[*cloud.ConfigError](err); lasting || age >= staleLives*c.lifetime {
+	if _, lasting := errors.AsType[*cloud.ConfigError](err); lasting || age >= staleLifetimes*c.lifetime {
 		e.held = false
 	}
 	if !e.held {
@@ -88,8 +88,8 @@ func (c *Cache[V]) entry(key string) *entry[V] {
 	defer c.mu.Unlock()
 	now := c.clock.Now()
 	if c.entries[key] == nil {
-		maps.DeleteFunc(c.entries, func(_ string, e *entry[V]) bool { return now.Sub(e.asked) > staleLives*c.lifetime })
-		c.entries[key] = &entry[V]{turn: make(chan struct{}, 1)}
+		maps.DeleteFunc(c.entries, func(_ string, e *entry[V]) bool { return now.Sub(e.asked) > staleLifetimes*c.lifetime })
+		c.entries[key] = &entry[V]{lock: make(chan struct{}, 1)}
 	}
 	c.entries[key].asked = now
 	return c.entries[key]

@@ -86,7 +86,7 @@ func (r *Resolver) images(ctx context.Context, terms []awsv1.AMISelectorTerm, ku
 	}
 	images := r.newestPerArch(found)
 	if len(images) == 0 {
-		return nil, fault("AMIsNotFound", "the AMI selector matches no available x86_64 or arm64 image")
+		return nil, configError("AMIsNotFound", "the AMI selector matches no available x86_64 or arm64 image")
 	}
 	return images, nil
 }
@@ -116,7 +116,7 @@ func (r *Resolver) aliasImages(ctx context.Context, alias, kubernetes string) ([
 		}
 	}
 	if len(images) == 0 {
-		return nil, fault("AMIsNotFound", "no image is published as %s for Kubernetes %s (AL2 ended with 1.32)", alias, kubernetes)
+		return nil, configError("AMIsNotFound", "no image is published as %s for Kubernetes %s (AL2 ended with 1.32)", alias, kubernetes)
 	}
 	return images, nil
 }
@@ -128,7 +128,7 @@ func (r *Resolver) termImages(ctx context.Context, index int, term awsv1.AMISele
 			return nil, err
 		}
 		if !strings.HasPrefix(id, "ami-") {
-			return nil, fault("AMIsNotFound", "amiSelectorTerms[%d].ssmParameter: %s does not hold an image ID", index, term.SSMParameter)
+			return nil, configError("AMIsNotFound", "amiSelectorTerms[%d].ssmParameter: %s does not hold an image ID", index, term.SSMParameter)
 		}
 		term.ID = id
 	}
@@ -140,7 +140,7 @@ func (r *Resolver) termImages(ctx context.Context, index int, term awsv1.AMISele
 		// Anyone can publish an image under any name.
 		owners = []string{"self", "amazon"}
 	}
-	return r.describeImages(ctx, owners, selecting(term.Tags, map[string]string{"image-id": term.ID, "name": term.Name})...)
+	return r.describeImages(ctx, owners, termFilters(term.Tags, map[string]string{"image-id": term.ID, "name": term.Name})...)
 }
 
 // parameter returns nothing for a parameter that does not exist.

@@ -21,8 +21,8 @@ type Subnet struct {
 	Free int64
 }
 
-// selecting returns the filters of one term: its tags, and those of its fields that are set.
-func selecting(tags, fields map[string]string) []*ec2.Filter {
+// termFilters returns the filters of one term: its tags, and those of its fields that are set.
+func termFilters(tags, fields map[string]string) []*ec2.Filter {
 	var filters []*ec2.Filter
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if fields[name] != "" {
@@ -42,7 +42,7 @@ func selecting(tags, fields map[string]string) []*ec2.Filter {
 func (r *Resolver) subnets(ctx context.Context, terms []awsv1.SubnetSelectorTerm) ([]Subnet, error) {
 	var found []Subnet
 	for _, term := range terms {
-		input := &ec2.DescribeSubnetsInput{Filters: selecting(term.Tags, map[string]string{"subnet-id": term.ID}), MaxResults: new(pageSize)}
+		input := &ec2.DescribeSubnetsInput{Filters: termFilters(term.Tags, map[string]string{"subnet-id": term.ID}), MaxResults: new(pageSize)}
 		err := r.ec2.DescribeSubnetsPagesWithContext(ctx, input, func(page *ec2.DescribeSubnetsOutput, _ bool) bool {
 			for _, s := range page.Subnets {
 				found = append(found, Subnet{
@@ -57,7 +57,7 @@ func (r *Resolver) subnets(ctx context.Context, terms []awsv1.SubnetSelectorTerm
 		}
 	}
 	if len(found) == 0 {
-		return nil, fault("SubnetsNotFound", "the subnet selector matches no subnet")
+		return nil, configError("SubnetsNotFound", "the subnet selector matches no subnet")
 	}
 	return distinct(found, func(a, b Subnet) int { return cmp.Compare(a.ID, b.ID) }), nil
 }
@@ -66,7 +66,7 @@ func (r *Resolver) groups(ctx context.Context, terms []awsv1.SecurityGroupSelect
 	var found []awsv1.SecurityGroup
 	for _, term := range terms {
 		input := &ec2.DescribeSecurityGroupsInput{
-			Filters: selecting(term.Tags, map[string]string{"group-id": term.ID, "group-name": term.Name}), MaxResults: new(pageSize),
+			Filters: termFilters(term.Tags, map[string]string{"group-id": term.ID, "group-name": term.Name}), MaxResults: new(pageSize),
 		}
 		err := r.ec2.DescribeSecurityGroupsPagesWithContext(ctx, input, func(page *ec2.DescribeSecurityGroupsOutput, _ bool) bool {
 			for _, group := range page.SecurityGroups {
@@ -79,7 +79,7 @@ func (r *Resolver) groups(ctx context.Context, terms []awsv1.SecurityGroupSelect
 		}
 	}
 	if len(found) == 0 {
-		return nil, fault("SecurityGroupsNotFound", "the security group selector matches no group")
+		return nil, configError("SecurityGroupsNotFound", "the security group selector matches no group")
 	}
 	return distinct(found, func(a, b awsv1.SecurityGroup) int { return cmp.Compare(a.ID, b.ID) }), nil
 }

@@ -39,7 +39,7 @@ func (r *Resolver) placement(ctx context.Context, selector *awsv1.PlacementGroup
 		return nil, client.Wrap("ec2:DescribePlacementGroups", err)
 	}
 	if err != nil || len(found.PlacementGroups) == 0 || aws.StringValue(found.PlacementGroups[0].State) != ec2.PlacementGroupStateAvailable {
-		return nil, fault("PlacementGroupNotFound", "placementGroupSelector: no placement group %q is available", cmp.Or(selector.ID, selector.Name))
+		return nil, configError("PlacementGroupNotFound", "placementGroupSelector: no placement group %q is available", cmp.Or(selector.ID, selector.Name))
 	}
 	group := found.PlacementGroups[0]
 	placement := &Placement{ID: aws.StringValue(group.GroupId), Strategy: aws.StringValue(group.Strategy)}
@@ -67,7 +67,7 @@ func (r *Resolver) clusterZone(ctx context.Context, group string, subnets []Subn
 		return true
 	})
 	if err == nil && !slices.ContainsFunc(subnets, func(s Subnet) bool { return s.Zone == zone }) {
-		return "", fault("SubnetsNotFound", "placementGroupSelector: the group %q is in %s, where the class has no subnet", group, zone)
+		return "", configError("SubnetsNotFound", "placementGroupSelector: the group %q is in %s, where the class has no subnet", group, zone)
 	}
 	return zone, client.Wrap("ec2:DescribeInstances", err)
 }
@@ -75,7 +75,7 @@ func (r *Resolver) clusterZone(ctx context.Context, group string, subnets []Subn
 func (r *Resolver) reservations(ctx context.Context, terms []awsv1.CapacityReservationSelectorTerm) ([]Reservation, error) {
 	var raws []*ec2.CapacityReservation
 	for _, term := range terms {
-		input := &ec2.DescribeCapacityReservationsInput{Filters: selecting(term.Tags, map[string]string{
+		input := &ec2.DescribeCapacityReservationsInput{Filters: termFilters(term.Tags, map[string]string{
 			"state": ec2.CapacityReservationStateActive, "owner-id": term.OwnerID, "instance-match-criteria": term.InstanceMatchCriteria,
 		})}
 		if term.ID != "" {
@@ -94,7 +94,7 @@ func (r *Resolver) reservations(ctx context.Context, terms []awsv1.CapacityReser
 	for _, raw := range raws {
 		reservation := convertReservation(raw)
 		if reservation.ReservationType != ec2.CapacityReservationTypeDefault {
-			return nil, fault("Unsupported", "capacityReservationSelectorTerms: %s is a %s, and only on-demand capacity reservations are supported",
+			return nil, configError("Unsupported", "capacityReservationSelectorTerms: %s is a %s, and only on-demand capacity reservations are supported",
 				reservation.ID, reservation.ReservationType)
 		}
 		found = append(found, reservation)

@@ -84,8 +84,8 @@ func (r *Resolver) Resolve(ctx context.Context, class *api.NodeClass, version st
 	return r.cache.Get(ctx, version+memo.Key(class), func() (*Resolved, error) { return r.load(ctx, class, version) })
 }
 
-// Everywhere returns every subnet of the account, without a class or images.
-func (r *Resolver) Everywhere(ctx context.Context) (*Resolved, error) {
+// AllSubnets returns every subnet of the account, without a class or images.
+func (r *Resolver) AllSubnets(ctx context.Context) (*Resolved, error) {
 	subnets, err := r.subnets(ctx, []awsv1.SubnetSelectorTerm{{}})
 	return &Resolved{Subnets: subnets}, err
 }
@@ -115,7 +115,7 @@ func (r *Resolver) load(ctx context.Context, class *api.NodeClass, version strin
 	return resolved, nil
 }
 
-func fault(reason, format string, args ...any) error {
+func configError(reason, format string, args ...any) error {
 	return &cloud.ConfigError{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 

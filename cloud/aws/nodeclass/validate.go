@@ -21,7 +21,7 @@ func Validate(class *api.NodeClass) error {
 	return cmp.Or(sizing.Validate(spec), validateSelectors(spec), validateVolumeSizes(spec.BlockDeviceMappings))
 }
 
-func invalid(format string, args ...any) error { return fault("Invalid", format, args...) }
+func invalid(format string, args ...any) error { return configError("Invalid", format, args...) }
 
 // validateSelectors refuses empty terms, which EC2 would take to match everything.
 func validateSelectors(spec *awsv1.EC2NodeClassSpec) error {

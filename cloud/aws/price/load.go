@@ -15,15 +15,15 @@ import (
 	"joiner.dev/joiner/cloud/aws/client"
 )
 
-func (b *Book) loadSpot(ctx context.Context) (map[pool]float64, error) {
-	prices, dates := map[pool]float64{}, map[pool]time.Time{}
+func (c *Cache) loadSpot(ctx context.Context) (map[spotPool]float64, error) {
+	prices, dates := map[spotPool]float64{}, map[spotPool]time.Time{}
 	input := &ec2.DescribeSpotPriceHistoryInput{
-		StartTime: new(b.clock.Now()), MaxResults: new(int64(1000)),
+		StartTime: new(c.clock.Now()), MaxResults: new(int64(1000)),
 		ProductDescriptions: aws.StringSlice([]string{"Linux/UNIX", "Linux/UNIX (Amazon VPC)"}),
 	}
-	err := b.ec2.DescribeSpotPriceHistoryPagesWithContext(ctx, input, func(page *ec2.DescribeSpotPriceHistoryOutput, _ bool) bool {
+	err := c.ec2.DescribeSpotPriceHistoryPagesWithContext(ctx, input, func(page *ec2.DescribeSpotPriceHistoryOutput, _ bool) bool {
 		for _, row := range page.SpotPriceHistory {
-			key, date := pool{aws.StringValue(row.InstanceType), aws.StringValue(row.AvailabilityZone)}, aws.TimeValue(row.Timestamp)
+			key, date := spotPool{aws.StringValue(row.InstanceType), aws.StringValue(row.AvailabilityZone)}, aws.TimeValue(row.Timestamp)
 			if price, ok := parse(aws.StringValue(row.SpotPrice)); ok && !date.Before(dates[key]) {
 				prices[key], dates[key] = price, date
 			}
@@ -33,17 +33,17 @@ func (b *Book) loadSpot(ctx context.Context) (map[pool]float64, error) {
 	return prices, client.Wrap("ec2:DescribeSpotPriceHistory", err)
 }
 
-func (b *Book) loadOnDemand(ctx context.Context) (map[string]float64, error) {
+func (c *Cache) loadOnDemand(ctx context.Context) (map[string]float64, error) {
 	prices := map[string]float64{}
 	for _, kind := range [][2]string{{"Dedicated", "Compute Instance (bare metal)"}, {"Shared", "Compute Instance"}} {
 		input := &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), MaxResults: new(int64(100))}
 		for _, term := range [][2]string{
-			{"regionCode", b.region}, {"operatingSystem", "Linux"}, {"preInstalledSw", "NA"}, {"capacitystatus", "Used"},
+			{"regionCode", c.region}, {"operatingSystem", "Linux"}, {"preInstalledSw", "NA"}, {"capacitystatus", "Used"},
 			{"marketoption", "OnDemand"}, {"tenancy", kind[0]}, {"productFamily", kind[1]},
 		} {
 			input.Filters = append(input.Filters, &pricing.Filter{Type: new(pricing.FilterTypeTermMatch), Field: new(term[0]), Value: new(term[1])})
 		}
-		err := b.pricing.GetProductsPagesWithContext(ctx, input, func(page *pricing.GetProductsOutput, _ bool) bool {
+		err := c.pricing.GetProductsPagesWithContext(ctx, input, func(page *pricing.GetProductsOutput, _ bool) bool {
 			for _, item := range page.PriceList {
 				if name, price := readProduct(item); price > 0 {
 					prices[name] = price

@@ -52,7 +52,7 @@ func renderAL2023(node Node) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return archive(node.Own, newPart(typeNodeConfig, text))
+	return archive(node.UserData, newPart(typeNodeConfig, text))
 }
 
 func renderAL2(node Node) ([]byte, error) {
@@ -74,7 +74,7 @@ func renderAL2(node Node) ([]byte, error) {
 		option("local-disks", "raid0")
 	}
 	option("kubelet-extra-args", strings.Join(kubeletFlags(node), " "))
-	return archive(node.Own, newPart(typeScript, []byte("#!/bin/bash -e\n"+strings.Join(words, " ")+"\n")))
+	return archive(node.UserData, newPart(typeScript, []byte("#!/bin/bash -e\n"+strings.Join(words, " ")+"\n")))
 }
 
 func kubeletFlags(node Node) []string {

@@ -12,7 +12,7 @@ type table = map[string]any
 
 func renderBottlerocket(node Node) ([]byte, error) {
 	document := table{}
-	if err := toml.Unmarshal([]byte(node.Own), &document); err != nil {
+	if err := toml.Unmarshal([]byte(node.UserData), &document); err != nil {
 		return nil, fmt.Errorf("Bottlerocket takes TOML: %q", err.Error()) //nolint:staticcheck // a proper name
 	}
 	settings := table{"kubernetes": kubernetesSettings(node)}

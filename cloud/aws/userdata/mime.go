@@ -33,8 +33,8 @@ func newPart(contentType string, body []byte) part {
 	return part{textproto.MIMEHeader{"Content-Type": {contentType}}, body}
 }
 
-// ownParts reads a user's user data: a MIME archive, or one bare document.
-func ownParts(own string) ([]part, error) {
+// userParts reads a user's user data: a MIME archive, or one bare document.
+func userParts(own string) ([]part, error) {
 	own = strings.TrimLeft(own, " \t\r\n")
 	switch {
 	case own == "":
@@ -97,11 +97,11 @@ func notPrintable(r rune) bool { return r <= ' ' || r > '~' }
 
 // archive puts ours after the user's parts, because later ones win.
 func archive(own string, ours part) ([]byte, error) {
-	parts, err := ownParts(own)
+	parts, err := userParts(own)
 	if err != nil {
 		return nil, err
 	}
-	// No text can hold its own hash, so no part can end itself early.
+	// The boundary is a hash of the parts, so none of them can contain it.
 	sum := sha256.Sum256(append([]byte(own), ours.body...))
 	var out bytes.Buffer
 	writer := multipart.NewWriter(&out)

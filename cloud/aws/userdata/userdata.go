@@ -38,8 +38,8 @@ type Node struct {
 	// Kubelet's PodsPerCore must already be folded into MaxPods.
 	Kubelet awsv1.Kubelet
 	RAID0   bool
-	// Own is the user's user data.
-	Own string
+	// UserData is the node class's own.
+	UserData string
 }
 
 // Render returns the user data, not yet in base64. The same node always gives the same bytes.
@@ -61,7 +61,7 @@ func Render(node Node) ([]byte, error) {
 	case sizing.Bottlerocket:
 		data, err = renderBottlerocket(node)
 	case sizing.Custom:
-		data = []byte(node.Own)
+		data = []byte(node.UserData)
 	default:
 		return nil, fmt.Errorf("amiFamily: %s is not supported", node.Family)
 	}

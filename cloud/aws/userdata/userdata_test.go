@@ -19,7 +19,7 @@ var images = map[string]string{sizing.AL2: "amazon-eks-node", sizing.AL2023: "am
 
 func usualNode(family, own string) Node {
 	return Node{
-		Family: family, Own: own, Cluster: Cluster{"test", "https://cluster.invalid", "Y2E=", "172.20.0.0/16"},
+		Family: family, UserData: own, Cluster: Cluster{"test", "https://cluster.invalid", "Y2E=", "172.20.0.0/16"},
 		Labels: map[string]string{"example.com/team": "no", "empty": ""},
 		Taints: []corev1.Taint{{Key: "example.com/gpu", Value: "1", Effect: "NoExecute"}, {Key: "example.com/gpu", Effect: "NoSchedule"}},
 	}
@@ -141,9 +141,9 @@ func TestBadInputIsRefused(t *testing.T) {
 		"cluster-name":             func(n *Node) { n.Cluster.Name = "--help" },
 		"kubelet.kubeReserved":     func(n *Node) { n.Kubelet.KubeReserved = map[string]string{"cpu --v": "1"} },
 		"kubelet.evictionSoft":     func(n *Node) { n.Kubelet.EvictionSoft = map[string]string{"pid.available": "1 '"} },
-		"does not end":             func(n *Node) { n.Own = strings.TrimSuffix(ownArchive, "--//--\n") },
-		"at most 16 KB":            func(n *Node) { n.Own = strings.Repeat("x", 16000) },
-		"settings must be a table": func(n *Node) { n.Family, n.Own = sizing.Bottlerocket, "settings = 1" },
+		"does not end":             func(n *Node) { n.UserData = strings.TrimSuffix(ownArchive, "--//--\n") },
+		"at most 16 KB":            func(n *Node) { n.UserData = strings.Repeat("x", 16000) },
+		"settings must be a table": func(n *Node) { n.Family, n.UserData = sizing.Bottlerocket, "settings = 1" },
 	} {
 		node := usualNode(sizing.AL2, "")
 		spoil(&node)
@@ -209,7 +209,7 @@ func oursAlone(t *testing.T, family, own, key string, data []byte) string {
 		require.NoError(t, err)
 		return string(text)
 	}
-	before, err := ownParts(own)
+	before, err := userParts(own)
 	require.NoError(t, err)
 	after, err := archiveParts(string(data))
 	require.NoError(t, err)

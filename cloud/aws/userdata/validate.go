@@ -25,7 +25,7 @@ var (
 )
 
 // Validate checks the fields that are set. The images paste them into scripts and unit files of
-// their own, so our quoting alone would not keep them data.
+// their own, so our quoting alone would not prevent shell injection.
 func (c Cluster) Validate() error {
 	_, badCIDR := netip.ParsePrefix(c.ServiceCIDR)
 	switch {

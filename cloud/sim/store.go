@@ -20,116 +20,116 @@ import (
 const ConfigMapName = "joiner-sim-machines"
 
 const (
-	ledgerKey = "launches.v1.json.gz"
+	storeKey = "launches.v1.json.gz"
 	// maxListed leaves most of a ConfigMap's 1 MiB to the compressed record.
 	maxListed = 2000
 )
 
-// ledger keeps a fleet in a ConfigMap. Calls that wait at the same time share one write.
-type ledger struct {
+// store keeps a fleet in a ConfigMap. Calls that wait at the same time share one write.
+type store struct {
 	fleet *Fleet
-	// turn guards the rest. It is a channel so that waiting for it can be cancelled.
-	turn            chan struct{}
+	// lock guards the rest. It is a channel so that waiting for it can be cancelled.
+	lock            chan struct{}
 	loaded          bool
 	resourceVersion string
 	savedRevision   int
 }
 
-func newLedger(fleet *Fleet) *ledger { return &ledger{fleet: fleet, turn: make(chan struct{}, 1)} }
+func newStore(fleet *Fleet) *store { return &store{fleet: fleet, lock: make(chan struct{}, 1)} }
 
-func (l *ledger) inTurn(ctx context.Context, work func() error) error {
-	if l.fleet.options.Namespace == "" {
+func (s *store) withLock(ctx context.Context, work func() error) error {
+	if s.fleet.options.Namespace == "" {
 		return nil
 	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case l.turn <- struct{}{}:
+	case s.lock <- struct{}{}:
 	}
-	defer func() { <-l.turn }()
+	defer func() { <-s.lock }()
 	if err := work(); err != nil {
-		return fmt.Errorf("ConfigMap %s/%s: %w", l.fleet.options.Namespace, ConfigMapName, err)
+		return fmt.Errorf("ConfigMap %s/%s: %w", s.fleet.options.Namespace, ConfigMapName, err)
 	}
 	return nil
 }
 
 // load reads the ConfigMap, the first time only.
-func (l *ledger) load(ctx context.Context) error {
-	return l.inTurn(ctx, func() error {
-		if l.loaded {
+func (s *store) load(ctx context.Context) error {
+	return s.withLock(ctx, func() error {
+		if s.loaded {
 			return nil
 		}
-		return l.read(ctx)
+		return s.read(ctx)
 	})
 }
 
 // reload takes in what an earlier leader has stored meanwhile.
-func (l *ledger) reload(ctx context.Context) error {
-	return l.inTurn(ctx, func() error { return l.read(ctx) })
+func (s *store) reload(ctx context.Context) error {
+	return s.withLock(ctx, func() error { return s.read(ctx) })
 }
 
 // save returns once the fleet is stored as it was at the call, or later. It must follow a load.
-func (l *ledger) save(ctx context.Context) error {
-	l.fleet.mutex.Lock()
-	wanted := l.fleet.revision
-	l.fleet.mutex.Unlock()
-	return l.inTurn(ctx, func() error {
-		if l.savedRevision >= wanted {
+func (s *store) save(ctx context.Context) error {
+	s.fleet.mutex.Lock()
+	wanted := s.fleet.revision
+	s.fleet.mutex.Unlock()
+	return s.withLock(ctx, func() error {
+		if s.savedRevision >= wanted {
 			return nil
 		}
-		err := l.write(ctx)
+		err := s.write(ctx)
 		if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
-			if err = l.read(ctx); err == nil {
-				err = l.write(ctx)
+			if err = s.read(ctx); err == nil {
+				err = s.write(ctx)
 			}
 		}
 		return err
 	})
 }
 
-func (l *ledger) sync(ctx context.Context) error {
-	if err := l.load(ctx); err != nil {
+func (s *store) sync(ctx context.Context) error {
+	if err := s.load(ctx); err != nil {
 		return err
 	}
-	return l.save(ctx)
+	return s.save(ctx)
 }
 
-func (l *ledger) read(ctx context.Context) error {
-	options := l.fleet.options
+func (s *store) read(ctx context.Context) error {
+	options := s.fleet.options
 	stored, err := options.Client.CoreV1().ConfigMaps(options.Namespace).Get(ctx, ConfigMapName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		l.loaded, l.resourceVersion = true, ""
+		s.loaded, s.resourceVersion = true, ""
 		return nil
 	}
 	if err != nil {
 		return err
 	}
 	var launches map[string]*launch
-	unpacked, err := gzip.NewReader(bytes.NewReader(stored.BinaryData[ledgerKey]))
+	unpacked, err := gzip.NewReader(bytes.NewReader(stored.BinaryData[storeKey]))
 	if err == nil {
 		err = json.NewDecoder(unpacked).Decode(&launches)
 	}
 	if err != nil {
-		return fmt.Errorf("%s is unreadable; delete the ConfigMap to start again: %w", ledgerKey, err)
+		return fmt.Errorf("%s is unreadable; delete the ConfigMap to start again: %w", storeKey, err)
 	}
-	l.fleet.merge(launches)
-	l.loaded, l.resourceVersion = true, stored.ResourceVersion
+	s.fleet.merge(launches)
+	s.loaded, s.resourceVersion = true, stored.ResourceVersion
 	return nil
 }
 
-func (l *ledger) write(ctx context.Context) error {
-	configMap, revision, err := l.fleet.record()
+func (s *store) write(ctx context.Context) error {
+	configMap, revision, err := s.fleet.record()
 	if err != nil {
 		return err
 	}
-	client := l.fleet.options.Client.CoreV1().ConfigMaps(l.fleet.options.Namespace)
-	if configMap.ResourceVersion = l.resourceVersion; l.resourceVersion == "" {
+	client := s.fleet.options.Client.CoreV1().ConfigMaps(s.fleet.options.Namespace)
+	if configMap.ResourceVersion = s.resourceVersion; s.resourceVersion == "" {
 		configMap, err = client.Create(ctx, configMap, metav1.CreateOptions{})
 	} else {
 		configMap, err = client.Update(ctx, configMap, metav1.UpdateOptions{})
 	}
 	if err == nil {
-		l.resourceVersion, l.savedRevision = configMap.ResourceVersion, revision
+		s.resourceVersion, s.savedRevision = configMap.ResourceVersion, revision
 	}
 	return err
 }
@@ -153,7 +153,7 @@ func (f *Fleet) record() (*corev1.ConfigMap, int, error) {
 	return &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: ConfigMapName},
 		Data:       map[string]string{"count": strconv.Itoa(len(live)), "machines": listed.String()},
-		BinaryData: map[string][]byte{ledgerKey: packed.Bytes()},
+		BinaryData: map[string][]byte{storeKey: packed.Bytes()},
 	}, revision, err
 }
 
