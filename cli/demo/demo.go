@@ -67,6 +67,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	page := status.New(status.Config{
 		Subtitle: "The demo: the real controller, on a cluster in memory and simulated machines.",
 		Acting:   func() *controller.Controller { return joiner }, Interval: 250 * time.Millisecond, Clock: clock.RealClock{},
+		SpotPricesAssumed: true,
 	})
 	server, err := serve.Listen("127.0.0.1", port, page.Handler())
 	if err != nil && !parsed.Changed("status-port") {

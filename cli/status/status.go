@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cli/report/page"
 	"joiner.dev/joiner/controller"
 	"joiner.dev/joiner/controller/serve"
@@ -25,6 +26,8 @@ const keptPrices = 2000
 type Config struct {
 	// Subtitle says what kind of process this is.
 	Subtitle string
+	// SpotPricesAssumed has the page say so while it shows a spot node.
+	SpotPricesAssumed bool
 	// Acting returns the controller, or nil while another process leads.
 	Acting func() *controller.Controller
 	// Hosts are the names under which the page answers, beside localhost and IP addresses.
@@ -98,6 +101,9 @@ func (p *Page) current() page.Page {
 		shown.Tables = []page.Table{blocked(status), journal(status)}
 		for _, node := range status.Nodes {
 			shown.Nodes = append(shown.Nodes, page.Existing(node.Node, node.Price))
+			if p.SpotPricesAssumed && node.Node.Labels()[api.LabelCapacityType] == api.Spot {
+				shown.Subtitle = p.Subtitle + " Spot prices are assumed, not read from AWS."
+			}
 		}
 		shown.Waiting = status.Waiting
 	}

@@ -3,6 +3,7 @@ package status_test
 import (
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
+	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cli/status"
 	"joiner.dev/joiner/controller"
 	"joiner.dev/joiner/test/rig"
@@ -46,4 +48,20 @@ func TestPageShowsNodesReasonsAndDecisions(t *testing.T) {
 			require.Contains(t, body, want)
 		}
 	})
+}
+
+func TestPageSaysWhenItShowsAnAssumedSpotPrice(t *testing.T) {
+	for _, capacityType := range []string{api.OnDemand, api.Spot} {
+		rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+			pool := rig.Pool("default")
+			pool.Spec.Template.Spec.Requirements[0] = rig.In(api.LabelCapacityType, capacityType)
+			r.Add(pool, rig.Deployment("web", 1, "1"))
+			r.Pass(time.Minute)
+			for _, assumed := range []bool{false, true} {
+				page := status.New(status.Config{Acting: func() *controller.Controller { return r.Joiner }, Clock: clock.RealClock{}, SpotPricesAssumed: assumed})
+				body := ask(page, http.MethodGet, "http://localhost/").Body.String()
+				require.Equal(t, assumed && capacityType == api.Spot, strings.Contains(body, "Spot prices are assumed"), capacityType)
+			}
+		})
+	}
 }
