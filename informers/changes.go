@@ -27,13 +27,10 @@ func (c *Cluster) podChanged(before, after *scheduler.Pod) {
 		c.waitingBySlot.remove(before.SlotKey(), before)
 	}
 	if before != nil && before.NodeName != "" {
-		c.podsByNode[before.NodeName] = slices.DeleteFunc(c.podsByNode[before.NodeName], func(p *scheduler.Pod) bool { return p == before })
-		if len(c.podsByNode[before.NodeName]) == 0 {
-			delete(c.podsByNode, before.NodeName)
-		}
+		c.podsByNode.remove(before.NodeName, before)
 	}
 	if after != nil && after.NodeName != "" {
-		c.podsByNode[after.NodeName] = append(c.podsByNode[after.NodeName], after)
+		c.podsByNode.add(after.NodeName, after)
 	}
 	if isPending(after) {
 		c.waitingBySlot.add(after.SlotKey(), after)

@@ -57,14 +57,14 @@ type Cluster struct {
 	csiNodes       *overlay[*storagev1.CSINode]
 	attachments    *overlay[*storagev1.VolumeAttachment]
 
-	podsByNode        map[string][]*scheduler.Pod
-	waitingBySlot     index[string, *scheduler.Pod]
+	podsByNode        podIndex
+	waitingBySlot     podIndex
 	podsChanged       map[string]time.Time
-	nodesByMachine    index[string, string]
-	claimsByMachine   index[string, string]
-	attachmentsByNode index[string, string]
+	nodesByMachine    index
+	claimsByMachine   index
+	attachmentsByNode index
 	// nodesByMove and claimsByMove have the nodes that each move removes, and its replacements.
-	nodesByMove, claimsByMove index[string, string]
+	nodesByMove, claimsByMove index
 	// released are the pods that carry api.LabelReleased.
 	released map[*scheduler.Pod]struct{}
 
@@ -85,9 +85,9 @@ type Cluster struct {
 func New(clock clock.Clock, planner scheduler.Options) *Cluster {
 	c := &Cluster{
 		clock: clock, planner: planner, parser: scheduler.NewParser(), watches: map[string]watchHealth{},
-		podsByNode: map[string][]*scheduler.Pod{}, waitingBySlot: index[string, *scheduler.Pod]{}, podsChanged: map[string]time.Time{},
-		nodesByMachine: index[string, string]{}, claimsByMachine: index[string, string]{}, attachmentsByNode: index[string, string]{},
-		nodesByMove: index[string, string]{}, claimsByMove: index[string, string]{}, released: map[*scheduler.Pod]struct{}{},
+		podsByNode: podIndex{}, waitingBySlot: podIndex{}, podsChanged: map[string]time.Time{},
+		nodesByMachine: index{}, claimsByMachine: index{}, attachmentsByNode: index{},
+		nodesByMove: index{}, claimsByMove: index{}, released: map[*scheduler.Pod]struct{}{},
 		built: map[Key]*scheduler.Node{}, stale: map[Key]struct{}{},
 	}
 	c.listener = Listener{ignore[Key], ignore[types.NamespacedName], ignore[api.Ref], ignore[api.Ref]}

@@ -161,7 +161,7 @@ func (c *Cluster) NodeOfMachine(providerID string) *scheduler.Node {
 func (c *Cluster) ProviderID(machineID string) string {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	for _, known := range []index[string, string]{c.claimsByMachine, c.nodesByMachine} {
+	for _, known := range []index{c.claimsByMachine, c.nodesByMachine} {
 		for providerID := range known {
 			if machineID != "" && strings.HasSuffix(providerID, "/"+machineID) {
 				return providerID

@@ -138,20 +138,3 @@ func (t *overlay[T]) confirm(informerVersion string, informerHas func(T) bool) {
 		}
 	}
 }
-
-// index groups the names of objects under a value.
-type index[V, N comparable] map[V]map[N]struct{}
-
-func (x index[V, N]) add(value V, name N) {
-	if x[value] == nil {
-		x[value] = map[N]struct{}{}
-	}
-	x[value][name] = struct{}{}
-}
-
-func (x index[V, N]) remove(value V, name N) {
-	delete(x[value], name)
-	if len(x[value]) == 0 {
-		delete(x, value)
-	}
-}

@@ -22,9 +22,7 @@ func (c *Cluster) Snapshot() *scheduler.Snapshot {
 	snapshot := c.snapshotWithoutNodes()
 	snapshot.Nodes = c.allNodes()
 	for _, pods := range c.waitingBySlot {
-		for pod := range pods {
-			snapshot.Pending = append(snapshot.Pending, pod)
-		}
+		snapshot.Pending = append(snapshot.Pending, pods...)
 	}
 	return &snapshot
 }
@@ -90,9 +88,8 @@ func (c *Cluster) WaitingFor(slots api.Slots) []*scheduler.Pod {
 	defer c.mutex.Unlock()
 	var waiting []*scheduler.Pod
 	for key := range slots {
-		for pod := range c.waitingBySlot[key] {
-			waiting = append(waiting, pod)
-			break
+		if pods := c.waitingBySlot[key]; len(pods) > 0 {
+			waiting = append(waiting, pods[0])
 		}
 	}
 	return waiting

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -15,15 +16,18 @@ import (
 // those that a scheduler gave up on, their twins that it has yet to try, and those on nodes that are
 // being drained. Pods for which it has chosen a node are among them, so that they keep their room there.
 func Demand(snapshot *scheduler.Snapshot, ours func(scheduler.NodeInput) bool) []*scheduler.Pod {
-	refused := map[string]bool{}
-	for _, pod := range snapshot.Pending {
-		if pod.Unschedulable {
-			refused[pod.SlotKey()] = true
+	refused := sync.OnceValue(func() map[string]bool {
+		keys := map[string]bool{}
+		for _, pod := range snapshot.Pending {
+			if pod.Unschedulable {
+				keys[pod.SlotKey()] = true
+			}
 		}
-	}
-	var demand []*scheduler.Pod
+		return keys
+	})
+	demand := make([]*scheduler.Pod, 0, len(snapshot.Pending))
 	for _, pod := range snapshot.Pending {
-		if !pod.IsDaemon() && !pod.ForFargate && (pod.Unschedulable || !pod.Gated() && (refused[pod.SlotKey()] || hasChosenNode(snapshot, pod))) {
+		if !pod.IsDaemon() && !pod.ForFargate && (pod.Unschedulable || !pod.Gated() && (refused()[pod.SlotKey()] || hasChosenNode(snapshot, pod))) {
 			demand = append(demand, pod)
 		}
 	}

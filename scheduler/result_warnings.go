@@ -18,7 +18,15 @@ func PoolWarnings(pool Pool) []Warning { return newPoolCatalog(pool, nil).warnin
 
 // Unsatisfiable says why a pool's requirements and labels leave none of its instance types, or
 // returns "". Stock and limits play no part in that.
-func Unsatisfiable(pool Pool) string { return newPoolCatalog(pool, nil).unsatisfiable() }
+func Unsatisfiable(pool Pool) string {
+	// One offer is proof enough, and is mostly found long before the last type.
+	for some := range slices.Chunk(pool.InstanceTypes, 32) {
+		if catalog := newPoolCatalog(Pool{Spec: pool.Spec, InstanceTypes: some}, nil); len(catalog.offers) > 0 {
+			return catalog.unsatisfiable()
+		}
+	}
+	return newPoolCatalog(pool, nil).unsatisfiable()
+}
 
 func sortWarnings(warnings []Warning) {
 	slices.SortStableFunc(warnings, func(a, b Warning) int { return cmp.Compare(a.Pool.String(), b.Pool.String()) })

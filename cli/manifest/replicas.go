@@ -69,7 +69,10 @@ func (a *applier) addGroupPods(obj fileObject, name objectKey, template *corev1.
 		Name: obj.name, Namespace: obj.namespace, Labels: labels.Merge(controllerLabels(obj, existing), template.Labels), Annotations: template.Annotations,
 		OwnerReferences: []metav1.OwnerReference{owner},
 	}}
-	unadmitted := pod.DeepCopy()
+	var unadmitted *corev1.Pod
+	if len(existing) > 0 {
+		unadmitted = pod.DeepCopy()
+	}
 	if wanted+len(existing) == 0 || !a.admit(obj, pod) && wanted > 0 {
 		return
 	}

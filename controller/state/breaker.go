@@ -140,7 +140,7 @@ func total(slots api.Slots) (sum float64) {
 // hold counts a miss for each workload that needs new nodes although one bought for it came up and
 // got none of its pods. It returns the pods that must go without.
 func (b *breaker) hold(plan *scheduler.Plan, now time.Time) []scheduler.Refusal {
-	if b.options.BreakerMisses == 0 {
+	if b.options.BreakerMisses == 0 || len(b.purchases)+len(b.misses) == 0 {
 		return nil
 	}
 	var held []scheduler.Refusal
