@@ -13,10 +13,11 @@ packages=$(go list "$@")
 external='/test/(e2e|differential|crds|install|churn|scale)$'
 sequential='/(api|lifecycle|scheduler/pack|cli/manifest|cli/report|hack/mutate)(/|$)'
 # These compute for long and never wait. They run in full without the race detector, and with it except for the long runs.
-heavy='/(scheduler|controller|controller/disrupt|controller/evict|test/simulation|test/replay)$'
+heavy='/(scheduler|controller|controller/disrupt|controller/evict|test/simulation|test/replay|test/parity)$'
 # The long runs are subtests numbered from 10 up, which is all but the first seeds, and tests of many hours or pods.
 long='./^[0-9]{2}|TestTinyPlansCost|TestPlannedPodsAreHardlyEver|TestMovingLoadStaysCheap|TestANodeThatNeverInitialises'
 long+='|TestAChangeToAPoolRequeues|TestOnePoolsStuckLaunches|TestARolloutToAnImageThatNeverJoins|TestARolloutTakesLittleLonger'
+long+='|TestRandomClustersBuyAndRemoveTheSame'
 
 # The packer shares nothing between goroutines, and watching its arithmetic for races would double the time.
 race=(-race -gcflags=./scheduler/pack=-race=false)
@@ -57,6 +58,10 @@ all)
   # The computing tests take the CPU that the waiting ones leave. Unlike "&", a pipe lets an interrupt end both.
   waiting_tests | computing_tests
   ;;
-quick) run 0 "$(except '/(test|hack)/')" -short -skip "$long" ;;
+quick)
+  # Unless packages are named, the simulation's first seeds stand in for the controller's scenarios.
+  [[ $* != ./... ]] || packages="$(except '/(test|hack)/|/controller(/disrupt|/evict)?$') ./test/simulation"
+  run 0 "$packages" -short -skip "$long"
+  ;;
 *) sed -n '4,5s/^# //p' "$0" >&2 && exit 2 ;;
 esac
