@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"runtime"
 	"time"
 
 	"joiner.dev/joiner/cli"
@@ -48,6 +49,9 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		return cli.Usagef("-o: %q is not one of table, json, html", format)
 	}
 	return cli.Interruptible(ctx, func() error {
+		// Go starts collecting garbage at 4 MiB, so a small plan would do that five times. This block, which is never
+		// touched and so takes no memory, puts the first collection off.
+		defer runtime.KeepAlive(make([]byte, 32<<20))
 		src, err := flags.Load(ctx, streams)
 		if err != nil {
 			return err
