@@ -1,5 +1,5 @@
 // Package api holds Joiner's well-known keys and stored records, and turns the wire types of its
-// sub-packages into one validated Provisioner.
+// sub-packages into one validated Pool.
 package api
 
 // Node labels.
