@@ -18,7 +18,7 @@ import (
 type Call struct {
 	// Verb is get, list, watch, create, update, patch or delete.
 	Verb string
-	// Resource is such as "pods" or "pods/binding", and empty for discovery.
+	// Resource is such as "pods" or "pods/binding", and empty for the server's version.
 	Resource string
 }
 

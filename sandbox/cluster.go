@@ -28,8 +28,8 @@ type Object = store.Object
 type Options struct {
 	// WithoutKinds lists kinds that are not served, as if their CRDs were missing.
 	WithoutKinds []string
-	// NodeStartupGrace (60 s) is for a node that has never reported, NodeGrace (50 s) for one that falls silent.
-	NodeStartupGrace, NodeGrace time.Duration
+	// NodeGrace (50 s) is how long a node may miss its heartbeats.
+	NodeGrace time.Duration
 	// PodGCDelay (40 s) is how long pods outlive their Node.
 	PodGCDelay time.Duration
 }
@@ -57,9 +57,8 @@ func New(options Options) *Cluster {
 	c := &Cluster{store: store.New(), watches: map[*watchStream]bool{}}
 	c.served = slices.DeleteFunc(slices.Clone(store.Resources), func(r *store.Resource) bool { return slices.Contains(options.WithoutKinds, r.Kind) })
 	c.standIns = standin.New(c.store, standin.Timing{
-		NodeStartupGrace: cmp.Or(options.NodeStartupGrace, time.Minute),
-		NodeGrace:        cmp.Or(options.NodeGrace, 50*time.Second),
-		PodGCDelay:       cmp.Or(options.PodGCDelay, 40*time.Second),
+		NodeGrace:  cmp.Or(options.NodeGrace, 50*time.Second),
+		PodGCDelay: cmp.Or(options.PodGCDelay, 40*time.Second),
 	})
 	c.store.Observe(func(change store.Change) {
 		for w := range c.watches {

@@ -47,12 +47,10 @@ func fieldsOf(object Object) fields.Set {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		set["spec.nodeName"], set["spec.schedulerName"], set["status.phase"] = o.Spec.NodeName, o.Spec.SchedulerName, string(o.Status.Phase)
-	case *corev1.Node:
-		set["spec.unschedulable"] = strconv.FormatBool(o.Spec.Unschedulable)
 	case *corev1.Event:
 		about := o.InvolvedObject
 		set["involvedObject.kind"], set["involvedObject.name"], set["involvedObject.uid"] = about.Kind, about.Name, string(about.UID)
-		set["involvedObject.namespace"], set["reason"], set["type"] = about.Namespace, o.Reason, o.Type
+		set["involvedObject.namespace"], set["reason"], set["type"], set["source"] = about.Namespace, o.Reason, o.Type, o.Source.Component
 	}
 	return set
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/version"
 
 	"joiner.dev/joiner/sandbox/store"
 )
@@ -28,7 +29,7 @@ type exchange struct {
 	http   *http.Request
 
 	groupVersion schema.GroupVersion
-	// resource is nil for discovery, and for what is not served.
+	// resource is nil for what is not served.
 	resource    *store.Resource
 	subresource string
 }
@@ -74,8 +75,8 @@ func (x *exchange) key() store.Key { return store.Key{Namespace: x.Namespace, Na
 
 func (x *exchange) serve() *http.Response {
 	switch {
-	case x.Resource == "":
-		return x.discover()
+	case x.http.URL.Path == "/version":
+		return x.replyJSON(version.Info{Major: "1", Minor: "34", GitVersion: "v1.34.0-sandbox"})
 	case x.resource == nil:
 		return x.notServed()
 	case x.http.URL.Query().Has("dryRun") || strings.Contains(x.http.Header.Get("Accept"), "as=Partial"):
@@ -202,11 +203,6 @@ func (x *exchange) patch(s *store.Store) (Object, error) {
 		text, err = jsonpatch.MergePatch(text, x.Body)
 	case kind == types.StrategicMergePatchType && !x.resource.Custom:
 		text, err = strategicpatch.StrategicMergePatch(text, x.Body, old)
-	case kind == types.JSONPatchType:
-		var steps jsonpatch.Patch
-		if steps, err = jsonpatch.DecodePatch(x.Body); err == nil {
-			text, err = steps.Apply(text)
-		}
 	default:
 		return nil, statusError(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType, string(kind)+" is not supported here")
 	}

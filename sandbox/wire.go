@@ -28,14 +28,8 @@ var (
 
 // decode reads JSON or protobuf. An empty body leaves the object as it is.
 func decode(data []byte, into runtime.Object) (err error) {
-	if wrapped, ok := bytes.CutPrefix(data, protobufMagic); ok {
-		var envelope runtime.Unknown
-		message, ok := into.(interface{ Unmarshal([]byte) error })
-		if err = envelope.Unmarshal(wrapped); !ok {
-			err = errors.New("this resource has no protobuf form")
-		} else if err == nil {
-			err = message.Unmarshal(envelope.Raw)
-		}
+	if bytes.HasPrefix(data, protobufMagic) {
+		_, _, err = protobufCodec.Decode(data, nil, into)
 	} else if len(data) > 0 {
 		err = utiljson.Unmarshal(data, into)
 	}

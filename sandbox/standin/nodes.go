@@ -31,7 +31,7 @@ func (s *Set) syncNode(key store.Key) {
 	node, before := store.Copy(stored), readiness(stored).Status
 	grace := s.timing.NodeGrace
 	if before == "" {
-		grace = s.timing.NodeStartupGrace
+		grace = time.Minute // --node-startup-grace-period
 	}
 	if _, alive := node.Annotations[AnnotationAlive]; !alive && before != corev1.ConditionUnknown {
 		if wait := time.Until(s.heard[key.Name].Add(grace)); wait > 0 {

@@ -10,7 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	eventsv1 "k8s.io/api/events/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,8 +44,8 @@ var syncs = map[string]func(*Set, store.Key){
 
 // Timing is how long the stand-ins wait.
 type Timing struct {
-	// NodeStartupGrace is for a node that has never reported, and NodeGrace for one that falls silent.
-	NodeStartupGrace, NodeGrace time.Duration
+	// NodeGrace is how long a node may miss its heartbeats.
+	NodeGrace time.Duration
 	// PodGCDelay is how long pods outlive their Node.
 	PodGCDelay time.Duration
 }
@@ -161,7 +160,7 @@ func (s *Set) notice(change store.Change) {
 		}
 	case *policyv1.PodDisruptionBudget:
 		s.noticeBudget(change, object)
-	case *corev1.Event, *eventsv1.Event:
+	case *corev1.Event:
 		if change.Old == nil {
 			s.later(EventExpiry, store.Key{Name: string(object.GetUID())}, time.Hour)
 		}

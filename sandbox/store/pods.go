@@ -110,18 +110,10 @@ func (s *Store) Evict(author string, eviction *policyv1.Eviction) error {
 	return nil
 }
 
-// budgetsOf returns the disruption budgets that select a pod, in any order.
-func (s *Store) budgetsOf(pod *corev1.Pod) (budgets []*policyv1.PodDisruptionBudget) {
-	for budget := range All[*policyv1.PodDisruptionBudget](s) {
-		if budget.Namespace == pod.Namespace && Selector(budget.Spec.Selector).Matches(labels.Set(pod.Labels)) {
-			budgets = append(budgets, budget)
-		}
-	}
-	return budgets
-}
-
 func (s *Store) spendBudget(author string, pod *corev1.Pod) error {
-	budgets := s.budgetsOf(pod)
+	budgets := slices.DeleteFunc(slices.Collect(All[*policyv1.PodDisruptionBudget](s)), func(b *policyv1.PodDisruptionBudget) bool {
+		return b.Namespace != pod.Namespace || !Selector(b.Spec.Selector).Matches(labels.Set(pod.Labels))
+	})
 	if len(budgets) == 0 {
 		return nil
 	}

@@ -7,7 +7,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	eventsv1 "k8s.io/api/events/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -44,7 +43,6 @@ var Resources = []*Resource{
 	namespaced[corev1.Event](corev1.SchemeGroupVersion, "events"),
 	namespaced[corev1.ConfigMap](corev1.SchemeGroupVersion, "configmaps"),
 	namespaced[corev1.PersistentVolumeClaim](corev1.SchemeGroupVersion, "persistentvolumeclaims"),
-	namespaced[eventsv1.Event](eventsv1.SchemeGroupVersion, "events"),
 	namespaced[coordinationv1.Lease](coordinationv1.SchemeGroupVersion, "leases"),
 	namespaced[appsv1.DaemonSet](appsv1.SchemeGroupVersion, "daemonsets"),
 	namespaced[appsv1.Deployment](appsv1.SchemeGroupVersion, "deployments"),
