@@ -3,6 +3,8 @@ package scheduler
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"joiner.dev/joiner/scheduler/internal/unionfind"
 )
 
@@ -10,12 +12,9 @@ import (
 // by kube-scheduler's rules on the Nodes that exist, and leaves out the pods that only
 // kube-scheduler may bind.
 func Bindings(snapshot *Snapshot, nodeNames []string) BindRound {
-	named, wanted := map[string]bool{}, map[slotKey]bool{}
-	for _, name := range nodeNames {
-		named[name] = true
-	}
+	named, wanted := sets.New(nodeNames...), map[slotKey]bool{}
 	for _, node := range snapshot.Nodes {
-		if named[node.Name] {
+		if named.Has(node.Name) {
 			for key := range node.slots {
 				wanted[key] = true
 			}
@@ -32,7 +31,7 @@ func Bindings(snapshot *Snapshot, nodeNames []string) BindRound {
 	pending, _ := e.reserveNominated()
 	pending = slices.DeleteFunc(pending, func(p *pendingPod) bool { return !p.Bindable() || p.volumes != nil && p.volumes.unbound })
 	for key, hosts := range e.bySlot {
-		e.bySlot[key] = slices.DeleteFunc(hosts, func(h *host) bool { return !named[h.node.Name] })
+		e.bySlot[key] = slices.DeleteFunc(hosts, func(h *host) bool { return !named.Has(h.node.Name) })
 	}
 	e.placeInSlots(pending)
 	placements := e.placements(0)

@@ -293,9 +293,7 @@ func (n *Node) sumPods() {
 		if pod.IsDaemon() && len(pod.OwnerReferences) > 0 {
 			n.daemons = append(n.daemons, n.daemonPod(pod))
 		}
-		for _, claim := range pod.Claims {
-			n.claims = append(n.claims, types.NamespacedName{Namespace: pod.Namespace, Name: claim})
-		}
+		n.claims = append(n.claims, pod.claimKeys()...)
 	}
 	n.boundBits = make([]labelBits, len(n.bound))
 	for i, pods := range n.bound {

@@ -145,6 +145,15 @@ func (p *Pod) Replicas(prefix string, n int) []*Pod {
 
 func (p *Pod) namedClaims() []string { return p.Claims[:len(p.Claims)-len(p.Shape.ephemeral)] }
 
+// claimKeys returns the keys of the pod's claims in Snapshot.VolumeClaims.
+func (p *Pod) claimKeys() []types.NamespacedName {
+	keys := make([]types.NamespacedName, len(p.Claims))
+	for i, name := range p.Claims {
+		keys[i] = types.NamespacedName{Namespace: p.Namespace, Name: name}
+	}
+	return keys
+}
+
 func withEphemeral(named []string, pod *Pod) []string {
 	claims := slices.Clip(named)
 	for _, volume := range pod.Shape.ephemeral {

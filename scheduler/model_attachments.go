@@ -44,10 +44,7 @@ func volumeAttachment(pv *corev1.PersistentVolume) (attachment, bool) {
 
 // attachedTo lists the volumes of a node's pods, and those that are still attached without a pod.
 func (s *storageIndex) attachedTo(node *Node) []attachment {
-	var all []attachment
-	for _, key := range node.claims {
-		all = s.appendAttachment(all, key)
-	}
+	all := s.attachmentsOf(node.claims)
 	for _, lingering := range node.Attachments {
 		if pv := s.Volumes[ptr.Deref(lingering.Spec.Source.PersistentVolumeName, "")]; pv != nil {
 			if a, ok := volumeAttachment(pv); ok {
@@ -58,18 +55,13 @@ func (s *storageIndex) attachedTo(node *Node) []attachment {
 	return all
 }
 
-func (s *storageIndex) attachedBy(pod *Pod) []attachment {
-	var all []attachment
-	for _, name := range pod.Claims {
-		all = s.appendAttachment(all, types.NamespacedName{Namespace: pod.Namespace, Name: name})
-	}
-	return all
-}
-
-func (s *storageIndex) appendAttachment(all []attachment, key types.NamespacedName) []attachment {
-	if claim := s.VolumeClaims[key]; claim != nil {
-		if a, ok := s.attachment(key, claim); ok {
-			return append(all, a)
+// attachmentsOf lists the volumes of those claims that exist and count against a limit.
+func (s *storageIndex) attachmentsOf(claims []types.NamespacedName) (all []attachment) {
+	for _, key := range claims {
+		if claim := s.VolumeClaims[key]; claim != nil {
+			if a, ok := s.attachment(key, claim); ok {
+				all = append(all, a)
+			}
 		}
 	}
 	return all

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // engine is a model of the cluster in which placements can be tried and undone.
@@ -168,11 +166,9 @@ func (e *engine) addExisting(node *Node) {
 
 // expectDaemons keeps room on a new node for the DaemonSet pods that are not there yet.
 func (e *engine) expectDaemons(h *host) {
-	var taints []corev1.Taint
+	taints := h.view.taints
 	if h.node.Claim != nil {
 		taints = h.node.Claim.Spec.Taints
-	} else {
-		taints = h.view.taints
 	}
 	for _, d := range e.daemons {
 		shape := d.pod.Shape

@@ -211,7 +211,7 @@ func (e *engine) removeBound(h *host, pod *Pod) {
 		return
 	}
 	bound := h.node.Pods[i]
-	countedBy, attached := e.topology.countedBy(bound.meta, bound.Shape), e.storage.attachedBy(bound)
+	countedBy, attached := e.topology.countedBy(bound.meta, bound.Shape), e.storage.attachmentsOf(bound.claimKeys())
 	if e.snapshot.Surges(bound) {
 		// It runs on until its successor is Ready, so spread and anti-affinity still count it.
 		countedBy = slices.DeleteFunc(slices.Clone(countedBy), func(c *counter) bool { return c.role != forAffinity })

@@ -65,8 +65,7 @@ func (e *engine) findSharedVolumes() {
 			continue
 		}
 		for _, pod := range node.Pods {
-			for _, name := range pod.Claims {
-				claim := types.NamespacedName{Namespace: pod.Namespace, Name: name}
+			for _, claim := range pod.claimKeys() {
 				if wanted(claim) && !pod.Finished() && pod.DeletionTimestamp == nil {
 					use(claim, pod)
 					e.shared.mounts[node] = append(e.shared.mounts[node], mount{pod, claim})

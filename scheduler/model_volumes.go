@@ -48,8 +48,7 @@ type storageIndex struct {
 func (s *storageIndex) resolve(pod *Pod) (*volumeNeeds, string) {
 	v := &volumeNeeds{}
 	named := len(pod.namedClaims())
-	for i, name := range pod.Claims {
-		key := types.NamespacedName{Namespace: pod.Namespace, Name: name}
+	for i, key := range pod.claimKeys() {
 		claim := s.VolumeClaims[key]
 		if i >= named {
 			fresh := pod.Shape.ephemeral[i-named].claim()
@@ -57,11 +56,11 @@ func (s *storageIndex) resolve(pod *Pod) (*volumeNeeds, string) {
 			if claim == nil || pod.NodeName != "" && provisionsPerPod(s.class(fresh)) {
 				claim = fresh
 			} else if pod.UID != "" && !metav1.IsControlledBy(claim, pod) {
-				return nil, fmt.Sprintf("its ephemeral volume claim %s belongs to something else", name)
+				return nil, fmt.Sprintf("its ephemeral volume claim %s belongs to something else", key.Name)
 			}
 		}
 		if problem := s.addClaim(v, pod, key, claim); problem != "" {
-			return nil, fmt.Sprintf("its volume claim %s %s", name, problem)
+			return nil, fmt.Sprintf("its volume claim %s %s", key.Name, problem)
 		}
 	}
 	return v, ""
@@ -212,8 +211,8 @@ func (s *storageIndex) findUsers() {
 			continue
 		}
 		for _, pod := range node.Pods {
-			for _, name := range pod.Claims {
-				if key := (types.NamespacedName{Namespace: pod.Namespace, Name: name}); !pod.Finished() {
+			for _, key := range pod.claimKeys() {
+				if !pod.Finished() {
 					s.users[key] = append(s.users[key], pod.Name)
 				}
 			}

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -175,11 +176,7 @@ func requirementsOn(filters []nodeFilter, key string) []v1.Requirement {
 			}
 		}
 	}
-	var sorted []v1.Requirement
-	for _, id := range slices.Sorted(maps.Keys(found)) {
-		sorted = append(sorted, found[id])
-	}
-	return sorted
+	return slices.SortedFunc(maps.Values(found), func(a, b v1.Requirement) int { return cmp.Compare(describe(a), describe(b)) })
 }
 
 // labelValues lists the values worth trying for a custom label. Of values that meet the same pod requirements it keeps

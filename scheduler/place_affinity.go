@@ -2,8 +2,9 @@ package scheduler
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // affinityGroup is the pending pods, its followers, that one affinity term ties to the domain of the first pod that it
@@ -14,14 +15,14 @@ type affinityGroup struct {
 	// allRequests sums the requests of all followers, and oneOfEach those of one pod of each class.
 	allRequests, oneOfEach resourceVector
 	// domains are those in which every follower can get a node.
-	domains map[int32]bool
+	domains sets.Set[int32]
 }
 
 // leavesRoom reports whether followers could join a pod of the class on the host. The first pod that the term selects
 // must leave room for all of them, and a later one for one of each class.
 func (g *affinityGroup) leavesRoom(h *host, class *podClass) bool {
 	if !g.perNode {
-		return len(g.counts) > 0 || g.domains[g.domain(&h.location)]
+		return len(g.counts) > 0 || g.domains.Has(g.domain(&h.location))
 	}
 	need := g.oneOfEach
 	if len(g.counts) == 0 {
@@ -151,9 +152,8 @@ func (e *engine) narrowDomains(groups map[*counter]*affinityGroup) (changed bool
 }
 
 // restrictTo drops the other domains, unless that leaves none, and reports whether it dropped any.
-func (g *affinityGroup) restrictTo(domains map[int32]bool) bool {
-	shared := maps.Clone(g.domains)
-	maps.DeleteFunc(shared, func(domain int32, _ bool) bool { return !domains[domain] })
+func (g *affinityGroup) restrictTo(domains sets.Set[int32]) bool {
+	shared := g.domains.Intersection(domains)
 	if len(shared) == 0 || len(shared) == len(g.domains) {
 		return false
 	}
@@ -163,10 +163,10 @@ func (g *affinityGroup) restrictTo(domains map[int32]bool) bool {
 
 func (g *affinityGroup) addFollower(class *podClass, purchases []purchase) {
 	g.oneOfEach.add(&class.shape.requests, 1)
-	domains := map[int32]bool{}
+	domains := sets.New[int32]()
 	for _, candidate := range purchases {
-		if domain := g.domain(&candidate.location); len(g.followers) == 0 || g.domains[domain] {
-			domains[domain] = true
+		if domain := g.domain(&candidate.location); len(g.followers) == 0 || g.domains.Has(domain) {
+			domains.Insert(domain)
 		}
 	}
 	g.followers, g.domains = append(g.followers, class), domains

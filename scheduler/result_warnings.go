@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,10 +25,6 @@ func Unsatisfiable(pool Pool) string {
 		}
 	}
 	return newPoolCatalog(pool, nil).unsatisfiable()
-}
-
-func sortWarnings(warnings []Warning) {
-	slices.SortStableFunc(warnings, func(a, b Warning) int { return cmp.Compare(a.Pool.String(), b.Pool.String()) })
 }
 
 func (cat *poolCatalog) warnings() []Warning {

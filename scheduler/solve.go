@@ -1,18 +1,21 @@
 package scheduler
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Solve places the snapshot's pending pods, on the nodes that are there or on their way and on the
 // cheapest new ones that it finds.
 func Solve(snapshot *Snapshot, options Options) *Plan {
 	plan := solve(snapshot, options)
-	if options.IgnorePreferences || !plan.preferencesMayBlock(snapshot.Pending) {
-		return plan
+	if !options.IgnorePreferences && plan.preferencesMayBlock(snapshot.Pending) {
+		options.IgnorePreferences = true
+		if plain := solve(snapshot, options); plain.placesMoreThan(plan) {
+			plan = plain
+		}
 	}
-	options.IgnorePreferences = true
-	if plain := solve(snapshot, options); plain.placesMoreThan(plan) {
-		return plain
-	}
+	slices.SortStableFunc(plan.Warnings, func(a, b Warning) int { return cmp.Compare(a.Pool.String(), b.Pool.String()) })
 	return plan
 }
 
@@ -38,7 +41,6 @@ func solve(snapshot *Snapshot, options Options) *Plan {
 		for _, pool := range snapshot.Pools {
 			plan.Warnings = append(plan.Warnings, PoolWarnings(pool)...)
 		}
-		sortWarnings(plan.Warnings)
 		return plan
 	}
 	e := newEngine(snapshot, snapshot.Pending, options, true)
@@ -58,7 +60,6 @@ func solve(snapshot *Snapshot, options Options) *Plan {
 	for _, catalog := range e.catalogs {
 		plan.Warnings = append(plan.Warnings, catalog.warnings()...)
 	}
-	sortWarnings(plan.Warnings)
 	return plan
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Jobs that arrive one by one would each wait for a small machine of their own. As many are expected again as came in
@@ -56,19 +57,15 @@ func expectedJobs(snapshot *Snapshot, options Options, now time.Time) (expected 
 
 // drop takes some pods out of the plan, and the new nodes that were for them alone.
 func (p *Plan) drop(pods []*Pod) {
-	dropped := map[*Pod]bool{}
-	for _, pod := range pods {
-		dropped[pod] = true
-	}
-	without := func(pods []*Pod) []*Pod { return slices.DeleteFunc(pods, func(pod *Pod) bool { return dropped[pod] }) }
+	dropped := sets.New(pods...)
 	for _, node := range p.Nodes {
-		node.Pods = without(node.Pods)
+		node.Pods = slices.DeleteFunc(node.Pods, dropped.Has)
 	}
 	for i := range p.Existing {
-		p.Existing[i].Pods = without(p.Existing[i].Pods)
+		p.Existing[i].Pods = slices.DeleteFunc(p.Existing[i].Pods, dropped.Has)
 	}
 	p.Nodes = slices.DeleteFunc(p.Nodes, func(node *PlannedNode) bool { return len(node.Pods) == 0 })
 	p.Existing = slices.DeleteFunc(p.Existing, func(placement Placement) bool { return len(placement.Pods) == 0 })
-	p.Unschedulable = slices.DeleteFunc(p.Unschedulable, func(refusal Refusal) bool { return dropped[refusal.Pod] })
-	p.Order = without(p.Order)
+	p.Unschedulable = slices.DeleteFunc(p.Unschedulable, func(refusal Refusal) bool { return dropped.Has(refusal.Pod) })
+	p.Order = slices.DeleteFunc(p.Order, dropped.Has)
 }

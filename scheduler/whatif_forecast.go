@@ -207,12 +207,12 @@ func (f *Forecast) Keep(pod *Pod) {
 	}
 	// The fullest node is the one that other pods are least likely to be given. One that has had no room for a
 	// shape is not asked again.
-	for ; f.skipped[pod.Shape] < len(f.open); f.skipped[pod.Shape]++ {
-		if f.hasSpareRoom(f.open[len(f.open)-1-f.skipped[pod.Shape]], p) {
-			break
-		}
+	open := f.open[:len(f.open)-f.skipped[pod.Shape]]
+	for len(open) > 0 && !f.hasSpareRoom(open[len(open)-1], p) {
+		open = open[:len(open)-1]
 	}
-	for _, h := range slices.Backward(f.open[:len(f.open)-f.skipped[pod.Shape]]) {
+	f.skipped[pod.Shape] = len(f.open) - len(open)
+	for _, h := range slices.Backward(open) {
 		if keep(h) {
 			return
 		}

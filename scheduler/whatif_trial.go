@@ -168,20 +168,12 @@ func (t *Trial) hostsOf(nodes []*Node) []*host {
 	return hosts
 }
 
-func (t *Trial) close(hosts []*host) {
-	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return h.closed })
-	t.e.change(func(delta int32) {
-		for _, h := range hosts {
-			h.closed = delta > 0
-		}
-	})
-}
-
 // vacate closes nodes and takes their pods off.
 func (t *Trial) vacate(nodes []*Node) (pods []*pendingPod) {
-	hosts := t.hostsOf(nodes)
-	t.close(hosts)
-	for _, h := range hosts {
+	for _, h := range t.hostsOf(nodes) {
+		if !h.closed {
+			t.e.change(func(delta int32) { h.closed = delta > 0 })
+		}
 		for _, p := range t.movable[h] {
 			t.e.removeBound(h, p.Pod)
 			pods = append(pods, p)
@@ -240,12 +232,11 @@ func (t *Trial) simulate(q Question) Answer {
 
 // outcome sums up a question whose pods all have their places.
 func (t *Trial) outcome(q Question) Answer {
-	answer := Answer{Bought: map[api.Ref]int{}}
+	answer := Answer{Price: priceOf(t.e.planned()), Bought: map[api.Ref]int{}}
 	for _, h := range t.hostsOf(q.Leaving) {
 		answer.EndsOnOneNode = answer.EndsOnOneNode || t.endsOnOneNode(t.movable[h])
 	}
 	for _, h := range t.e.planned() {
-		answer.Price += h.offer.Price
 		answer.Bought[h.group.Spec.Ref]++
 	}
 	return answer

@@ -93,12 +93,8 @@ func (m *model) merge(patterns []*pattern) []*pattern {
 
 // combine returns one pattern with the contents of two, if there is one.
 func (m *model) combine(a, b *pattern) *pattern {
-	need := make([]float64, m.dims)
-	for _, parts := range [][]part{a.parts, b.parts} {
-		for _, p := range parts {
-			addTo(need, m.classes[p.class].size, float64(p.count))
-		}
-	}
+	need := m.sizeOf(a.parts)
+	addTo(need, m.sizeOf(b.parts), 1)
 	if !slices.ContainsFunc(m.bins, func(b *bin) bool { return covers(b.Room, need) }) {
 		return nil
 	}

@@ -63,12 +63,17 @@ func (m *model) trim(p *pattern, demand []int) *pattern {
 	return m.cheapest(parts)
 }
 
+func (m *model) sizeOf(parts []part) []float64 {
+	size := make([]float64, m.dims)
+	for _, p := range parts {
+		addTo(size, m.classes[p.class].size, float64(p.count))
+	}
+	return size
+}
+
 // cheapest puts parts in the cheapest bin that holds them and is in their bin sets. It returns nil if there is none.
 func (m *model) cheapest(parts []part) *pattern {
-	need := make([]float64, m.dims)
-	for _, p := range parts {
-		addTo(need, m.classes[p.class].size, float64(p.count))
-	}
+	need := m.sizeOf(parts)
 	for _, b := range m.bins {
 		m.work++
 		if covers(b.Room, need) && !slices.ContainsFunc(parts, func(p part) bool { return !b.inSet[m.classes[p.class].binSet] }) {
