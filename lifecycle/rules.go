@@ -63,10 +63,7 @@ func cordon(f *Facts) Changes {
 
 // strayTaint lifts a disruption taint that no move stands behind, as Karpenter may leave one.
 func strayTaint(f *Facts) Changes {
-	if f.Node == nil {
-		return Changes{}
-	}
-	if _, moving := api.Stored[api.Move](f.Node.Annotations, api.AnnotationMove); moving || !HasTaint(f.Node, api.TaintDisrupted) {
+	if _, moving := MoveOf(f.NodeInput); moving || !HasTaint(f.Node, api.TaintDisrupted) {
 		return Changes{}
 	}
 	return Changes{RemoveTaints: []string{api.TaintDisrupted}, Node: Edit{DropAnnotations: []string{api.AnnotationMove}}}

@@ -33,7 +33,7 @@ func (s *survey) consolidate() {
 	if len(movable) == 0 {
 		return
 	}
-	trial := s.trialOn(s.without(nil), movable)
+	trial := scheduler.NewTrial(s.without(nil), movable, s.Planner)
 	for _, pool := range pools {
 		for _, m := range pool.members {
 			if !m.leaving && lifecycle.InService(m.node.NodeInput) {
@@ -74,7 +74,7 @@ func (s *survey) candidates(pool *pool) (found group) {
 		}
 		why, until := s.spared(m)
 		if s.decision.Recheck = lifecycle.Sooner(s.decision.Recheck, until); why == "" {
-			found = append(found, s.weigh(m))
+			found = append(found, s.priceRemoval(m))
 		}
 	}
 	if len(found) > 0 && pool.rates.lasts < longestSaving {
@@ -129,17 +129,12 @@ func protectedUntil(m *member, now time.Time) time.Time {
 	return until
 }
 
-func (s *survey) trialOn(snapshot *scheduler.Snapshot, movable []*scheduler.Pod) *scheduler.Trial {
-	return scheduler.NewTrial(snapshot, movable, s.Planner)
-}
-
 // proposeAlone plans the consolidation of some nodes on a trial of its own.
-func (s *survey) proposeAlone(leaving ...*member) (proposal Proposal, account string, pays bool) {
-	var g group
+func (s *survey) proposeAlone(leaving group) (proposal Proposal, account string, pays bool) {
 	for _, m := range leaving {
-		g = append(g, s.weigh(m))
+		s.priceRemoval(m)
 	}
-	return propose(s.trialOn(s.without(leaving), g.pods()), g)
+	return propose(scheduler.NewTrial(s.without(leaving), leaving.pods(), s.Planner), leaving)
 }
 
 // propose plans the consolidation of some nodes. The account gives its sum, or says why it cannot be made.
@@ -170,8 +165,8 @@ func propose(trial *scheduler.Trial, g group) (proposal Proposal, account string
 	return Proposal{}, account, false
 }
 
-// group is some candidates of one pool.
-type group []*candidate
+// group is some nodes of one pool.
+type group []*member
 
 func (g group) nodes() []*scheduler.Node {
 	nodes := make([]*scheduler.Node, len(g))
@@ -188,16 +183,10 @@ func (g group) pods() (pods []*scheduler.Pod) {
 	return pods
 }
 
-// leavesFloor reports whether the pool has its fewest nodes once the group is replaced.
+// leavesFloor reports whether the pool still has its minimum number of nodes once the group is replaced.
 func (g group) leavesFloor(answer scheduler.Answer) bool {
 	pool := g[0].pool
-	left := len(pool.members) - pool.leaving + answer.Bought[pool.Ref]
-	for _, c := range g {
-		if !c.leaving {
-			left--
-		}
-	}
-	return left >= lifecycle.Floor(pool.Pool)
+	return pool.staying(g)+answer.Bought[pool.Ref] >= lifecycle.Floor(pool.Pool)
 }
 
 // worthGathering holds a move to the bargain of a plan, which pays a premium to keep workloads off a single node.

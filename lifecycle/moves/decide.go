@@ -113,7 +113,7 @@ func (s *survey) decide(pool *pool, cause api.Cause) {
 	if onlyOverdue {
 		room = 1
 	}
-	var free []*member
+	var free group
 	for _, m := range due {
 		switch blocker := cmp.Or(Blocker(m.facts, cause, s.budgets), s.awaitsSuccessor(m)); {
 		case blocker != "":
@@ -132,7 +132,7 @@ func (s *survey) decide(pool *pool, cause api.Cause) {
 	}
 	if cause == api.Empty {
 		for ; len(free) > 0 && room > 0; free, room = free[1:], room-1 {
-			s.start(Proposal{Cause: cause, Nodes: nodesOf(free[:1]), Price: s.Price(free[0].node), Saving: s.Price(free[0].node)})
+			s.start(Proposal{Cause: cause, Nodes: free[:1].nodes(), Price: s.Price(free[0].node), Saving: s.Price(free[0].node)})
 		}
 		free = slices.DeleteFunc(free, func(m *member) bool {
 			m.due = cmp.Or(lifecycle.DueIfKept(m.facts), cause)
@@ -148,7 +148,7 @@ func (s *survey) decide(pool *pool, cause api.Cause) {
 
 // replace moves as many nodes together as there is room for, which packs best, or else one by one.
 // It returns those that it did not get to.
-func (s *survey) replace(cause api.Cause, free []*member, room int) []*member {
+func (s *survey) replace(cause api.Cause, free group, room int) group {
 	if together := min(room, len(free), maxMoveNodes); together > 1 {
 		if proposal, problem := s.plan(cause, free[:together]); problem == "" {
 			s.start(proposal)

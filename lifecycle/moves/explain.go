@@ -48,7 +48,7 @@ func (s *survey) paybackOf(proposal Proposal) string {
 	}
 	var g group
 	for _, node := range proposal.Nodes {
-		g = append(g, s.weigh(s.members[node]))
+		g = append(g, s.priceRemoval(s.members[node]))
 	}
 	return ": " + g.payback().describe(proposal.Price-proposal.Saving)
 }
@@ -84,7 +84,7 @@ func (s *survey) whyKept(m *member) string {
 	if why, _ := s.spared(m); why != "" {
 		return why
 	}
-	_, account, pays := s.proposeAlone(m)
+	_, account, pays := s.proposeAlone(group{m})
 	if !pays {
 		return account
 	}

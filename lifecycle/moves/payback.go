@@ -63,26 +63,19 @@ func (s *survey) ratesOf(p *pool) *rates {
 	return p.rates
 }
 
-// candidate is a node that consolidation may remove.
-type candidate struct {
-	*member
-	pods []*scheduler.Pod
-	// price is in USD per hour, and evictions is what evicting its pods costs in USD.
-	price, evictions float64
-}
-
-func (s *survey) weigh(m *member) *candidate {
-	c := &candidate{member: m, pods: lifecycle.Successors(m.node.Pods), price: s.Price(m.node)}
+// priceRemoval works out what consolidation needs to know of a node: its pods, its price and the cost of evicting them.
+func (s *survey) priceRemoval(m *member) *member {
+	m.pods, m.price, m.evictions = lifecycle.Successors(m.node.Pods), s.Price(m.node), 0
 	each := s.ratesOf(m.pool).eviction
-	for _, pod := range c.pods {
+	for _, pod := range m.pods {
 		price := each * weight(pod)
 		workload, degraded := s.Snapshot.Workloads[pod.Workload()], s.degraded(pod)
 		if last := workload != nil && (workload.Replicas == 1 || degraded != nil && degraded.Ready == 1); pod.Ready && last && !s.Snapshot.CanSurge(pod) {
 			price *= outageFactor
 		}
-		c.evictions += price
+		m.evictions += price
 	}
-	return c
+	return m
 }
 
 // weight is 1 for an ordinary pod. A priority or deletion cost of 1,000 adds 1, of a million 2, and

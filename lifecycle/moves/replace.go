@@ -16,7 +16,7 @@ import (
 // the move must be called off, or "".
 func Confirm(situation Situation, move api.Move) (Proposal, string) {
 	s := newSurvey(situation)
-	var leaving []*member
+	var leaving group
 	for _, node := range s.Snapshot.Nodes {
 		if !slices.Contains(move.Nodes, node.Name) || node.Node == nil || lifecycle.Deleting(node.NodeInput) {
 			continue
@@ -33,7 +33,7 @@ func Confirm(situation Situation, move api.Move) (Proposal, string) {
 	if move.Cause != api.Underutilized || len(leaving) == 0 {
 		return s.plan(move.Cause, leaving)
 	}
-	proposal, account, pays := s.proposeAlone(leaving...)
+	proposal, account, pays := s.proposeAlone(leaving)
 	if !pays {
 		return Proposal{}, account
 	}
@@ -62,8 +62,8 @@ func Lapsed(facts *lifecycle.Facts, cause api.Cause) string {
 }
 
 // plan finds places for the pods of some nodes. It returns why there are none, or "".
-func (s *survey) plan(cause api.Cause, leaving []*member) (Proposal, string) {
-	proposal := Proposal{Cause: cause, Nodes: nodesOf(leaving)}
+func (s *survey) plan(cause api.Cause, leaving group) (Proposal, string) {
+	proposal := Proposal{Cause: cause, Nodes: leaving.nodes()}
 	for _, m := range leaving {
 		proposal.Price += s.Price(m.node)
 		proposal.Pods = append(proposal.Pods, lifecycle.Successors(m.node.Pods)...)
@@ -88,7 +88,7 @@ func (s *survey) plan(cause api.Cause, leaving []*member) (Proposal, string) {
 
 // mayGoFirst reports whether some nodes could be replaced once they are gone, as at a limit, and need not wait
 // for more. So it is with nodes that serve nobody, and with one overdue node while all else in its pool is up.
-func (s *survey) mayGoFirst(cause api.Cause, without *scheduler.Snapshot, leaving []*member, pods []*scheduler.Pod) bool {
+func (s *survey) mayGoFirst(cause api.Cause, without *scheduler.Snapshot, leaving group, pods []*scheduler.Pod) bool {
 	first, pool := leaving[0], leaving[0].pool
 	dead := cause == api.Unhealthy && !slices.ContainsFunc(leaving, func(m *member) bool { return lifecycle.IsReady(m.node.Node) })
 	overdue := cause == api.Expired && len(leaving) == 1 && first.facts.Overdue() && len(s.awaitedFrom(pool)) == 0 &&
@@ -106,13 +106,13 @@ func (s *survey) mayGoFirst(cause api.Cause, without *scheduler.Snapshot, leavin
 
 // replacements plans for the pods of nodes that have to go, and for their pool's fewest nodes. If asked to
 // rehearse, it allows for kube-scheduler where it can. Otherwise it settles for any valid plan.
-func (s *survey) replacements(without *scheduler.Snapshot, leaving []*member, pods []*scheduler.Pod, rehearse bool) (planned []*scheduler.PlannedNode, problem string) {
+func (s *survey) replacements(without *scheduler.Snapshot, leaving group, pods []*scheduler.Pod, rehearse bool) (planned []*scheduler.PlannedNode, problem string) {
 	pool := leaving[0].pool
 	// A static pool's pods have no say in what it launches.
 	placed := pool.Replicas != nil || len(pods) == 0
 	var rehearsed scheduler.Answer
 	if !placed && rehearse {
-		rehearsed, planned, placed = s.trialOn(without, pods).Plan(scheduler.Question{Leaving: nodesOf(leaving)}, math.Inf(1))
+		rehearsed, planned, placed = scheduler.NewTrial(without, pods, s.Planner).Plan(scheduler.Question{Leaving: leaving.nodes()}, math.Inf(1))
 	}
 	if !placed {
 		if planned, problem = s.anyPlan(without, pods); problem != "" {
@@ -143,11 +143,12 @@ func (s *survey) anyPlan(without *scheduler.Snapshot, pods []*scheduler.Pod) ([]
 	return plan.Nodes, ""
 }
 
-func (p *pool) staying(leaving []*member) int {
-	staying := 0
-	for _, m := range p.members {
-		if !m.leaving && !slices.Contains(leaving, m) {
-			staying++
+// staying counts the nodes that the pool has left once some more of them go.
+func (p *pool) staying(leaving group) int {
+	staying := len(p.members) - p.leaving
+	for _, m := range leaving {
+		if !m.leaving && m.pool == p {
+			staying--
 		}
 	}
 	return staying
@@ -155,7 +156,7 @@ func (p *pool) staying(leaving []*member) int {
 
 // without returns the cluster as it will be when some more nodes are leaving. Its Pending has the other
 // pods that count on room in it: those of other moves, and waiting pods that have a place.
-func (s *survey) without(leaving []*member) *scheduler.Snapshot {
+func (s *survey) without(leaving group) *scheduler.Snapshot {
 	trial := *s.Snapshot
 	trial.Pending = slices.Clone(s.placedPods())
 	trial.Nodes = make([]*scheduler.Node, 0, len(s.Snapshot.Nodes))

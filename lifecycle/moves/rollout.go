@@ -148,7 +148,7 @@ func stoppedBy(w *lifecycle.Availability) string {
 
 // orderRollout brings to the front the nodes that should go next: those whose replacement may mend a pod, and
 // then those whose pods wait least for their workloads' budgets, given the nodes that are leaving.
-func (s *survey) orderRollout(free []*member, room int) {
+func (s *survey) orderRollout(free group, room int) {
 	// Only so many are compared for each place.
 	const lookAhead = 200
 	if room <= 0 || len(free) < 2 {

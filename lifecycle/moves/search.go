@@ -48,21 +48,21 @@ func (s *search) run() (Proposal, bool) {
 }
 
 // ranked returns the candidates that would gain something if their pods cost what an estimate says, the best first.
-func (s *search) ranked(estimate func(*candidate) float64) group {
-	gains := map[*candidate]float64{}
+func (s *search) ranked(estimate func(*member) float64) group {
+	gains := map[*member]float64{}
 	for _, c := range s.candidates {
 		// Per unit of price, or large nodes would always come before wasteful ones.
 		gains[c] = group{c}.payback().gain(estimate(c)) / c.price
 	}
-	ranked := slices.DeleteFunc(slices.Clone(s.candidates), func(c *candidate) bool { return gains[c] <= 0 })
-	slices.SortStableFunc(ranked, func(a, b *candidate) int { return cmp.Compare(gains[b], gains[a]) })
+	ranked := slices.DeleteFunc(slices.Clone(s.candidates), func(c *member) bool { return gains[c] <= 0 })
+	slices.SortStableFunc(ranked, func(a, b *member) int { return cmp.Compare(gains[b], gains[a]) })
 	return ranked
 }
 
 // tryDeletions looks for nodes whose pods fit on the others, and takes as many of them together as it can.
 func (s *search) tryDeletions() {
-	ranked := s.ranked(func(*candidate) float64 { return 0 })
-	slices.SortStableFunc(ranked, func(a, b *candidate) int { return cmp.Compare(a.appraisal.Packed/a.price, b.appraisal.Packed/b.price) })
+	ranked := s.ranked(func(*member) float64 { return 0 })
+	slices.SortStableFunc(ranked, func(a, b *member) int { return cmp.Compare(a.appraisal.Packed/a.price, b.appraisal.Packed/b.price) })
 	var together group
 	for _, c := range ranked[:min(len(ranked), deletionTries)] {
 		if !s.try(group{c}, true) {
@@ -76,8 +76,8 @@ func (s *search) tryDeletions() {
 
 // tryReplacements tries the nodes that could be smaller, and the most wasteful ones, alone and in growing groups.
 func (s *search) tryReplacements() {
-	oversized := s.ranked(func(c *candidate) float64 { return c.appraisal.Alone })
-	wasteful := s.ranked(func(c *candidate) float64 { return c.appraisal.Packed * boughtShare })
+	oversized := s.ranked(func(c *member) float64 { return c.appraisal.Alone })
+	wasteful := s.ranked(func(c *member) float64 { return c.appraisal.Packed * boughtShare })
 	var tried group
 	for _, c := range slices.Concat(oversized[:min(len(oversized), replacementTries)], wasteful[:min(len(wasteful), replacementTries)]) {
 		if !slices.Contains(tried, c) {
@@ -87,8 +87,8 @@ func (s *search) tryReplacements() {
 	}
 	s.tryGroups(wasteful)
 	// Nodes of one zone pack best, as pods that spread over zones stay in theirs.
-	zone := func(c *candidate) string { return c.node.Labels()[corev1.LabelTopologyZone] }
-	if local := slices.DeleteFunc(slices.Clone(wasteful), func(c *candidate) bool { return zone(c) != zone(wasteful[0]) }); len(local) < len(wasteful) {
+	zone := func(c *member) string { return c.node.Labels()[corev1.LabelTopologyZone] }
+	if local := slices.DeleteFunc(slices.Clone(wasteful), func(c *member) bool { return zone(c) != zone(wasteful[0]) }); len(local) < len(wasteful) {
 		s.tryGroups(local)
 	}
 }

@@ -41,7 +41,7 @@ func (s *survey) steer(p *pool) {
 		}
 		return share
 	}
-	var nodes []*member
+	var nodes group
 	zone := func(m *member) string { return m.node.Labels()[corev1.LabelTopologyZone] }
 	// room is what each zone's other nodes can still be asked to take, in USD per hour.
 	room := map[string]float64{}

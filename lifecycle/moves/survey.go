@@ -31,7 +31,7 @@ type survey struct {
 
 type pool struct {
 	*api.Pool
-	members []*member
+	members group
 	// joined counts those that have a Node, of which budgets take their share. A move's replacements are
 	// left out, or each move would make room for the next.
 	joined int
@@ -59,6 +59,9 @@ type member struct {
 	mends []scheduler.WorkloadKey
 	// appraisal is known once consolidation has looked at the node.
 	appraisal scheduler.CostEstimate
+	// priceRemoval sets these. price is in USD per hour, and evictions is what evicting the pods costs in USD.
+	pods             []*scheduler.Pod
+	price, evictions float64
 }
 
 func newSurvey(situation Situation) *survey {
@@ -134,8 +137,8 @@ func (p *pool) spare() int {
 
 // dueFor returns the nodes that should go for a cause, the first to go first. For a static pool's
 // surplus that is all which could.
-func (p *pool) dueFor(cause api.Cause) []*member {
-	var due []*member
+func (p *pool) dueFor(cause api.Cause) group {
+	var due group
 	if cause != api.Surplus {
 		for _, m := range p.members {
 			if m.due == cause && !m.leaving {
@@ -175,12 +178,4 @@ func (s *survey) start(proposal Proposal) {
 	for _, node := range proposal.Nodes {
 		s.members[node].leave(proposal.Cause)
 	}
-}
-
-func nodesOf(members []*member) []*scheduler.Node {
-	nodes := make([]*scheduler.Node, len(members))
-	for i, m := range members {
-		nodes[i] = m.node
-	}
-	return nodes
 }
