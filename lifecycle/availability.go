@@ -14,7 +14,7 @@ import (
 // successorWait is how long a controller whose replica count is not known gets to make a successor.
 const successorWait = 5 * time.Minute
 
-// Availability is how one workload's replicas stand. Released pods are not replicas.
+// Availability counts one workload's replicas by readiness. Released pods are not replicas.
 type Availability struct {
 	Key scheduler.WorkloadKey
 	// Replicas is how many pods it should have, and Missing how many of those do not exist.
@@ -22,7 +22,7 @@ type Availability struct {
 	// Ready is at most Replicas, as the controller is about to delete any more.
 	Ready   int
 	Unready []*scheduler.Pod
-	// Eviction is what Joiner has taken from it. Awaited is how many Ready pods it still lacks for that,
+	// Eviction records the pods that Joiner has evicted. Awaited is how many Ready pods it still lacks for that,
 	// and Successors are those of Unready that were made since.
 	Eviction   api.Eviction
 	Awaited    int
@@ -86,7 +86,7 @@ func Availabilities(snapshot *scheduler.Snapshot, pods []*scheduler.Pod, evictio
 		}
 	}
 	for key, a := range all {
-		a.conclude(snapshot.Workloads[key], now)
+		a.finish(snapshot.Workloads[key], now)
 	}
 	return all
 }
@@ -117,7 +117,7 @@ func (a *Availability) add(pod *scheduler.Pod, ready bool) {
 	}
 }
 
-func (a *Availability) conclude(workload *scheduler.Workload, now time.Time) {
+func (a *Availability) finish(workload *scheduler.Workload, now time.Time) {
 	if workload != nil {
 		a.Replicas, a.Missing, a.ordered = workload.Replicas, max(0, workload.Replicas-a.live), workload.Ordered
 	} else {

@@ -76,7 +76,7 @@ func (c *Changes) merge(other Changes) {
 }
 
 func (e *Edit) merge(other Edit) {
-	e.Labels, e.Annotations = united(e.Labels, other.Labels), united(e.Annotations, other.Annotations)
+	e.Labels, e.Annotations = mergedMaps(e.Labels, other.Labels), mergedMaps(e.Annotations, other.Annotations)
 	e.DropAnnotations = slices.Sorted(slices.Values(append(e.DropAnnotations, other.DropAnnotations...)))
 	e.AddFinalizer = e.AddFinalizer || other.AddFinalizer
 }
@@ -87,8 +87,8 @@ func sortedBy[T any](a, b []T, key func(T) string) []T {
 	return all
 }
 
-// united returns a with b laid over it, and changes neither.
-func united(a, b map[string]string) map[string]string {
+// mergedMaps returns a with b laid over it, and changes neither.
+func mergedMaps(a, b map[string]string) map[string]string {
 	if len(b) == 0 {
 		return a
 	}
@@ -107,7 +107,7 @@ func Sooner(a, b time.Time) time.Time {
 }
 
 func (e *Edit) apply(meta *metav1.ObjectMeta) {
-	meta.Labels, meta.Annotations = united(meta.Labels, e.Labels), united(meta.Annotations, e.Annotations)
+	meta.Labels, meta.Annotations = mergedMaps(meta.Labels, e.Labels), mergedMaps(meta.Annotations, e.Annotations)
 	if len(e.DropAnnotations) > 0 {
 		meta.Annotations = maps.Clone(meta.Annotations)
 		maps.DeleteFunc(meta.Annotations, func(key, _ string) bool { return slices.Contains(e.DropAnnotations, key) })
@@ -154,6 +154,6 @@ func NoSchedule(key string) corev1.Taint {
 	return corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule}
 }
 
-func holds(conditionType string) v1.Condition {
+func trueCondition(conditionType string) v1.Condition {
 	return v1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: conditionType}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // Demand returns the pods to buy nodes for, given a snapshot whose Pending holds all that have no node:
-// those that a scheduler gave up on, their twins that it has yet to try, and those on nodes that are
+// those that a scheduler gave up on, equal pods that it has yet to try, and those on nodes that are
 // being drained. Pods for which it has chosen a node are among them, so that they keep their room there.
 func Demand(snapshot *scheduler.Snapshot, ours func(scheduler.NodeInput) bool) []*scheduler.Pod {
 	refused := sync.OnceValue(func() map[string]bool {
@@ -56,8 +56,8 @@ func Floor(p *api.Pool) int {
 	return p.Settings.MinNodes
 }
 
-// TopUp returns the empty nodes that bring a pool's up by count, given that others are planned
-// already and count against its limits.
+// TopUp returns the empty nodes that add count nodes to a pool. The nodes that are planned
+// already count against its limits.
 func TopUp(snapshot *scheduler.Snapshot, planned []*scheduler.PlannedNode, pool api.Ref, count int, options scheduler.Options) []*scheduler.PlannedNode {
 	if count <= 0 {
 		return nil

@@ -25,13 +25,13 @@ const (
 // drift keeps the claim's Drifted condition true for as long as the node is not what its pool
 // would launch.
 func drift(f *Facts) Changes {
-	if f.Claim == nil || f.Template == nil || !f.governed() || !f.Claim.Is(v1.Initialized) || f.Node == nil {
+	if f.Claim == nil || f.Template == nil || !f.hasValidPool() || !f.Claim.Is(v1.Initialized) || f.Node == nil {
 		return Changes{}
 	}
 	current := v1.FindCondition(f.Claim.Status.Conditions, v1.ConditionDrifted)
 	var changes Changes
 	if f.Template.Unsatisfiable != "" {
-		// That is most likely a slip, and every replacement would come from another pool.
+		// That is most likely a mistake, and every replacement would come from another pool.
 		if current != nil {
 			changes.DropConditions = []string{v1.ConditionDrifted}
 		}
@@ -93,7 +93,7 @@ func (f *Facts) Outdated() *Warning {
 
 // comparable reports whether there is a claim, and a template that could be launched in its place.
 func (f *Facts) comparable() bool {
-	return f.Claim != nil && f.Template != nil && f.Template.Unsatisfiable == "" && f.governed()
+	return f.Claim != nil && f.Template != nil && f.Template.Unsatisfiable == "" && f.hasValidPool()
 }
 
 func (f *Facts) storedHash() api.StoredHash {
@@ -160,7 +160,7 @@ func (f *Facts) daemonDrift() *Warning {
 	var used corev1.ResourceList
 	var unfit []string
 	for _, set := range f.Cluster.DaemonSets {
-		if !f.lacks(set) || !f.plansFor(set) || f.shutsOut(set) {
+		if !f.missesPodOf(set) || !f.replacementReservesFor(set) || f.otherTaintBlocks(set) {
 			continue
 		}
 		if used == nil {
@@ -180,21 +180,21 @@ func (f *Facts) daemonDrift() *Warning {
 	return &Warning{reasonDaemonSet, fmt.Sprintf("the DaemonSet %s has no room on the node", slices.Min(unfit))}
 }
 
-// plansFor reports whether a replacement would keep room for a DaemonSet. It would not for one that
+// replacementReservesFor reports whether a replacement would keep room for a DaemonSet. It would not for one that
 // follows a label which an agent adds later, and each replacement would then drift in its turn.
-func (f *Facts) plansFor(set *scheduler.DaemonSet) bool {
-	foreseen := maps.Clone(f.Node.Labels)
-	maps.DeleteFunc(foreseen, func(key, _ string) bool {
+func (f *Facts) replacementReservesFor(set *scheduler.DaemonSet) bool {
+	predictable := maps.Clone(f.Node.Labels)
+	maps.DeleteFunc(predictable, func(key, _ string) bool {
 		_, ordered := f.Claim.Labels[key]
 		_, declared := f.Pool.Labels[key]
 		return !ordered && !declared && !api.IsCloudLabel(key) &&
 			!slices.ContainsFunc(f.Pool.Requirements, func(r v1.Requirement) bool { return r.Key == key })
 	})
-	return set.Matches(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: foreseen}})
+	return set.Matches(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: predictable}})
 }
 
-// shutsOut reports whether someone else's taint keeps a DaemonSet away, whatever room there is.
-func (f *Facts) shutsOut(set *scheduler.DaemonSet) bool {
+// otherTaintBlocks reports whether someone else's taint keeps a DaemonSet away, whatever room there is.
+func (f *Facts) otherTaintBlocks(set *scheduler.DaemonSet) bool {
 	ours := []string{api.TaintNotReady, api.TaintDisrupted, api.TaintQueued}
 	return slices.ContainsFunc(f.Node.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Effect != corev1.TaintEffectPreferNoSchedule && !slices.Contains(ours, t.Key) && !set.Tolerates(t)

@@ -24,7 +24,7 @@ func undrifted() *Facts {
 	}
 	claim := claimOf(p, "node", time.Time{})
 	claim.Annotations[api.AnnotationTemplateHash] = p.TemplateHash().String()
-	claim.Status.ImageID, claim.Status.Conditions = "ami-1", []v1.Condition{holds(v1.Initialized)}
+	claim.Status.ImageID, claim.Status.Conditions = "ami-1", []v1.Condition{trueCondition(v1.Initialized)}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelTopologyZone: "a"}}}
 	return &Facts{
 		NodeInput: scheduler.NodeInput{Node: node, Claim: claim}, Pool: p, Cluster: &scheduler.Snapshot{},

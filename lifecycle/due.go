@@ -17,7 +17,7 @@ func emptiness(f *Facts) Changes {
 	}
 	occupied, recheck := Occupied(f.Pods, f.Now)
 	if occupied || f.Awaited || !IsReady(f.Node) || f.Claim != nil && !InService(f.NodeInput) || Replacing(f.Claim) ||
-		!f.governed() || f.Pool.EmptyAfter == nil || f.Pool.Replicas != nil {
+		!f.hasValidPool() || f.Pool.EmptyAfter == nil || f.Pool.Replicas != nil {
 		if _, stamped := f.Node.Annotations[api.AnnotationEmptySince]; !stamped {
 			return Changes{Next: recheck}
 		}
@@ -50,7 +50,7 @@ func (f *Facts) dueAt(at time.Time, cause api.Cause) Changes {
 
 // Expires returns when the node's TTL ends, and whether it has one. A Node written by hand may have no age.
 func (f *Facts) Expires() (time.Time, bool) {
-	if !f.governed() || Born(f.NodeInput).IsZero() {
+	if !f.hasValidPool() || Born(f.NodeInput).IsZero() {
 		return time.Time{}, false
 	}
 	ttl := f.Pool.ExpireAfter
@@ -96,7 +96,7 @@ func UnhealthySince(node *corev1.Node) (since time.Time, unhealthy bool) {
 
 // repair makes a node due that has served and then stayed unhealthy.
 func repair(f *Facts) Changes {
-	if f.RepairAfter == 0 || f.Node == nil || !f.governed() || !f.servedBefore() {
+	if f.RepairAfter == 0 || f.Node == nil || !f.hasValidPool() || !f.servedBefore() {
 		return Changes{}
 	}
 	since, unhealthy := UnhealthySince(f.Node)
@@ -111,7 +111,7 @@ func repair(f *Facts) Changes {
 }
 
 func driftDue(f *Facts) Changes {
-	if f.Claim != nil && f.Claim.Is(v1.ConditionDrifted) && f.governed() {
+	if f.Claim != nil && f.Claim.Is(v1.ConditionDrifted) && f.hasValidPool() {
 		return Changes{Due: api.Drifted}
 	}
 	return Changes{}

@@ -186,13 +186,13 @@ func readyCondition(node *corev1.Node) *corev1.NodeCondition {
 	return nil
 }
 
-// InService reports whether the node has a Node that is through its start.
+// InService reports whether the node has a Node that has finished starting.
 func InService(node scheduler.NodeInput) bool {
 	return node.Node != nil && (node.Claim == nil || node.Claim.Is(v1.Initialized)) && !HasTaint(node.Node, api.TaintNotReady)
 }
 
-// governed reports whether a valid pool has a say over the node.
-func (f *Facts) governed() bool { return f.Pool != nil && f.Pool.Problem == "" }
+// hasValidPool reports whether a valid pool owns the node.
+func (f *Facts) hasValidPool() bool { return f.Pool != nil && f.Pool.Problem == "" }
 
 // since returns when a condition of the claim became true, or now if that is still to be written.
 func (f *Facts) since(condition string) time.Time {

@@ -32,7 +32,7 @@ func liveness(f *Facts) Changes {
 
 // neverInitialized makes a node due that did not come up in time and yet runs pods, as one of Karpenter's may.
 func neverInitialized(f *Facts) Changes {
-	if f.Node == nil || !f.governed() || f.servedBefore() || !f.runsWorkloads() {
+	if f.Node == nil || !f.hasValidPool() || f.servedBefore() || !f.runsWorkloads() {
 		return Changes{}
 	}
 	failed := f.failedStart()
@@ -54,7 +54,7 @@ func (f *Facts) failedStart() Changes {
 	if f.started().IsZero() {
 		return Changes{} // A manifest written by hand has no age.
 	}
-	if f.servedBefore() || f.Claim == nil && IsReady(f.Node) || f.Claim != nil && f.Node != nil && f.obstacle() == nil {
+	if f.servedBefore() || f.Claim == nil && IsReady(f.Node) || f.Claim != nil && f.Node != nil && f.initBlocker() == nil {
 		return Changes{}
 	}
 	timeout, failure := f.joinTimeout(), Warning{"NeverJoined", "the machine did not join the cluster"}
@@ -64,7 +64,7 @@ func (f *Facts) failedStart() Changes {
 	case joined(f.Node):
 		timeout, failure = max(timeout, f.InitializationTimeout), Warning{"NeverInitialized", "the node did not become Ready"}
 		if f.Claim != nil {
-			failure.Message = f.obstacle().Message
+			failure.Message = f.initBlocker().Message
 		}
 	}
 	// Stored times are rounded down to the second.
@@ -115,12 +115,12 @@ func (f *Facts) labels() map[string]string {
 	if f.Claim == nil {
 		return f.Node.Labels
 	}
-	return united(f.Claim.Labels, f.Node.Labels)
+	return mergedMaps(f.Claim.Labels, f.Node.Labels)
 }
 
 // servedBefore reports whether the node once took pods, whatever has become of it since.
 func (f *Facts) servedBefore() bool {
-	if f.shutBeforeUse() {
+	if f.taintedBeforeUse() {
 		return false
 	}
 	if f.Claim != nil && f.Claim.Is(v1.Initialized) || f.Node != nil && f.Node.Labels[api.LabelInitialized] == "true" {
@@ -134,9 +134,9 @@ func (f *Facts) servedBefore() bool {
 	return ready.Status != corev1.ConditionFalse || ready.LastTransitionTime.After(f.Node.CreationTimestamp.Add(time.Minute))
 }
 
-// shutBeforeUse reports whether an agent's taint came just after the node was initialised, and before
+// taintedBeforeUse reports whether an agent's taint came just after the node was initialised, and before
 // any of its pods. The node then counts as starting again.
-func (f *Facts) shutBeforeUse() bool {
+func (f *Facts) taintedBeforeUse() bool {
 	return IsReady(f.Node) && len(f.Waiting) > 0 && !slices.ContainsFunc(f.Pods, isWorkload) &&
-		slices.ContainsFunc(f.Node.Spec.Taints, f.repels)
+		slices.ContainsFunc(f.Node.Spec.Taints, f.blocksWaitingPod)
 }

@@ -25,7 +25,7 @@ func Evaluate(f *Facts) Changes {
 // EvaluateUnmatched applies what is safe for a Node whose claim may be about to be found.
 func EvaluateUnmatched(f *Facts) Changes { return apply(f, finalizer) }
 
-// Due returns the most pressing cause, waste aside, for which the node should go, or "".
+// Due returns the most pressing cause, consolidation aside, for which the node should go, or "".
 func Due(f *Facts) api.Cause {
 	if Deleting(f.NodeInput) {
 		return ""
@@ -61,7 +61,7 @@ func cordon(f *Facts) Changes {
 	return changes
 }
 
-// strayTaint lifts a disruption taint that no move stands behind, as Karpenter may leave one.
+// strayTaint lifts a disruption taint that belongs to no move, as Karpenter may leave one.
 func strayTaint(f *Facts) Changes {
 	if _, moving := MoveOf(f.NodeInput); moving || !HasTaint(f.Node, api.TaintDisrupted) {
 		return Changes{}

@@ -46,7 +46,7 @@ func claimWith(conditions ...string) *v1.NodeClaim {
 	}}
 	claim.Status.ProviderID = "sim:///zone/machine"
 	for _, kind := range conditions {
-		claim.Status.Conditions = v1.WithCondition(claim.Status.Conditions, holds(kind), birth)
+		claim.Status.Conditions = v1.WithCondition(claim.Status.Conditions, trueCondition(kind), birth)
 	}
 	return claim
 }

@@ -22,12 +22,12 @@ func registration(f *Facts) Changes {
 	}
 	var changes Changes
 	if !f.Claim.Is(v1.Registered) {
-		changes.Conditions = []v1.Condition{holds(v1.Registered)}
+		changes.Conditions = []v1.Condition{trueCondition(v1.Registered)}
 	}
 	if f.Node.Labels[api.LabelRegistered] == "true" {
 		return changes
 	}
-	changes.Node.Labels = united(missing(f.Claim.Labels, f.Node.Labels), map[string]string{api.LabelRegistered: "true"})
+	changes.Node.Labels = mergedMaps(missing(f.Claim.Labels, f.Node.Labels), map[string]string{api.LabelRegistered: "true"})
 	delete(changes.Node.Labels, api.LabelInitialized)
 	changes.Node.Annotations = missing(f.Claim.Annotations, f.Node.Annotations)
 	maps.DeleteFunc(changes.Node.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, "joiner.dev/") })
@@ -50,35 +50,35 @@ func initialization(f *Facts) Changes {
 	if f.Node == nil || f.Claim == nil {
 		return Changes{}
 	}
-	obstacle := f.obstacle()
-	if obstacle == nil {
+	initBlocker := f.initBlocker()
+	if initBlocker == nil {
 		changes := Changes{Node: Edit{Labels: map[string]string{api.LabelInitialized: "true"}}}
 		if !f.Claim.Is(v1.Initialized) {
-			changes.Conditions = []v1.Condition{holds(v1.Initialized), holds(v1.Ready)}
+			changes.Conditions = []v1.Condition{trueCondition(v1.Initialized), trueCondition(v1.Ready)}
 		}
 		return changes
 	}
 	var changes Changes
 	for _, kind := range []string{v1.Initialized, v1.Ready} {
 		changes.Conditions = append(changes.Conditions,
-			v1.Condition{Type: kind, Status: metav1.ConditionUnknown, Reason: obstacle.Reason, Message: obstacle.Message})
+			v1.Condition{Type: kind, Status: metav1.ConditionUnknown, Reason: initBlocker.Reason, Message: initBlocker.Message})
 	}
 	if late := f.since(v1.Registered).Add(f.BindHold); f.Now.Before(late) {
 		changes.Next = late
 	} else if IsReady(f.Node) {
-		changes.Warnings = []Warning{*obstacle}
+		changes.Warnings = []Warning{*initBlocker}
 	}
 	return changes
 }
 
-// passingTaints are put on a new node by Kubernetes, and go by themselves.
-var passingTaints = []string{
+// transientTaints are put on a new node by Kubernetes, and go by themselves.
+var transientTaints = []string{
 	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeNetworkUnavailable,
 	"node.cloudprovider.kubernetes.io/uninitialized",
 }
 
-// obstacle returns what keeps a Node that has a claim from being initialised, or nil.
-func (f *Facts) obstacle() *Warning {
+// initBlocker returns what keeps a Node that has a claim from being initialised, or nil.
+func (f *Facts) initBlocker() *Warning {
 	if f.servedBefore() {
 		return nil
 	}
@@ -88,11 +88,11 @@ func (f *Facts) obstacle() *Warning {
 	for _, taint := range f.Node.Spec.Taints {
 		same := func(t corev1.Taint) bool { return t.MatchTaint(&taint) }
 		switch {
-		case slices.Contains(passingTaints, taint.Key):
+		case slices.Contains(transientTaints, taint.Key):
 			return &Warning{"NodeNotReady", "the node is not Ready"}
 		case slices.ContainsFunc(f.Claim.Spec.StartupTaints, same):
 			return &Warning{"StartupTaint", fmt.Sprintf("the startup taint %s is still on the node", taint.ToString())}
-		case f.repels(taint):
+		case f.blocksWaitingPod(taint):
 			return &Warning{"UndeclaredTaint", fmt.Sprintf(
 				"the taint %s keeps the node's pods away, and is not among its pool's taints or startupTaints", taint.ToString())}
 		}
@@ -106,15 +106,15 @@ func (f *Facts) obstacle() *Warning {
 	return nil
 }
 
-// repels reports whether someone else's taint keeps out a pod that has a slot. If the node counted as
+// blocksWaitingPod reports whether someone else's taint keeps out a pod that has a slot. If the node counted as
 // initialised then, another would be bought for that pod, and another.
-func (f *Facts) repels(taint corev1.Taint) bool {
+func (f *Facts) blocksWaitingPod(taint corev1.Taint) bool {
 	switch taint.Key {
 	case api.TaintNotReady, api.TaintUnregistered, api.TaintDisrupted, api.TaintQueued, corev1.TaintNodeUnschedulable:
 		return false
 	}
 	declared := slices.ContainsFunc(f.Claim.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
-	return !declared && !slices.Contains(passingTaints, taint.Key) && taint.Effect != corev1.TaintEffectPreferNoSchedule &&
+	return !declared && !slices.Contains(transientTaints, taint.Key) && taint.Effect != corev1.TaintEffectPreferNoSchedule &&
 		slices.ContainsFunc(f.Waiting, func(pod *scheduler.Pod) bool { return !pod.Tolerates(taint) })
 }
 
@@ -126,7 +126,7 @@ func hold(f *Facts) Changes {
 		return Changes{}
 	case f.Claim == nil && IsReady(f.Node), f.Claim != nil && f.Claim.Is(v1.Initialized) && f.Released:
 		return lift
-	case f.Claim == nil || f.obstacle() == nil || !f.shutsOutDaemon():
+	case f.Claim == nil || f.initBlocker() == nil || !f.ourTaintBlocksDaemonSet():
 		return Changes{}
 	}
 	if late := f.since(v1.Registered).Add(f.BindHold); f.Now.Before(late) {
@@ -135,23 +135,23 @@ func hold(f *Facts) Changes {
 	return lift
 }
 
-// shutsOutDaemon reports whether our taint keeps away a DaemonSet that the node may be waiting for.
-func (f *Facts) shutsOutDaemon() bool {
+// ourTaintBlocksDaemonSet reports whether our taint keeps away a DaemonSet that the node may be waiting for.
+func (f *Facts) ourTaintBlocksDaemonSet() bool {
 	return slices.ContainsFunc(f.Cluster.DaemonSets, func(set *scheduler.DaemonSet) bool {
-		return !set.Tolerates(NoSchedule(api.TaintNotReady)) && f.wants(set)
+		return !set.Tolerates(NoSchedule(api.TaintNotReady)) && f.shouldRun(set)
 	})
 }
 
-// wants reports whether a DaemonSet is meant to run on the node.
-func (f *Facts) wants(set *scheduler.DaemonSet) bool {
+// shouldRun reports whether a DaemonSet is meant to run on the node.
+func (f *Facts) shouldRun(set *scheduler.DaemonSet) bool {
 	return set.DeletionTimestamp == nil && set.Matches(f.Node) && !slices.ContainsFunc(f.Claim.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Effect != corev1.TaintEffectPreferNoSchedule && !set.Tolerates(t)
 	})
 }
 
-// lacks reports whether a DaemonSet is meant to run on the node and has no pod there.
-func (f *Facts) lacks(set *scheduler.DaemonSet) bool {
-	return !slices.ContainsFunc(f.Pods, set.Owns) && f.wants(set)
+// missesPodOf reports whether a DaemonSet is meant to run on the node and has no pod there.
+func (f *Facts) missesPodOf(set *scheduler.DaemonSet) bool {
+	return !slices.ContainsFunc(f.Pods, set.Owns) && f.shouldRun(set)
 }
 
 // AwaitsDaemon reports whether a DaemonSet's pod that can come to a held node has yet to. If the node
@@ -159,7 +159,7 @@ func (f *Facts) lacks(set *scheduler.DaemonSet) bool {
 func AwaitsDaemon(node scheduler.NodeInput, sets []*scheduler.DaemonSet) bool {
 	f := &Facts{NodeInput: node}
 	return slices.ContainsFunc(sets, func(set *scheduler.DaemonSet) bool {
-		return set.Tolerates(NoSchedule(api.TaintNotReady)) && f.lacks(set)
+		return set.Tolerates(NoSchedule(api.TaintNotReady)) && f.missesPodOf(set)
 	})
 }
 

@@ -13,8 +13,8 @@ import (
 	"joiner.dev/joiner/cloud"
 )
 
-// obstacle narrows a catalog's offers by one constraint after another, and names the one that leaves none.
-func (e *engine) obstacle(catalog *poolCatalog, class *podClass) (Code, string) {
+// whyNoNode narrows a catalog's offers by one constraint after another, and names the one that leaves none.
+func (e *engine) whyNoNode(catalog *poolCatalog, class *podClass) (Code, string) {
 	if reason := catalog.whyClosed(); reason != "" {
 		return NoPool, "it " + reason
 	}
@@ -40,7 +40,7 @@ func (e *engine) obstacle(catalog *poolCatalog, class *podClass) (Code, string) 
 	if first := left[0]; !keepIfAny(&left, byGroup(func(group *offerGroup) bool { return e.brokenRule(group, class) == "" })) {
 		return Topology, e.brokenRule(first.offerGroup, class)
 	}
-	return e.launchObstacle(catalog, left)
+	return e.whyNotBuyable(catalog, left)
 }
 
 // allowedPurchases lists the offers that a node constraint allows, by group. The result is valid until the next call.
@@ -61,8 +61,8 @@ func (cat *poolCatalog) allowedPurchases(constraint *nodeConstraint) []purchase 
 	return cat.scratch
 }
 
-// launchObstacle says why none of the offers that would take a pod can be bought.
-func (e *engine) launchObstacle(catalog *poolCatalog, left []purchase) (Code, string) {
+// whyNotBuyable says why none of the offers that would take a pod can be bought.
+func (e *engine) whyNotBuyable(catalog *poolCatalog, left []purchase) (Code, string) {
 	strict := len(catalog.minValues) > 0 && !e.options.BestEffortMinValues
 	if problem := catalog.tooFewChoices(left); strict && problem != "" {
 		return TooFewChoices, problem

@@ -41,7 +41,7 @@ func (e *engine) explain(class *podClass) Refusal {
 	}
 	obstacles := make([]Obstacle, len(e.catalogs))
 	for i, catalog := range e.catalogs {
-		code, message := e.obstacle(catalog, class)
+		code, message := e.whyNoNode(catalog, class)
 		obstacles[i] = Obstacle{catalog.Spec.Ref, code, message}
 	}
 	slices.SortStableFunc(obstacles, func(a, b Obstacle) int {

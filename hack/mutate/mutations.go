@@ -47,7 +47,7 @@ var mutations = []mutation{
 	one("emptiness: a new pod leaves the stamp", due, "Edit{DropAnnotations: []string{api.AnnotationEmptySince}}", "Edit{}"),
 	one("emptiness: the TTL is not waited for", due, "since.Add(*f.Pool.EmptyAfter)", "since"),
 	one("emptiness: a Provisioner without a TTL loses its nodes", rules, "return apply(f, dueRules...).Due",
-		"if busy, _ := Occupied(f.Pods, f.Now); !busy && f.governed() && f.Pool.EmptyAfter == nil && InService(f.NodeInput) && !Deleting(f.NodeInput) {\nreturn api.Empty\n}\nreturn apply(f, dueRules...).Due"),
+		"if busy, _ := Occupied(f.Pods, f.Now); !busy && f.hasValidPool() && f.Pool.EmptyAfter == nil && InService(f.NodeInput) && !Deleting(f.NodeInput) {\nreturn api.Empty\n}\nreturn apply(f, dueRules...).Due"),
 	one("emptiness: a node that is not Ready counts as empty", due, "f.Awaited || !IsReady(f.Node) ||", "f.Awaited ||"),
 	one("emptiness: a node that pods wait for counts as empty", due, "occupied || f.Awaited ||", "occupied ||"),
 	one("emptiness: an unreadable stamp is not replaced", due, "if !stamped {\n\t\tsince = f.Now", `if !stamped && f.Node.Annotations[api.AnnotationEmptySince] == "" {`+"\nsince = f.Now"),
@@ -62,7 +62,7 @@ var mutations = []mutation{
 	one("liveness: a machine goes before its timeout", liveness, "Add(timeout + time.Second)", "Add(timeout / 2)"),
 	one("liveness: a machine that never joins stays", liveness, "Add(timeout + time.Second)", "Add(timeout * 100)"),
 	one("liveness: a node that never turns Ready stays", liveness, "max(timeout, f.InitializationTimeout)", "max(timeout, 100*f.InitializationTimeout)"),
-	one("liveness: a node that lost contact is removed", liveness, "if f.shutBeforeUse() {", "if f.shutBeforeUse() || f.Node != nil && !IsReady(f.Node) {"),
+	one("liveness: a node that lost contact is removed", liveness, "if f.taintedBeforeUse() {", "if f.taintedBeforeUse() || f.Node != nil && !IsReady(f.Node) {"),
 	one("liveness: there is no back-off", "controller/state/backoff.go", "now.Add(s.Options.Backoff(b.Failures))", "now.Add(time.Millisecond)"),
 
 	one("snapshot: planning changes the pool", "scheduler/solve.go", "e := newEngine(snapshot, snapshot.Pending, options, true)",

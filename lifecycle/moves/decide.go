@@ -72,86 +72,86 @@ const triesPerPool = 10
 
 // Decide returns the moves that may start now.
 func Decide(situation Situation) Decision {
-	s := newSurvey(situation)
-	s.decideAll()
-	return s.decision
+	d := newDecider(situation)
+	d.decideAll()
+	return d.decision
 }
 
-func (s *survey) decideAll() {
-	for _, pool := range s.pools {
+func (d *decider) decideAll() {
+	for _, pool := range d.pools {
 		for _, cause := range []api.Cause{api.Unhealthy, api.Empty, api.Surplus, api.Expired, api.Drifted} {
-			s.decide(pool, cause)
+			d.decide(pool, cause)
 		}
 	}
-	for _, pool := range s.pools {
-		for _, m := range pool.members {
-			if pool.renewing > 0 && m.queued() {
-				s.decision.Queued = append(s.decision.Queued, m.node)
+	for _, pool := range d.pools {
+		for _, n := range pool.nodes {
+			if pool.inRollout > 0 && n.queued() {
+				d.decision.Queued = append(d.decision.Queued, n.node)
 			}
 		}
 	}
-	if !s.Resting {
-		s.decision.Avoided, s.decision.Expendable = map[*scheduler.Node]bool{}, map[*scheduler.Pod]bool{}
-		s.consolidate()
-		s.findExpendable()
+	if !d.Resting {
+		d.decision.Avoided, d.decision.Expendable = map[*scheduler.Node]bool{}, map[*scheduler.Pod]bool{}
+		d.consolidate()
+		d.findExpendable()
 	}
 	// A node that cannot go for one cause may have gone for another.
-	s.decision.Blocked = slices.DeleteFunc(s.decision.Blocked, func(b Blocked) bool { return s.members[b.Node].leaving })
+	d.decision.Blocked = slices.DeleteFunc(d.decision.Blocked, func(b Blocked) bool { return d.byNode[b.Node].leaving })
 }
 
 // decide starts what it can for one cause in one pool.
-func (s *survey) decide(pool *pool, cause api.Cause) {
+func (d *decider) decide(pool *pool, cause api.Cause) {
 	due := pool.dueFor(cause)
 	if len(due) == 0 {
 		return
 	}
 	// A node that cannot be drained would otherwise be the first every time.
-	slices.SortStableFunc(due, func(a, b *member) int { return s.stalled(a).Compare(s.stalled(b)) })
-	room, why, waiting := s.room(pool, cause)
+	slices.SortStableFunc(due, func(a, b *poolNode) int { return d.lastGivenUp(a).Compare(d.lastGivenUp(b)) })
+	room, why, waiting := d.room(pool, cause)
 	// An overdue node passes budgets and windows, but only one at a time.
-	onlyOverdue := room <= 0 && cause == api.Expired && pool.leaving == 0 && s.mayPassBudget(pool)
+	onlyOverdue := room <= 0 && cause == api.Expired && pool.leaving == 0 && d.mayPassBudget(pool)
 	if onlyOverdue {
 		room = 1
 	}
 	var free group
-	for _, m := range due {
-		switch blocker := cmp.Or(Blocker(m.facts, cause, s.budgets), s.awaitsSuccessor(m)); {
+	for _, n := range due {
+		switch blocker := cmp.Or(Blocker(n.facts, cause, d.budgets), d.awaitsSuccessor(n)); {
 		case blocker != "":
-			s.block(m, cause, blocker, false)
-		case onlyOverdue && !m.facts.Overdue():
-			s.block(m, cause, why, waiting)
+			d.block(n, cause, blocker, false)
+		case onlyOverdue && !n.facts.Overdue():
+			d.block(n, cause, why, waiting)
 		default:
-			free = append(free, m)
+			free = append(free, n)
 		}
 	}
-	if renews(cause) {
-		s.orderRollout(free, room)
+	if isRollout(cause) {
+		d.orderRollout(free, room)
 	}
 	if cause == api.Surplus {
 		free = free[:min(len(free), pool.spare())]
 	}
 	if cause == api.Empty {
 		for ; len(free) > 0 && room > 0; free, room = free[1:], room-1 {
-			s.start(Proposal{Cause: cause, Nodes: free[:1].nodes(), Price: s.Price(free[0].node), Saving: s.Price(free[0].node)})
+			d.start(Proposal{Cause: cause, Nodes: free[:1].nodes(), Price: d.Price(free[0].node), Saving: d.Price(free[0].node)})
 		}
-		free = slices.DeleteFunc(free, func(m *member) bool {
-			m.due = cmp.Or(lifecycle.DueIfKept(m.facts), cause)
-			return m.due != cause
+		free = slices.DeleteFunc(free, func(n *poolNode) bool {
+			n.due = cmp.Or(lifecycle.DueIfKept(n.facts), cause)
+			return n.due != cause
 		})
 	} else {
-		free = s.replace(cause, free, room)
+		free = d.replace(cause, free, room)
 	}
-	for _, m := range free {
-		s.block(m, cause, why, waiting || onlyOverdue)
+	for _, n := range free {
+		d.block(n, cause, why, waiting || onlyOverdue)
 	}
 }
 
 // replace moves as many nodes together as there is room for, which packs best, or else one by one.
 // It returns those that it did not get to.
-func (s *survey) replace(cause api.Cause, free group, room int) group {
+func (d *decider) replace(cause api.Cause, free group, room int) group {
 	if together := min(room, len(free), maxMoveNodes); together > 1 {
-		if proposal, problem := s.plan(cause, free[:together]); problem == "" {
-			s.start(proposal)
+		if proposal, problem := d.plan(cause, free[:together]); problem == "" {
+			d.start(proposal)
 			return free[together:]
 		}
 	}
@@ -159,24 +159,24 @@ func (s *survey) replace(cause api.Cause, free group, room int) group {
 	for tries := 0; len(free) > 0 && room > 0; free, tries = free[1:], tries+1 {
 		if tries < triesPerPool {
 			var proposal Proposal
-			if proposal, problem = s.plan(cause, free[:1]); problem == "" {
-				s.start(proposal)
+			if proposal, problem = d.plan(cause, free[:1]); problem == "" {
+				d.start(proposal)
 				room--
 				continue
 			}
 		}
-		s.block(free[0], cause, cmp.Or(problem, "other nodes go first"), problem == "")
+		d.block(free[0], cause, cmp.Or(problem, "other nodes go first"), problem == "")
 	}
 	return free
 }
 
 // room returns how many more of the pool's nodes may leave for a cause, why no more than that, and
 // whether that is only a matter of waiting for other nodes.
-func (s *survey) room(pool *pool, cause api.Cause) (room int, why string, waiting bool) {
-	if halted := s.Halted(pool.Ref, cause); halted != "" {
+func (d *decider) room(pool *pool, cause api.Cause) (room int, why string, waiting bool) {
+	if halted := d.Halted(pool.Ref, cause); halted != "" {
 		return 0, halted, false
 	}
-	allowed, rule := pool.Allowance(cause.BudgetReason(), pool.joined, s.Now)
+	allowed, rule := pool.Allowance(cause.BudgetReason(), pool.joined, d.Now)
 	room, why, waiting = allowed-pool.leaving, rule, allowed > 0 && (pool.leaving > 0 || allowed > pool.unready)
 	switch cause {
 	case api.Unhealthy:
@@ -191,7 +191,7 @@ func (s *survey) room(pool *pool, cause api.Cause) (room int, why string, waitin
 		}
 		return room, why, allowed > 0
 	case api.Drifted, api.Expired:
-		if most, reason, passing := s.rolloutRoom(pool); most < room-pool.unready {
+		if most, reason, passing := d.rolloutRoom(pool); most < room-pool.unready {
 			return most, reason, passing
 		}
 	}
@@ -202,9 +202,9 @@ func (s *survey) room(pool *pool, cause api.Cause) (room int, why string, waitin
 }
 
 // mayPassBudget reports whether nothing but a budget or a window keeps the pool's expired nodes.
-func (s *survey) mayPassBudget(pool *pool) bool {
-	room, _, _ := s.rolloutRoom(pool)
-	return room > 0 && pool.Problem == "" && !pool.Settings.Paused && s.Halted(pool.Ref, api.Expired) == ""
+func (d *decider) mayPassBudget(pool *pool) bool {
+	room, _, _ := d.rolloutRoom(pool)
+	return room > 0 && pool.Problem == "" && !pool.Settings.Paused && d.Halted(pool.Ref, api.Expired) == ""
 }
 
 // Blocker says what on a node rules a move out, or returns "". Without budgets, only annotations do.
@@ -221,6 +221,6 @@ func Forced(facts *lifecycle.Facts, cause api.Cause) bool {
 	return facts.TerminationGrace() != nil && (cause == api.Drifted || cause == api.Expired || cause == api.Unhealthy)
 }
 
-func (s *survey) block(m *member, cause api.Cause, why string, waiting bool) {
-	s.decision.Blocked = append(s.decision.Blocked, Blocked{m.node, m.pool.Ref, cause, why, waiting, m.facts.Overdue()})
+func (d *decider) block(n *poolNode, cause api.Cause, why string, waiting bool) {
+	d.decision.Blocked = append(d.decision.Blocked, Blocked{n.node, n.pool.Ref, cause, why, waiting, n.facts.Overdue()})
 }

@@ -14,85 +14,85 @@ import (
 
 // Explain says in a sentence why one of the snapshot's nodes is not being removed, or that it is.
 func Explain(situation Situation, node *scheduler.Node) string {
-	s := newSurvey(situation)
-	m := s.members[node]
+	d := newDecider(situation)
+	n := d.byNode[node]
 	move, moving := lifecycle.MoveOf(node.NodeInput)
 	switch {
 	case lifecycle.Deleting(node.NodeInput):
 		return "it is being deleted"
-	case m == nil:
+	case n == nil:
 		return "it belongs to none of Joiner's pools"
 	case moving:
 		return fmt.Sprintf("it is being removed (%s): its move has been %s since %s", move.Cause, strings.ToLower(string(move.Phase)), api.EncodeTime(move.Since))
 	}
-	s.decideAll()
-	for _, proposal := range s.decision.Moves {
+	d.decideAll()
+	for _, proposal := range d.decision.Moves {
 		if slices.Contains(proposal.Nodes, node) {
-			return "it is about to be removed: " + proposal.String() + s.paybackOf(proposal)
+			return "it is about to be removed: " + proposal.String() + d.paybackOf(proposal)
 		}
 	}
-	for _, blocked := range s.decision.Blocked {
+	for _, blocked := range d.decision.Blocked {
 		if blocked.Node == node {
 			return "it " + blocked.String()
 		}
 	}
-	if s.decision.Avoided[node] {
-		return s.whyKept(m) + ". New pods are steered away from it"
+	if d.decision.Avoided[node] {
+		return d.whyKept(n) + ". New pods are steered away from it"
 	}
-	return s.whyKept(m)
+	return d.whyKept(n)
 }
 
-func (s *survey) paybackOf(proposal Proposal) string {
+func (d *decider) paybackOf(proposal Proposal) string {
 	if proposal.Cause != api.Underutilized {
 		return ""
 	}
 	var g group
 	for _, node := range proposal.Nodes {
-		g = append(g, s.priceRemoval(s.members[node]))
+		g = append(g, d.priceRemoval(d.byNode[node]))
 	}
 	return ": " + g.payback().describe(proposal.Price-proposal.Saving)
 }
 
 // whyKept is about a node that is not due.
-func (s *survey) whyKept(m *member) string {
-	pool := m.pool
+func (d *decider) whyKept(n *poolNode) string {
+	pool := n.pool
 	switch {
 	case pool.Problem != "":
 		return "its pool is invalid: " + pool.Problem
-	case !lifecycle.InService(m.node.NodeInput):
+	case !lifecycle.InService(n.node.NodeInput):
 		return "it is still starting"
-	case lifecycle.Replacing(m.node.Claim):
+	case lifecycle.Replacing(n.node.Claim):
 		return "it waits for the pods of a move"
 	case pool.Replicas != nil:
 		return fmt.Sprintf("the pool keeps %d nodes", *pool.Replicas)
 	}
-	occupied, _ := lifecycle.Occupied(m.node.Pods, s.Now)
-	since, stamped := api.StoredTime(m.node.Node.Annotations, api.AnnotationEmptySince)
+	occupied, _ := lifecycle.Occupied(n.node.Pods, d.Now)
+	since, stamped := api.StoredTime(n.node.Node.Annotations, api.AnnotationEmptySince)
 	switch {
 	case !occupied && pool.EmptyAfter == nil:
 		return "it is empty, and its pool removes no empty nodes"
-	case !occupied && m.facts.Awaited:
+	case !occupied && n.facts.Awaited:
 		return "it is empty, and kept for pending pods or as headroom"
-	case !occupied && lifecycle.IsReady(m.node.Node):
+	case !occupied && lifecycle.IsReady(n.node.Node):
 		if !stamped {
-			since = s.Now
+			since = d.Now
 		}
 		return "it is empty, and is kept until " + api.EncodeTime(since.Add(*pool.EmptyAfter))
 	case !pool.consolidates():
 		return "it runs pods or is not Ready, and its pool does not consolidate"
 	}
-	if why, _ := s.spared(m); why != "" {
+	if why, _ := d.whyNotCandidate(n); why != "" {
 		return why
 	}
-	_, account, pays := s.proposeAlone(group{m})
+	_, explanation, pays := d.proposeOnNewTrial(group{n})
 	if !pays {
-		return account
+		return explanation
 	}
-	room, why, _ := s.room(pool, api.Underutilized)
+	room, why, _ := d.room(pool, api.Underutilized)
 	if room > 0 {
 		why = "other moves come first"
 	}
-	return account + "; but " + why
+	return explanation + "; but " + why
 }
 
 // Repacking compares Joiner's nodes with a fresh plan for their pods. Prices are in USD per hour.
@@ -106,31 +106,31 @@ type Repacking struct {
 // Repacked plans the pods of Joiner's nodes, and the headroom, as if those nodes did not exist. Static
 // pools and other owners' nodes stay as they are, and take no more pods.
 func Repacked(situation Situation) Repacking {
-	s, fresh := newSurvey(situation), *situation.Snapshot
+	d, fresh := newDecider(situation), *situation.Snapshot
 	fresh.Nodes = nil
 	fresh.Pending = slices.DeleteFunc(slices.Clone(fresh.Pending), func(pod *scheduler.Pod) bool { return !pod.IsHeadroom() })
 	var r Repacking
-	for _, node := range s.Snapshot.Nodes {
-		m := s.members[node]
-		if m != nil {
-			r.Nodes, r.Price = r.Nodes+1, r.Price+s.Price(node)
+	for _, node := range d.Snapshot.Nodes {
+		n := d.byNode[node]
+		if n != nil {
+			r.Nodes, r.Price = r.Nodes+1, r.Price+d.Price(node)
 		}
 		switch {
-		case m != nil && m.pool.Replicas == nil:
+		case n != nil && n.pool.Replicas == nil:
 			for _, pod := range node.Pods {
 				if pod.DeletionTimestamp == nil {
 					fresh.Pending = append(fresh.Pending, pod)
 				}
 			}
 			continue
-		case m != nil:
-			r.FreshNodes, r.FreshPrice = r.FreshNodes+1, r.FreshPrice+s.Price(node)
+		case n != nil:
+			r.FreshNodes, r.FreshPrice = r.FreshNodes+1, r.FreshPrice+d.Price(node)
 		}
 		if node.Node != nil {
 			fresh.Nodes = append(fresh.Nodes, closed(node))
 		}
 	}
-	plan := scheduler.Solve(&fresh, s.Planner)
+	plan := scheduler.Solve(&fresh, d.Planner)
 	r.FreshNodes, r.FreshPrice, r.Unplaced = r.FreshNodes+len(plan.Nodes), r.FreshPrice+plan.Price(), len(plan.Unschedulable)
 	return r
 }

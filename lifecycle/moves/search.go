@@ -21,7 +21,7 @@ const (
 	boughtShare = 0.75
 )
 
-// search looks for the move that gains most in one pool. A trial is dear, so appraisals pick what is tried.
+// search looks for the move that gains most in one pool. A trial is slow, so cost estimates pick what is tried.
 type search struct {
 	trial      *scheduler.Trial
 	candidates group
@@ -48,21 +48,21 @@ func (s *search) run() (Proposal, bool) {
 }
 
 // ranked returns the candidates that would gain something if their pods cost what an estimate says, the best first.
-func (s *search) ranked(estimate func(*member) float64) group {
-	gains := map[*member]float64{}
+func (s *search) ranked(estimate func(*poolNode) float64) group {
+	gains := map[*poolNode]float64{}
 	for _, c := range s.candidates {
 		// Per unit of price, or large nodes would always come before wasteful ones.
 		gains[c] = group{c}.payback().gain(estimate(c)) / c.price
 	}
-	ranked := slices.DeleteFunc(slices.Clone(s.candidates), func(c *member) bool { return gains[c] <= 0 })
-	slices.SortStableFunc(ranked, func(a, b *member) int { return cmp.Compare(gains[b], gains[a]) })
+	ranked := slices.DeleteFunc(slices.Clone(s.candidates), func(c *poolNode) bool { return gains[c] <= 0 })
+	slices.SortStableFunc(ranked, func(a, b *poolNode) int { return cmp.Compare(gains[b], gains[a]) })
 	return ranked
 }
 
 // tryDeletions looks for nodes whose pods fit on the others, and takes as many of them together as it can.
 func (s *search) tryDeletions() {
-	ranked := s.ranked(func(*member) float64 { return 0 })
-	slices.SortStableFunc(ranked, func(a, b *member) int { return cmp.Compare(a.appraisal.Packed/a.price, b.appraisal.Packed/b.price) })
+	ranked := s.ranked(func(*poolNode) float64 { return 0 })
+	slices.SortStableFunc(ranked, func(a, b *poolNode) int { return cmp.Compare(a.estimate.Packed/a.price, b.estimate.Packed/b.price) })
 	var together group
 	for _, c := range ranked[:min(len(ranked), deletionTries)] {
 		if !s.try(group{c}, true) {
@@ -76,8 +76,8 @@ func (s *search) tryDeletions() {
 
 // tryReplacements tries the nodes that could be smaller, and the most wasteful ones, alone and in growing groups.
 func (s *search) tryReplacements() {
-	oversized := s.ranked(func(c *member) float64 { return c.appraisal.Alone })
-	wasteful := s.ranked(func(c *member) float64 { return c.appraisal.Packed * boughtShare })
+	oversized := s.ranked(func(c *poolNode) float64 { return c.estimate.Alone })
+	wasteful := s.ranked(func(c *poolNode) float64 { return c.estimate.Packed * boughtShare })
 	var tried group
 	for _, c := range slices.Concat(oversized[:min(len(oversized), replacementTries)], wasteful[:min(len(wasteful), replacementTries)]) {
 		if !slices.Contains(tried, c) {
@@ -87,8 +87,8 @@ func (s *search) tryReplacements() {
 	}
 	s.tryGroups(wasteful)
 	// Nodes of one zone pack best, as pods that spread over zones stay in theirs.
-	zone := func(c *member) string { return c.node.Labels()[corev1.LabelTopologyZone] }
-	if local := slices.DeleteFunc(slices.Clone(wasteful), func(c *member) bool { return zone(c) != zone(wasteful[0]) }); len(local) < len(wasteful) {
+	zone := func(c *poolNode) string { return c.node.Labels()[corev1.LabelTopologyZone] }
+	if local := slices.DeleteFunc(slices.Clone(wasteful), func(c *poolNode) bool { return zone(c) != zone(wasteful[0]) }); len(local) < len(wasteful) {
 		s.tryGroups(local)
 	}
 }
@@ -108,7 +108,7 @@ func (s *search) try(g group, noPurchase bool) bool {
 		return false
 	}
 	answer := s.trial.Ask(scheduler.Question{Leaving: g.nodes(), NoPurchase: noPurchase, Optional: true})
-	if answer.Stranded != nil || sum.gain(answer.Price) <= 0 || !g.leavesFloor(answer) || !g.worthGathering(answer) {
+	if answer.Stranded != nil || sum.gain(answer.Price) <= 0 || !g.keepsMinNodes(answer) || !g.paysForLostSpread(answer) {
 		return false
 	}
 	s.found = append(s.found, option{g, sum.gain(answer.Price)})

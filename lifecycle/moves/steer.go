@@ -18,47 +18,47 @@ const (
 	// overfill is how many times the other nodes' spare room the load of the avoided nodes may be. They do not all
 	// run dry at once, and a pod that fits nowhere else still goes there.
 	overfill = 1.5
-	// stickiness keeps a node avoided against one that is about as useful, which spares writes.
+	// stickiness keeps a node avoided against one that is about as useful, which saves writes.
 	stickiness = 0.05
 )
 
 // steers reports whether the pool's nodes would go once they are empty. A rollout has its own use for the taints.
-func (s *survey) steers(p *pool) bool {
-	return s.Steer && p.Problem == "" && !p.Settings.Paused && p.EmptyAfter != nil && p.Replicas == nil &&
-		p.renewing == 0 && s.Halted(p.Ref, api.Empty) == ""
+func (d *decider) steers(p *pool) bool {
+	return d.Steer && p.Problem == "" && !p.Settings.Paused && p.EmptyAfter != nil && p.Replicas == nil &&
+		p.inRollout == 0 && d.Halted(p.Ref, api.Empty) == ""
 }
 
 // steer picks the least useful nodes of a pool, as long as their pods would mostly fit on the others in their zone.
 // The taint outweighs a pod's wish to spread, so every zone, and two nodes at least, must have room without it.
-func (s *survey) steer(p *pool) {
-	if !s.steers(p) {
+func (d *decider) steer(p *pool) {
+	if !d.steers(p) {
 		return
 	}
-	use := func(m *member) float64 {
-		share := m.appraisal.Packed / s.Price(m.node)
-		if m.node.Avoided() {
+	use := func(n *poolNode) float64 {
+		share := n.estimate.Packed / d.Price(n.node)
+		if n.node.Avoided() {
 			share -= stickiness
 		}
 		return share
 	}
 	var nodes group
-	zone := func(m *member) string { return m.node.Labels()[corev1.LabelTopologyZone] }
+	zone := func(n *poolNode) string { return n.node.Labels()[corev1.LabelTopologyZone] }
 	// room is what each zone's other nodes can still be asked to take, in USD per hour.
 	room := map[string]float64{}
-	spare := func(m *member) float64 { return overfill * max(0, s.Price(m.node)-m.appraisal.Packed) }
-	for _, m := range p.members {
-		if m.leaving || m.node.State != scheduler.Running || !lifecycle.InService(m.node.NodeInput) || lifecycle.Replacing(m.node.Claim) || s.Price(m.node) <= 0 {
+	spare := func(n *poolNode) float64 { return overfill * max(0, d.Price(n.node)-n.estimate.Packed) }
+	for _, n := range p.nodes {
+		if n.leaving || n.node.State != scheduler.Running || !lifecycle.InService(n.node.NodeInput) || lifecycle.Replacing(n.node.Claim) || d.Price(n.node) <= 0 {
 			continue
 		}
-		room[zone(m)] += spare(m)
-		if lifecycle.NodeBlocker(m.node.NodeInput, api.Empty, s.Now) == "" && !m.facts.Awaited {
-			nodes = append(nodes, m)
+		room[zone(n)] += spare(n)
+		if lifecycle.NodeBlocker(n.node.NodeInput, api.Empty, d.Now) == "" && !n.facts.Awaited {
+			nodes = append(nodes, n)
 		}
 	}
-	slices.SortStableFunc(nodes, func(a, b *member) int { return cmp.Compare(use(a), use(b)) })
-	for _, m := range nodes[:min(len(nodes), max(0, p.spare()-2))] {
-		if room[zone(m)] -= spare(m) + m.appraisal.Packed; room[zone(m)] >= 0 {
-			s.decision.Avoided[m.node] = true
+	slices.SortStableFunc(nodes, func(a, b *poolNode) int { return cmp.Compare(use(a), use(b)) })
+	for _, n := range nodes[:min(len(nodes), max(0, p.spare()-2))] {
+		if room[zone(n)] -= spare(n) + n.estimate.Packed; room[zone(n)] >= 0 {
+			d.decision.Avoided[n.node] = true
 		}
 	}
 }
@@ -70,13 +70,13 @@ func Steered(pod *scheduler.Pod) bool {
 
 // findExpendable lists the pods that a scale-down should take first: those of avoided nodes, unless the
 // others of their workload would then be on one node, or be in fewer zones.
-func (s *survey) findExpendable() {
+func (d *decider) findExpendable() {
 	type spread struct {
 		pods         []*scheduler.Pod
 		nodes, zones map[string]bool
 	}
 	workloads := map[scheduler.WorkloadKey]*spread{}
-	for node := range s.decision.Avoided {
+	for node := range d.decision.Avoided {
 		for _, pod := range lifecycle.Successors(node.Pods) {
 			if _, own := pod.Annotations[corev1.PodDeletionCost]; pod.OwnerReferences[0].Kind != "ReplicaSet" || own && !Steered(pod) {
 				continue
@@ -91,9 +91,9 @@ func (s *survey) findExpendable() {
 		return
 	}
 	zones := map[string]string{}
-	for _, node := range s.Snapshot.Nodes {
+	for _, node := range d.Snapshot.Nodes {
 		zones[node.Name] = node.Labels()[corev1.LabelTopologyZone]
-		if s.decision.Avoided[node] || node.State != scheduler.Running {
+		if d.decision.Avoided[node] || node.State != scheduler.Running {
 			continue
 		}
 		for _, pod := range node.Pods {
@@ -105,7 +105,7 @@ func (s *survey) findExpendable() {
 	for _, w := range workloads {
 		for _, pod := range w.pods {
 			if len(w.nodes) > 1 && w.zones[zones[pod.NodeName]] {
-				s.decision.Expendable[pod] = true
+				d.decision.Expendable[pod] = true
 			}
 		}
 	}

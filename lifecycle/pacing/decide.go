@@ -35,19 +35,19 @@ func (p *planner) decide(c candidate) (wait Wait, waits bool) {
 	serving := lifecycle.IsReady(c.node.Node.Node) && c.Ready
 	if serving && !lifecycle.Available(p.Snapshot, c.Pod, p.Now) {
 		// It serves already, and its workload does not count it yet.
-		if wait, waits := p.await(c, w, "the pod "+name(c.Pod)+" has not been Ready for its minReadySeconds"); waits {
+		if wait, waits := p.waitForWorkload(c, w, "the pod "+name(c.Pod)+" has not been Ready for its minReadySeconds"); waits {
 			return wait, true
 		}
 	}
-	var companions []*scheduler.Pod
+	var tied []*scheduler.Pod
 	if c.MayBeTiedToOthers() {
-		companions = p.landings().TiedPods(c.Pod)
+		tied = p.getForecast().TiedPods(c.Pod)
 	}
-	surge := serving && w.Ready <= 1 && !c.immovable && len(companions) == 0 && p.Snapshot.CanSurge(c.Pod)
+	surge := serving && w.Ready <= 1 && !c.immovable && len(tied) == 0 && p.Snapshot.CanSurge(c.Pod)
 	// Replicas that must share a node cannot take turns: no successor starts while one of them stays.
-	together := slices.ContainsFunc(companions, func(pod *scheduler.Pod) bool { return pod.Workload() == w.Key })
+	together := slices.ContainsFunc(tied, func(pod *scheduler.Pod) bool { return pod.Workload() == w.Key })
 	if serving && !together {
-		if wait, waits := p.spare(c, w, surge); waits {
+		if wait, waits := p.checkAvailability(c, w, surge); waits {
 			return wait, true
 		}
 	}
@@ -59,10 +59,10 @@ func (p *planner) decide(c candidate) (wait Wait, waits bool) {
 	}
 	_, recorded := p.round.Evictions[string(w.Key)]
 	full := serving && !surge && !recorded && len(p.round.Evictions) >= maxRecorded
-	if full && (!c.node.MustGo || p.Now.Sub(c.node.Since) < p.DrainTimeout && !lasting(p.refusal(c.Pod).Code)) {
+	if full && (!c.node.MustGo || p.Now.Sub(c.node.Since) < p.DrainTimeout && !isPermanent(p.refusal(c.Pod).Code)) {
 		return Wait{For: Successor, Why: fmt.Sprintf("the pod %s waits, as %d other workloads await successors", name(c.Pod), maxRecorded)}, true
 	}
-	placed, wait := p.land(c, surge)
+	placed, wait := p.reservePlace(c, surge)
 	switch {
 	case placed && surge:
 		w.Ready--
@@ -96,8 +96,8 @@ func (p *planner) decideReleased(c candidate, w *lifecycle.Availability) (wait W
 	return Wait{For: Successor, Why: "the pod " + name(c.Pod) + " serves until its successor is Ready"}, true
 }
 
-// spare says why a workload cannot do without one more Ready pod.
-func (p *planner) spare(c candidate, w *lifecycle.Availability, surge bool) (wait Wait, waits bool) {
+// checkAvailability says why a workload cannot do without one more Ready pod.
+func (p *planner) checkAvailability(c candidate, w *lifecycle.Availability, surge bool) (wait Wait, waits bool) {
 	awaited, last := p.awaited(c, w), w.Ready <= 1 && !surge
 	overBudget := awaited >= w.Budget() && (c.immovable || !p.budgets.Covers(c.Pod))
 	if overBudget || last && awaited > 0 {
@@ -109,16 +109,16 @@ func (p *planner) spare(c candidate, w *lifecycle.Availability, surge bool) (wai
 		}
 	}
 	if why := w.Irreplaceable(c.Pod); why != "" && (!c.node.MustGo || p.recovering(c, w)) {
-		return p.await(c, w, why)
+		return p.waitForWorkload(c, w, why)
 	}
 	if last && p.recovering(c, w) {
-		return p.await(c, w, fmt.Sprintf("the pod %s is the last Ready one of %s, and another is starting", name(c.Pod), w.Key))
+		return p.waitForWorkload(c, w, fmt.Sprintf("the pod %s is the last Ready one of %s, and another is starting", name(c.Pod), w.Key))
 	}
 	return Wait{}, false
 }
 
-// await has a pod wait for its workload. If that takes too long, its move is given up, or else the pod goes.
-func (p *planner) await(c candidate, w *lifecycle.Availability, why string) (wait Wait, waits bool) {
+// waitForWorkload makes a pod wait for its workload to recover. If that takes too long, its move is given up, or else the pod goes.
+func (p *planner) waitForWorkload(c candidate, w *lifecycle.Availability, why string) (wait Wait, waits bool) {
 	if min(p.Now.Sub(c.node.Since), p.Now.Sub(w.Eviction.At)) < p.DrainTimeout {
 		return Wait{For: Successor, Why: why}, true
 	}
@@ -128,31 +128,31 @@ func (p *planner) await(c candidate, w *lifecycle.Availability, why string) (wai
 // awaited counts the successors that a pod has to wait for. A node that must go does not wait for those that
 // will get no node, nor for those that a StatefulSet makes only after them.
 func (p *planner) awaited(c candidate, w *lifecycle.Availability) int {
-	hopeless := 0
+	unplaceable := 0
 	for _, successor := range w.Successors {
-		if p.hopeless(c, w, successor) {
-			hopeless++
+		if p.getsNoNode(c, w, successor) {
+			unplaceable++
 		}
 	}
-	if hopeless > 0 {
-		return min(w.Awaited, len(w.Successors)-hopeless)
+	if unplaceable > 0 {
+		return min(w.Awaited, len(w.Successors)-unplaceable)
 	}
 	return w.Awaited
 }
 
-// hopeless reports whether a pending pod gets no node while the candidate's stays. At a limit that holds for
+// getsNoNode reports whether a pending pod gets no node while the candidate's stays. At a limit that holds for
 // the node's own pods: those of a node that went before it are about to get that one's share.
-func (p *planner) hopeless(c candidate, w *lifecycle.Availability, pending *scheduler.Pod) bool {
+func (p *planner) getsNoNode(c candidate, w *lifecycle.Availability, pending *scheduler.Pod) bool {
 	if !c.node.MustGo || pending.NodeName != "" {
 		return false
 	}
 	code := p.refusal(pending).Code
-	return lasting(code) && (code != scheduler.LimitReached || w.Eviction.Node == c.node.Name)
+	return isPermanent(code) && (code != scheduler.LimitReached || w.Eviction.Node == c.node.Name)
 }
 
 // recovering reports whether another replica may soon be Ready. One that has not been for long holds nothing up.
 func (p *planner) recovering(c candidate, w *lifecycle.Availability) bool {
-	if slices.ContainsFunc(w.Unready, func(pod *scheduler.Pod) bool { return p.hopeless(c, w, pod) }) {
+	if slices.ContainsFunc(w.Unready, func(pod *scheduler.Pod) bool { return p.getsNoNode(c, w, pod) }) {
 		return false
 	}
 	return w.Missing > 0 && p.Now.Sub(c.node.Since) < p.ReadyTimeout ||

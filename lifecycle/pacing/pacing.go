@@ -95,8 +95,8 @@ type planner struct {
 	candidates []candidate
 	workloads  map[scheduler.WorkloadKey]*lifecycle.Availability
 	budgets    *lifecycle.Budgets
-	// later are the pods that wait for their workloads, and for which the forecast has yet to keep room.
-	later []*scheduler.Pod
+	// deferred are the pods that wait for their workloads, and for which the forecast has yet to keep room.
+	deferred []*scheduler.Pod
 	// These are made on first use, as each reads the whole cluster.
 	forecast *scheduler.Forecast
 	refusals map[types.UID]scheduler.Refusal
@@ -115,8 +115,8 @@ func Plan(input Input) Round {
 	p.workloads = lifecycle.Availabilities(p.Snapshot, p.pods(), p.Evictions, p.Now)
 	for key, w := range p.workloads {
 		// Successors that never come must not fill the record for good. No rollout stops for those of deleted nodes.
-		spent := len(p.Evictions) >= maxRecorded && w.Eviction.Cause == "" && p.Now.Sub(w.Eviction.At) >= p.DrainTimeout
-		if w.Awaited > 0 && !spent {
+		expired := len(p.Evictions) >= maxRecorded && w.Eviction.Cause == "" && p.Now.Sub(w.Eviction.At) >= p.DrainTimeout
+		if w.Awaited > 0 && !expired {
 			p.round.Evictions[string(key)] = w.Eviction
 		} else {
 			w.Eviction, w.Awaited, w.Successors = api.Eviction{}, 0, nil
@@ -130,7 +130,7 @@ func Plan(input Input) Round {
 	for _, c := range p.candidates {
 		if wait, waits := p.decide(c); waits {
 			if wait.Pod = c.Pod; wait.For == Successor && !c.Released() && !slices.Contains(p.round.Release, c.Pod) {
-				p.later = append(p.later, c.Pod)
+				p.deferred = append(p.deferred, c.Pod)
 			}
 			p.round.Waits[c.node.Name] = append(p.round.Waits[c.node.Name], wait)
 		}

@@ -10,14 +10,14 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// land reports whether a pod's successor has a place now, and keeps it. Otherwise it says why not.
-func (p *planner) land(c candidate, stays bool) (placed bool, wait Wait) {
-	switch landing := p.landings().Predict(c.Pod, stays); {
-	case landing.Ready:
+// reservePlace reports whether a pod's successor has a place now, and reserves it. Otherwise it says why not.
+func (p *planner) reservePlace(c candidate, stays bool) (placed bool, wait Wait) {
+	switch prediction := p.getForecast().Predict(c.Pod, stays); {
+	case prediction.Ready:
 		return true, Wait{}
-	case landing.Held != nil:
-		return false, Wait{For: Place, Held: landing.Held, Why: fmt.Sprintf("the pod %s waits for %s to open", name(c.Pod), landing.Held.Name)}
-	case landing.Busy:
+	case prediction.Held != nil:
+		return false, Wait{For: Place, Held: prediction.Held, Why: fmt.Sprintf("the pod %s waits for %s to open", name(c.Pod), prediction.Held.Name)}
+	case prediction.Busy:
 		return false, Wait{For: Turn, Why: fmt.Sprintf("the pod %s waits until others have their places", name(c.Pod))}
 	}
 	var refusal scheduler.Refusal
@@ -28,7 +28,7 @@ func (p *planner) land(c candidate, stays bool) (placed bool, wait Wait) {
 		return false, Wait{For: Place, Why: fmt.Sprintf("the pod %s waits for a place", name(c.Pod))}
 	}
 	wait = Wait{For: Place, Why: fmt.Sprintf("the pod %s would have no place: %s", name(c.Pod), refusal.Reason())}
-	if lasting(refusal.Code) && !c.node.MustGo {
+	if isPermanent(refusal.Code) && !c.node.MustGo {
 		wait.For = Stuck
 	}
 	return false, wait
@@ -48,7 +48,7 @@ func (p *planner) goesWithoutPlace(c candidate, wait Wait) bool {
 	}
 	first := slices.IndexFunc(p.Nodes, func(node Node) bool { return node.MustGo && node.Pool == c.node.Pool })
 	code := p.refusal(c.Pod).Code
-	return lasting(code) && (code != scheduler.LimitReached || p.Nodes[first].Name == c.node.Name)
+	return isPermanent(code) && (code != scheduler.LimitReached || p.Nodes[first].Name == c.node.Name)
 }
 
 // othersDrain reports whether another node of the pool has lost a pod within the drain timeout.
@@ -62,12 +62,12 @@ func (p *planner) othersDrain(node *Node) bool {
 	return false
 }
 
-// lasting reports whether there is a refusal that waiting does not lift.
-func lasting(code scheduler.Code) bool {
+// isPermanent reports whether there is a refusal that waiting does not lift.
+func isPermanent(code scheduler.Code) bool {
 	return code != "" && code != scheduler.Paused && code != scheduler.OutOfStock
 }
 
-func (p *planner) landings() *scheduler.Forecast {
+func (p *planner) getForecast() *scheduler.Forecast {
 	if p.forecast == nil {
 		// A StatefulSet makes a successor only when the old pod has gone, and that one's room must stay free.
 		coming := *p.Snapshot
@@ -78,8 +78,8 @@ func (p *planner) landings() *scheduler.Forecast {
 		}
 		p.forecast = scheduler.NewForecast(&coming, p.pods(), p.Planner, p.Binds)
 	}
-	for ; len(p.later) > 0; p.later = p.later[1:] {
-		p.forecast.Keep(p.later[0])
+	for ; len(p.deferred) > 0; p.deferred = p.deferred[1:] {
+		p.forecast.Keep(p.deferred[0])
 	}
 	return p.forecast
 }

@@ -18,13 +18,13 @@ import (
 // disruptionTimeout is how long an eviction that did not delete its pod counts against the budget.
 const disruptionTimeout = 2 * time.Minute
 
-func (s *Set) noticeBudget(change store.Change, budget *policyv1.PodDisruptionBudget) {
+func (s *Set) onBudgetChange(change store.Change, budget *policyv1.PodDisruptionBudget) {
 	key := store.KeyOf(budget)
 	if change.New == nil {
 		delete(s.selectors, key)
 	} else if change.Author != Budgets {
 		s.selectors[key] = store.Selector(budget.Spec.Selector)
-		s.later(Budgets, key, 0)
+		s.enqueue(Budgets, key, 0)
 	}
 }
 
@@ -32,7 +32,7 @@ func (s *Set) noticeBudget(change store.Change, budget *policyv1.PodDisruptionBu
 func (s *Set) wakeBudgets(old, pod *corev1.Pod) {
 	for key, selector := range s.selectors {
 		if key.Namespace == pod.Namespace && (selector.Matches(labels.Set(pod.Labels)) || old != nil && selector.Matches(labels.Set(old.Labels))) {
-			s.later(Budgets, key, 0)
+			s.enqueue(Budgets, key, 0)
 		}
 	}
 }
@@ -55,7 +55,7 @@ func (s *Set) syncBudget(key store.Key) {
 			case pod.DeletionTimestamp != nil:
 			case listed && wait > 0:
 				status.DisruptedPods[pod.Name] = since
-				s.later(Budgets, key, wait)
+				s.enqueue(Budgets, key, wait)
 			case store.Ready(pod):
 				status.CurrentHealthy++
 			}

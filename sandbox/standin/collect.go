@@ -11,14 +11,14 @@ import (
 	"joiner.dev/joiner/sandbox/store"
 )
 
-func (s *Set) noticeOwnership(change store.Change) {
-	suspects := []store.Object{change.New}
+func (s *Set) enqueueOrphans(change store.Change) {
+	affected := []store.Object{change.New}
 	if change.New == nil {
-		suspects = store.Sorted(store.Dependents[store.Object](s.Store, change.Old.GetUID()))
+		affected = store.Sorted(store.Dependents[store.Object](s.Store, change.Old.GetUID()))
 	}
-	for _, object := range suspects {
+	for _, object := range affected {
 		if s.ownerless(object) {
-			s.later(GarbageCollector, store.Key{Name: string(object.GetUID())}, 0)
+			s.enqueue(GarbageCollector, store.Key{Name: string(object.GetUID())}, 0)
 		}
 	}
 }
@@ -51,7 +51,7 @@ func (s *Set) collectPods(node store.Key) {
 		s.orphaned[node.Name] = time.Now()
 	}
 	if wait := time.Until(s.orphaned[node.Name].Add(s.timing.PodGCDelay)); wait > 0 {
-		s.later(PodCollector, node, wait)
+		s.enqueue(PodCollector, node, wait)
 		return
 	}
 	delete(s.orphaned, node.Name)

@@ -34,7 +34,7 @@ func (s *Set) syncDaemons(key store.Key) {
 		}
 		tolerations := slices.Concat(spec.Tolerations, daemonTolerations)
 		switch pod := store.Get[*corev1.Pod](s.Store, set.Namespace, name); {
-		case pod == nil && matches && set.DeletionTimestamp == nil && !repels(node.Spec.Taints, tolerations):
+		case pod == nil && matches && set.DeletionTimestamp == nil && !hasUntoleratedTaint(node.Spec.Taints, tolerations):
 			pod = podFrom(set, &set.Spec.Template)
 			pod.Name, pod.Annotations = name, store.WithEntry(pod.Annotations, annotationDaemonNode, node.Name)
 			pod.Spec.Tolerations = tolerations

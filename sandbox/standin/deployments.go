@@ -66,7 +66,7 @@ func (s *Set) recreate(deployment *appsv1.Deployment, current *appsv1.ReplicaSet
 		running = running || slices.ContainsFunc(s.podsOf(set), func(pod *corev1.Pod) bool { return !store.Finished(pod) })
 	}
 	if running {
-		s.later(Deployments, store.KeyOf(deployment), time.Second)
+		s.enqueue(Deployments, store.KeyOf(deployment), time.Second)
 		return
 	}
 	s.scale(current, *deployment.Spec.Replicas)

@@ -11,8 +11,8 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
-// needs is a pod's spec, parsed.
-type needs struct {
+// podInfo is a pod's spec, parsed.
+type podInfo struct {
 	generation int64
 	requests   map[corev1.ResourceName]int64
 	// nonZeroRequests are the requests that are scored, with a default for each that a container lacks.
@@ -33,11 +33,11 @@ func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	return quantity.Value()
 }
 
-func (s *Set) needsOf(pod *corev1.Pod) *needs {
-	if n, ok := s.needs[pod.UID]; ok && n.generation == pod.Generation {
+func (s *Set) podInfoOf(pod *corev1.Pod) *podInfo {
+	if n, ok := s.podInfo[pod.UID]; ok && n.generation == pod.Generation {
 		return n
 	}
-	n := &needs{generation: pod.Generation, nodes: nodeaffinity.GetRequiredNodeAffinity(pod), requests: map[corev1.ResourceName]int64{corev1.ResourcePods: 1}}
+	n := &podInfo{generation: pod.Generation, nodes: nodeaffinity.GetRequiredNodeAffinity(pod), requests: map[corev1.ResourceName]int64{corev1.ResourcePods: 1}}
 	for name, quantity := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
 		if quantity.Sign() > 0 {
 			n.requests[name] = amountOf(name, quantity)
@@ -63,21 +63,21 @@ func (s *Set) needsOf(pod *corev1.Pod) *needs {
 	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
 		n.antiAffinity = termsOf(pod, a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	}
-	s.needs[pod.UID] = n
+	s.podInfo[pod.UID] = n
 	return n
 }
 
 // trial tries one pod on the nodes of a cycle.
 type trial struct {
 	*cycle
-	*needs
+	*podInfo
 	pod *corev1.Pod
 	// topology is counted once a node has passed the cheap rules.
 	topology *topology
 }
 
 func (c *cycle) newTrial(pod *corev1.Pod) *trial {
-	return &trial{cycle: c, needs: c.needsOf(pod), pod: pod}
+	return &trial{cycle: c, podInfo: c.podInfoOf(pod), pod: pod}
 }
 
 var cordon = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
@@ -85,9 +85,9 @@ var cordon = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.
 // misfit names a rule that keeps the pod off a node, or returns "".
 func (t *trial) misfit(h *host) string {
 	switch {
-	case h.Spec.Unschedulable && repels(cordon, t.pod.Spec.Tolerations):
+	case h.Spec.Unschedulable && hasUntoleratedTaint(cordon, t.pod.Spec.Tolerations):
 		return "the node is cordoned"
-	case repels(h.Spec.Taints, t.pod.Spec.Tolerations):
+	case hasUntoleratedTaint(h.Spec.Taints, t.pod.Spec.Tolerations):
 		return "a taint is not tolerated"
 	case !t.selects(h):
 		return "the node selector or affinity does not match"

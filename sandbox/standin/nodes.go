@@ -34,14 +34,14 @@ func (s *Set) syncNode(key store.Key) {
 		grace = time.Minute // --node-startup-grace-period
 	}
 	if _, alive := node.Annotations[AnnotationAlive]; !alive && before != corev1.ConditionUnknown {
-		if wait := time.Until(s.heard[key.Name].Add(grace)); wait > 0 {
-			s.later(NodeLifecycle, key, wait)
+		if wait := time.Until(s.lastHeartbeat[key.Name].Add(grace)); wait > 0 {
+			s.enqueue(NodeLifecycle, key, wait)
 		} else {
 			markUnknown(node)
 		}
 	}
 	status := readiness(node).Status
-	if retaint(node, status) || status != before {
+	if syncTaints(node, status) || status != before {
 		s.Put(NodeLifecycle, node)
 	}
 	if before == corev1.ConditionTrue && status != before {
@@ -68,8 +68,8 @@ func markUnknown(node *corev1.Node) {
 	node.Status.Conditions = conditions
 }
 
-// retaint reports whether it changed the node's taints.
-func retaint(node *corev1.Node, ready corev1.ConditionStatus) (changed bool) {
+// syncTaints reports whether it changed the node's taints.
+func syncTaints(node *corev1.Node, ready corev1.ConditionStatus) (changed bool) {
 	keep := func(wanted bool, key string, effects ...corev1.TaintEffect) {
 		for _, effect := range effects {
 			taint := corev1.Taint{Key: key, Effect: effect, TimeAdded: new(store.Now())}
@@ -102,15 +102,15 @@ func (s *Set) evictIntolerant(key store.Key) {
 			since = *taint.TimeAdded
 		}
 		for _, pod := range store.Sorted(s.PodsOn(key.Name)) {
-			var patience time.Duration
+			var tolerated time.Duration
 			if toleration := tolerationOf(pod.Spec.Tolerations, taint); toleration != nil {
 				if toleration.TolerationSeconds == nil {
 					continue
 				}
-				patience = time.Duration(*toleration.TolerationSeconds) * time.Second
+				tolerated = time.Duration(*toleration.TolerationSeconds) * time.Second
 			}
-			if wait := max(time.Until(since.Add(patience)), time.Until(pod.CreationTimestamp.Add(patience))); wait > 0 {
-				s.later(TaintEviction, key, wait)
+			if wait := max(time.Until(since.Add(tolerated)), time.Until(pod.CreationTimestamp.Add(tolerated))); wait > 0 {
+				s.enqueue(TaintEviction, key, wait)
 			} else {
 				s.Remove(TaintEviction, pod, nil)
 			}
@@ -127,8 +127,8 @@ func tolerationOf(tolerations []corev1.Toleration, taint corev1.Taint) *corev1.T
 	return nil
 }
 
-// repels reports whether one of the taints keeps a new pod away.
-func repels(taints []corev1.Taint, tolerations []corev1.Toleration) bool {
+// hasUntoleratedTaint reports whether one of the taints keeps a new pod away.
+func hasUntoleratedTaint(taints []corev1.Taint, tolerations []corev1.Toleration) bool {
 	return slices.ContainsFunc(taints, func(taint corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule && tolerationOf(tolerations, taint) == nil
 	})

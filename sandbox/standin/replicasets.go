@@ -46,7 +46,7 @@ func (s *Set) syncReplicaSet(key store.Key) {
 	}
 	var ready int32
 	for _, pod := range pods {
-		ready += rank(store.Ready(pod))
+		ready += oneIf(store.Ready(pod))
 	}
 	if total := int32(len(pods)); set.Status.Replicas != total || set.Status.ReadyReplicas != ready {
 		set = store.Copy(set)
@@ -70,9 +70,9 @@ func (s *Set) inDeletionOrder(set *appsv1.ReplicaSet, pods []*corev1.Pod) []*cor
 	pods = store.Sorted(slices.Values(pods))
 	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int {
 		return cmp.Or(
-			cmp.Compare(rank(a.Spec.NodeName != ""), rank(b.Spec.NodeName != "")),
+			cmp.Compare(oneIf(a.Spec.NodeName != ""), oneIf(b.Spec.NodeName != "")),
 			cmp.Compare(phaseOrder[a.Status.Phase], phaseOrder[b.Status.Phase]),
-			cmp.Compare(rank(store.Ready(a)), rank(store.Ready(b))),
+			cmp.Compare(oneIf(store.Ready(a)), oneIf(store.Ready(b))),
 			cmp.Compare(deletionCost(a), deletionCost(b)),
 			cmp.Compare(siblings[b.Spec.NodeName], siblings[a.Spec.NodeName]),
 			laterFirst(a, b, readySince),
@@ -103,5 +103,5 @@ func laterFirst(a, b *corev1.Pod, since func(*corev1.Pod) time.Time) int {
 		return 0
 	}
 	logarithm := func(pod *corev1.Pod) int { return bits.Len64(uint64(max(0, time.Since(since(pod))))) }
-	return cmp.Or(cmp.Compare(logarithm(a), logarithm(b)), cmp.Compare(scramble(string(a.UID)), scramble(string(b.UID))))
+	return cmp.Or(cmp.Compare(logarithm(a), logarithm(b)), cmp.Compare(tieBreaker(string(a.UID)), tieBreaker(string(b.UID))))
 }

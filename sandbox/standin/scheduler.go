@@ -19,11 +19,11 @@ import (
 type host struct {
 	*corev1.Node
 	pods []*corev1.Pod
-	// repellers are the pods with anti-affinity.
-	repellers   []*corev1.Pod
-	used        map[corev1.ResourceName]int64
-	nonZeroUsed cpuAndMemory
-	ports       []corev1.ContainerPort
+	// withAntiAffinity are the pods with anti-affinity.
+	withAntiAffinity []*corev1.Pod
+	used             map[corev1.ResourceName]int64
+	nonZeroUsed      cpuAndMemory
+	ports            []corev1.ContainerPort
 }
 
 // cycle is the cluster during one round of scheduling.
@@ -39,7 +39,7 @@ func (s *Set) newCycle(without types.UID) *cycle {
 		h := &host{Node: node, used: map[corev1.ResourceName]int64{}}
 		for pod := range s.PodsOn(node.Name) {
 			if !store.Finished(pod) && pod.UID != without {
-				h.add(pod, s.needsOf(pod))
+				h.add(pod, s.podInfoOf(pod))
 			}
 		}
 		c.hosts = append(c.hosts, h)
@@ -47,10 +47,10 @@ func (s *Set) newCycle(without types.UID) *cycle {
 	return c
 }
 
-func (h *host) add(pod *corev1.Pod, n *needs) {
+func (h *host) add(pod *corev1.Pod, n *podInfo) {
 	h.pods, h.ports = append(h.pods, pod), append(h.ports, n.ports...)
 	if len(n.antiAffinity) > 0 {
-		h.repellers = append(h.repellers, pod)
+		h.withAntiAffinity = append(h.withAntiAffinity, pod)
 	}
 	for name, amount := range n.requests {
 		h.used[name] += amount
@@ -79,18 +79,18 @@ func (s *Set) schedule(store.Key) {
 	// The replicas of a ReplicaSet are equal, so one refusal stands for all in this round.
 	refused := map[types.UID]string{}
 	for _, pod := range pending {
-		kin := pod.UID
+		equivalence := pod.UID
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "ReplicaSet" && s.WithUID(owner.UID) != nil {
-			kin = owner.UID
+			equivalence = owner.UID
 		}
-		if refused[kin] == "" {
-			refused[kin] = c.place(pod)
+		if refused[equivalence] == "" {
+			refused[equivalence] = c.place(pod)
 		}
-		if refused[kin] == "" {
-			s.later(Scheduler, store.Key{}, retryDelay)
+		if refused[equivalence] == "" {
+			s.enqueue(Scheduler, store.Key{}, retryDelay)
 		} else if store.Condition(pod, corev1.PodScheduled).Reason != corev1.PodReasonUnschedulable {
 			s.Put(Scheduler, store.WithCondition(pod, corev1.PodCondition{
-				Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: refused[kin],
+				Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: refused[equivalence],
 			}))
 		}
 	}
@@ -117,7 +117,7 @@ func (c *cycle) place(pod *corev1.Pod) (refusal string) {
 	}
 	best := t.best(feasible)
 	c.provision(pod, best)
-	best.add(c.Assign(Scheduler, pod, best.Name), t.needs)
+	best.add(c.Assign(Scheduler, pod, best.Name), t.podInfo)
 	return ""
 }
 

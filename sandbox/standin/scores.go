@@ -30,15 +30,15 @@ func (t *trial) best(feasible []*host) *host {
 	var highest int64
 	for i, h := range feasible {
 		score := taintWeight*taints[i] + nodeAffinityWeight*affinity[i] + spreadWeight*spread[i] + t.leastAllocated(h) + t.balancedAllocation(h)
-		if best == nil || score > highest || score == highest && scramble(t.pod.Name, h.Name) > scramble(t.pod.Name, best.Name) {
+		if best == nil || score > highest || score == highest && tieBreaker(t.pod.Name, h.Name) > tieBreaker(t.pod.Name, best.Name) {
 			best, highest = h, score
 		}
 	}
 	return best
 }
 
-// scramble stands in for chance: it looks random, and is the same in every run.
-func scramble(texts ...string) (hash uint64) {
+// tieBreaker is a hash that replaces random choice: it looks random, and is the same in every run.
+func tieBreaker(texts ...string) (hash uint64) {
 	for _, text := range texts {
 		for i := range len(text) {
 			hash = (hash + uint64(text[i]) + 1) * 0x9e3779b97f4a7c15

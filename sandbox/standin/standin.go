@@ -62,11 +62,11 @@ type Set struct {
 	queue  workqueue.TypedDelayingInterface[task]
 	// parked holds the tasks of each paused stand-in.
 	parked map[string]map[task]bool
-	// heard is when each node last gave a sign of life.
-	heard map[string]time.Time
+	// lastHeartbeat is when each node last sent a heartbeat.
+	lastHeartbeat map[string]time.Time
 	// orphaned is when pods were first seen on each missing node.
 	orphaned map[string]time.Time
-	needs    map[types.UID]*needs
+	podInfo  map[types.UID]*podInfo
 	// selectors holds the compiled selector of each disruption budget.
 	selectors map[store.Key]labels.Selector
 }
@@ -75,10 +75,10 @@ type Set struct {
 func New(s *store.Store, timing Timing) *Set {
 	set := &Set{
 		Store: s, timing: timing, parked: map[string]map[task]bool{},
-		heard: map[string]time.Time{}, orphaned: map[string]time.Time{}, needs: map[types.UID]*needs{},
+		lastHeartbeat: map[string]time.Time{}, orphaned: map[string]time.Time{}, podInfo: map[types.UID]*podInfo{},
 		selectors: map[store.Key]labels.Selector{},
 	}
-	s.Observe(set.notice)
+	s.Observe(set.onChange)
 	return set
 }
 
@@ -90,7 +90,7 @@ func (s *Set) Run(ctx context.Context) {
 	s.queue = queue
 	for _, r := range store.Resources {
 		for _, object := range store.Sorted(s.Objects(r)) {
-			s.notice(store.Change{Resource: r, New: object})
+			s.onChange(store.Change{Resource: r, New: object})
 		}
 	}
 	s.Unlock()
@@ -116,14 +116,14 @@ func (s *Set) Pause(name string, paused bool) {
 		panic(fmt.Sprintf("there is no stand-in named %q", name))
 	}
 	for t := range s.parked[name] {
-		s.later(name, t.key, 0)
+		s.enqueue(name, t.key, 0)
 	}
 	if delete(s.parked, name); paused {
 		s.parked[name] = map[task]bool{}
 	}
 }
 
-func (s *Set) later(standIn string, key store.Key, delay time.Duration) {
+func (s *Set) enqueue(standIn string, key store.Key, delay time.Duration) {
 	s.queue.AddAfter(task{standIn, key}, delay)
 }
 
@@ -132,41 +132,41 @@ const retryDelay = 100 * time.Millisecond
 
 var ownerStandIns = map[string]string{"Deployment": Deployments, "ReplicaSet": ReplicaSets, "StatefulSet": StatefulSets}
 
-// notice queues the tasks that a change calls for.
-func (s *Set) notice(change store.Change) {
+// onChange queues the tasks that a change calls for.
+func (s *Set) onChange(change store.Change) {
 	if s.queue == nil {
 		return
 	}
 	object := change.Object()
 	key := store.KeyOf(object)
-	s.noticeOwnership(change)
+	s.enqueueOrphans(change)
 	if standIn, ok := ownerStandIns[change.Resource.Kind]; ok && change.Author != standIn {
-		s.later(standIn, key, 0)
+		s.enqueue(standIn, key, 0)
 	}
 	s.wakeController(change.Old)
 	s.wakeController(change.New)
 	switch object := object.(type) {
 	case *corev1.Pod:
-		s.noticePod(change, object)
+		s.onPodChange(change, object)
 	case *corev1.Node:
-		s.noticeNode(change, object)
+		s.onNodeChange(change, object)
 	case *coordinationv1.Lease:
-		if _, known := s.heard[key.Name]; known && key.Namespace == corev1.NamespaceNodeLease && change.New != nil {
-			s.heard[key.Name] = time.Now()
+		if _, known := s.lastHeartbeat[key.Name]; known && key.Namespace == corev1.NamespaceNodeLease && change.New != nil {
+			s.lastHeartbeat[key.Name] = time.Now()
 		}
 	case *appsv1.DaemonSet:
 		for _, node := range store.Sorted(store.All[*corev1.Node](s.Store)) {
-			s.later(DaemonSets, store.KeyOf(node), 0)
+			s.enqueue(DaemonSets, store.KeyOf(node), 0)
 		}
 	case *policyv1.PodDisruptionBudget:
-		s.noticeBudget(change, object)
+		s.onBudgetChange(change, object)
 	case *corev1.Event:
 		if change.Old == nil {
-			s.later(EventExpiry, store.Key{Name: string(object.GetUID())}, time.Hour)
+			s.enqueue(EventExpiry, store.Key{Name: string(object.GetUID())}, time.Hour)
 		}
 	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume, *corev1.Namespace,
 		*storagev1.StorageClass, *storagev1.CSINode, *storagev1.VolumeAttachment:
-		s.later(Scheduler, store.Key{}, retryDelay)
+		s.enqueue(Scheduler, store.Key{}, retryDelay)
 	}
 }
 
@@ -176,42 +176,42 @@ func (s *Set) wakeController(object store.Object) {
 		return
 	}
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && ownerStandIns[owner.Kind] != "" {
-		s.later(ownerStandIns[owner.Kind], store.Key{Namespace: object.GetNamespace(), Name: owner.Name}, 0)
+		s.enqueue(ownerStandIns[owner.Kind], store.Key{Namespace: object.GetNamespace(), Name: owner.Name}, 0)
 	}
 }
 
-func (s *Set) noticePod(change store.Change, pod *corev1.Pod) {
+func (s *Set) onPodChange(change store.Change, pod *corev1.Pod) {
 	old, _ := change.Old.(*corev1.Pod)
 	if change.New == nil {
-		delete(s.needs, pod.UID)
+		delete(s.podInfo, pod.UID)
 	}
 	switch {
 	case change.Author == Scheduler:
 	case old == nil:
-		s.later(Scheduler, store.Key{}, 0)
+		s.enqueue(Scheduler, store.Key{}, 0)
 	default:
-		s.later(Scheduler, store.Key{}, retryDelay)
+		s.enqueue(Scheduler, store.Key{}, retryDelay)
 	}
 	if node := (store.Key{Name: pod.Spec.NodeName}); node.Name != "" && (old == nil || old.Spec.NodeName == "") {
-		s.later(TaintEviction, node, 0)
-		s.later(PodCollector, node, 0)
+		s.enqueue(TaintEviction, node, 0)
+		s.enqueue(PodCollector, node, 0)
 	}
 	if node, ok := pod.Annotations[annotationDaemonNode]; ok && (change.New == nil || store.Finished(pod)) {
-		s.later(DaemonSets, store.Key{Name: node}, time.Second)
+		s.enqueue(DaemonSets, store.Key{Name: node}, time.Second)
 	}
 	s.wakeBudgets(old, pod)
 }
 
-func (s *Set) noticeNode(change store.Change, node *corev1.Node) {
+func (s *Set) onNodeChange(change store.Change, node *corev1.Node) {
 	old, _ := change.Old.(*corev1.Node)
 	switch {
 	case change.New == nil:
-		delete(s.heard, node.Name)
+		delete(s.lastHeartbeat, node.Name)
 	case old == nil || !readiness(old).LastHeartbeatTime.Time.Equal(readiness(node).LastHeartbeatTime.Time) && change.Author != NodeLifecycle:
-		s.heard[node.Name] = time.Now()
+		s.lastHeartbeat[node.Name] = time.Now()
 	}
 	for _, standIn := range []string{NodeLifecycle, TaintEviction, DaemonSets, PodCollector} {
-		s.later(standIn, store.KeyOf(node), 0)
+		s.enqueue(standIn, store.KeyOf(node), 0)
 	}
-	s.later(Scheduler, store.Key{}, retryDelay)
+	s.enqueue(Scheduler, store.Key{}, retryDelay)
 }

@@ -62,37 +62,37 @@ type spread struct {
 	limit  int
 }
 
-// topology is where other pods draw one pod to, or keep it from.
+// topology has the domains that one pod's spread and affinity rules allow or forbid.
 type topology struct {
-	spreads          []spread
-	affinity         []term
-	attracts, repels domains
+	spreads                         []spread
+	affinity                        []term
+	affinityMet, antiAffinityBroken domains
 	// first is whether the pod may start its group.
 	first bool
 }
 
 func (t *trial) countTopology() *topology {
-	top := &topology{affinity: t.affinity, attracts: domains{}, repels: domains{}}
+	top := &topology{affinity: t.affinity, affinityMet: domains{}, antiAffinityBroken: domains{}}
 	for _, h := range t.hosts {
 		for _, own := range t.antiAffinity {
 			if slices.ContainsFunc(h.pods, func(other *corev1.Pod) bool { return t.covers(own, other) }) {
-				top.repels.add(own.key, h)
+				top.antiAffinityBroken.add(own.key, h)
 			}
 		}
-		for _, other := range h.repellers {
-			for _, theirs := range t.needsOf(other).antiAffinity {
+		for _, other := range h.withAntiAffinity {
+			for _, theirs := range t.podInfoOf(other).antiAffinity {
 				if t.covers(theirs, t.pod) {
-					top.repels.add(theirs.key, h)
+					top.antiAffinityBroken.add(theirs.key, h)
 				}
 			}
 		}
 		for _, own := range t.affinity {
 			if slices.ContainsFunc(h.pods, func(other *corev1.Pod) bool { return t.allCover(t.affinity, other) }) {
-				top.attracts.add(own.key, h)
+				top.affinityMet.add(own.key, h)
 			}
 		}
 	}
-	top.first = len(top.attracts) == 0 && t.allCover(t.affinity, t.pod)
+	top.first = len(top.affinityMet) == 0 && t.allCover(t.affinity, t.pod)
 	hard := slices.DeleteFunc(slices.Clone(t.pod.Spec.TopologySpreadConstraints), func(c corev1.TopologySpreadConstraint) bool {
 		return c.WhenUnsatisfiable == corev1.ScheduleAnyway
 	})
@@ -144,7 +144,7 @@ func (h *host) hasKeys(constraints []corev1.TopologySpreadConstraint) bool {
 func (t *trial) eligible(h *host, constraint corev1.TopologySpreadConstraint, all []corev1.TopologySpreadConstraint) bool {
 	const honor, ignore = corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore
 	return h.hasKeys(all) && (ptr.Deref(constraint.NodeAffinityPolicy, honor) == ignore || t.selects(h)) &&
-		(ptr.Deref(constraint.NodeTaintsPolicy, ignore) == ignore || !repels(h.Spec.Taints, t.pod.Spec.Tolerations))
+		(ptr.Deref(constraint.NodeTaintsPolicy, ignore) == ignore || !hasUntoleratedTaint(h.Spec.Taints, t.pod.Spec.Tolerations))
 }
 
 func (top *topology) misfit(h *host) string {
@@ -154,13 +154,13 @@ func (top *topology) misfit(h *host) string {
 		}
 	}
 	for _, t := range top.affinity {
-		if value, ok := h.Labels[t.key]; !ok || !top.first && !top.attracts[domain{t.key, value}] {
+		if value, ok := h.Labels[t.key]; !ok || !top.first && !top.affinityMet[domain{t.key, value}] {
 			return "pod affinity is not met"
 		}
 	}
-	if len(top.repels) > 0 {
+	if len(top.antiAffinityBroken) > 0 {
 		for key, value := range h.Labels {
-			if top.repels[domain{key, value}] {
+			if top.antiAffinityBroken[domain{key, value}] {
 				return "pod anti-affinity is not met"
 			}
 		}

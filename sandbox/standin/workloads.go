@@ -39,7 +39,7 @@ func scaled(value *intstr.IntOrString, total int32, roundUp bool) int32 {
 	return int32(n)
 }
 
-func rank(yes bool) int32 {
+func oneIf(yes bool) int32 {
 	if yes {
 		return 1
 	}
@@ -58,7 +58,7 @@ func (s *Set) syncStatefulSet(key store.Key) {
 		wanted[name] = true
 		pod := store.Get[*corev1.Pod](s.Store, set.Namespace, name)
 		if pod == nil {
-			s.createMember(set, name)
+			s.createStatefulPod(set, name)
 		} else if store.Finished(pod) {
 			s.Remove(StatefulSets, pod, nil)
 		}
@@ -73,7 +73,7 @@ func (s *Set) syncStatefulSet(key store.Key) {
 	}
 }
 
-func (s *Set) createMember(set *appsv1.StatefulSet, name string) {
+func (s *Set) createStatefulPod(set *appsv1.StatefulSet, name string) {
 	pod := podFrom(set, &set.Spec.Template)
 	pod.Name, pod.Labels = name, store.WithEntry(pod.Labels, appsv1.StatefulSetPodNameLabel, name)
 	for _, template := range set.Spec.VolumeClaimTemplates {

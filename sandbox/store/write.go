@@ -110,12 +110,12 @@ func (s *Store) Update(author string, next Object, scope Scope) (Object, error) 
 	if err := validate(old, next); err != nil {
 		return nil, err
 	}
-	s.settle(author, old, next)
+	s.commitOrRemove(author, old, next)
 	return next, nil
 }
 
-// settle stores an object, or removes it if nothing holds up its deletion.
-func (s *Store) settle(author string, old, next Object) {
+// commitOrRemove stores an object, or removes it if nothing holds up its deletion.
+func (s *Store) commitOrRemove(author string, old, next Object) {
 	if next.GetDeletionTimestamp() != nil && len(next.GetFinalizers()) == 0 && ptr.Deref(next.GetDeletionGracePeriodSeconds(), 0) == 0 {
 		next = nil
 	}
@@ -158,5 +158,5 @@ func (s *Store) Remove(author string, old Object, graceSeconds *int64) {
 	next.SetDeletionTimestamp(new(metav1.NewTime(began.Add(time.Duration(grace) * time.Second))))
 	next.SetDeletionGracePeriodSeconds(&grace)
 	next.SetGeneration(old.GetGeneration() + 1)
-	s.settle(author, old, next)
+	s.commitOrRemove(author, old, next)
 }
