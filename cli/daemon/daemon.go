@@ -83,7 +83,8 @@ func (d *daemon) statusPage() ([]func(context.Context) error, error) {
 	}
 	page := status.New(status.Config{
 		Subtitle: subtitle, Acting: d.term.Load, Interval: 10 * time.Second, Clock: clock.RealClock{},
-		Hosts: strings.Fields(strings.ReplaceAll(d.status.hosts, ",", " ") + " " + d.status.address),
+		Hosts:             strings.Fields(strings.ReplaceAll(d.status.hosts, ",", " ") + " " + d.status.address),
+		SpotPricesAssumed: d.types != nil && d.types.Guesses.Spot,
 	})
 	server, err := serve.Listen(d.status.address, d.status.port, page.Handler())
 	if err != nil && d.status.chosen {
