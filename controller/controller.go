@@ -87,7 +87,7 @@ type parts struct {
 	records   *records.Store
 	resolver  *pools.Resolver
 	reporter  *pools.Reporter
-	planner   *provision.Planner
+	batcher   *provision.Batcher
 	launcher  *launch.Launcher
 	binder    *bind.Binder
 	nodes     *nodes.Reconciler
@@ -119,20 +119,20 @@ func (c *Controller) join(q *queues) *parts {
 					q.nodes.Add(informers.KeyOf(node))
 				}
 			}
-			p.planner.Wake()
+			p.batcher.RequestPlan()
 			q.status.Kick()
 			q.launch.Kick()
 			q.disrupt.KickAfter(time.Second)
 		},
 	}
 	p.reporter = &pools.Reporter{Cluster: cluster, State: c.state, Write: writer, Events: c.events, Metrics: m, Clock: clock, SaveRecords: p.records.Save}
-	p.planner = provision.New(provision.Config{
+	p.batcher = provision.New(provision.Config{
 		Options: options, Cluster: cluster, State: c.state, Events: c.events, Metrics: m, Clock: clock,
 		LaunchRoom: func() int { return p.launcher.Room() }, WakeBinder: q.bind.Kick, EnqueueNode: q.nodes.Add,
 	})
 	p.launcher = launch.New(launch.Config{
 		Options: options, Cluster: cluster, State: c.state, Cloud: provider, Write: writer, Remove: removeNode, Events: c.events, Metrics: m, Clock: clock, Log: log,
-		Loop: q.launch, WakePlanner: p.planner.Wake,
+		Loop: q.launch, RequestPlan: p.batcher.RequestPlan,
 	})
 	p.binder = bind.New(bind.Config{
 		Options: options, Cluster: cluster, Write: writer, Events: c.events, Metrics: m, Clock: clock,
@@ -141,17 +141,17 @@ func (c *Controller) join(q *queues) *parts {
 	p.evictor = evict.New(evict.Config{
 		Options: options, Cluster: cluster, State: c.state, Clients: clients, Write: write.New(c.config.Evictions, cluster),
 		Events: c.events, Metrics: m, Clock: clock, Log: log, LoadRecords: p.records.Load,
-		OpenNode: p.binder.Open, WakePlanner: p.planner.Wake, WakeDisruptor: q.disrupt.Within(gather),
+		OpenNode: p.binder.Open, RequestPlan: p.batcher.RequestPlan, WakeDisruptor: q.disrupt.Within(gather),
 	})
 	p.nodes = nodes.New(nodes.Config{
 		Options: options, Cluster: cluster, State: c.state, Cloud: provider, Clients: clients, Write: writer, Remove: removeNode,
 		Events: c.events, Metrics: m, Clock: clock, OfferToBinder: p.binder.Offer, MayStop: p.evictor.MayStop,
-		WakePlanner: p.planner.Wake, WakeLauncher: q.launch.Within(gather), WakeDisruptor: q.disrupt.Within(gather),
+		RequestPlan: p.batcher.RequestPlan, WakeLauncher: q.launch.Within(gather), WakeDisruptor: q.disrupt.Within(gather),
 		WakeEvictor: q.evict.Within(gather), WakeStatus: q.status.Within(time.Second), EnqueueMove: q.moves.Add,
 	})
 	p.disruptor = disrupt.New(disrupt.Config{
 		Options: options, Cluster: cluster, State: c.state, Write: writer, Remove: removeNode, Events: c.events, Metrics: m, Clock: clock, Log: log,
-		Planner: p.planner, Evictor: p.evictor, LoadRecords: p.records.Load,
+		Batcher: p.batcher, Evictor: p.evictor, LoadRecords: p.records.Load,
 		Loop: q.disrupt, Moves: q.moves, OpenNode: p.binder.Open, WakeEvictor: q.evict.Kick,
 	})
 	p.collector = &collect.Collector{
@@ -183,12 +183,12 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 	}
 	group.Go(func() { q.pools.Run(ctx, 0, p.resolver.Reconcile) })
 	group.Go(func() { q.classes.Run(ctx, 0, p.resolver.ReconcileClass) })
-	group.Go(func() { q.pods.Run(ctx, options.Workers, p.planner.ReconcilePod) })
+	group.Go(func() { q.pods.Run(ctx, options.Workers, p.batcher.ReconcilePod) })
 	if err := p.records.Load(ctx); err != nil {
 		log.Warn("planning without the stored back-offs and node sizes", "error", err)
 	}
 	planned := make(chan struct{})
-	group.Go(func() { p.planner.Run(ctx, func() { close(planned) }) })
+	group.Go(func() { p.batcher.Run(ctx, func() { close(planned) }) })
 	if !reached(ctx, planned) {
 		return nil
 	}

@@ -24,16 +24,19 @@ func (c *Cluster) podChanged(before, after *scheduler.Pod) {
 		c.released[after] = struct{}{}
 	}
 	if isPending(before) {
-		c.waitingBySlot.remove(before.SlotKey(), before)
+		c.waitingBySlot.remove(before)
 	}
 	if before != nil && before.NodeName != "" {
-		c.podsByNode.remove(before.NodeName, before)
+		c.podsByNode[before.NodeName] = slices.DeleteFunc(c.podsByNode[before.NodeName], func(p *scheduler.Pod) bool { return p == before })
+		if len(c.podsByNode[before.NodeName]) == 0 {
+			delete(c.podsByNode, before.NodeName)
+		}
 	}
 	if after != nil && after.NodeName != "" {
-		c.podsByNode.add(after.NodeName, after)
+		c.podsByNode[after.NodeName] = append(c.podsByNode[after.NodeName], after)
 	}
 	if isPending(after) {
-		c.waitingBySlot.add(after.SlotKey(), after)
+		c.waitingBySlot.add(after)
 		if !isPending(before) || before.UID != after.UID || before.Unschedulable != after.Unschedulable ||
 			before.NominatedNodeName != after.NominatedNodeName {
 			c.listener.PodWaits(keyOf(after))

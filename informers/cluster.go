@@ -57,8 +57,8 @@ type Cluster struct {
 	csiNodes       *overlay[*storagev1.CSINode]
 	attachments    *overlay[*storagev1.VolumeAttachment]
 
-	podsByNode        podIndex
-	waitingBySlot     podIndex
+	podsByNode        map[string][]*scheduler.Pod
+	waitingBySlot     pendingIndex
 	podsChanged       map[string]time.Time
 	nodesByMachine    index
 	claimsByMachine   index
@@ -85,7 +85,7 @@ type Cluster struct {
 func New(clock clock.Clock, planner scheduler.Options) *Cluster {
 	c := &Cluster{
 		clock: clock, planner: planner, parser: scheduler.NewParser(), watches: map[string]watchHealth{},
-		podsByNode: podIndex{}, waitingBySlot: podIndex{}, podsChanged: map[string]time.Time{},
+		podsByNode: map[string][]*scheduler.Pod{}, waitingBySlot: pendingIndex{}, podsChanged: map[string]time.Time{},
 		nodesByMachine: index{}, claimsByMachine: index{}, attachmentsByNode: index{},
 		nodesByMove: index{}, claimsByMove: index{}, released: map[*scheduler.Pod]struct{}{},
 		built: map[Key]*scheduler.Node{}, stale: map[Key]struct{}{},

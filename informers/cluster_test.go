@@ -1,6 +1,7 @@
 package informers
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -99,4 +100,17 @@ func TestAFieldFromAnotherCRDMakesItsObjectInvalidByName(t *testing.T) {
 	pool := readPool(raw).Spec
 	assert.Equal(t, "spec.disruption.futureField: is not supported", pool.Problem)
 	assert.Equal(t, int32(3), pool.Weight)
+}
+
+func TestPendingPodsOfOneWorkloadComeAndGoInAnyOrder(t *testing.T) {
+	c := emptyCluster()
+	pods := c.parser.Pod(&corev1.Pod{}).Replicas("web", 4)
+	for _, pod := range pods {
+		c.Apply(pod)
+	}
+	for _, gone := range []int{1, 2, 0, 0} {
+		c.ForgetPod(pods[gone])
+		pods = slices.Delete(pods, gone, gone+1)
+		assert.ElementsMatch(t, pods, c.Snapshot().Pending)
+	}
 }

@@ -23,16 +23,31 @@ func (x index) remove(value, name string) {
 	}
 }
 
-// podIndex groups pods under a value. It keeps the order of their arrival, which the planner sorts fastest.
-type podIndex map[string][]*scheduler.Pod
+// podSet keeps pods in about the order of their arrival, which the planner sorts fastest.
+type podSet struct {
+	pods      []*scheduler.Pod
+	positions map[*scheduler.Pod]int
+}
 
-func (x podIndex) add(value string, pod *scheduler.Pod) { x[value] = append(x[value], pod) }
+// pendingIndex groups the pods without a node by slot key. One key may have all of them.
+type pendingIndex map[string]*podSet
 
-func (x podIndex) remove(value string, pod *scheduler.Pod) {
-	if i := slices.Index(x[value], pod); i >= 0 {
-		x[value] = slices.Delete(x[value], i, i+1)
+func (x pendingIndex) add(pod *scheduler.Pod) {
+	key := pod.SlotKey()
+	set := x[key]
+	if set == nil {
+		set = &podSet{positions: map[*scheduler.Pod]int{}}
+		x[key] = set
 	}
-	if len(x[value]) == 0 {
-		delete(x, value)
+	set.positions[pod], set.pods = len(set.pods), append(set.pods, pod)
+}
+
+func (x pendingIndex) remove(pod *scheduler.Pod) {
+	set := x[pod.SlotKey()]
+	at, last := set.positions[pod], len(set.pods)-1
+	set.pods[at], set.positions[set.pods[last]] = set.pods[last], at
+	delete(set.positions, pod)
+	if set.pods = slices.Delete(set.pods, last, last+1); last == 0 {
+		delete(x, pod.SlotKey())
 	}
 }

@@ -114,6 +114,7 @@ func (i *informer[L, W, T]) list(ctx context.Context, _ metav1.ListOptions) (run
 		return nil, err
 	}
 	whole.ResourceVersion = version
+	i.cluster.noteHeard(i.resource, false)
 	return whole, nil
 }
 
@@ -154,6 +155,9 @@ func (i *informer[L, W, T]) listPages(ctx context.Context, visit func(T)) (strin
 
 func (i *informer[L, W, T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	watcher, err := i.client.Watch(ctx, options)
+	if options.SendInitialEvents != nil && (apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)) {
+		return nil, err // The API server cannot stream a list, which is no failure.
+	}
 	if i.noteRequest(err); err != nil {
 		return nil, err
 	}

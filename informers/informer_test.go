@@ -78,6 +78,7 @@ func TestAListThatCannotBeStreamedIsPagedConsistentAndTrimmed(t *testing.T) {
 		<-server.inform(t, c)
 		require.Len(t, c.Nodes(), 2)
 		assert.Empty(t, c.NodeNamed("b").Node.Status.Images)
+		assert.Zero(t, c.SteadySince(), "a refusal to stream is no outage")
 		require.Len(t, server.lists, 3)
 		for _, options := range server.lists {
 			assert.Empty(t, options.ResourceVersion)

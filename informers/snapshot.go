@@ -21,8 +21,8 @@ func (c *Cluster) Snapshot() *scheduler.Snapshot {
 	defer c.mutex.Unlock()
 	snapshot := c.snapshotWithoutNodes()
 	snapshot.Nodes = c.allNodes()
-	for _, pods := range c.waitingBySlot {
-		snapshot.Pending = append(snapshot.Pending, pods...)
+	for _, set := range c.waitingBySlot {
+		snapshot.Pending = append(snapshot.Pending, set.pods...)
 	}
 	return &snapshot
 }
@@ -88,8 +88,8 @@ func (c *Cluster) WaitingFor(slots api.Slots) []*scheduler.Pod {
 	defer c.mutex.Unlock()
 	var waiting []*scheduler.Pod
 	for key := range slots {
-		if pods := c.waitingBySlot[key]; len(pods) > 0 {
-			waiting = append(waiting, pods[0])
+		if set := c.waitingBySlot[key]; set != nil {
+			waiting = append(waiting, set.pods[0])
 		}
 	}
 	return waiting

@@ -51,15 +51,10 @@ func (c *Cluster) noteRequest(resource string, err error) {
 // noteMissing clears the record of a resource whose CRD is not installed, which is no failure.
 func (c *Cluster) noteMissing(resource string) { c.locked(func() { delete(c.watches, resource) }) }
 
-func (c *Cluster) noteEvent(resource string, event watch.Event) {
-	object, ok := event.Object.(metav1.Object)
-	if !ok {
-		return // It is an error, which ends the watch.
-	}
-	// The bookmark that ends a streamed list promises no others.
-	periodic := event.Type == watch.Bookmark && object.GetAnnotations()[metav1.InitialEventsAnnotationKey] == ""
+// noteHeard takes a list or an event that has arrived.
+func (c *Cluster) noteHeard(resource string, periodicBookmark bool) {
 	c.locked(func() {
-		c.watches[resource] = watchHealth{lastHeard: c.clock.Now(), hasBookmarks: periodic || c.watches[resource].hasBookmarks}
+		c.watches[resource] = watchHealth{lastHeard: c.clock.Now(), hasBookmarks: periodicBookmark || c.watches[resource].hasBookmarks}
 	})
 }
 
@@ -74,7 +69,10 @@ func (c *Cluster) monitored(resource string, source watch.Interface) watch.Inter
 	go func() {
 		defer close(events)
 		for event := range source.ResultChan() {
-			c.noteEvent(resource, event)
+			if object, ok := event.Object.(metav1.Object); ok {
+				// The bookmark that ends a streamed list promises no others.
+				c.noteHeard(resource, event.Type == watch.Bookmark && object.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "")
+			}
 			select {
 			case events <- event:
 			case <-proxy.StopChan():

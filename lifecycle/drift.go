@@ -62,6 +62,17 @@ func drift(f *Facts) Changes {
 	return changes
 }
 
+// Drift returns the claim's Drifted condition if that is true, or will be unless a DaemonSet's pod makes room for itself.
+func (f *Facts) Drift() *v1.Condition {
+	if f.Claim == nil || Deleting(f.NodeInput) {
+		return nil
+	}
+	if drift := v1.FindCondition(f.Claim.Status.Conditions, v1.ConditionDrifted); drift != nil && drift.Status != metav1.ConditionFalse {
+		return drift
+	}
+	return nil
+}
+
 // canRuleOut reports whether the facts would show a drift for that reason, were there one.
 func (f *Facts) canRuleOut(reason string) bool {
 	switch reason {

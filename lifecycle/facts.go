@@ -35,8 +35,8 @@ type Facts struct {
 	Reserved bool
 	// Slots replaces the claim's slots, unless it is nil.
 	Slots api.Slots
-	// Released is whether the binder is done with the node.
-	Released bool
+	// BinderDone is whether the binder is done with the node.
+	BinderDone bool
 
 	// SteadySince is when the API server was last out of reach.
 	SteadySince time.Time

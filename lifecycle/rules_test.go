@@ -62,7 +62,7 @@ func anyFacts(t *rapid.T) *Facts {
 	maybe := func(what string) bool { return rapid.Bool().Draw(t, what) }
 	f := readyNode(time.Duration(rapid.IntRange(0, 90).Draw(t, "minutes")) * time.Minute)
 	f.Pool.EmptyAfter, f.Pool.ExpireAfter = new(10*time.Minute), new(20*time.Minute)
-	f.Awaited, f.Released, f.RepairAfter = maybe("awaited"), maybe("released"), 30*time.Minute
+	f.Awaited, f.BinderDone, f.RepairAfter = maybe("awaited"), maybe("released"), 30*time.Minute
 	if maybe("not ready") {
 		setReady(f, corev1.ConditionUnknown, rapid.SampledFrom([]string{reasonNeverUpdated, "NodeStatusUnknown"}).Draw(t, "reason"))
 	}

@@ -124,7 +124,7 @@ func hold(f *Facts) Changes {
 	switch {
 	case !HasTaint(f.Node, api.TaintNotReady):
 		return Changes{}
-	case f.Claim == nil && IsReady(f.Node), f.Claim != nil && f.Claim.Is(v1.Initialized) && f.Released:
+	case f.Claim == nil && IsReady(f.Node), f.Claim != nil && f.Claim.Is(v1.Initialized) && f.BinderDone:
 		return lift
 	case f.Claim == nil || f.initBlocker() == nil || !f.ourTaintBlocksDaemonSet():
 		return Changes{}

@@ -192,7 +192,7 @@ func (cat *poolCatalog) whyClosed() string {
 	case p.Deleting:
 		return "is being deleted"
 	case p.Replicas != nil:
-		return "has a fixed number of replicas, which pending pods do not change"
+		return "has a fixed number of replicas, and none has room for the pod or suits it; change the number or the requirements"
 	default:
 		return ""
 	}

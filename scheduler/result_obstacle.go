@@ -211,6 +211,9 @@ func tooLarge(left []purchase, class *podClass) string {
 		switch {
 		case best.offer.instanceType.allocatable.get(name) == 0:
 			return fmt.Sprintf("needs %s; no allowed type has any, so allow one that does", wanted)
+		case room(best) < need && name == corev1.ResourceEphemeralStorage:
+			return fmt.Sprintf("needs %s; no allowed type has more than %s free; ask for less, or enlarge the node class's disk with blockDeviceMappings or instanceStorePolicy",
+				wanted, showAmount(name, room(best)))
 		case room(best) < need:
 			return fmt.Sprintf("needs %s; the largest allowed type, %s, has %s free; ask for less or allow larger types",
 				wanted, best.offer.instanceType.Name, showAmount(name, room(best)))

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
 )
 
 // codesByNearness lists codes from the farthest miss to the nearest.
@@ -39,14 +41,16 @@ func (e *engine) explain(class *podClass) Refusal {
 	case len(e.catalogs) == 0:
 		return Refusal{Code: NoPool, reason: "it fits no node, and there is no NodePool or Provisioner; create one"}
 	}
-	obstacles := make([]Obstacle, len(e.catalogs))
+	obstacles, nearness := make([]Obstacle, len(e.catalogs)), map[api.Ref]int{}
 	for i, catalog := range e.catalogs {
 		code, message := e.whyNoNode(catalog, class)
 		obstacles[i] = Obstacle{catalog.Spec.Ref, code, message}
+		if _, repelled := class.shape.tolerations.blocker(catalog.Spec.Taints, false); catalog.Spec.Replicas != nil && !repelled && catalog.mayOffer(class.constraint.filter) {
+			code = TooLarge // A static pool that suits the pod only lacks room.
+		}
+		nearness[catalog.Spec.Ref] = slices.Index(codesByNearness, code)
 	}
-	slices.SortStableFunc(obstacles, func(a, b Obstacle) int {
-		return cmp.Compare(slices.Index(codesByNearness, b.Code), slices.Index(codesByNearness, a.Code))
-	})
+	slices.SortStableFunc(obstacles, func(a, b Obstacle) int { return cmp.Compare(nearness[b.Pool], nearness[a.Pool]) })
 	nearest := obstacles[0]
 	reason := nearest.Pool.String() + ": " + nearest.Message
 	if len(obstacles) > 1 {

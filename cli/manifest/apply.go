@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -170,7 +171,7 @@ func (a *applier) applyPods(obj fileObject) {
 		a.applyPod(obj, o)
 	case *appsv1.DaemonSet:
 		if a.admitTemplate(obj, o) {
-			a.cluster.Apply(a.cluster.Parser().DaemonSet(o))
+			a.applyDaemonSet(a.cluster.Parser().DaemonSet(o))
 		}
 	case *corev1.PersistentVolumeClaim:
 		a.applyVolumeClaim(obj, *o)
@@ -179,6 +180,20 @@ func (a *applier) applyPods(obj fileObject) {
 			a.addReplicas(obj, w)
 		} else if scaler := autoscalerOf(o); scaler != nil && obj.file != clusterFile && !a.lists(scaler.target.kind, obj.namespace, scaler.target.name) {
 			a.warn(obj.errorf("is left out of the plan, since %s is not in the input", scaler.target))
+		}
+	}
+}
+
+// applyDaemonSet deletes the cluster's pods of a DaemonSet whose requests change, as its rollout would.
+func (a *applier) applyDaemonSet(set *scheduler.DaemonSet) {
+	resized := slices.ContainsFunc(a.before.DaemonSets, func(live *scheduler.DaemonSet) bool {
+		return live.Namespace == set.Namespace && live.Name == set.Name && !equality.Semantic.DeepEqual(live.Requests(), set.Requests())
+	})
+	if a.cluster.Apply(set); resized {
+		for _, pod := range podsOf(a.before) {
+			if set.Owns(pod) {
+				a.cluster.ForgetPod(pod)
+			}
 		}
 	}
 }

@@ -116,6 +116,7 @@ func TestANodeIsRemovedForTheDaemonsReasons(t *testing.T) {
 		"reported with an old image": {input: pool + emptyNode("us-east-1a", "", "Drifted/AMIDrift"), reason: "Drifted"},
 		"allowed again":              {input: pool + emptyNode("us-east-1a", "", "Drifted/RequirementsDrift")},
 		"never joined":               {input: pool + claim("us-east-1a", "", "Launched"), reason: "NeverJoined"},
+		"without its Node":           {input: pool + claim("us-east-1a", "", "Launched", "Registered"), warning: "without a Node in the input"},
 		"without a pool":             {input: emptyNode("us-east-1a", "")},
 	} {
 		plan, warnings := decided(t, c.input)
@@ -125,7 +126,7 @@ func TestANodeIsRemovedForTheDaemonsReasons(t *testing.T) {
 		}
 		assert.Equal(t, c.reason, strings.Join(reasons, " "), name)
 		assert.Contains(t, warnings, c.warning, name)
-		assert.Equal(t, c.warning == "", warnings == "", name)
+		assert.Equal(t, c.warning == "", len(plan.InputWarnings) == 0, name)
 	}
 }
 
@@ -133,4 +134,23 @@ func TestAClassThatNoAccountResolvedIsSaidToBeUnchecked(t *testing.T) {
 	plan, _ := decided(t, m5Pool("main", "", "", "")+class+twoPods)
 	require.Len(t, plan.Unchecked, 1)
 	assert.Contains(t, plan.Unchecked[0], "images")
+}
+
+func TestADaemonSetThatHasNoRoomMakesItsNodeDue(t *testing.T) {
+	const crowding = `---
+{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {nodeName: node, containers: [{name: c, resources: {requests: {cpu: 1}}}]}}
+---
+{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {app: agent}},
+  template: {metadata: {labels: {app: agent}}, spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}}}`
+	plan, _ := decided(t, m5Pool("main", "", "", "disruption: {consolidateAfter: 2h},")+emptyNode("us-east-1a", "")+crowding)
+	assert.Empty(t, plan.Disruptions)
+	require.Len(t, plan.Cluster.Due, 1)
+	assert.Contains(t, plan.Cluster.Due[0].Why, "default/agent has no room")
+	assert.Contains(t, plan.Cluster.Due[0].Kept, "preemption")
+}
+
+func TestAPodOfAStaticPoolIsToldOfThatPool(t *testing.T) {
+	selecting := strings.Replace(twoPods, "containers:", "nodeSelector: {karpenter.sh/nodepool: static}, containers:", 1)
+	out, _, _ := runPlan(t, m5Pool("other", "", "", "")+m5Pool("static", "", "", "replicas: 1,")+selecting, "-f", "-")
+	assert.Contains(t, out, "NodePool/static: it has a fixed number of replicas, and none has room")
 }

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/quantity"
-	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/cli/source"
 	"joiner.dev/joiner/controller/state"
@@ -18,7 +19,7 @@ import (
 
 // describe puts what the daemon would do into a report.
 func describe(src *source.Source, preview *state.Preview) report.Report {
-	result := report.Report{Plan: visiblePlan(preview.Purchases), Purpose: map[string]string{}, Prices: src.Prices, Unchecked: src.Unchecked}
+	result := report.Report{Plan: visiblePlan(preview.Purchases), Purpose: map[string]string{}, Prices: src.Prices, Unchecked: src.Unchecked, InputWarnings: src.Warnings}
 	for _, node := range preview.Nodes {
 		result.Purpose[node.Name] = preview.Purpose(node)
 	}
@@ -43,10 +44,8 @@ func describe(src *source.Source, preview *state.Preview) report.Report {
 		move.Pods, move.Replacements = withoutHeadroom(move.Pods), visibleNodes(move.Replacements)
 		result.Plan.Disruptions = append(result.Plan.Disruptions, scheduler.Disruption(move))
 	}
-	if src.Live() {
-		situation.Snapshot, situation.Price = preview.Demand, price
-		result.Cluster = &report.Cluster{Nodes: survey(src, nodes, price, decision), Repacked: repacked(situation, preview.Plan)}
-	}
+	situation.Snapshot, situation.Price = preview.Demand, price
+	result.Cluster = &report.Cluster{Nodes: survey(src, nodes, price, decision), Repacked: repacked(situation, preview.Plan)}
 	return result
 }
 
@@ -93,10 +92,12 @@ func survey(src *source.Source, nodes []*scheduler.Node, price func(*scheduler.N
 	for _, node := range nodes {
 		n := report.SurveyedNode{Node: node, Price: price(node), Kept: kept[node]}
 		if facts := src.Facts(node); facts != nil {
-			n.Due = lifecycle.Due(facts)
-			n.Edited = src.Edited && facts.Claim != nil && facts.Claim.Is(v1.ConditionDrifted) && !src.DriftedBefore[informers.KeyOf(node)]
-			if n.Edited || n.Due == api.Drifted {
-				n.Due, n.Why = api.Drifted, v1.FindCondition(facts.Claim.Status.Conditions, v1.ConditionDrifted).Message
+			drift := facts.Drift()
+			n.Due, n.Edited = lifecycle.Due(facts), drift != nil && src.Edited && !src.DriftedBefore[informers.KeyOf(node)]
+			if drift != nil && (n.Edited || n.Due == "" || n.Due == api.Drifted) {
+				if n.Due, n.Why = api.Drifted, drift.Message; drift.Status == metav1.ConditionUnknown {
+					n.Kept = "the DaemonSet's pod first gets time to make room by preemption"
+				}
 			}
 		}
 		surveyed = append(surveyed, n)

@@ -7,7 +7,7 @@ import (
 	"joiner.dev/joiner/cli/report/page"
 )
 
-// HTML writes the report as a page. It draws the new nodes, and with them those of a live cluster.
+// HTML writes the report as a page. It draws the new nodes, and with them those that are there.
 func (r Report) HTML(w io.Writer) error {
 	drawn := "The nodes that would be launched. "
 	if r.Cluster != nil {
@@ -27,9 +27,12 @@ func (r Report) HTML(w io.Writer) error {
 			due.rows = append(due.rows, []string{f.subject, f.sentence})
 		}
 	}
-	warnings := section{"Warnings", [][]string{{"Pool", "Warning"}}}
+	warnings := section{"Warnings", [][]string{{"About", "Warning"}}}
 	for _, warning := range r.Plan.Warnings {
 		warnings.rows = append(warnings.rows, []string{warning.Pool.String(), warning.Message})
+	}
+	for _, warning := range r.InputWarnings {
+		warnings.rows = append(warnings.rows, []string{"The input", warning})
 	}
 	for _, s := range append(r.sections(), due, warnings) {
 		table := page.Table{Title: s.title, Heading: s.rows[0]}

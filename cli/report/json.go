@@ -21,6 +21,7 @@ type Document struct {
 	SolveSeconds  float64          `json:"solveSeconds"`
 	Prices        string           `json:"prices,omitempty"`
 	Unchecked     []string         `json:"unchecked,omitempty"`
+	InputWarnings []string         `json:"inputWarnings,omitempty"`
 	Cluster       *ClusterDocument `json:"cluster,omitempty"`
 }
 
@@ -77,7 +78,7 @@ func (r Report) JSON(w io.Writer) error {
 	for i := range doc.Nodes {
 		doc.Nodes[i].Purpose = r.Purpose[doc.Nodes[i].Name]
 	}
-	if doc.Prices, doc.Unchecked = r.Prices, r.Unchecked; r.Cluster != nil {
+	if doc.Prices, doc.Unchecked, doc.InputWarnings = r.Prices, r.Unchecked, r.InputWarnings; r.Cluster != nil {
 		doc.Cluster = r.Cluster.document()
 	}
 	encoder := json.NewEncoder(w)

@@ -18,9 +18,11 @@ type Report struct {
 	Purpose map[string]string
 	// Unchecked says, in sentences, what was left out or could not be checked.
 	Unchecked []string
+	// InputWarnings have been written to standard error too, so the table leaves them out.
+	InputWarnings []string
 	// Prices says where types and prices come from.
 	Prices string
-	// Cluster is nil unless a live cluster with nodes was read.
+	// Cluster is nil unless there are nodes.
 	Cluster *Cluster
 }
 

@@ -40,7 +40,8 @@ func (f *Flags) Groups() []cli.Group {
 		cli.NewGroup("Input", f.addInputFlags),
 		account,
 		cli.NewGroup("Planning, as in the daemon", func(flags *pflag.FlagSet) { f.planner = cli.PlannerFlags(flags) }),
-		cli.NewGroup("Removing nodes, as in the daemon", f.daemon.AddRemovalFlags).Only("steer", "node-repair", "node-repair-after"),
+		cli.NewGroup("Removing nodes, as in the daemon", f.daemon.AddRemovalFlags).Only("steer", "node-repair", "node-repair-after",
+			"liveness-timeout", "metal-liveness-timeout", "initialization-timeout", "expiry-deadline"),
 	}
 }
 

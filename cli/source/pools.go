@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/api/quantity"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
@@ -28,7 +30,7 @@ func (s *Source) resolvePools(ctx context.Context) error {
 		}
 		if err == nil {
 			resolved.Template.Offline = s.types.account == nil
-			resolved.Template.ClassUnknown = class == nil && !s.Live()
+			resolved.Template.ClassUnknown = class == nil && s.FilesOnly
 		}
 		s.SetResolved(pool.Spec, resolved, err)
 	}
@@ -43,30 +45,36 @@ func (s *Source) noteDrift(ctx context.Context) error {
 	s.DriftedBefore = map[informers.Key]bool{}
 	for _, node := range s.Cluster.Nodes() {
 		facts, _ := s.DryRun(informers.KeyOf(node))
-		s.DriftedBefore[informers.KeyOf(node)] = facts != nil && facts.Claim != nil && facts.Claim.Is(v1.ConditionDrifted)
+		s.DriftedBefore[informers.KeyOf(node)] = facts != nil && facts.Drift() != nil
 	}
 	return nil
 }
 
-// reportedPauses returns the pools that the cluster's own autoscaler reports as not Ready, with their node classes.
-func (s *Source) reportedPauses() map[*informers.Pool]*api.NodeClass {
-	paused := map[*informers.Pool]*api.NodeClass{}
+// pauseUnedited takes the word of the cluster's own autoscaler that a pool is not Ready, unless the manifests may have
+// mended it. A pool from a manifest has no status.
+func (s *Source) pauseUnedited(classesBefore map[api.Ref]*api.NodeClass) {
 	for _, pool := range s.Cluster.Pools() {
-		if ready := v1.FindCondition(pool.Status.Conditions, v1.Ready); ready != nil && ready.Status == metav1.ConditionFalse {
-			paused[pool] = s.Cluster.ClassOf(pool.Spec)
-		}
-	}
-	return paused
-}
-
-// pauseUnedited takes that autoscaler's word, unless the manifests may have mended the pool.
-func (s *Source) pauseUnedited(reported map[*informers.Pool]*api.NodeClass) {
-	for pool, class := range reported {
-		if s.Cluster.Pool(pool.Spec.Ref) == pool && s.Cluster.ClassOf(pool.Spec) == class {
-			ready := v1.FindCondition(pool.Status.Conditions, v1.Ready)
+		ready := v1.FindCondition(pool.Status.Conditions, v1.Ready)
+		if ready != nil && ready.Status == metav1.ConditionFalse && s.Cluster.ClassOf(pool.Spec) == classesBefore[pool.Spec.Ref] {
 			s.Pause(pool.Spec.Ref, &cloud.ConfigError{Message: fmt.Sprintf("its Ready condition is false (%s): %s", ready.Reason, ready.Message)})
 		}
 	}
+}
+
+// changedSelectors warns of the node classes that the manifests make select other things, which only an account can judge.
+func (s *Source) changedSelectors(before map[api.Ref]*api.NodeClass) (warnings []string) {
+	selectors := func(class *api.NodeClass) awsv1.EC2NodeClassSpec {
+		return awsv1.EC2NodeClassSpec{
+			AMISelectorTerms: class.Spec.AMISelectorTerms, SubnetSelectorTerms: class.Spec.SubnetSelectorTerms, SecurityGroupSelectorTerms: class.Spec.SecurityGroupSelectorTerms,
+		}
+	}
+	for _, pool := range s.Cluster.Pools() {
+		old, edited := before[pool.Spec.Ref], s.Cluster.ClassOf(pool.Spec)
+		if s.types.account == nil && old != nil && edited != nil && !equality.Semantic.DeepEqual(selectors(old), selectors(edited)) {
+			warnings = append(warnings, fmt.Sprintf("this edit changes the selectors for the images, subnets or security groups of %s, and may well replace all of its nodes", pool.Spec.Ref))
+		}
+	}
+	return warnings
 }
 
 // noteUnchecked lists the machines if there is an account, and returns warnings about the drift that cannot be seen.
@@ -74,15 +82,20 @@ func (s *Source) noteUnchecked(ctx context.Context) (warnings []string) {
 	if s.types.account == nil && slices.ContainsFunc(s.Cluster.Pools(), func(pool *informers.Pool) bool { return s.Cluster.ClassOf(pool.Spec) != nil }) {
 		s.Unchecked = append(s.Unchecked, "The node classes' images, subnets and security groups were not checked: that takes --cluster-name and an AWS account.")
 	}
-	withClass, hashedWithout := 0, 0
+	withClass, hashedWithout, withoutNode := 0, 0, 0
 	for _, node := range s.Cluster.Nodes() {
 		switch pool := s.PoolOf(node.NodeInput); {
+		case s.MayLackNode(node):
+			withoutNode++
 		case pool == nil || node.Claim == nil || node.Node == nil:
 		case s.Cluster.ClassOf(pool) != nil:
 			withClass++
-		case !s.Live() && node.Claim.Annotations[api.AnnotationTemplateHash] != "" && node.Claim.Annotations[api.AnnotationTemplateHash] != pool.TemplateHash().String():
+		case s.FilesOnly && node.Claim.Annotations[api.AnnotationTemplateHash] != "" && node.Claim.Annotations[api.AnnotationTemplateHash] != pool.TemplateHash().String():
 			hashedWithout++
 		}
+	}
+	if withoutNode > 0 {
+		warnings = append(warnings, quantity.Count(withoutNode, "registered NodeClaim")+" without a Node in the input can take no pods, and could not be checked")
 	}
 	if hashedWithout > 0 {
 		warnings = append(warnings, quantity.Count(hashedWithout, "node")+" could not be checked for a changed template, as the node class is not in the input")

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
+	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/manifest"
 	"joiner.dev/joiner/controller/state"
@@ -23,8 +24,8 @@ type Source struct {
 	*state.State
 	// Prices says where types and prices come from.
 	Prices string
-	// Unchecked says, in sentences, what could not be checked.
-	Unchecked []string
+	// Unchecked says, in sentences, what could not be checked, and Warnings are what went to standard error.
+	Unchecked, Warnings []string
 	// Edited is whether manifests were applied to a live cluster, and DriftedBefore holds its nodes that had drifted by then.
 	Edited        bool
 	DriftedBefore map[informers.Key]bool
@@ -47,7 +48,7 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (s *Source, err e
 	options := f.daemon
 	options.Planner, options.Repair = f.planner.Options, options.Repair || f.planner.NodeRepair
 	cluster := informers.New(clock.RealClock{}, options.Planner)
-	s = &Source{State: state.New(state.Config{Cluster: cluster, Options: &options, Clock: clock.RealClock{}})}
+	s = &Source{State: state.New(state.Config{Cluster: cluster, Options: &options, FilesOnly: !f.readsCluster(), Clock: clock.RealClock{}})}
 	if s.types, err = f.openTypeSource(ctx, streams); err != nil {
 		return nil, err
 	}
@@ -69,13 +70,17 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (s *Source, err e
 		}
 	}
 	s.Read = time.Now()
-	reported := s.reportedPauses()
+	classesBefore := map[api.Ref]*api.NodeClass{}
+	for _, pool := range cluster.Pools() {
+		classesBefore[pool.Spec.Ref] = cluster.ClassOf(pool.Spec)
+	}
 	input.ApplyTo(cluster, s.types.account == nil)
 	if err := s.resolvePools(ctx); err != nil {
 		return nil, err
 	}
-	s.pauseUnedited(reported)
-	streams.Warn(slices.Concat(s.types.missedZones(s.Cluster.Pools()), input.Warnings, s.noteUnchecked(ctx)))
+	s.pauseUnedited(classesBefore)
+	s.Warnings = slices.Concat(s.types.missedZones(cluster.Pools()), s.changedSelectors(classesBefore), input.Warnings, s.noteUnchecked(ctx))
+	streams.Warn(s.Warnings)
 	s.Prices = s.types.describe()
 	return s, nil
 }
@@ -94,6 +99,8 @@ func (f *Flags) readManifests(streams cli.Streams) (*manifest.Manifests, error) 
 	return input, nil
 }
 
+const withoutRecords = "The daemon's back-offs, learned node sizes and latest evictions are left out, as the ConfigMap " + state.ConfigMap + " "
+
 func (s *Source) readCluster(ctx context.Context, kubeconfig cli.Kubeconfig, streams cli.Streams) error {
 	defer streams.Progress("Reading the cluster")()
 	clients, err := kubeconfig.Connect(ctx)
@@ -107,13 +114,15 @@ func (s *Source) readCluster(ctx context.Context, kubeconfig cli.Kubeconfig, str
 	// The daemon's namespace is not known, so its ConfigMap is looked for in all of them.
 	found, err := clients.Kube.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + state.ConfigMap})
 	if apierrors.IsForbidden(err) {
-		s.Unchecked = append(s.Unchecked, "The daemon's back-offs, learned node sizes and latest evictions are left out, as the ConfigMap "+state.ConfigMap+" may not be listed.")
+		s.Unchecked = append(s.Unchecked, withoutRecords+"may not be listed.")
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("cannot read the ConfigMap %s: %w", state.ConfigMap, err)
 	}
-	for _, records := range found.Items {
-		s.Restore(records.Data)
+	if len(found.Items) == 1 {
+		s.Restore(found.Items[0].Data)
+	} else if len(found.Items) > 1 {
+		s.Unchecked = append(s.Unchecked, withoutRecords+"is in several namespaces.")
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ type Binder struct {
 type hold struct {
 	since, lastBind time.Time
 	// wanted is set once a replacement no longer waits for its move's pods.
-	wanted, released bool
+	wanted, done bool
 }
 
 // New returns a binder.
@@ -79,7 +79,7 @@ func held(node *scheduler.Node) bool {
 }
 
 // Offer shows the binder one of our nodes, and reports whether it is done with it.
-func (b *Binder) Offer(key informers.Key, node *scheduler.Node) (released bool) {
+func (b *Binder) Offer(key informers.Key, node *scheduler.Node) (done bool) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	if !held(node) {
@@ -93,7 +93,7 @@ func (b *Binder) Offer(key informers.Key, node *scheduler.Node) (released bool) 
 		b.holds[key] = &hold{since: b.Clock.Now()}
 	}
 	b.Loop.Kick()
-	return b.holds[key].released
+	return b.holds[key].done
 }
 
 // Open ends a replacement's wait for the pods of its move.
@@ -106,7 +106,7 @@ func (b *Binder) Open(key informers.Key) {
 	}
 }
 
-// Round binds what can be bound now, and releases the nodes that have nothing more to wait for.
+// Round binds what can be bound now, and opens the nodes that have nothing more to wait for.
 func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
 	unanswered := b.repeatUnanswered(ctx)
 	nodes, next := b.heldNodes()
@@ -144,7 +144,7 @@ func (b *Binder) Round(ctx context.Context) (next time.Time, err error) {
 		case daemon, round.Waiting[node.Name] > 0, contested[node.Name], !lifecycle.IsReady(node.Node):
 			longest = b.Options.BindHold
 		}
-		next = lifecycle.Sooner(next, b.release(node, busy[node.Name], longest))
+		next = lifecycle.Sooner(next, b.openWhenDue(node, busy[node.Name], longest))
 	}
 	return next, errors.Join(unanswered, b.bindAll(ctx, round.Binds))
 }
@@ -175,16 +175,16 @@ func (b *Binder) heldNodes() (nodes []*scheduler.Node, next time.Time) {
 			delete(b.holds, key)
 		case b.Clock.Now().Before(first):
 			next = lifecycle.Sooner(next, first)
-		case !h.released:
+		case !h.done:
 			nodes = append(nodes, node)
 		}
 	}
 	return nodes, next
 }
 
-// release lets a node open if its time has come, and otherwise returns when that may be. Binds that can
+// openWhenDue lets a node open if its time has come, and otherwise returns when that may be. Binds that can
 // be made are not cut off by the hold's end: opening then would throw the packing away.
-func (b *Binder) release(node *scheduler.Node, busy bool, longest time.Duration) time.Time {
+func (b *Binder) openWhenDue(node *scheduler.Node, busy bool, longest time.Duration) time.Time {
 	key := informers.KeyOf(node)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
@@ -199,7 +199,7 @@ func (b *Binder) release(node *scheduler.Node, busy bool, longest time.Duration)
 	if b.Clock.Now().Before(at) {
 		return at
 	}
-	h.released = true
+	h.done = true
 	b.EnqueueNode(key)
 	return time.Time{}
 }

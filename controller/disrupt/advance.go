@@ -174,8 +174,8 @@ func (d *Disruptor) faultOf(u *underway, replacement *scheduler.Node) string {
 
 // settle waits until no pod can still be on its way to the nodes, checks the move again, and buys.
 func (d *Disruptor) settle(ctx context.Context, u *underway) (time.Time, error) {
-	if settled := u.tainted.Add(d.Options.SettleTime); d.Clock.Now().Before(settled) {
-		return settled, nil
+	if due := u.tainted.Add(d.Options.SettleTime); d.Clock.Now().Before(due) {
+		return due, nil
 	}
 	if u.planned != nil {
 		return d.store(ctx, u, *u.planned)

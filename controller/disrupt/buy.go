@@ -26,7 +26,7 @@ func (d *Disruptor) buy(ctx context.Context, u *underway) (move api.Move, proble
 	}
 	for try, done := 0, false; !done; try++ {
 		var proposal moves.Proposal
-		drafted, limited := d.Planner.Drafted(), false
+		drafted, limited := d.Batcher.Drafted(), false
 		confirm := func() {
 			situation := d.situation()
 			proposal, problem = moves.Confirm(situation, move)
@@ -35,10 +35,10 @@ func (d *Disruptor) buy(ctx context.Context, u *underway) (move api.Move, proble
 		if try < unlockedTries {
 			confirm()
 		}
-		d.Planner.Exclusively(func() {
+		d.Batcher.Exclusively(func() {
 			if try == unlockedTries {
 				confirm()
-			} else if limited && len(proposal.Replacements) > 0 && drafted != d.Planner.Drafted() {
+			} else if limited && len(proposal.Replacements) > 0 && drafted != d.Batcher.Drafted() {
 				return
 			}
 			if done = true; problem == "" {
@@ -52,7 +52,7 @@ func (d *Disruptor) buy(ctx context.Context, u *underway) (move api.Move, proble
 func (d *Disruptor) draft(u *underway, move *api.Move, proposal moves.Proposal) {
 	purpose := fmt.Sprintf("to replace %s (%s)", strings.Join(move.Nodes, ", "), move.Cause)
 	for _, planned := range proposal.Replacements {
-		move.Replacements = append(move.Replacements, d.Planner.Draft(planned, purpose, move.ID).Name)
+		move.Replacements = append(move.Replacements, d.Batcher.Draft(planned, purpose, move.ID).Name)
 	}
 	move.Price, move.Saving, move.AtLimit, move.Moved = proposal.Price, proposal.Saving, proposal.AtLimit, api.Slots{}
 	for _, pod := range proposal.Pods {

@@ -45,8 +45,8 @@ type Config struct {
 	Metrics *metrics.Metrics
 	Clock   clock.PassiveClock
 	Log     *slog.Logger
-	// Planner shares the pools' limits with it, and Evictor drains its nodes.
-	Planner *provision.Planner
+	// Batcher shares the pools' limits with it, and Evictor drains its nodes.
+	Batcher *provision.Batcher
 	Evictor *evict.Evictor
 	// LoadRecords must have succeeded before the state's evictions count.
 	LoadRecords func(context.Context) error

@@ -52,7 +52,7 @@ type Config struct {
 	LoadRecords func(context.Context) error
 
 	OpenNode                   func(informers.Key)
-	WakePlanner, WakeDisruptor func()
+	RequestPlan, WakeDisruptor func()
 }
 
 // Evictor is the loop.
@@ -210,7 +210,7 @@ func (e *Evictor) publish(round pacing.Round, nodes []pacing.Node, now time.Time
 			current, known := e.waits[wait.Pod.UID]
 			if !known || current.reason != wait.For {
 				if current = (waiting{wait.For, now}); wait.For == pacing.Place && wait.Held == nil {
-					e.WakePlanner()
+					e.RequestPlan()
 				}
 			}
 			waits[wait.Pod.UID] = current

@@ -54,7 +54,7 @@ type Config struct {
 
 	// Loop is its own.
 	Loop        queue.Loop
-	WakePlanner func()
+	RequestPlan func()
 }
 
 // Launcher runs each launch in a goroutine of its own, so that a stuck one delays no other.

@@ -168,7 +168,7 @@ func gravest(failures []cloud.Failure) cloud.Failure {
 
 // abandon deletes claims that have no machine, so that their pods are planned again.
 func (l *Launcher) abandon(ctx context.Context, claims []*v1.NodeClaim, reason, message string) error {
-	defer l.WakePlanner()
+	defer l.RequestPlan()
 	for _, claim := range claims {
 		var err error
 		if claim.DeletionTimestamp == nil {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"joiner.dev/joiner/api"
-	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/controller/events"
 	"joiner.dev/joiner/informers"
 )
@@ -22,8 +21,7 @@ func (r *Reconciler) DryRun(_ context.Context, key informers.Key) (time.Time, er
 	case changes.Removal != nil:
 		r.Events.Decide(subject, "WouldRemove", "Would remove "+subject.Name+": "+changes.Removal.Message)
 	case changes.Due == api.Drifted:
-		drifted := v1.FindCondition(facts.Claim.Status.Conditions, v1.ConditionDrifted)
-		r.Events.Decide(subject, "Due", subject.Name+" is due to go: it has drifted, as "+drifted.Message)
+		r.Events.Decide(subject, "Due", subject.Name+" is due to go: it has drifted, as "+facts.Drift().Message)
 	case changes.Due != "":
 		r.Events.Decide(subject, "Due", subject.Name+" is due to go: it is "+strings.ToLower(string(changes.Due)))
 	}

@@ -44,7 +44,7 @@ type Config struct {
 	OfferToBinder func(informers.Key, *scheduler.Node) bool
 	MayStop       func(scheduler.NodeInput) bool
 
-	WakePlanner, WakeLauncher, WakeDisruptor, WakeEvictor, WakeStatus func()
+	RequestPlan, WakeLauncher, WakeDisruptor, WakeEvictor, WakeStatus func()
 	EnqueueMove                                                       func(id string)
 }
 
@@ -78,7 +78,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key informers.Key) (time.Tim
 	r.mutex.Unlock()
 	if node == nil {
 		if known {
-			r.WakePlanner()
+			r.RequestPlan()
 			r.WakeStatus()
 			r.WakeDisruptor()
 		}
@@ -100,7 +100,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key informers.Key) (time.Tim
 	case lifecycle.Deleting(node.NodeInput):
 		if !m.deleting {
 			m.deleting = true
-			r.WakePlanner()
+			r.RequestPlan()
 		}
 		return r.terminate(ctx, facts, &m)
 	case node.Claim == nil:
@@ -109,7 +109,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key informers.Key) (time.Tim
 	if err := r.followOwner(ctx, facts); err != nil {
 		return time.Time{}, err
 	}
-	facts.Released = r.OfferToBinder(key, node)
+	facts.BinderDone = r.OfferToBinder(key, node)
 	return r.applyRules(ctx, facts, lifecycle.Evaluate(facts), &m)
 }
 

@@ -22,14 +22,14 @@ const NotLanding scheduler.Code = "NotLanding"
 // breaker stops buying for a workload whose pods keep staying away from the nodes bought for them,
 // for some reason that the planner cannot see. Workloads are told apart by slot key. The state's lock guards it.
 type breaker struct {
-	options   *tuning.Options
-	purchases map[string]*purchase
+	options *tuning.Options
+	bought  map[string]*boughtNode
 	// announced is the misses as they were when they were last handed over to be stored.
 	misses, announced api.Misses
 }
 
-// purchase is a claim that was bought for pods.
-type purchase struct {
+// boughtNode is a claim that was bought for pods.
+type boughtNode struct {
 	planned, unused api.Slots
 	// up is when its node was first seen initialised.
 	up time.Time
@@ -41,7 +41,7 @@ type purchase struct {
 }
 
 func newBreaker(options *tuning.Options) breaker {
-	return breaker{options: options, purchases: map[string]*purchase{}, misses: api.Misses{}}
+	return breaker{options: options, bought: map[string]*boughtNode{}, misses: api.Misses{}}
 }
 
 // restore goes on from the stored misses, and from the claims whose pods still wait. Without those, a
@@ -49,7 +49,7 @@ func newBreaker(options *tuning.Options) breaker {
 func (b *breaker) restore(stored api.Misses, cluster *informers.Cluster) {
 	maps.Copy(b.misses, stored)
 	for _, node := range cluster.Nodes() {
-		if node.Claim == nil || b.purchases[node.Claim.Name] != nil || node.Claim.Annotations[api.AnnotationMove] != "" {
+		if node.Claim == nil || b.bought[node.Claim.Name] != nil || node.Claim.Annotations[api.AnnotationMove] != "" {
 			continue
 		}
 		slots, _ := api.Stored[api.Slots](node.Claim.Annotations, api.AnnotationSlots)
@@ -61,33 +61,33 @@ func (b *breaker) restore(stored api.Misses, cluster *informers.Cluster) {
 			planned[key], blamed[key] = slots[key], initialized && !b.misses[key].Last.Before(up)
 		}
 		if len(planned) > 0 {
-			b.purchases[node.Claim.Name] = &purchase{planned: planned, unused: planned, unbound: waiting, blamed: blamed}
+			b.bought[node.Claim.Name] = &boughtNode{planned: planned, unused: planned, unbound: waiting, blamed: blamed}
 		}
 	}
 }
 
-func (b *breaker) bought(claim string, planned *scheduler.PlannedNode) {
+func (b *breaker) noteBought(claim string, planned *scheduler.PlannedNode) {
 	slots := api.Slots{}
-	p := &purchase{planned: slots, unused: slots, blamed: map[string]bool{}}
+	p := &boughtNode{planned: slots, unused: slots, blamed: map[string]bool{}}
 	for _, pod := range planned.Pods {
 		if !pod.IsHeadroom() && pod.NodeName == "" {
 			slots[pod.SlotKey()]++
 			p.unbound = append(p.unbound, pod)
 		}
 	}
-	b.purchases[claim] = p
+	b.bought[claim] = p
 }
 
-// FollowPurchases looks at the nodes that were bought for pods, until their slots are used or are too old to
+// FollowSlots looks at the nodes that were bought for pods, until their slots are used or are too old to
 // matter. It counts the slots of those whose outcome has become known since the last call.
-func (s *State) FollowPurchases() (used, unused float64) {
+func (s *State) FollowSlots() (used, unused float64) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	b, cluster, now := &s.breaker, s.Cluster, s.Clock.Now()
-	for name, p := range b.purchases {
+	for name, p := range b.bought {
 		node := cluster.Node(informers.Key{Claim: name})
 		if node == nil && p.up.IsZero() {
-			delete(b.purchases, name)
+			delete(b.bought, name)
 			continue
 		}
 		if node != nil && node.Claim.Is(v1.Initialized) && !lifecycle.Deleting(node.NodeInput) {
@@ -106,14 +106,14 @@ func (s *State) FollowPurchases() (used, unused float64) {
 			used, unused = used+total(p.planned)-total(p.unused), unused+total(p.unused)
 		}
 		if len(p.unused) == 0 || over && now.Sub(p.up) > b.options.InitializationTimeout {
-			delete(b.purchases, name)
+			delete(b.bought, name)
 		}
 	}
 	maps.DeleteFunc(b.misses, func(_ string, m api.Miss) bool { return now.Sub(m.Last) > 2*b.options.BackoffMax })
 	return used, unused
 }
 
-func (b *breaker) countLanded(p *purchase, node *scheduler.Node) {
+func (b *breaker) countLanded(p *boughtNode, node *scheduler.Node) {
 	unused := maps.Clone(p.planned)
 	for _, pod := range node.Pods {
 		unused[pod.SlotKey()]--
@@ -140,7 +140,7 @@ func total(slots api.Slots) (sum float64) {
 // hold counts a miss for each workload that needs new nodes although one bought for it came up and
 // got none of its pods. It returns the pods that must go without.
 func (b *breaker) hold(plan *scheduler.Plan, now time.Time) []scheduler.Refusal {
-	if b.options.BreakerMisses == 0 || len(b.purchases)+len(b.misses) == 0 {
+	if b.options.BreakerMisses == 0 || len(b.bought)+len(b.misses) == 0 {
 		return nil
 	}
 	var held []scheduler.Refusal
@@ -178,7 +178,7 @@ func pause(m api.Miss, now time.Time) string {
 
 func (b *breaker) countMiss(key string, now time.Time) {
 	missed := false
-	for _, p := range b.purchases {
+	for _, p := range b.bought {
 		// Pods that found room elsewhere while the node was on its way have not stayed away from it.
 		if !p.up.IsZero() && p.unused[key] == p.planned[key] && !p.blamed[key] &&
 			slices.ContainsFunc(p.unbound, func(pod *scheduler.Pod) bool { return pod.SlotKey() == key }) {

@@ -38,7 +38,7 @@ func (s *State) Commit(p *Purchases, launch int) *LastPlan {
 		claim := s.Draft(planned, p.Purpose(planned), "")
 		if len(planned.Pods) > 0 {
 			next.awaited[informers.Key{Claim: claim.Name}] = true
-			s.breaker.bought(claim.Name, planned)
+			s.breaker.noteBought(claim.Name, planned)
 		}
 	}
 	if !maps.Equal(s.breaker.misses, s.breaker.announced) {

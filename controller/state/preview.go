@@ -3,13 +3,12 @@ package state
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
+	"joiner.dev/joiner/scheduler"
 )
-
-// mostPreviewedForFloor is twice the nodes that Kubernetes supports. It bounds the work for a mistyped count.
-const mostPreviewedForFloor = 10_000
 
 // Preview is what the daemon would do now to a cluster that was read once. It takes the daemon's steps in the
 // daemon's order, and stores their results in the cluster's copy alone.
@@ -26,7 +25,7 @@ func (s *State) Preview() *Preview {
 	p := &Preview{Failed: map[informers.Key]*lifecycle.Removal{}, state: s}
 	for _, node := range s.Cluster.Nodes() {
 		facts := s.Facts(node)
-		if facts == nil {
+		if facts == nil || s.MayLackNode(node) {
 			continue
 		}
 		if removal := lifecycle.Evaluate(facts).Removal; removal != nil {
@@ -39,12 +38,12 @@ func (s *State) Preview() *Preview {
 			s.Cluster.Apply(deleted)
 		}
 	}
-	p.Purchases = s.Purchases(mostPreviewedForFloor)
+	p.Purchases = s.Purchases()
 	// Until its launch an order counts against the limits as its largest fallback, so the daemon's next plan may buy more.
 	for launched := 0; len(p.Shortfalls) > 0 && launched < len(p.Nodes); {
 		launched, p.Shortfalls = len(p.Nodes), nil
-		p.topUp(true, launched, mostPreviewedForFloor, s.Options.Planner)
-		p.topUp(false, launched, mostPreviewedForFloor, s.Options.Planner)
+		p.topUp(true, launched, s.Options.Planner)
+		p.topUp(false, launched, s.Options.Planner)
 	}
 	return p
 }
@@ -57,4 +56,9 @@ func (p *Preview) Situation() moves.Situation {
 		p.state.DryRun(informers.KeyOf(node))
 	}
 	return p.state.Situation()
+}
+
+// MayLackNode reports whether a claim's Node, which has registered, may merely have been left out of the files.
+func (s *State) MayLackNode(node *scheduler.Node) bool {
+	return s.FilesOnly && node.Node == nil && node.Claim.Is(v1.Registered)
 }

@@ -17,9 +17,13 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
+// mostForFloor is twice the nodes that Kubernetes supports. It bounds the work of a plan for a mistyped count.
+const mostForFloor = 10_000
+
 // Purchases is the decision what to launch now.
 type Purchases struct {
-	// Plan has the nodes for pods and for headroom, and those that bring pools up to their floors.
+	// Plan has the nodes for pods and for headroom, and those that bring pools up to their floors: their
+	// minimum or fixed numbers of nodes.
 	*scheduler.Plan
 	// Demand is the snapshot that it was made for.
 	Demand *scheduler.Snapshot
@@ -29,11 +33,11 @@ type Purchases struct {
 	forFloor map[*scheduler.PlannedNode]bool
 }
 
-// Purchases decides what to launch. One plan brings a pool nearer to its floor by at most the given number of nodes.
-func (s *State) Purchases(mostForFloor int) *Purchases {
+// Purchases decides what to launch.
+func (s *State) Purchases() *Purchases {
 	p := &Purchases{Plan: &scheduler.Plan{}, Demand: s.Demand(), forFloor: map[*scheduler.PlannedNode]bool{}}
 	// A static pool's nodes come whatever the pods need, so pods are planned onto them before any other is bought.
-	p.topUp(true, 0, mostForFloor, s.Options.Planner)
+	p.topUp(true, 0, s.Options.Planner)
 	static := p.Nodes
 	snapshot, asClaims := asLaunched(p.Demand, static)
 	p.Plan = s.solve(snapshot)
@@ -45,7 +49,7 @@ func (s *State) Purchases(mostForFloor int) *Purchases {
 		return planned != nil
 	})
 	p.Nodes = append(p.Nodes, static...)
-	p.topUp(false, 0, mostForFloor, s.Options.Planner)
+	p.topUp(false, 0, s.Options.Planner)
 	return p
 }
 
@@ -101,7 +105,7 @@ func (s *State) solve(snapshot *scheduler.Snapshot) *scheduler.Plan {
 
 // topUp plans the empty nodes that the static pools lack, or else those with a minimum number of nodes. The first
 // of the planned nodes count as launched, and the others as ordered.
-func (p *Purchases) topUp(static bool, launched, most int, options scheduler.Options) {
+func (p *Purchases) topUp(static bool, launched int, options scheduler.Options) {
 	for _, pool := range p.Demand.Pools {
 		ref, floor := pool.Spec.Ref, lifecycle.Floor(pool.Spec)
 		if floor == 0 || static != (pool.Spec.Replicas != nil) {
@@ -114,11 +118,11 @@ func (p *Purchases) topUp(static bool, launched, most int, options scheduler.Opt
 			}
 		}
 		snapshot, _ := asLaunched(p.Demand, p.Nodes[:launched])
-		added := lifecycle.TopUp(snapshot, p.Nodes[launched:], ref, min(lacking, most), options)
+		added := lifecycle.TopUp(snapshot, p.Nodes[launched:], ref, min(lacking, mostForFloor), options)
 		for _, node := range added {
 			p.Nodes, p.forFloor[node] = append(p.Nodes, node), true
 		}
-		if len(added) < min(lacking, most) && pool.Paused == "" {
+		if len(added) < min(lacking, mostForFloor) && pool.Paused == "" {
 			p.Shortfalls = append(p.Shortfalls, scheduler.Warning{Pool: ref, Message: fmt.Sprintf(
 				"%d of its %d nodes cannot be launched: a limit is reached, or no offering is to be had", lacking-len(added), floor)})
 		}

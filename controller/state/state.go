@@ -28,6 +28,8 @@ type Config struct {
 	Clock   clock.PassiveClock
 	// Scheme begins the provider IDs of the cloud's machines. If it is empty, any cloud's count.
 	Scheme string
+	// FilesOnly is set if no cluster was read, so that a missing object proves nothing.
+	FilesOnly bool
 	// Changed, unless nil, is called when a pool's status or a record has changed. It must not block.
 	Changed func()
 }

@@ -35,8 +35,8 @@ var mutations = []mutation{
 	}},
 
 	one("taint: a new node registers without it", call, "[]corev1.Taint{lifecycle.NoSchedule(api.TaintNotReady)}", "[]corev1.Taint{lifecycle.NoSchedule(api.TaintNotReady)}[:0]"),
-	one("taint: it is lifted before the binds", startup, " && f.Released:", ":"),
-	one("taint: it is never lifted", startup, " && f.Released:", " && false:"),
+	one("taint: it is lifted before the binds", startup, " && f.BinderDone:", ":"),
+	one("taint: it is never lifted", startup, " && f.BinderDone:", " && false:"),
 	one("taint: other taints go with it", changes, "return slices.Contains(c.RemoveTaints, t.Key)", "return len(c.RemoveTaints) > 0"),
 
 	one("reconciler: a later rule undoes an earlier one", changes, "c.Node.merge(other.Node)", "c.Node = other.Node"),

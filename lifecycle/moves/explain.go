@@ -78,8 +78,12 @@ func (d *decider) whyKept(n *poolNode) string {
 			since = d.Now
 		}
 		return "it is empty, and is kept until " + api.EncodeTime(since.Add(*pool.EmptyAfter))
+	case !lifecycle.IsReady(n.node.Node) && n.facts.RepairAfter == 0:
+		return "it is not Ready, and only --node-repair replaces such a node"
+	case !pool.consolidates() && occupied:
+		return "it runs pods, and its pool does not consolidate"
 	case !pool.consolidates():
-		return "it runs pods or is not Ready, and its pool does not consolidate"
+		return "it is not Ready, and has not been so for --node-repair-after yet"
 	}
 	if why, _ := d.whyNotCandidate(n); why != "" {
 		return why

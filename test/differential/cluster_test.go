@@ -82,12 +82,12 @@ func (c *cluster) load(s *scenario.Case) {
 			require.NoError(c.t, core.Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{}))
 		}
 	}
-	c.settle(s.Prefix + "last")
+	c.awaitScheduler(s.Prefix + "last")
 }
 
-// settle returns once kube-scheduler has seen a further node and pod, and so all that came before.
+// awaitScheduler returns once kube-scheduler has seen a further node and pod, and so all that came before.
 // The node has no label, and so is in no domain.
-func (c *cluster) settle(name string) {
+func (c *cluster) awaitScheduler(name string) {
 	c.createNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Allocatable: scenario.Resources("pods", "1")}})
 	pod := scenario.Pods(name, 1, "0")[0]
 	require.Empty(c.t, c.offer(pod, name, true))

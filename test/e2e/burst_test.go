@@ -26,7 +26,7 @@ func TestABurst(t *testing.T) {
 	w.Kubectl("create", "-f", workload)
 	w.await("every pod runs", 30*time.Minute, func() bool { time.Sleep(2 * time.Second); return w.unavailable() == 0 })
 	took := time.Since(started)
-	w.await("every node is open", patience, func() bool { return w.settled(len(w.claims())) })
+	w.await("every node is open", patience, func() bool { return w.hasOpenNodes(len(w.claims())) })
 
 	pods, used := 0, map[string]bool{}
 	for _, pod := range w.pods("") {
@@ -46,7 +46,7 @@ func TestABurst(t *testing.T) {
 
 	w.Kubectl("scale", "deployments", "--all", "--replicas", "0")
 	started = time.Now()
-	w.await("every node has gone", 30*time.Minute, func() bool { time.Sleep(time.Second); return len(w.machines()) == 0 && w.settled(0) })
+	w.await("every node has gone", 30*time.Minute, func() bool { time.Sleep(time.Second); return len(w.machines()) == 0 && w.hasOpenNodes(0) })
 	t.Logf("every node had gone %s after scaling to zero", time.Since(started).Round(time.Second))
 }
 

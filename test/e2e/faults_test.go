@@ -52,9 +52,9 @@ func TestKillingTheDaemonLeaksAndDoublesNothing(t *testing.T) {
 	for ; kills < wanted; cycles++ {
 		seen := census{}
 		w.scale("web", nodes)
-		through(func() bool { return w.running("web") == nodes && w.settled(nodes) }, seen)
+		through(func() bool { return w.running("web") == nodes && w.hasOpenNodes(nodes) }, seen)
 		w.Kubectl("delete", "nodepool", "default")
-		through(func() bool { return w.settled(0) }, seen)
+		through(func() bool { return w.hasOpenNodes(0) }, seen)
 		assert.Len(t, seen, nodes)
 		w.Apply(nodePool("default", "c6a.large", "", ""))
 	}
@@ -75,7 +75,7 @@ func TestAnAPIServerOutageDeletesNoHealthyNode(t *testing.T) {
 	time.Sleep(outage)
 	w.StartAPIServer()
 	w.restarted = true
-	w.await("the cluster has recovered", 2*patience, func() bool { seen.take(w); return w.running("web") == 6 && w.settled(6) })
+	w.await("the cluster has recovered", 2*patience, func() bool { seen.take(w); return w.running("web") == 6 && w.hasOpenNodes(6) })
 	assert.Len(t, seen, 6)
 	assert.False(t, d.Exited())
 }
@@ -97,7 +97,7 @@ func TestAFrozenLeaderDoesNoHarmWhenItWakes(t *testing.T) {
 	require.NoError(t, old.Signal(syscall.SIGCONT))
 	w.await("the old leader stands by, and the pods run", patience, func() bool {
 		seen.take(w)
-		return strings.Contains(old.Output(), "lost the lease") && w.running("web") == nodes && w.settled(nodes)
+		return strings.Contains(old.Output(), "lost the lease") && w.running("web") == nodes && w.hasOpenNodes(nodes)
 	})
 	assert.Len(t, seen, nodes)
 
@@ -122,7 +122,7 @@ func TestALargeLaunchLeaksAndDoublesNothing(t *testing.T) {
 			w.await("the pods run", sized(patience, 20*time.Minute), func() bool {
 				time.Sleep(time.Second)
 				seen.take(w)
-				return w.running("web") == c.nodes && w.settled(c.nodes)
+				return w.running("web") == c.nodes && w.hasOpenNodes(c.nodes)
 			})
 			t.Logf("%d nodes were open after %s", c.nodes, time.Since(started).Round(time.Second))
 			assert.Len(t, seen, c.nodes)

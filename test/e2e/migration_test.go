@@ -51,7 +51,7 @@ func TestTakingOverFromKarpenter(t *testing.T) {
 	w.Kubectl("delete", "lease", "karpenter-leader-election")
 
 	w.await("only the node that Karpenter would have replaced is replaced", patience, func() bool {
-		return !slices.Contains(w.machines(), outdated) && w.running("web") == 3 && w.settled(3)
+		return !slices.Contains(w.machines(), outdated) && w.running("web") == 3 && w.hasOpenNodes(3)
 	})
 	w.await("each claim has Joiner's baseline", patience, func() bool {
 		return !slices.ContainsFunc(w.claims(), func(claim v1.NodeClaim) bool { return claim.Annotations[api.AnnotationTemplateHash] == "" })

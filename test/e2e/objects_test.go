@@ -94,8 +94,8 @@ func (w *world) running(app string) (count int) {
 	return count
 }
 
-// settled reports whether machines, claims and open Nodes are one to one, and so many.
-func (w *world) settled(count int) bool {
+// hasOpenNodes reports whether machines, claims and open Nodes are one to one, and so many.
+func (w *world) hasOpenNodes(count int) bool {
 	var claimed, joined []string
 	for _, claim := range w.claims() {
 		claimed = append(claimed, claim.Status.ProviderID)
@@ -114,10 +114,10 @@ func (w *world) settled(count int) bool {
 
 func (w *world) awaitRunning(app string, pods, nodes int, within time.Duration) {
 	w.t.Helper()
-	w.await(fmt.Sprintf("%d pods of %s run on %d nodes", pods, app, nodes), within, func() bool { return w.running(app) == pods && w.settled(nodes) })
+	w.await(fmt.Sprintf("%d pods of %s run on %d nodes", pods, app, nodes), within, func() bool { return w.running(app) == pods && w.hasOpenNodes(nodes) })
 }
 
 func (w *world) awaitNothing(within time.Duration) {
 	w.t.Helper()
-	w.await("every machine, claim and Node has gone", within, func() bool { return w.settled(0) })
+	w.await("every machine, claim and Node has gone", within, func() bool { return w.hasOpenNodes(0) })
 }

@@ -82,6 +82,13 @@ func TestPlanAndExplainReadAClusterThatJoinerRuns(t *testing.T) {
 		out, _ := joiner(t, strings.Replace(nodeClass, "role: node-role", "role: node-role\n  userData: 'echo'", 1), "plan", "--kubeconfig", c.reader, "-f", "-")
 		requireAll(t, out, node+"\n  Replaced by this edit", "This edit would replace 1 node")
 	})
+	t.Run("a new image and a larger DaemonSet are not taken for harmless", func(t *testing.T) {
+		plan := c.plan(t, strings.Replace(nodeClass, "al2023@latest", "al2023@v20250901", 1))
+		require.Contains(t, plan.InputWarnings[0], "may well replace all of its nodes")
+		plan = c.plan(t, daemonSet("agent", "2"))
+		require.Len(t, plan.Cluster.Due, 1)
+		require.True(t, plan.Cluster.Due[0].Edited)
+	})
 	t.Run("the page has the nodes that are there and the new ones", func(t *testing.T) {
 		out, _ := joiner(t, deployment("web", 6, "1", ""), "plan", "--kubeconfig", c.reader, "-f", "-", "-o", "html")
 		requireAll(t, out, "<h4>"+node+"</h4>", "<h4>main-1 <em>new</em>", "Repacked")

@@ -171,3 +171,20 @@ func TestRandomClustersBuyAndRemoveTheSame(t *testing.T) {
 		}
 	}
 }
+
+func TestPodsWaitForAStaticPoolHoweverSlowlyItLaunches(t *testing.T) {
+	onBuiltinCatalog(t, func(r *rig.Rig) {
+		r.Options.LaunchBurst = 2
+		requireSamePurchases(r, nodeClass("")+pool("static", "", "m5", "", "replicas: 6")+pool("main", "", "c5", "", "weight: 1")+
+			workload("Deployment", "web", "replicas: 6,", "cpu: 1", ""))
+	})
+}
+
+func TestAMinimumThatALimitOnlyDelaysGivesNoWarning(t *testing.T) {
+	onBuiltinCatalog(t, func(r *rig.Rig) {
+		requireSamePurchases(r, nodeClass("")+pool("main", `joiner.dev/min-nodes: "4"`, "m5, c5", "", "limits: {cpu: 12}")+
+			workload("Deployment", "web", "", "cpu: 3", ""))
+		require.Len(t, r.Claims(), 4)
+		require.Empty(t, r.Events("TooFewNodes"))
+	})
+}

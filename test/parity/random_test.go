@@ -39,11 +39,15 @@ func workload(kind, name, spec, requests, podSpec string) string {
 `, kind, name, spec, requests, podSpec)
 }
 
+func nodeClass(spec string) string {
+	return fmt.Sprintf(`{apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass, metadata: {name: default}, spec: {%s role: node,
+  amiSelectorTerms: [{alias: al2023@latest}], subnetSelectorTerms: [{tags: {a: b}}], securityGroupSelectorTerms: [{tags: {a: b}}]}}
+`, spec)
+}
+
 func (c *randomCluster) manifests() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, `{apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass, metadata: {name: default}, spec: {%s role: node,
-  amiSelectorTerms: [{alias: al2023@latest}], subnetSelectorTerms: [{tags: {a: b}}], securityGroupSelectorTerms: [{tags: {a: b}}]}}
-`, c.pick("", "kubelet: {maxPods: 4},", "instanceStorePolicy: RAID0,", "blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 200Gi}}],"))
+	text.WriteString(nodeClass(c.pick("", "kubelet: {maxPods: 4},", "instanceStorePolicy: RAID0,", "blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 200Gi}}],")))
 	text.WriteString(pool("main",
 		c.pick("", "", `joiner.dev/min-nodes: "4"`, `joiner.dev/headroom: "cpu=3"`), c.pick("m5, c5", "m6id, r5", "c6a, m6a, r6a"),
 		c.pick("", "", "expireAfter: 30m,"),

@@ -28,7 +28,7 @@ const (
 
 var daemons = []string{"cni", "logs"}
 
-// objects generates a settled cluster, object by object.
+// objects generates a cluster at rest, object by object.
 type objects struct {
 	machines []fakeec2.Machine
 	pool     *api.Pool

@@ -20,7 +20,7 @@ import (
 // gather is the wait that merges requests to plan at once, which come in bursts.
 const gather = 100 * time.Millisecond
 
-// Config is what a Planner depends on.
+// Config is what a Batcher depends on.
 type Config struct {
 	Options *tuning.Options
 	Cluster *informers.Cluster
@@ -35,8 +35,8 @@ type Config struct {
 	EnqueueNode func(informers.Key)
 }
 
-// Planner is the scheduler goroutine.
-type Planner struct {
+// Batcher is the one goroutine that plans for pending pods.
+type Batcher struct {
 	Config
 	arrivals, requests chan struct{}
 
@@ -45,13 +45,13 @@ type Planner struct {
 	drafted  atomic.Uint64
 }
 
-// New returns a planner.
-func New(config Config) *Planner {
-	return &Planner{Config: config, arrivals: make(chan struct{}, 1), requests: make(chan struct{}, 1)}
+// New returns a batcher.
+func New(config Config) *Batcher {
+	return &Batcher{Config: config, arrivals: make(chan struct{}, 1), requests: make(chan struct{}, 1)}
 }
 
-// Wake asks for a plan without waiting for a pod to open a batch.
-func (p *Planner) Wake() { signal(p.requests) }
+// RequestPlan asks for a plan without waiting for a pod to open a batch.
+func (b *Batcher) RequestPlan() { signal(b.requests) }
 
 func signal(to chan<- struct{}) {
 	select {
@@ -61,36 +61,36 @@ func signal(to chan<- struct{}) {
 }
 
 // ReconcilePod opens or extends a batch for a pod that its scheduler has given up on or nominated.
-func (p *Planner) ReconcilePod(_ context.Context, name types.NamespacedName) (time.Time, error) {
-	pod := p.Cluster.Pod(name)
+func (b *Batcher) ReconcilePod(_ context.Context, name types.NamespacedName) (time.Time, error) {
+	pod := b.Cluster.Pod(name)
 	if pod == nil || pod.NodeName != "" || pod.IsDaemon() {
 		return time.Time{}, nil
 	}
-	p.WakeBinder()
+	b.WakeBinder()
 	if pod.Unschedulable || pod.NominatedNodeName != "" {
-		signal(p.arrivals)
+		signal(b.arrivals)
 	}
 	return time.Time{}, nil
 }
 
 // Run plans until ctx ends. It calls planned after the first plan, before which nobody can tell which
 // nodes are awaited.
-func (p *Planner) Run(ctx context.Context, planned func()) {
+func (b *Batcher) Run(ctx context.Context, planned func()) {
 	planned = sync.OnceFunc(planned)
 	for {
-		for p.State.Resolving() && ctx.Err() == nil {
-			p.wait(ctx, gather, nil, nil)
+		for b.State.Resolving() && ctx.Err() == nil {
+			b.wait(ctx, gather, nil, nil)
 		}
 		if ctx.Err() != nil {
 			return
 		}
 		select {
-		case <-p.requests:
+		case <-b.requests:
 		default:
 		}
-		p.plan()
+		b.plan()
 		planned()
-		p.awaitBatch(ctx)
+		b.awaitBatch(ctx)
 	}
 }
 
@@ -102,8 +102,8 @@ const (
 	request
 )
 
-func (p *Planner) wait(ctx context.Context, longest time.Duration, arrivals, requests <-chan struct{}) wakeup {
-	timer := p.Clock.NewTimer(longest)
+func (b *Batcher) wait(ctx context.Context, longest time.Duration, arrivals, requests <-chan struct{}) wakeup {
+	timer := b.Clock.NewTimer(longest)
 	defer timer.Stop()
 	select {
 	case <-arrivals:
@@ -118,17 +118,17 @@ func (p *Planner) wait(ctx context.Context, longest time.Duration, arrivals, req
 
 // awaitBatch returns when it is time to plan. A request does not cut an open batch short: half a burst
 // packs worse than the whole.
-func (p *Planner) awaitBatch(ctx context.Context) {
-	woken := p.wait(ctx, p.Options.ReplanInterval, p.arrivals, p.requests)
+func (b *Batcher) awaitBatch(ctx context.Context) {
+	woken := b.wait(ctx, b.Options.ReplanInterval, b.arrivals, b.requests)
 	if woken == request {
-		woken = p.wait(ctx, gather, p.arrivals, nil)
+		woken = b.wait(ctx, gather, b.arrivals, nil)
 	}
 	if woken != arrival {
 		return
 	}
-	opened := p.Clock.Now()
-	for woken == arrival && p.Clock.Since(opened) < p.Options.BatchMax {
-		woken = p.wait(ctx, min(p.Options.BatchIdle, p.Options.BatchMax-p.Clock.Since(opened)), p.arrivals, nil)
+	opened := b.Clock.Now()
+	for woken == arrival && b.Clock.Since(opened) < b.Options.BatchMax {
+		woken = b.wait(ctx, min(b.Options.BatchIdle, b.Options.BatchMax-b.Clock.Since(opened)), b.arrivals, nil)
 	}
-	p.Metrics.BatchSeconds.WithLabelValues().Observe(p.Clock.Since(opened).Seconds())
+	b.Metrics.BatchSeconds.WithLabelValues().Observe(b.Clock.Since(opened).Seconds())
 }
