@@ -84,10 +84,10 @@ func (i *informer[L, W, T]) handle(item any, apply func(T)) {
 // transform is idempotent, as a streamed list passes through it twice.
 func (i *informer[L, W, T]) transform(item any) (value T, err error) {
 	switch item := item.(type) {
-	case W:
-		return i.trim(item), nil
 	case *listItem[T]:
 		return item.value, nil
+	case W:
+		return i.trim(item), nil
 	case T:
 		return item, nil
 	}
