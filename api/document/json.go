@@ -24,7 +24,7 @@ func isJSONStream(text []byte) bool {
 // readJSON reads one valid JSON value. list is the List that it is an item of, if any.
 func (r *reader) readJSON(s section, list Value) error {
 	s = s.from(len(s.text) - len(bytes.TrimLeft(s.text, " \t\r\n")))
-	if len(s.text) > maxYAMLBytes && list.data == nil {
+	if len(s.text) > batchBytes && list.data == nil {
 		if decoder, list, ok := openJSONList(s); ok {
 			return r.readJSONValues(s, decoder, list)
 		}

@@ -228,7 +228,7 @@ func countIn(v document.Value, isSpec bool) (count int, err error) {
 	case isSpec && countField(v) == "replicas":
 		return 1, nil
 	}
-	count = max(read(countField(v), read("minReplicas", 1)), read("minReplicas", 0))
+	count = max(read(countField(v), read("minReplicas", 1)), read("minReplicas", 0), read("minReplicaCount", 0))
 	count = min(count, read("maxReplicas", count), read("completions", count)) * read("numOfHosts", 1)
 	return min(count, math.MaxInt32), err
 }

@@ -69,6 +69,7 @@ var operators = map[string][2]string{
 		custom("LeaderWorkerSet", "replicas: 2, leaderWorkerTemplate: {size: 2, leaderT"+template[1:]+", workerT"+template[1:]+"}"),
 		"a-leader-0 a-leader-1 a-worker-0 a-worker-1",
 	},
+	"ScaledJob": {custom("ScaledJob", "minReplicaCount: 2, jobTargetRef: {"+template+"}"), "a-0 a-1"},
 	"no leader": {custom("LeaderWorkerSet", "leaderWorkerTemplate: {size: 2, workerT"+template[1:]+"}"), "a-0 a-1"},
 	"Volcano beside a Job": {
 		workload("Job", "name: a", "") + object("batch.volcano.sh/v1alpha1", "Job", "name: a", "spec: {tasks: [{replicas: 2, "+template+"}]}"),
