@@ -60,8 +60,8 @@ func TestPodsAreDrawnAsTheirShares(t *testing.T) {
 }
 
 func TestPlanOfTheExamplesFitsWideAndNarrowWindows(t *testing.T) {
-	tab := openPlan(t, deployment("huge", "2", "{containers: [{resources: {requests: {cpu: 200}}}]}"), "-f", "../../examples")
-	require.Contains(t, tab.Eval(`document.querySelector("tr.warning").innerText`), "needs 200 CPU")
+	tab := openPlan(t, deployment("huge", "2", "{containers: [{resources: {requests: {cpu: 5000}}}]}"), "-f", "../../examples")
+	require.Contains(t, tab.Eval(`document.querySelector("tr.warning").innerText`), "needs 5000 CPU")
 	require.Contains(t, tab.Eval(`document.querySelector("h3").innerText`), "us-east-1a")
 	tab.Screenshot("plan")
 	tab.Resize(375, 1200)
