@@ -10,6 +10,11 @@ const (
 	LabelRegistered   = "karpenter.sh/registered"
 	LabelInitialized  = "karpenter.sh/initialized"
 	LabelEC2NodeClass = "karpenter.k8s.aws/ec2nodeclass"
+	// LabelReservationID and LabelReservationType are on a node while it runs in a capacity reservation.
+	LabelReservationID   = "karpenter.k8s.aws/capacity-reservation-id"
+	LabelReservationType = "karpenter.k8s.aws/capacity-reservation-type"
+	// LabelDoNotSyncTaints is "true" on a Node whose user data sets all of its pool's taints.
+	LabelDoNotSyncTaints = "karpenter.sh/do-not-sync-taints"
 )
 
 // Values of LabelCapacityType.

@@ -27,6 +27,7 @@ Parameters:
 Conditions:
   UsePodIdentity: {"Fn::Equals": [{Ref: PodIdentity}, "true"]}
   UseAccessEntry: {"Fn::Equals": [{Ref: AccessEntry}, "true"]}
+  EuropeanSovereignCloud: {"Fn::Equals": [{Ref: "AWS::Partition"}, aws-eusc]}
 
 Resources:
   NodeRole:
@@ -37,7 +38,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Principal: {Service: {"Fn::Sub": "ec2.${AWS::URLSuffix}"}}
+            Principal: {Service: {"Fn::If": [EuropeanSovereignCloud, ec2.amazonaws.com, {"Fn::Sub": "ec2.${AWS::URLSuffix}"}]}}
             Action: sts:AssumeRole
       ManagedPolicyArns:
         - {"Fn::Sub": "arn:${AWS::Partition}:iam::aws:policy/AmazonEKSWorkerNodePolicy"}

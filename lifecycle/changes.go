@@ -37,9 +37,9 @@ type Changes struct {
 
 // Edit changes an object's metadata.
 type Edit struct {
-	Labels, Annotations map[string]string
-	DropAnnotations     []string
-	AddFinalizer        bool
+	Labels, Annotations         map[string]string
+	DropLabels, DropAnnotations []string
+	AddFinalizer                bool
 }
 
 // Warning is something that the node's owner should know.
@@ -77,6 +77,7 @@ func (c *Changes) merge(other Changes) {
 
 func (e *Edit) merge(other Edit) {
 	e.Labels, e.Annotations = mergedMaps(e.Labels, other.Labels), mergedMaps(e.Annotations, other.Annotations)
+	e.DropLabels = slices.Sorted(slices.Values(append(e.DropLabels, other.DropLabels...)))
 	e.DropAnnotations = slices.Sorted(slices.Values(append(e.DropAnnotations, other.DropAnnotations...)))
 	e.AddFinalizer = e.AddFinalizer || other.AddFinalizer
 }
@@ -98,6 +99,15 @@ func mergedMaps(a, b map[string]string) map[string]string {
 	return all
 }
 
+func withoutKeys(all map[string]string, keys []string) map[string]string {
+	if len(keys) == 0 {
+		return all
+	}
+	rest := maps.Clone(all)
+	maps.DeleteFunc(rest, func(key, _ string) bool { return slices.Contains(keys, key) })
+	return rest
+}
+
 // Sooner returns the earlier of two deadlines, of which zero is none.
 func Sooner(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
@@ -107,11 +117,8 @@ func Sooner(a, b time.Time) time.Time {
 }
 
 func (e *Edit) apply(meta *metav1.ObjectMeta) {
-	meta.Labels, meta.Annotations = mergedMaps(meta.Labels, e.Labels), mergedMaps(meta.Annotations, e.Annotations)
-	if len(e.DropAnnotations) > 0 {
-		meta.Annotations = maps.Clone(meta.Annotations)
-		maps.DeleteFunc(meta.Annotations, func(key, _ string) bool { return slices.Contains(e.DropAnnotations, key) })
-	}
+	meta.Labels = withoutKeys(mergedMaps(meta.Labels, e.Labels), e.DropLabels)
+	meta.Annotations = withoutKeys(mergedMaps(meta.Annotations, e.Annotations), e.DropAnnotations)
 	if e.AddFinalizer && !slices.Contains(meta.Finalizers, api.Finalizer) {
 		meta.Finalizers = append(slices.Clip(meta.Finalizers), api.Finalizer)
 	}

@@ -80,7 +80,7 @@ func (f *Facts) canRuleOut(reason string) bool {
 		return true
 	case "TemplateDrift":
 		return !f.Template.ClassUnknown
-	case "SubnetDrift", "SecurityGroupDrift":
+	case "SubnetDrift", "SecurityGroupDrift", "CapacityReservationDrift":
 		return f.Machine != nil
 	}
 	return !f.Template.Offline
@@ -164,7 +164,7 @@ func (f *Facts) machineDrift() *Warning {
 	if len(wanted) > 0 && len(have) > 0 && !slices.Equal(wanted, have) {
 		return &Warning{"SecurityGroupDrift", fmt.Sprintf("the node class selects the security groups %v, and the machine has %v", wanted, have)}
 	}
-	return nil
+	return f.reservationDrift()
 }
 
 func (f *Facts) daemonDrift() *Warning {

@@ -28,21 +28,22 @@ func undrifted() *Facts {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelTopologyZone: "a"}}}
 	return &Facts{
 		NodeInput: scheduler.NodeInput{Node: node, Claim: claim}, Pool: p, Cluster: &scheduler.Snapshot{},
-		Machine: &cloud.Machine{SubnetID: "subnet-1", SecurityGroupIDs: []string{"sg-2", "sg-1"}},
+		Machine: &cloud.Machine{SubnetID: "subnet-1", SecurityGroupIDs: []string{"sg-2", "sg-1"}, Labels: map[string]string{api.LabelReservationID: "cr-1"}},
 		Template: &Template{Hash: p.TemplateHash(), Class: awsv1.EC2NodeClassStatus{
 			AMIs: []awsv1.AMI{{ID: "ami-1"}}, Subnets: []awsv1.Subnet{{ID: "subnet-1"}, {ID: "subnet-2"}},
-			SecurityGroups: []awsv1.SecurityGroup{{ID: "sg-1"}, {ID: "sg-2"}},
+			SecurityGroups: []awsv1.SecurityGroup{{ID: "sg-1"}, {ID: "sg-2"}}, CapacityReservations: []awsv1.CapacityReservation{{ID: "cr-1"}},
 		}},
 	}
 }
 
 func TestEachKindOfDriftIsNamedAndEndsWhenTheEditIsUndone(t *testing.T) {
 	for reason, edit := range map[string]func(*Facts){
-		"TemplateDrift":      func(f *Facts) { f.Pool.Taints = []corev1.Taint{NoSchedule("new")} },
-		"RequirementsDrift":  func(f *Facts) { f.Pool.Requirements[0].Values = []string{"b"} },
-		"AMIDrift":           func(f *Facts) { f.Template.Class.AMIs[0].ID = "ami-2" },
-		"SubnetDrift":        func(f *Facts) { f.Template.Class.Subnets = f.Template.Class.Subnets[1:] },
-		"SecurityGroupDrift": func(f *Facts) { f.Template.Class.SecurityGroups = f.Template.Class.SecurityGroups[1:] },
+		"TemplateDrift":            func(f *Facts) { f.Pool.Taints = []corev1.Taint{NoSchedule("new")} },
+		"RequirementsDrift":        func(f *Facts) { f.Pool.Requirements[0].Values = []string{"b"} },
+		"AMIDrift":                 func(f *Facts) { f.Template.Class.AMIs[0].ID = "ami-2" },
+		"SubnetDrift":              func(f *Facts) { f.Template.Class.Subnets = f.Template.Class.Subnets[1:] },
+		"SecurityGroupDrift":       func(f *Facts) { f.Template.Class.SecurityGroups = f.Template.Class.SecurityGroups[1:] },
+		"CapacityReservationDrift": func(f *Facts) { f.Machine.Labels = map[string]string{api.LabelReservationID: "cr-2"} },
 	} {
 		t.Run(reason, func(t *testing.T) {
 			f := undrifted()

@@ -220,3 +220,19 @@ func TestARunningPodIsDrainedEvenIfItsNodeNeverReported(t *testing.T) {
 	f.Pods = append(f.Pods, podOf("ReplicaSet", corev1.PodRunning))
 	assert.False(t, f.NeverRan())
 }
+
+func TestStartupTaintsAreAddedOnlyWhereTheUserDataIsNotOurs(t *testing.T) {
+	own, startup := NoSchedule("own"), NoSchedule("startup")
+	for _, c := range []struct {
+		family, doNotSync string
+		want              []corev1.Taint
+	}{{"AL2023", "", []corev1.Taint{own}}, {"Custom", "", []corev1.Taint{own, startup}}, {"Custom", "true", nil}} {
+		f := readyNode(time.Minute)
+		f.Claim, f.Pool.Class = claimWith(v1.Launched), &api.NodeClass{}
+		f.Claim.Spec.Taints, f.Claim.Spec.StartupTaints = []corev1.Taint{own}, []corev1.Taint{startup}
+		f.Pool.Class.Spec.AMIFamily, f.Node.Labels[api.LabelDoNotSyncTaints] = c.family, c.doNotSync
+		changes := Evaluate(f)
+		assert.Equal(t, c.want, changes.ApplyToNode(f.Node).Spec.Taints, c)
+		assert.Equal(t, !slices.Contains(c.want, startup), changes.ApplyToClaim(f).Is(v1.Initialized), c)
+	}
+}

@@ -11,11 +11,11 @@ import (
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/cloud/sizing"
 	"joiner.dev/joiner/scheduler"
 )
 
-// registration gives a Node what its kubelet could not. Startup taints are not among that: an agent
-// may have removed them already.
+// registration gives a Node what its kubelet could not.
 func registration(f *Facts) Changes {
 	if f.Node == nil || f.Claim == nil {
 		return Changes{}
@@ -31,12 +31,24 @@ func registration(f *Facts) Changes {
 	delete(changes.Node.Labels, api.LabelInitialized)
 	changes.Node.Annotations = missing(f.Claim.Annotations, f.Node.Annotations)
 	maps.DeleteFunc(changes.Node.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, "joiner.dev/") })
-	changes.AddTaints = slices.Clone(f.Claim.Spec.Taints)
+	changes.AddTaints = f.registrationTaints()
 	if HasTaint(f.Node, api.TaintUnregistered) {
 		changes.AddTaints = append(changes.AddTaints, NoSchedule(api.TaintNotReady))
 		changes.RemoveTaints = []string{api.TaintUnregistered}
 	}
 	return changes
+}
+
+// registrationTaints has the startup taints only where the user data is not Joiner's. Elsewhere the
+// kubelet has set them, and an agent may have removed them already.
+func (f *Facts) registrationTaints() []corev1.Taint {
+	switch {
+	case f.Node.Labels[api.LabelDoNotSyncTaints] == "true":
+		return nil
+	case f.Pool != nil && f.Pool.Class != nil && f.Pool.Class.Spec.AMIFamily == sizing.Custom:
+		return slices.Concat(f.Claim.Spec.Taints, f.Claim.Spec.StartupTaints)
+	}
+	return slices.Clone(f.Claim.Spec.Taints)
 }
 
 func missing(wanted, present map[string]string) map[string]string {
@@ -85,7 +97,11 @@ func (f *Facts) initBlocker() *Warning {
 	if !IsReady(f.Node) {
 		return &Warning{"NodeNotReady", "the node is not Ready"}
 	}
-	for _, taint := range f.Node.Spec.Taints {
+	taints := f.Node.Spec.Taints
+	if f.Node.Labels[api.LabelRegistered] != "true" {
+		taints = slices.Concat(taints, f.registrationTaints())
+	}
+	for _, taint := range taints {
 		same := func(t corev1.Taint) bool { return t.MatchTaint(&taint) }
 		switch {
 		case slices.Contains(transientTaints, taint.Key):

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/scheduler"
 	"joiner.dev/joiner/test/scenario"
 )
@@ -100,6 +102,19 @@ func TestSpotNodesAreSizedForSeveralTypes(t *testing.T) {
 	assert.Equal(t, []string{"x", "y", "z", "lone"}, choicesOf(plan.Nodes[0]))
 	c.Options.SpotFlexibility = 0
 	assert.Equal(t, []string{"lone"}, typesOf(c.Solve()))
+}
+
+func TestSpotFallbacksArePlainAndCheaperThanOnDemand(t *testing.T) {
+	spot := func(name string, price float64, label, value string) cloud.InstanceType {
+		instanceType := scenario.Type(name, 4, 16, 2*price, "a")
+		instanceType.Offerings = append(instanceType.Offerings, cloud.Offering{Zone: "a", CapacityType: api.Spot, Price: price})
+		instanceType.Labels["karpenter.k8s.aws/instance-"+label] = value
+		return instanceType
+	}
+	pool := scenario.Pool("main", spot("first", 1, "size", "large"), spot("gpu", 1.1, "gpu-count", "1"), spot("metal", 1.2, "size", "metal-24xl"),
+		spot("second", 1.9, "size", "large"), spot("dear", 2.1, "size", "large"))
+	pool.Spec.Requirements = []v1.Requirement{{Key: api.LabelCapacityType, Operator: v1.In, Values: []string{api.Spot}}}
+	assert.Equal(t, []string{"first", "second"}, choicesOf(scenario.New(pool).Add(scenario.Pods("web", 1, "1")).Solve().Nodes[0]))
 }
 
 func typesOf(plan *scheduler.Plan) []string {

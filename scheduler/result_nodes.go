@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // describePlacements fills in where the placed pods go.
@@ -79,7 +80,7 @@ func (e *engine) choices(h *host) []*offer {
 		instanceTypes[o.instanceType] = true
 	}
 	chosen, most := slices.Clone(required), h.usage
-	for o := range e.fallbacks(h) {
+	for _, o := range withoutPoorSpot(h.offer, slices.Collect(e.fallbacks(h))) {
 		full := e.options.MaxInstanceTypes > 0 && len(instanceTypes) >= e.options.MaxInstanceTypes
 		if o.Price < h.offer.Price || full && !instanceTypes[o.instanceType] || slices.Contains(required, o) {
 			continue
@@ -98,6 +99,21 @@ func (e *engine) choices(h *host) []*offer {
 	}
 	slices.SortFunc(chosen[1:], func(a, b *offer) int { return a.index - b.index })
 	return chosen
+}
+
+// withoutPoorSpot drops the spot fallbacks that should not be chosen, because EC2 picks among them by its own spare
+// capacity: those dearer than an on-demand machine for the same pods, and metal or GPU types beside a plain first choice.
+func withoutPoorSpot(first *offer, fallbacks []*offer) []*offer {
+	ceiling := math.Inf(1)
+	for _, o := range fallbacks {
+		if onDemand, sold := o.instanceType.Offering(o.Zone, api.OnDemand); sold {
+			ceiling = min(ceiling, onDemand.Price)
+		}
+	}
+	plain := !sizing.Specialised(first.instanceType.Labels)
+	return slices.DeleteFunc(fallbacks, func(o *offer) bool {
+		return o.CapacityType == api.Spot && (o.Price > ceiling || plain && sizing.Specialised(o.instanceType.Labels))
+	})
 }
 
 func (h *host) order(choices []*offer) api.Order {

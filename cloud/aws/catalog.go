@@ -10,6 +10,8 @@ import (
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud/aws/instancetype"
+	"joiner.dev/joiner/cloud/aws/price"
 	"joiner.dev/joiner/cloud/catalog"
 )
 
@@ -36,7 +38,7 @@ func (r *CatalogReader) Read(ctx context.Context) (*catalog.Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	infos, prices, err := p.typesAndPrices(ctx)
+	infos, prices, err := r.typesAndAllPrices(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +57,7 @@ func (r *CatalogReader) Read(ctx context.Context) (*catalog.Catalog, error) {
 
 // Table lists the types that catalog.TableRegion sells on demand, as the built-in catalog keeps them.
 func (r *CatalogReader) Table(ctx context.Context) ([]catalog.Row, error) {
-	infos, prices, err := r.provider.typesAndPrices(ctx)
+	infos, prices, err := r.typesAndAllPrices(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -77,4 +79,13 @@ func (r *CatalogReader) Table(ctx context.Context) ([]catalog.Row, error) {
 		}
 	}
 	return rows, nil
+}
+
+// typesAndAllPrices waits for slow prices, because no pod is waiting for a catalog.
+func (r *CatalogReader) typesAndAllPrices(ctx context.Context) ([]*instancetype.Info, *price.List, error) {
+	if _, err := r.provider.regionTypes(ctx); err != nil {
+		return nil, nil, err
+	}
+	r.provider.prices.Refresh(ctx)
+	return r.provider.typesAndPrices(ctx)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go/service/pricing"
 
 	"joiner.dev/joiner/api"
+	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/aws/client"
 	"joiner.dev/joiner/cloud/aws/template"
@@ -136,37 +137,11 @@ func (p *Provider) checkLaunch(ctx context.Context, pool *api.Pool) []Finding {
 		}
 		findings = append(findings, finding(about("iam:GetInstanceProfile"), err))
 	}
-	findings = append(findings, finding(about("ec2:RunInstances"), errorOf(p.clients.EC2.RunInstancesWithContext(ctx, dryRunInstances(d, spec.Profile)))))
+	findings = append(findings, finding(about("ec2:RunInstances"), p.dryRun(ctx, d.runInstances(spec.Profile))))
+	if !slices.ContainsFunc(pool.Requirements, func(r v1.Requirement) bool { return r.Key == api.LabelCapacityType && !r.Allows(api.Spot, true) }) {
+		findings = append(findings, finding(about("ec2:RunInstances on spot"), p.dryRun(ctx, d.runSpotInstances(spec.Profile, p.mayTagSpotRequests(ctx, d)))))
+	}
 	return append(findings, p.checkFleet(ctx, about("ec2:CreateFleet"), d, sdk.StringValue(create.LaunchTemplateName)))
-}
-
-// dryRunDraft drafts a launch of a small on-demand type. Permissions seldom depend on which.
-func (p *Provider) dryRunDraft(ctx context.Context, pool *api.Pool) (*draft, error) {
-	types, err := p.InstanceTypes(ctx, pool)
-	if err != nil {
-		return nil, err
-	}
-	if len(types) == 0 {
-		return nil, &cloud.ConfigError{Reason: "NoInstanceTypes", Message: "no instance type suits the node class's images, zones and network settings"}
-	}
-	smallest := slices.MinFunc(types, func(a, b cloud.InstanceType) int { return a.Capacity.Cpu().Cmp(*b.Capacity.Cpu()) })
-	choice := api.Choice{InstanceType: smallest.Name, CapacityType: api.OnDemand, Zones: []string{smallest.Offerings[0].Zone}}
-	return p.draft(ctx, cloud.LaunchSpec{Pool: pool, Choices: []api.Choice{choice}, Labels: pool.Labels, Taints: pool.Taints})
-}
-
-// dryRunInstances is the launch that a fleet makes on its caller's behalf.
-func dryRunInstances(d *draft, profile string) *ec2.RunInstancesInput {
-	t := d.request.Templates[0]
-	input := &ec2.RunInstancesInput{
-		DryRun: new(true), MinCount: new(int64(1)), MaxCount: new(int64(1)), ImageId: &t.Image, InstanceType: &t.Types[0].Name,
-		SubnetId: new(d.request.Subnets[t.Types[0].Zones[0]].ID), SecurityGroupIds: sdk.StringSlice(d.request.SecurityGroups),
-		MetadataOptions:   &ec2.InstanceMetadataOptionsRequest{HttpTokens: &d.specs[0].Class.Class.Spec.MetadataOptions.HTTPTokens},
-		TagSpecifications: client.TagEach(d.request.Tags, ec2.ResourceTypeInstance, ec2.ResourceTypeVolume, ec2.ResourceTypeNetworkInterface),
-	}
-	if profile != "" {
-		input.IamInstanceProfile = &ec2.IamInstanceProfileSpecification{Name: &profile}
-	}
-	return input
 }
 
 // checkFleet borrows a template of the pool's if there is one, because it may create none.

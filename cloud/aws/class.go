@@ -31,8 +31,13 @@ func (p *Provider) ResolveClass(ctx context.Context, class *api.NodeClass) (awsv
 	if _, err := s.userData(userdata.Node{Kubelet: ptr.Deref(class.Spec.Kubelet, awsv1.Kubelet{})}); err != nil {
 		return awsv1.EC2NodeClassStatus{}, err
 	}
-	if err := p.ensureProfile(ctx, class); err != nil {
-		return awsv1.EC2NodeClassStatus{}, err
+	if p.keepsProfile(class) {
+		if err := p.profiles.Ensure(ctx, class); err != nil {
+			return awsv1.EC2NodeClassStatus{}, err
+		}
+		if err := p.checkProfileKnown(ctx, s); err != nil {
+			return awsv1.EC2NodeClassStatus{}, err
+		}
 	}
 	status := s.Status()
 	status.InstanceProfile = s.profile
@@ -78,11 +83,8 @@ func (p *Provider) resolve(ctx context.Context, class *api.NodeClass) (resolvedC
 	return resolvedClass{resolved, cluster.Cluster, profile}, err
 }
 
-func (p *Provider) ensureProfile(ctx context.Context, class *api.NodeClass) error {
-	if class.Spec.Role == "" || class.Deleting || p.config.ReadOnly {
-		return nil
-	}
-	return p.profiles.Ensure(ctx, class)
+func (p *Provider) keepsProfile(class *api.NodeClass) bool {
+	return class.Spec.Role != "" && !class.Deleting && !p.config.ReadOnly
 }
 
 // userData completes a node with what the class and the cluster say, and renders it.

@@ -16,6 +16,7 @@ import (
 	"joiner.dev/joiner/api/awsv1alpha1"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/aws"
+	"joiner.dev/joiner/cloud/sim"
 	"joiner.dev/joiner/hack/fake-ec2/fakeec2"
 )
 
@@ -32,7 +33,7 @@ func (a *account) profiles() (profiles []fakeec2.Profile) {
 }
 
 func TestClassResolvesIntoStatus(t *testing.T) {
-	a := newAccount(t, fakeec2.Options{PageSize: 2})
+	a := newAccount(t, fakeec2.Options{PageSize: 2, Sim: sim.Options{Catalog: oneType(0.09)}})
 	status := a.status(pool(t, "subnetSelectorTerms: [{id: subnet-00000002}, {tags: {karpenter.sh/discovery: te*}}]\nsecurityGroupSelectorTerms: [{name: nodes}]"))
 	require.Len(t, status.Subnets, 3)
 	require.Equal(t, awsv1.Subnet{ID: "subnet-00000001", Zone: zoneA, ZoneID: "use1-az1"}, status.Subnets[0])
@@ -42,6 +43,16 @@ func TestClassResolvesIntoStatus(t *testing.T) {
 		Name: status.InstanceProfile, Path: "/karpenter/us-east-1/test/class-uid/", Role: fakeec2.Role,
 		Tags: map[string]string{"kubernetes.io/cluster/test": "owned", "eks:eks-cluster-name": "test", api.LabelEC2NodeClass: "general", corev1.LabelTopologyRegion: "us-east-1"},
 	}, a.profiles()[1])
+}
+
+func TestAClassIsReadyOnlyOnceEC2KnowsItsProfile(t *testing.T) {
+	a, spec := newAccount(t, fakeec2.Options{ProfileLag: 10 * time.Second}), pool(t, "")
+	_, err := a.ResolveClass(t.Context(), spec.Class)
+	require.ErrorContains(t, err, "does not know the new instance profile")
+	require.NotErrorAs(t, err, new(*cloud.ConfigError), "it is tried again")
+	a.clock.Step(10 * time.Second)
+	a.status(spec)
+	a.launchOne(specOf(spec))
 }
 
 func TestEachFamilyJoinsOnTheRightImage(t *testing.T) {
@@ -107,7 +118,8 @@ func TestFieldsReachTheLaunchTemplate(t *testing.T) {
 	for class, want := range map[string]map[string]string{
 		"": {
 			"MetadataOptions.HttpTokens": "required", "MetadataOptions.HttpPutResponseHopLimit": "1", "Monitoring.Enabled": "false",
-			disk + "DeviceName": "/dev/xvda", disk + "Ebs.VolumeSize": "20", disk + "Ebs.Encrypted": "true",
+			"MetadataOptions.HttpProtocolIpv6": "",
+			disk + "DeviceName":                "/dev/xvda", disk + "Ebs.VolumeSize": "20", disk + "Ebs.Encrypted": "true",
 			card1 + "SecurityGroupId.1": "sg-00000001", card1 + "AssociatePublicIpAddress": "",
 		},
 		"amiSelectorTerms: [{alias: bottlerocket@latest}]": {disk + "Ebs.VolumeSize": "4", "BlockDeviceMapping.2.DeviceName": "/dev/xvdb"},

@@ -54,7 +54,11 @@ func TestTagsAndStoredRequestKeepTheirForm(t *testing.T) {
 	a.send(launch)
 	stored, err := json.MarshalIndent(launch.Request, "", "  ")
 	require.NoError(t, err)
-	golden(t, "request.json", append(regexp.MustCompile(`"author": "\w+"`).ReplaceAll(stored, []byte(`"author": "earlier"`)), '\n'))
+	released, err := os.ReadFile("testdata/request.json")
+	require.NoError(t, err)
+	// A template's name is the hash of its content, which releases may change.
+	changing := regexp.MustCompile(`"author": "\w+"|joiner\.dev/[0-9a-f]{24}`)
+	require.Equal(t, changing.ReplaceAllString(string(released), ""), changing.ReplaceAllString(string(stored), "")+"\n")
 	launched := a.fake.Machines()[0]
 	tags, err := yaml.Marshal(map[string]map[string]string{
 		"instance": launched.Tags, "launch-template": launched.Template.Tags, "network-interface": launched.Template.Data.Tags("network-interface"),
@@ -89,6 +93,24 @@ func TestRepeatedLaunchStartsNothingMore(t *testing.T) {
 			require.Len(t, outcome.Machines, 5)
 			require.Equal(t, outcome, a.send(launch))
 			require.Len(t, a.fake.Machines(), 5)
+		})
+	}
+}
+
+func TestAnEmptyReplyToARepeatIsNoAnswer(t *testing.T) {
+	for name, first := range map[string]func(*account, api.Launch){
+		"after a reply":   func(a *account, launch api.Launch) { a.send(launch) },
+		"after a restart": func(a *account, launch api.Launch) { a.send(launch); a.restart() },
+		"within a call":   func(a *account, _ api.Launch) { a.fake.SetFaults(lostReply) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newAccount(t, fakeec2.Options{Sim: lagging.Sim, EmptyRepeats: true}, func(c *aws.Config) { c.Retries = 1 })
+			launch := a.prepare("launch-1", 2, specOf(pool(t, "")))
+			first(a, launch)
+			_, err := a.Launch(t.Context(), launch)
+			require.ErrorContains(t, err, "does not show yet")
+			a.clock.Step(time.Minute)
+			require.Len(t, a.send(launch).Machines, 2)
 		})
 	}
 }
@@ -291,6 +313,59 @@ func TestReservationsAreUsedUp(t *testing.T) {
 	require.Equal(t, []cloud.Failure{{Kind: cloud.OutOfStock, InstanceType: "c6a.large", Zone: zoneB, CapacityType: api.Reserved}},
 		withoutMessages(a.launch("over", 1, specOf(spec, choose(api.Reserved, "c6a.large")...)).Failures))
 	require.Equal(t, "none", a.launchOne(specOf(spec)).Template.Data.Get("CapacityReservationSpecification.CapacityReservationPreference"))
+}
+
+func TestAMachineOutlivesItsReservationAsOnDemand(t *testing.T) {
+	a := usualAccount(t)
+	a.fake.Edit(func(account *fakeec2.Account) {
+		account.Reservations = []fakeec2.Reservation{{ID: "cr-1", InstanceType: "c6a.large", Zone: zoneB, Count: 1}}
+	})
+	launched := a.launchOne(specOf(pool(t, "capacityReservationSelectorTerms: [{id: cr-1}]"), choose(api.Reserved, "c6a.large")...))
+	require.Equal(t, "capacity-reservations-only", launched.Template.Data.Get("CapacityReservationSpecification.CapacityReservationPreference"))
+	a.fake.Edit(func(account *fakeec2.Account) { account.Reservations = nil })
+	listed, err := a.Machine(t.Context(), launched.ProviderID)
+	require.NoError(t, err)
+	require.Equal(t, api.OnDemand, listed.CapacityType)
+	require.Empty(t, listed.Labels)
+}
+
+func TestAnInterruptibleReservationIsListedAndNotOffered(t *testing.T) {
+	a := newAccount(t, fakeec2.Options{})
+	a.fake.Edit(func(account *fakeec2.Account) {
+		account.Reservations = []fakeec2.Reservation{{ID: "cr-1", InstanceType: "c6a.large", Zone: zoneB, Count: 1, Interruptible: true}}
+	})
+	spec := pool(t, "capacityReservationSelectorTerms: [{id: cr-1}]")
+	require.True(t, a.status(spec).CapacityReservations[0].Interruptible)
+	_, offered := named(t, a.types(spec), "c6a.large").Offering(zoneB, api.Reserved)
+	require.False(t, offered)
+}
+
+func TestAPlacementGroupsShortageIsItsPoolsAlone(t *testing.T) {
+	a := usualAccount(t)
+	a.fake.Edit(func(account *fakeec2.Account) {
+		account.PlacementGroups = []fakeec2.PlacementGroup{{ID: "pg-1", Name: "apart", Strategy: "spread"}, {ID: "pg-2", Name: "close", Strategy: "cluster"}}
+	})
+	choice := api.Choice{InstanceType: "c6a.large", CapacityType: api.OnDemand, Zones: []string{zoneA}}
+	apart := specOf(pool(t, "placementGroupSelector: {name: apart}"), choice)
+	outcome := a.launch("apart", 9, apart)
+	require.Len(t, outcome.Machines, 7)
+	require.Equal(t, []cloud.Failure{{Kind: cloud.OutOfStock, Zone: zoneA, Pool: apart.Pool.Ref}}, withoutMessages(outcome.Failures))
+
+	a.fake.Fleet.SetShortages(sim.Shortage{Failure: cloud.Failure{Kind: cloud.OutOfStock}})
+	require.Equal(t, []cloud.Failure{{Kind: cloud.OutOfStock, InstanceType: "c6a.large", Zone: zoneA, CapacityType: api.OnDemand, Pool: apart.Pool.Ref}},
+		withoutMessages(a.launch("close", 1, specOf(pool(t, "placementGroupSelector: {name: close}"), choice)).Failures))
+}
+
+func TestSpotRequestsAreTaggedWhereTheRoleMay(t *testing.T) {
+	for _, untaggable := range [][]string{nil, {"spot-instances-request"}} {
+		a, spec := usualAccount(t), specOf(pool(t, ""), choose(api.Spot, "c6a.large")...)
+		a.fake.Edit(func(account *fakeec2.Account) { account.Untaggable = untaggable })
+		require.Equal(t, untaggable == nil, a.launchOne(spec).Template.Data.Tags("spot-instances-request") != nil)
+		asked := a.fake.Calls()["RunInstances"]
+		a.launchOne(spec)
+		require.Equal(t, asked, a.fake.Calls()["RunInstances"], "the answer is remembered")
+		require.Empty(t, subjects(a.Check(t.Context(), []*api.Pool{spec.Pool}), aws.Failed))
+	}
 }
 
 func TestWhatWasDeletedBehindOurBackIsMadeAgain(t *testing.T) {

@@ -106,10 +106,15 @@ func TestAnIsolatedVPCHasTheBuiltinPrices(t *testing.T) {
 	}
 }
 
-func TestPricesArriveOnceTheirServiceRecovers(t *testing.T) {
+// oneType sells only c6a.large.
+func oneType(price float64) *catalog.Catalog {
 	rows := slices.DeleteFunc(slices.Clone(catalog.Table()), func(row catalog.Row) bool { return row.Name != "c6a.large" })
-	rows[0].Price = 0.09
-	a := newAccount(t, fakeec2.Options{Sim: sim.Options{Catalog: catalog.FromTable(rows)}})
+	rows[0].Price = price
+	return catalog.FromTable(rows)
+}
+
+func TestPricesArriveOnceTheirServiceRecovers(t *testing.T) {
+	a := newAccount(t, fakeec2.Options{Sim: sim.Options{Catalog: oneType(0.09)}})
 	a.fake.SetFaults(fakeec2.Fault{Action: "GetProducts", Code: "InternalErrorException", Status: 500})
 	price := func() float64 {
 		offering, _ := named(t, a.types(pool(t, "")), "c6a.large").Offering(zoneA, api.OnDemand)
@@ -125,4 +130,26 @@ func TestPricesArriveOnceTheirServiceRecovers(t *testing.T) {
 	a.clock.Step(13 * time.Hour)
 	a.Upkeep(t.Context())
 	require.InDelta(t, 0.09, price(), 1e-9, "the last known price")
+}
+
+func TestSlowPricesHoldUpNoPlanAndArriveLater(t *testing.T) {
+	a := newAccount(t, fakeec2.Options{Sim: sim.Options{Catalog: oneType(0.09)}})
+	a.fake.SetFaults(fakeec2.Fault{Action: "GetProducts", Times: 1, Delay: 3 * time.Minute})
+	price := func() float64 {
+		offering, _ := named(t, a.types(pool(t, "")), "c6a.large").Offering(zoneA, api.OnDemand)
+		return offering.Price
+	}
+	first := make(chan float64, 1)
+	go func() { first <- price() }()
+	eventually(t, func() bool { return a.clock.Waiters() == 2 })
+	a.clock.Step(time.Minute)
+	require.InDelta(t, 0.0765, <-first, 1e-9, "an estimate")
+	a.clock.Step(2 * time.Minute)
+	eventually(t, func() bool { return price() > 0.08 })
+}
+
+func TestEstimatesInChinaAreInYuanAsSpotPricesAre(t *testing.T) {
+	a := usualAccount(t, func(c *aws.Config) { c.Region, c.IsolatedVPC = "cn-north-1", true })
+	offering, _ := named(t, a.types(pool(t, "")), "c6a.large").Offering(zoneA, api.OnDemand)
+	require.InDelta(t, 7*0.0765, offering.Price, 1e-9)
 }

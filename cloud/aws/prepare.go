@@ -47,12 +47,16 @@ func (p *Provider) Prepare(ctx context.Context, spec cloud.LaunchSpec) (json.Raw
 	if err != nil {
 		return nil, err
 	}
-	if err := p.ensureProfile(ctx, spec.Pool.Class); err != nil {
-		return nil, err
+	if p.keepsProfile(spec.Pool.Class) {
+		if err := p.profiles.Ensure(ctx, spec.Pool.Class); err != nil {
+			return nil, err
+		}
 	}
+	tagSpotRequest := d.request.CapacityType == api.Spot && p.mayTagSpotRequests(ctx, d)
 	errs := make([]error, len(d.specs))
 	var creations sync.WaitGroup
 	for i := range d.specs {
+		d.specs[i].TagSpotRequest = tagSpotRequest
 		creations.Go(func() { d.request.Templates[i].Name, errs[i] = p.templates.Ensure(ctx, d.specs[i]) })
 	}
 	creations.Wait()

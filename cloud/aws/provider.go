@@ -47,6 +47,9 @@ type Provider struct {
 	templates *template.Store
 	machines  *machine.Inventory
 	launcher  *fleet.Launcher
+	// These two hold what dry runs have shown.
+	spotTagging   *memo.Cache[bool]
+	knownProfiles *memo.Cache[struct{}]
 	// queue is nil without an interruption queue.
 	queue *interruption.Queue
 }
@@ -75,6 +78,8 @@ func connect(config Config, clock clock.Clock, log *slog.Logger) (*Provider, err
 		profiles:  profile.NewManager(clients.IAM, config.ClusterName, clients.Region, clock),
 		templates: template.NewStore(clients.EC2, config.ClusterName, clock),
 		machines:  machine.NewInventory(clients.EC2, config.ClusterName, config.RateShare),
+
+		spotTagging: memo.New[bool](clock, 15*time.Minute), knownProfiles: memo.New[struct{}](clock, 24*time.Hour),
 	}
 	p.launcher = fleet.NewLauncher(fleet.Config{
 		EC2: clients.EC2, Machines: p.machines, Templates: p.templates, Profiles: p.profiles, Classes: p.classes, Clock: clock, ReadLag: config.ReadLag,

@@ -3,6 +3,7 @@ package aws_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -77,6 +78,23 @@ func TestFailedListingIsNotAnEmptyOne(t *testing.T) {
 	require.Empty(t, listed)
 	_, err = a.Machine(t.Context(), id)
 	require.ErrorContains(t, err, "Unavailable")
+}
+
+func TestOneZonesOutageStopsNoTerminationElsewhere(t *testing.T) {
+	a := usualAccount(t)
+	cutOff := a.plant(fakeec2.Machine{Tags: ours, Zone: zoneB})
+	a.fake.Edit(func(account *fakeec2.Account) { account.DownZones = []string{zoneB} })
+	var calls sync.WaitGroup
+	for i := range 20 {
+		id := a.plant(fakeec2.Machine{Tags: ours, Zone: zoneA})
+		calls.Go(func() { assert.NoError(t, a.Terminate(t.Context(), id)) })
+		calls.Go(func() {
+			assert.ErrorIs(t, a.Terminate(t.Context(), fmt.Sprintf("aws:///%s/i-%x", zoneA, i)), cloud.ErrNotFound)
+		})
+	}
+	calls.Wait()
+	require.ErrorContains(t, a.Terminate(t.Context(), cutOff), "Unavailable")
+	require.Len(t, a.fake.Machines(), 1)
 }
 
 func TestProtectedMachineSavesNoOther(t *testing.T) {
@@ -196,7 +214,10 @@ func TestCheckFindsMissingPermissionsAndChangesNothing(t *testing.T) {
 	a.config.ReadOnly = true
 	a.restart()
 	require.Equal(t, []string{"sqs:ReceiveMessage, sqs:DeleteMessage"}, subjects(a.Check(t.Context(), pools), aws.Unchecked))
-	for _, action := range []string{"CreateFleet", "RunInstances", "CreateLaunchTemplate", "TerminateInstances", "DescribeSubnets", "GetProducts", "GetQueueUrl"} {
+	a.fake.SetFaults(fakeec2.Fault{Action: "RunInstances", Code: "UnauthorizedOperation", Status: 403})
+	require.Equal(t, []string{"ec2:RunInstances for NodePool/default", "ec2:RunInstances on spot for NodePool/default"},
+		subjects(a.Check(t.Context(), pools), aws.Failed))
+	for _, action := range []string{"CreateFleet", "CreateLaunchTemplate", "TerminateInstances", "DescribeSubnets", "GetProducts", "GetQueueUrl"} {
 		a.fake.SetFaults(fakeec2.Fault{Action: action, Code: "AccessDeniedException", Status: 403})
 		failed := slices.DeleteFunc(a.Check(t.Context(), pools), func(f aws.Finding) bool { return f.Verdict != aws.Failed })
 		require.Len(t, failed, 1, action)

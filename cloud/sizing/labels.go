@@ -32,6 +32,11 @@ func labelValue(text string) string {
 	return strings.Trim(notForLabel.ReplaceAllString(strings.ToLower(text), "-"), "-._")
 }
 
+// Specialised reports whether a type's labels show bare metal, a GPU or another accelerator.
+func Specialised(labels map[string]string) bool {
+	return strings.HasPrefix(labels[labelPrefix+"size"], "metal") || labels[LabelGPUCount] != "" || labels[LabelAcceleratorCount] != ""
+}
+
 // ParseName sets the family, size, category and generation.
 func (h *Hardware) ParseName() {
 	h.Family, h.Size, _ = strings.Cut(h.Name, ".")

@@ -67,7 +67,7 @@ func (c *Collector) Pass(ctx context.Context) (time.Time, error) {
 func (c *Collector) remember(machines []cloud.Machine) map[string]*cloud.Machine {
 	listed, last := c.State.SetMachines(machines)
 	for providerID, machine := range listed {
-		if before := last[providerID]; before == nil || !reflect.DeepEqual(before.SecurityGroupIDs, machine.SecurityGroupIDs) {
+		if !reflect.DeepEqual(last[providerID], machine) {
 			if node := c.Cluster.NodeOfMachine(providerID); node != nil {
 				c.EnqueueNode(informers.KeyOf(node))
 			}

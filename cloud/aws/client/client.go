@@ -107,6 +107,9 @@ func resolver(override string) endpoints.ResolverFunc {
 		// The SDK predates the European Sovereign Cloud.
 		if strings.HasPrefix(region, "eusc-") {
 			resolved.URL = strings.Replace(resolved.URL, ".amazonaws.com", ".amazonaws.eu", 1)
+			if service == iam.EndpointsID {
+				resolved.URL, resolved.SigningRegion = "https://iam."+region+".amazonaws.eu", region
+			}
 		}
 		return resolved, err
 	}

@@ -96,3 +96,9 @@ func TestRegionsFindTheirServices(t *testing.T) {
 		require.Equal(t, want, [2]string{resolved.URL, pricingRegion(region)})
 	}
 }
+
+func TestTheEuropeanSovereignCloudHasItsOwnIAM(t *testing.T) {
+	resolved, err := resolver("")("iam", "eusc-de-east-1", endpoints.ResolveUnknownServiceOption)
+	require.NoError(t, err)
+	require.Equal(t, [2]string{"https://iam.eusc-de-east-1.amazonaws.eu", "eusc-de-east-1"}, [2]string{resolved.URL, resolved.SigningRegion})
+}

@@ -6,6 +6,7 @@ import (
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/aws/profile"
 	"joiner.dev/joiner/cloud/aws/template"
 )
 
@@ -39,7 +40,18 @@ func (l *Launcher) classify(request *Request, r refusal) []cloud.Failure {
 		return failures
 	}
 	among := func(codes ...string) bool { return slices.Contains(codes, r.code) }
+	owner, _ := api.Owner(request.Tags)
 	switch {
+	case among("InsufficientInstanceCapacity") && request.InPlacementGroup:
+		// The group limits where EC2 may look, so other pools may still get these offerings.
+		failures := each(cloud.OutOfStock)
+		for i := range failures {
+			failures[i].Pool = owner
+			if strings.Contains(r.message, "limit of instances in this spread placement group") {
+				failures[i].InstanceType, failures[i].CapacityType = "", ""
+			}
+		}
+		return failures
 	case among("InsufficientInstanceCapacity", "InsufficientCapacity", "UnfulfillableCapacity", "Unsupported",
 		"ReservationCapacityExceeded", "InsufficientReservedInstanceCapacity", "InsufficientVolumeCapacity", "SpotMaxPriceTooLow"):
 		return each(cloud.OutOfStock)
@@ -58,14 +70,13 @@ func (l *Launcher) classify(request *Request, r refusal) []cloud.Failure {
 		subnet := request.Subnets[r.pool.zone]
 		l.subnets.note(subnetEvent{subnet: subnet.ID, full: true})
 		if !subnet.Spare {
-			owner, _ := api.Owner(request.Tags)
 			return []cloud.Failure{{Kind: cloud.OutOfStock, Zone: r.pool.zone, Pool: owner}}
 		}
 	case template.Missing(r.code):
 		for _, t := range request.Templates {
 			l.Templates.Forget(t.Name)
 		}
-	case among("InvalidParameterValue") && strings.Contains(r.message, "Invalid IAM Instance Profile"):
+	case among("InvalidParameterValue") && profile.Unknown(r.message):
 		l.Profiles.Forget()
 	case among("RequestLimitExceeded", "InternalError", "Unavailable", "ServiceUnavailable"):
 	default:

@@ -62,7 +62,7 @@ func NewLauncher(config Config, rateShare float64) *Launcher {
 func (l *Launcher) NewRequest(class *nodeclass.Resolved, capacityType string, tags map[string]string) *Request {
 	return &Request{
 		Version: requestVersion, Author: l.author, CapacityType: capacityType, Context: class.Class.Spec.Context,
-		Tags: tags, SecurityGroups: class.GroupIDs(), Subnets: l.subnets.choose(class),
+		Tags: tags, SecurityGroups: class.GroupIDs(), Subnets: l.subnets.choose(class), InPlacementGroup: class.Placement != nil,
 	}
 }
 
@@ -109,14 +109,17 @@ func (l *Launcher) send(ctx context.Context, launch api.Launch, stored *Request)
 	}
 	reply, err := l.EC2.CreateFleetWithContext(ctx, stored.Input(launch.ID, len(launch.Claims)), func(r *request.Request) {
 		r.Handlers.CompleteAttempt.PushBack(func(r *request.Request) {
-			if !client.Rejected(r.Error) && !client.Throttled(r.Error) {
+			if r.Error != nil && !client.Rejected(r.Error) && !client.Throttled(r.Error) {
 				l.noteMaybeLaunched(launch.ID)
 			}
 		})
 	})
 	if err == nil {
 		for _, entry := range reply.Instances {
-			tokens -= len(entry.InstanceIds)
+			if len(entry.InstanceIds) > 0 {
+				tokens -= len(entry.InstanceIds)
+				l.noteMaybeLaunched(launch.ID)
+			}
 		}
 	}
 	// EC2's bucket counts only machines that start, so a stock-out must not hold up the fallback.
@@ -193,7 +196,12 @@ func (l *Launcher) read(ctx context.Context, launch api.Launch, stored *Request,
 	for _, e := range reply.Errors {
 		refusals = append(refusals, refusal{aws.StringValue(e.ErrorCode), aws.StringValue(e.ErrorMessage), stored.poolOf(e.LaunchTemplateAndOverrides)})
 	}
-	return outcome(launch, machines, l.failures(stored, refusals)), nil
+	answer := outcome(launch, machines, l.failures(stored, refusals))
+	// AWS does not promise that the reply to a repeat lists what the first call launched.
+	if maybeLaunched := l.lastMaybeLaunched(launch, stored); len(answer.Machines) == 0 && len(answer.Failures) > 0 && !maybeLaunched.IsZero() {
+		return l.search(ctx, launch, maybeLaunched, answer.Failures)
+	}
+	return answer, nil
 }
 
 // outcome gives every shortfall a reason. A launch that was served in full reports only the

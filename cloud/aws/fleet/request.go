@@ -25,11 +25,12 @@ const requestVersion = 1
 type Request struct {
 	Version int `json:"version"`
 	// Author names the process that prepared the request. Any other cannot know whether it was sent.
-	Author         string            `json:"author"`
-	CapacityType   string            `json:"capacityType"`
-	Context        string            `json:"context,omitempty"`
-	Tags           map[string]string `json:"tags"`
-	SecurityGroups []string          `json:"securityGroups"`
+	Author           string            `json:"author"`
+	CapacityType     string            `json:"capacityType"`
+	Context          string            `json:"context,omitempty"`
+	Tags             map[string]string `json:"tags"`
+	SecurityGroups   []string          `json:"securityGroups"`
+	InPlacementGroup bool              `json:"inPlacementGroup,omitempty"`
 	// Subnets has one subnet for each zone.
 	Subnets   map[string]Subnet `json:"subnets"`
 	Templates []Template        `json:"templates"`

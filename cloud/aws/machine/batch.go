@@ -8,7 +8,6 @@ import (
 )
 
 const (
-	// batchSize is the most values that EC2 takes in a call's filters.
 	batchSize    = 200
 	batchTimeout = 2 * time.Minute
 )

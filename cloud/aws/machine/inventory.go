@@ -8,6 +8,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/service/ec2"
@@ -99,7 +100,9 @@ func (v *Inventory) own(ctx context.Context, providerID string) (*ec2.Instance, 
 }
 
 func (v *Inventory) search(ctx context.Context, filters ...*ec2.Filter) ([]cloud.Machine, error) {
-	instances, err := v.describe(ctx, append(filters, client.Filter("tag:"+clusterTag(v.cluster), owned))...)
+	instances, err := v.describe(ctx, &ec2.DescribeInstancesInput{
+		Filters: append(filters, client.Filter("tag:"+clusterTag(v.cluster), owned)), MaxResults: new(int64(1000)),
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -118,9 +121,9 @@ func Sort(machines []cloud.Machine) {
 	slices.SortFunc(machines, func(a, b cloud.Machine) int { return cmp.Compare(a.ProviderID, b.ProviderID) })
 }
 
-func (v *Inventory) describe(ctx context.Context, filters ...*ec2.Filter) (map[string]*ec2.Instance, error) {
+func (v *Inventory) describe(ctx context.Context, input *ec2.DescribeInstancesInput) (map[string]*ec2.Instance, error) {
 	instances := map[string]*ec2.Instance{}
-	err := v.api.DescribeInstancesPagesWithContext(ctx, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(int64(1000))},
+	err := v.api.DescribeInstancesPagesWithContext(ctx, input,
 		func(page *ec2.DescribeInstancesOutput, _ bool) bool {
 			for _, reservation := range page.Reservations {
 				for _, instance := range reservation.Instances {
@@ -132,9 +135,28 @@ func (v *Inventory) describe(ctx context.Context, filters ...*ec2.Filter) (map[s
 	return instances, client.Wrap("ec2:DescribeInstances", err)
 }
 
-// describeBatch uses a filter, because one unknown ID in InstanceIds would fail the whole call.
+var instanceID = regexp.MustCompile(`i-[0-9a-f]+`)
+
+// describeKnown names the instances, because a search by filter fails during the outage of any zone.
+// An unknown ID fails the whole call, so it asks again without those that the error names.
+func (v *Inventory) describeKnown(ctx context.Context, ids []string) (map[string]*ec2.Instance, error) {
+	instances, err := v.describe(ctx, &ec2.DescribeInstancesInput{InstanceIds: aws.StringSlice(ids)})
+	if !strings.HasPrefix(client.Code(err), "InvalidInstanceID.") {
+		return instances, err
+	}
+	unknown := instanceID.FindAllString(client.Message(err), -1)
+	switch rest := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(unknown, id) }); len(rest) {
+	case 0:
+		return map[string]*ec2.Instance{}, nil
+	case len(ids):
+		return nil, err
+	default:
+		return v.describeKnown(ctx, rest)
+	}
+}
+
 func (v *Inventory) describeBatch(ctx context.Context, ids []string) map[string]result[*ec2.Instance] {
-	instances, err := v.describe(ctx, client.Filter("instance-id", ids...))
+	instances, err := v.describeKnown(ctx, ids)
 	results := map[string]result[*ec2.Instance]{}
 	for _, id := range ids {
 		results[id] = result[*ec2.Instance]{instances[id], err}
@@ -168,9 +190,12 @@ func zone(instance *ec2.Instance) string {
 	return aws.StringValue(ptr.Deref(instance.Placement, ec2.Placement{}).AvailabilityZone)
 }
 
+// ReservationsOnly is the preference of an instance that must not start outside a reservation. The SDK predates it.
+const ReservationsOnly = "capacity-reservations-only"
+
 // ReservationLabels are the labels of a node that runs in a capacity reservation.
 func ReservationLabels(id string) map[string]string {
-	return map[string]string{"karpenter.k8s.aws/capacity-reservation-id": id, "karpenter.k8s.aws/capacity-reservation-type": "default"}
+	return map[string]string{api.LabelReservationID: id, api.LabelReservationType: ec2.CapacityReservationTypeDefault}
 }
 
 func convert(instance *ec2.Instance) cloud.Machine {
@@ -188,7 +213,7 @@ func convert(instance *ec2.Instance) cloud.Machine {
 	slices.Sort(machine.SecurityGroupIDs)
 	// An on-demand instance may land in an open reservation. Only one that asked for it is reserved.
 	wish := ptr.Deref(instance.CapacityReservationSpecification, ec2.CapacityReservationSpecificationResponse{})
-	asked := wish.CapacityReservationTarget != nil || aws.StringValue(wish.CapacityReservationPreference) == "capacity-reservations-only"
+	asked := wish.CapacityReservationTarget != nil || aws.StringValue(wish.CapacityReservationPreference) == ReservationsOnly
 	switch reservation := aws.StringValue(instance.CapacityReservationId); {
 	case aws.StringValue(instance.InstanceLifecycle) == ec2.InstanceLifecycleTypeSpot:
 		machine.CapacityType = api.Spot

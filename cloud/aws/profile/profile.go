@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go/aws"
@@ -149,6 +150,9 @@ func (m *Manager) owned(ctx context.Context, class *api.NodeClass) ([]*iam.Insta
 	}
 	return []*iam.InstanceProfile{profile}, nil
 }
+
+// Unknown reports whether a message of EC2's says that it does not know a launch's profile.
+func Unknown(message string) bool { return strings.Contains(message, "Invalid IAM Instance Profile") }
 
 func gone(err error) bool { return client.Code(err) == iam.ErrCodeNoSuchEntityException }
 

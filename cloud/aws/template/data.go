@@ -10,6 +10,7 @@ import (
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/cloud/aws/client"
+	"joiner.dev/joiner/cloud/aws/machine"
 	"joiner.dev/joiner/cloud/aws/nodeclass"
 	"joiner.dev/joiner/cloud/sizing"
 )
@@ -22,6 +23,8 @@ type Spec struct {
 	UserData     []byte
 	Tags         map[string]string
 	CapacityType string
+	// TagSpotRequest is never set for on-demand, whose launch would fail.
+	TagSpotRequest bool
 	// Reservation is set for reserved capacity.
 	Reservation string
 	// EFAs is how many adapters to attach, unless the class lists its own interfaces.
@@ -38,13 +41,16 @@ func (s Spec) data() *ec2.RequestLaunchTemplateData {
 		UserData:           client.Optional(base64.StdEncoding.EncodeToString(s.UserData)),
 		Monitoring:         &ec2.LaunchTemplatesMonitoringRequest{Enabled: new(aws.BoolValue(class.DetailedMonitoring))},
 		MetadataOptions: &ec2.LaunchTemplateInstanceMetadataOptionsRequest{
-			HttpEndpoint: &class.MetadataOptions.HTTPEndpoint, HttpProtocolIpv6: &class.MetadataOptions.HTTPProtocolIPv6,
-			HttpPutResponseHopLimit: class.MetadataOptions.HTTPPutResponseHopLimit, HttpTokens: &class.MetadataOptions.HTTPTokens,
+			HttpEndpoint: &class.MetadataOptions.HTTPEndpoint, HttpPutResponseHopLimit: class.MetadataOptions.HTTPPutResponseHopLimit, HttpTokens: &class.MetadataOptions.HTTPTokens,
 			// An account's default may switch this on, and then tag keys with a slash fail the launch.
 			InstanceMetadataTags: new(ec2.LaunchTemplateInstanceMetadataTagsStateDisabled),
 		},
 		NetworkInterfaces:                s.interfaces(),
 		CapacityReservationSpecification: s.reservation(),
+	}
+	// Isolated regions refuse this field whatever its value.
+	if ipv6 := class.MetadataOptions.HTTPProtocolIPv6; ipv6 == ec2.LaunchTemplateInstanceMetadataProtocolIpv6Enabled {
+		data.MetadataOptions.HttpProtocolIpv6 = &ipv6
 	}
 	for _, disk := range sizing.ClassOf(class).Disks() {
 		data.BlockDeviceMappings = append(data.BlockDeviceMappings,
@@ -54,8 +60,7 @@ func (s Spec) data() *ec2.RequestLaunchTemplateData {
 		data.Placement = &ec2.LaunchTemplatePlacementRequest{GroupId: &s.Class.Placement.ID}
 	}
 	tagged := []string{ec2.ResourceTypeNetworkInterface}
-	// An on-demand launch fails if it is asked to tag a spot request.
-	if s.CapacityType == api.Spot {
+	if s.TagSpotRequest {
 		tagged = append(tagged, ec2.ResourceTypeSpotInstancesRequest)
 	}
 	for _, kind := range tagged {
@@ -82,7 +87,8 @@ func (s Spec) reservation() *ec2.LaunchTemplateCapacityReservationSpecificationR
 	switch {
 	case s.Reservation != "":
 		return &ec2.LaunchTemplateCapacityReservationSpecificationRequest{
-			CapacityReservationTarget: &ec2.CapacityReservationTarget{CapacityReservationId: &s.Reservation},
+			CapacityReservationPreference: new(machine.ReservationsOnly),
+			CapacityReservationTarget:     &ec2.CapacityReservationTarget{CapacityReservationId: &s.Reservation},
 		}
 	case s.CapacityType == api.OnDemand && len(s.Class.Class.Spec.CapacityReservationSelectorTerms) > 0:
 		// Slipping into an open reservation would take room that the plan counts on.

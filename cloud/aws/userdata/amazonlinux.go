@@ -66,6 +66,8 @@ func renderAL2(node Node) ([]byte, error) {
 	}
 	if len(node.Kubelet.ClusterDNS) > 0 {
 		option("dns-cluster-ip", node.Kubelet.ClusterDNS[0])
+	} else {
+		option("dns-cluster-ip", node.Cluster.dnsAddress())
 	}
 	if node.Kubelet.MaxPods != nil {
 		option("use-max-pods", "false")

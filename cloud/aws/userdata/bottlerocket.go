@@ -28,6 +28,10 @@ func renderBottlerocket(node Node) ([]byte, error) {
 	if err := merge(document, table{"settings": settings}, ""); err != nil {
 		return nil, err
 	}
+	// The merge has made sure that both are tables.
+	if kubernetes := document["settings"].(table)["kubernetes"].(table); kubernetes["cluster-dns-ip"] == nil {
+		kubernetes["cluster-dns-ip"] = node.Cluster.dnsAddress()
+	}
 	return toml.Marshal(document)
 }
 

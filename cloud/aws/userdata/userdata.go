@@ -4,6 +4,7 @@ package userdata
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -27,6 +28,17 @@ type Cluster struct {
 
 // IPv6 reports whether pods and services have IPv6 addresses.
 func (c Cluster) IPv6() bool { return strings.Contains(c.ServiceCIDR, ":") }
+
+// dnsAddress is the tenth of the service range, where EKS puts the cluster's DNS. AL2023 works it out
+// for itself, and the other images guess it from the machine's own network.
+func (c Cluster) dnsAddress() string {
+	services, _ := netip.ParsePrefix(c.ServiceCIDR) // Validate has checked it.
+	address := services.Masked().Addr()
+	for range 10 {
+		address = address.Next()
+	}
+	return address.String()
+}
 
 // Node is everything that goes into user data.
 type Node struct {

@@ -219,3 +219,18 @@ func oursAlone(t *testing.T, family, own, key string, data []byte) string {
 	}
 	return string(after[len(before)].body)
 }
+
+func TestImagesThatGuessTheDNSAddressAreToldIt(t *testing.T) {
+	for _, c := range []struct{ family, services, own, want string }{
+		{sizing.AL2, "10.43.16.0/20", "", "10.43.16.10"},
+		{sizing.AL2, "fd00:1234::/108", "", "fd00:1234::a"},
+		{sizing.Bottlerocket, "192.168.0.0/16", "", "192.168.0.10"},
+		{sizing.Bottlerocket, "192.168.0.0/16", "settings.kubernetes.cluster-dns-ip = '169.254.20.10'", "169.254.20.10"},
+	} {
+		node := usualNode(c.family, c.own)
+		node.Cluster.ServiceCIDR = c.services
+		join, err := fakeec2.ReadUserData(images[c.family], render(t, node))
+		require.NoError(t, err)
+		require.Equal(t, []string{c.want}, join.Kubelet.ClusterDNS, c)
+	}
+}

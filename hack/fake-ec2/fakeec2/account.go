@@ -20,6 +20,10 @@ type Account struct {
 	Parameters map[string]string
 	Roles      []string
 	Profiles   []Profile
+	// Untaggable are the kinds of resource that the caller's policy does not let it tag.
+	Untaggable []string
+	// DownZones fail every description of instances that may touch them.
+	DownZones []string
 }
 
 // Cluster is what EKS says of the cluster. User data must agree with it.
@@ -50,7 +54,7 @@ type Image struct {
 type Reservation struct {
 	ID, InstanceType, Zone string
 	Count                  int
-	Block                  bool
+	Block, Interruptible   bool
 	Tags                   map[string]string
 }
 

@@ -149,15 +149,21 @@ func (s *Server) runEC2(action string, form *Form) (markup, *apiError) {
 		return "", err
 	}
 	if form.Get("DryRun") == "true" {
-		if _, err := s.fleetTemplates(form); err != nil {
-			return "", err
-		}
-		return "", &apiError{http.StatusPreconditionFailed, "DryRunOperation", "Request would have succeeded, but DryRun flag is set."}
+		return "", s.dryRun(form)
 	}
 	if ec2Actions[action] == nil {
 		return "", unknownAction(action)
 	}
 	return ec2Actions[action](s, form)
+}
+
+func (s *Server) dryRun(form *Form) *apiError {
+	_, err := s.fleetTemplates(form)
+	err = cmp.Or(s.authorizeTags(form), err)
+	if profile := form.Get("IamInstanceProfile.Name"); profile != "" {
+		err = cmp.Or(err, s.checkProfile(profile))
+	}
+	return cmp.Or(err, &apiError{http.StatusPreconditionFailed, "DryRunOperation", "Request would have succeeded, but DryRun flag is set."})
 }
 
 func jsonError(err *apiError) string {

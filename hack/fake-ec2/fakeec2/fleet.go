@@ -74,8 +74,13 @@ func (s *Server) createFleet(f *Form) (markup, *apiError) {
 	}
 	// Only machines that start use up the bucket.
 	s.buckets["launched"].ReserveN(time.Now(), -wanted)
-	reply := leaf("fleetId", fmt.Sprintf("fleet-%d", s.calls["CreateFleet"])) + element("fleetInstanceSet", instances...) + element("errorSet", errs...)
-	if token != "" {
+	id := leaf("fleetId", fmt.Sprintf("fleet-%d", s.calls["CreateFleet"]))
+	reply := id + element("fleetInstanceSet", instances...) + element("errorSet", errs...)
+	switch {
+	case token == "":
+	case s.options.EmptyRepeats:
+		s.fleets[token] = fleetRecord{f, id}
+	default:
 		s.fleets[token] = fleetRecord{f, reply}
 	}
 	return reply, nil
@@ -143,6 +148,9 @@ func (s *Server) draw(f *Form, o override, wanted int) (ids []string, err *apiEr
 	if free := s.freeAddresses(o.subnet); free < wanted {
 		wanted, err = free, reject("InsufficientFreeAddressesInSubnet", "There are not enough free addresses in subnet '%s'.", o.subnet.ID)
 	}
+	if free, limited := s.freeInSpreadGroup(data.Get("Placement.GroupId"), o.subnet.Zone); limited && free < wanted {
+		wanted, err = free, reject("InsufficientInstanceCapacity", "You've reached the limit of instances in this spread placement group.")
+	}
 	reservationID := data.Get("CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId")
 	if reservationID != "" {
 		reservation := cmp.Or(find(s.account.Reservations, func(r Reservation) bool {
@@ -168,7 +176,6 @@ func (s *Server) draw(f *Form, o override, wanted int) (ids []string, err *apiEr
 
 func (s *Server) checkPool(f *Form, o override, image *Image) *apiError {
 	data, instanceType := o.template.Data, s.typeNamed(o.instanceType)
-	profile := s.profile(data.Get("IamInstanceProfile.Name"))
 	switch _, offered := instanceType.Offering(o.subnet.Zone, capacityType(f)); {
 	case !offered:
 		return reject("Unsupported", "The instance type %s is not supported in %s.", o.instanceType, o.subnet.Zone)
@@ -176,14 +183,12 @@ func (s *Server) checkPool(f *Form, o override, image *Image) *apiError {
 		return reject("InvalidAMIID.NotFound", "The image id '%s' does not exist", data.Get("ImageId"))
 	case image.Arch != architecture(instanceType.Labels[corev1.LabelArchStable]):
 		return reject("InvalidParameterValue", "The architecture of the instance type does not match that of the AMI.")
-	case profile == nil || profile.Role == "":
-		return reject("InvalidParameterValue", "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", data.Get("IamInstanceProfile.Name"))
 	case capacityType(f) != api.Spot && data.Tags("spot-instances-request") != nil:
 		return reject("InvalidParameterValue", "'spot-instances-request' is not a valid taggable resource type for this operation.")
 	case data.Get("MetadataOptions.InstanceMetadataTags") != "disabled":
 		return reject("InvalidParameterValue", "Tag keys must not contain a slash while tags are in the instance metadata.")
 	}
-	return nil
+	return cmp.Or(s.authorizeTags(data), s.checkProfile(data.Get("IamInstanceProfile.Name")))
 }
 
 func failureCode(failure cloud.Failure, capacityType string) string {

@@ -10,6 +10,24 @@ func (s *Server) profile(name string) *Profile {
 	return find(s.account.Profiles, func(p Profile) bool { return p.Name == name })
 }
 
+// checkProfile is EC2's view of a profile, which trails IAM's.
+func (s *Server) checkProfile(name string) *apiError {
+	if profile := s.profile(name); profile == nil || profile.Role == "" || s.clock.Since(s.roleAdded[name]) < s.options.ProfileLag {
+		return reject("InvalidParameterValue", "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", name)
+	}
+	return nil
+}
+
+// authorizeTags is all of IAM's policies that the fake evaluates.
+func (s *Server) authorizeTags(f *Form) *apiError {
+	for _, kind := range s.account.Untaggable {
+		if f.Tags(kind) != nil {
+			return &apiError{http.StatusForbidden, "UnauthorizedOperation", "You are not authorized to perform: ec2:CreateTags on " + kind}
+		}
+	}
+	return nil
+}
+
 func (p *Profile) render() markup {
 	return leaf("InstanceProfileName", p.Name) + leaf("Path", p.Path) + leaf("Roles/member/RoleName", p.Role)
 }
@@ -40,7 +58,7 @@ func (s *Server) profileAction(action string, f *Form) (markup, *apiError) {
 	case action == "AddRoleToInstanceProfile" && profile.Role != "":
 		return "", conflict("LimitExceeded", "Cannot exceed quota for InstanceSessionsPerInstanceProfile: 1")
 	case action == "AddRoleToInstanceProfile":
-		profile.Role = f.Get("RoleName")
+		profile.Role, s.roleAdded[name] = f.Get("RoleName"), s.clock.Now()
 	case action == "RemoveRoleFromInstanceProfile":
 		profile.Role = ""
 	case action == "DeleteInstanceProfile" && profile.Role != "":

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/http"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"joiner.dev/joiner/api"
@@ -102,16 +104,33 @@ func (s *Server) visible(m *Machine) bool {
 	return m != nil && s.clock.Since(m.LaunchedAt) >= s.options.Sim.ReadLag
 }
 
+func (s *Server) checkKnown(ids []string) *apiError {
+	unknown := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return s.visible(s.machine(id)) })
+	if len(unknown) == 0 {
+		return nil
+	}
+	return reject("InvalidInstanceID.NotFound", "The instance IDs '%s' do not exist", strings.Join(unknown, ", "))
+}
+
 func (s *Server) describeInstances(f *Form) (markup, *apiError) {
-	if len(f.List("InstanceId")) > 0 {
-		return "", reject("UnsupportedOperation", "This fake takes instance IDs only as a filter.")
+	ids := f.texts("InstanceId")
+	if len(ids) > 0 && f.Get("MaxResults") != "" {
+		return "", reject("InvalidParameterCombination", "The parameter instancesSet cannot be used with the parameter maxResults")
+	}
+	if err := s.checkKnown(ids); err != nil {
+		return "", err
+	}
+	inDownZone := func(id string) bool { return slices.Contains(s.account.DownZones, s.machine(id).Zone) }
+	if len(ids) == 0 && len(s.account.DownZones) > 0 || slices.ContainsFunc(ids, inDownZone) {
+		return "", &apiError{http.StatusServiceUnavailable, "Unavailable", "The service is unavailable."}
 	}
 	var rows []row
 	for _, m := range s.machines {
 		group := cmp.Or(find(s.account.PlacementGroups, func(g PlacementGroup) bool { return g.ID == m.Template.Data.Get("Placement.GroupId") }), &PlacementGroup{})
 		rows = append(rows, row{
 			fields: map[string]string{"instance-id": m.ID, "instance-state-name": s.state(m), "placement-group-name": group.Name},
-			tags:   m.Tags, hidden: !s.visible(m), render: func() markup { return element("instancesSet/item", s.renderMachine(m)) },
+			tags:   m.Tags, hidden: !s.visible(m) || len(ids) > 0 && !slices.Contains(ids, m.ID),
+			render: func() markup { return element("instancesSet/item", s.renderMachine(m)) },
 		})
 	}
 	return s.listing(f, "reservationSet", 1000, rows)
@@ -124,8 +143,12 @@ func (s *Server) renderMachine(m *Machine) markup {
 	}
 	rendered := leaf("instanceId", m.ID) + leaf("instanceState/name", s.state(m)) + leaf("instanceType", m.InstanceType) +
 		leaf("placement/availabilityZone", m.Zone) + leaf("subnetId", m.SubnetID) + leaf("imageId", m.Template.Data.Get("ImageId")) +
-		leaf("launchTime", stamp(m.LaunchedAt)) + element("groupSet", groups...) + tagSet(m.Tags) + leaf("capacityReservationId", m.Reservation) +
+		leaf("launchTime", stamp(m.LaunchedAt)) + element("groupSet", groups...) + tagSet(m.Tags) +
 		leaf("capacityReservationSpecification/capacityReservationTarget/capacityReservationId", m.Reservation)
+	// A machine outlives its reservation, at the on-demand price.
+	if find(s.account.Reservations, func(r Reservation) bool { return r.ID == m.Reservation }) != nil {
+		rendered += leaf("capacityReservationId", m.Reservation)
+	}
 	if m.CapacityType == api.Spot {
 		rendered += leaf("instanceLifecycle", api.Spot)
 	}
@@ -134,8 +157,8 @@ func (s *Server) renderMachine(m *Machine) markup {
 
 func (s *Server) terminateInstances(f *Form) (markup, *apiError) {
 	ids := f.texts("InstanceId")
-	if at := slices.IndexFunc(ids, func(id string) bool { return !s.visible(s.machine(id)) }); at >= 0 {
-		return "", reject("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", ids[at])
+	if err := s.checkKnown(ids); err != nil {
+		return "", err
 	}
 	if at := slices.IndexFunc(ids, func(id string) bool { return s.machine(id).Protected }); at >= 0 {
 		return "", reject("OperationNotPermitted", "The instance '%s' may not be terminated. Modify its 'disableApiTermination' attribute.", ids[at])

@@ -24,6 +24,14 @@ func (s *Server) freePlaces(reservation Reservation) int {
 	return reservation.Count - s.countLive(func(m *Machine) bool { return m.Reservation == reservation.ID })
 }
 
+func (s *Server) freeInSpreadGroup(id, zone string) (free int, limited bool) {
+	const perZone = 7
+	if find(s.account.PlacementGroups, func(g PlacementGroup) bool { return g.ID == id && g.Strategy == "spread" }) == nil {
+		return 0, false
+	}
+	return perZone - s.countLive(func(m *Machine) bool { return m.Zone == zone && m.Template.Data.Get("Placement.GroupId") == id }), true
+}
+
 func (s *Server) describeGroups(f *Form) (markup, *apiError) {
 	var rows []row
 	for _, group := range s.account.Groups {
@@ -70,7 +78,7 @@ func (s *Server) describeReservations(f *Form) (markup, *apiError) {
 			render: func() markup {
 				return leaf("capacityReservationId", r.ID) + leaf("instanceType", r.InstanceType) + leaf("availabilityZone", r.Zone) +
 					leaf("ownerId", accountID) + leaf("instanceMatchCriteria", "targeted") + leaf("state", "active") +
-					leaf("reservationType", kind) + leaf("availableInstanceCount", s.freePlaces(r))
+					leaf("reservationType", kind) + leaf("interruptible", r.Interruptible) + leaf("availableInstanceCount", s.freePlaces(r))
 			},
 		})
 	}

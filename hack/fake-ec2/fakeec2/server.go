@@ -41,6 +41,10 @@ type Options struct {
 	PageSize int
 	// ShutdownTime is how long a terminated machine shows as shutting down.
 	ShutdownTime time.Duration
+	// ProfileLag is how long EC2 refuses an instance profile after it got its role.
+	ProfileLag time.Duration
+	// EmptyRepeats makes a repeated CreateFleet answer with the fleet's ID alone, which AWS does not rule out.
+	EmptyRepeats bool
 }
 
 // Server is one AWS account in one region.
@@ -59,6 +63,7 @@ type Server struct {
 	templates []*Template
 	machines  []*Machine
 	fleets    map[string]fleetRecord
+	roleAdded map[string]time.Time
 	faults    []Fault
 	buckets   map[string]*rate.Limiter
 	calls     map[string]int
@@ -83,6 +88,7 @@ func New(options Options) (*Server, error) {
 	s := &Server{
 		Fleet: sim.NewFleet(options.Sim), options: options, clock: options.Sim.Clock, types: sold.Entries(), queue: newQueue(options.Sim.Clock),
 		account: newAccount(options.ClusterName, file), fleets: map[string]fleetRecord{}, buckets: map[string]*rate.Limiter{}, calls: map[string]int{},
+		roleAdded: map[string]time.Time{},
 	}
 	s.routes = s.controlRoutes()
 	s.routes.HandleFunc("POST /{$}", s.serveAction)

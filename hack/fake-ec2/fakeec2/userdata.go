@@ -148,6 +148,8 @@ func (j *Join) readScript(script string) error {
 			j.Cluster.Endpoint = value
 		case "--b64-cluster-ca":
 			j.Cluster.CABundle = value
+		case "--dns-cluster-ip":
+			j.Kubelet.ClusterDNS = []string{value}
 		case "--kubelet-extra-args":
 			j.readFlags(strings.Fields(value))
 		}
@@ -197,6 +199,7 @@ func (j *Join) readTOML(text string) error {
 				Name           string              `toml:"cluster-name"`
 				Endpoint       string              `toml:"api-server"`
 				CABundle       string              `toml:"cluster-certificate"`
+				DNS            any                 `toml:"cluster-dns-ip"` // One address, or a list.
 				MaxPods        *int32              `toml:"max-pods"`
 				Labels         map[string]string   `toml:"node-labels"`
 				Taints         map[string][]string `toml:"node-taints"`
@@ -212,6 +215,9 @@ func (j *Join) readTOML(text string) error {
 	settings := document.Settings.Kubernetes
 	j.Cluster = Cluster{Name: settings.Name, Endpoint: settings.Endpoint, CABundle: settings.CABundle}
 	j.Kubelet = awsv1.Kubelet{MaxPods: settings.MaxPods, KubeReserved: settings.KubeReserved, SystemReserved: settings.SystemReserved, EvictionHard: settings.EvictionHard}
+	if settings.DNS != nil {
+		j.Kubelet.ClusterDNS = strings.Fields(strings.Trim(fmt.Sprint(settings.DNS), "[]"))
+	}
 	maps.Copy(j.Labels, settings.Labels)
 	for _, key := range slices.Sorted(maps.Keys(settings.Taints)) {
 		for _, taint := range settings.Taints[key] {

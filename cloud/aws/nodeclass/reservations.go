@@ -1,0 +1,102 @@
+package nodeclass
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/xml"
+	"io"
+
+	"github.com/aws/aws-sdk-go/aws"
+	"github.com/aws/aws-sdk-go/aws/request"
+	"github.com/aws/aws-sdk-go/service/ec2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"joiner.dev/joiner/api/awsv1"
+	"joiner.dev/joiner/cloud/aws/client"
+)
+
+// Reservation is a capacity reservation with the number of machines that it still holds.
+type Reservation struct {
+	awsv1.CapacityReservation
+	Available int
+}
+
+func (r *Resolver) reservations(ctx context.Context, terms []awsv1.CapacityReservationSelectorTerm) ([]Reservation, error) {
+	var raws []*ec2.CapacityReservation
+	interruptible := map[string]bool{}
+	for _, term := range terms {
+		input := &ec2.DescribeCapacityReservationsInput{Filters: termFilters(term.Tags, map[string]string{
+			"state": ec2.CapacityReservationStateActive, "owner-id": term.OwnerID, "instance-match-criteria": term.InstanceMatchCriteria,
+		})}
+		if term.ID != "" {
+			input.CapacityReservationIds = []*string{&term.ID}
+		}
+		err := r.ec2.DescribeCapacityReservationsPagesWithContext(ctx, input, func(page *ec2.DescribeCapacityReservationsOutput, _ bool) bool {
+			raws = append(raws, page.CapacityReservations...)
+			return true
+		}, readInterruptible(interruptible))
+		// A reservation that has run out and gone must not stop the class's other launches.
+		if err != nil && client.Code(err) != "InvalidCapacityReservationId.NotFound" {
+			return nil, client.Wrap("ec2:DescribeCapacityReservations", err)
+		}
+	}
+	var found []Reservation
+	for _, raw := range raws {
+		reservation := convertReservation(raw)
+		reservation.Interruptible = interruptible[reservation.ID]
+		if reservation.ReservationType != ec2.CapacityReservationTypeDefault {
+			return nil, configError("Unsupported", "capacityReservationSelectorTerms: %s is a %s, and only on-demand capacity reservations are supported",
+				reservation.ID, reservation.ReservationType)
+		}
+		found = append(found, reservation)
+	}
+	return distinct(found, func(a, b Reservation) int { return cmp.Compare(a.ID, b.ID) }), nil
+}
+
+// readInterruptible takes a field that the SDK predates from the reply itself, by the reservation's ID.
+func readInterruptible(into map[string]bool) request.Option {
+	return func(r *request.Request) {
+		r.Handlers.Unmarshal.PushFront(func(r *request.Request) {
+			var page struct {
+				Reservations []struct {
+					ID            string `xml:"capacityReservationId"`
+					Interruptible bool   `xml:"interruptible"`
+				} `xml:"capacityReservationSet>item"`
+			}
+			body := r.HTTPResponse.Body
+			defer func() { _ = body.Close() }()
+			var again bytes.Buffer
+			_ = xml.NewDecoder(io.TeeReader(body, &again)).Decode(&page) // The SDK reads the same bytes next, and reports what is wrong.
+			r.HTTPResponse.Body = io.NopCloser(&again)
+			for _, reservation := range page.Reservations {
+				into[reservation.ID] = reservation.Interruptible
+			}
+		})
+	}
+}
+
+func convertReservation(raw *ec2.CapacityReservation) Reservation {
+	reservation := Reservation{awsv1.CapacityReservation{
+		ID: aws.StringValue(raw.CapacityReservationId), AvailabilityZone: aws.StringValue(raw.AvailabilityZone),
+		InstanceType: aws.StringValue(raw.InstanceType), InstanceMatchCriteria: aws.StringValue(raw.InstanceMatchCriteria),
+		OwnerID: aws.StringValue(raw.OwnerId), State: ec2.CapacityReservationStateActive,
+		ReservationType: cmp.Or(aws.StringValue(raw.ReservationType), ec2.CapacityReservationTypeDefault),
+	}, int(aws.Int64Value(raw.AvailableInstanceCount))}
+	if raw.EndDate != nil {
+		reservation.EndTime = new(metav1.NewTime(*raw.EndDate))
+	}
+	return reservation
+}
+
+// Reservation returns the roomiest reservation for a type in a zone. A fleet can name only one.
+// The SDK cannot launch into one that is interruptible.
+func (r *Resolved) Reservation(instanceType, zone string) (best Reservation, found bool) {
+	for _, reservation := range r.Reservations {
+		if reservation.InstanceType == instanceType && reservation.AvailabilityZone == zone && !reservation.Interruptible &&
+			(!found || reservation.Available > best.Available) {
+			best, found = reservation, true
+		}
+	}
+	return best, found
+}
