@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"joiner.dev/joiner/controller/state"
 	"joiner.dev/joiner/controller/write"
@@ -18,23 +19,25 @@ type Store struct {
 	Write     *write.Writer
 	Namespace string
 
-	mutex sync.Mutex
-	// saved is each record's text as last read or written. It is nil until the ConfigMap has been read.
+	restore sync.Once
+	loaded  atomic.Bool
+	// saved is each record's text as last read or written.
 	saved map[string]string
 }
 
 // Load gives the state what earlier processes stored. It does so once.
 func (s *Store) Load(ctx context.Context) error {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.saved != nil {
+	if s.loaded.Load() {
 		return nil
 	}
+	// Each caller reads for itself, so that none waits for another's slow request. The first answer counts.
 	data, err := s.Write.ConfigMapData(ctx, s.Namespace, state.ConfigMap)
-	if err == nil {
-		s.saved = s.State.Restore(data)
+	if err != nil {
+		return err
 	}
-	return err
+	s.restore.Do(func() { s.saved = s.State.Restore(data) })
+	s.loaded.Store(true)
+	return nil
 }
 
 // Save writes the records that have changed. Only one goroutine may call it.
