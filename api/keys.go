@@ -74,6 +74,8 @@ const (
 	AnnotationPurpose = "joiner.dev/purpose"
 	// AnnotationReplacement is "true" if a move bought the machine, and not pending pods.
 	AnnotationReplacement = "joiner.dev/replacement"
+	// AnnotationCustomUserData is "true" if the machine's user data is not Joiner's, and so sets no startup taints.
+	AnnotationCustomUserData = "joiner.dev/custom-user-data"
 	// AnnotationAdopted is the provider ID of a machine that was there before its claim.
 	AnnotationAdopted = "joiner.dev/adopted"
 	// AnnotationDeadline is when the machine is gone, whatever still runs on it (RFC 3339).

@@ -13,6 +13,7 @@ import (
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/sizing"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -26,6 +27,9 @@ func NewClaim(planned *scheduler.PlannedNode, name, purpose string, now time.Tim
 		api.AnnotationOrder: api.Encode(order), api.AnnotationSlots: api.Encode(planned.Slots()),
 		api.AnnotationTemplateHash: p.TemplateHash().String(), api.AnnotationPurpose: purpose,
 	})
+	if p.Class != nil && p.Class.Spec.AMIFamily == sizing.Custom {
+		claim.Annotations[api.AnnotationCustomUserData] = "true"
+	}
 	claim.Spec.Requirements = requirementsOf(order.Choices)
 	claim.Spec.Taints, claim.Spec.StartupTaints = p.Taints, p.StartupTaints
 	claim.Spec.Resources.Requests = planned.Requests

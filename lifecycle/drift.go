@@ -17,7 +17,10 @@ import (
 )
 
 const (
-	reasonDaemonSet = "DaemonSetDoesNotFit"
+	reasonDaemonSet   = "DaemonSetDoesNotFit"
+	reasonReservation = "CapacityReservationDrift"
+	// listingPoll is how often a drift that awaits the next listing of machines looks for it.
+	listingPoll = 10 * time.Second
 	// preemptionGrace is the time that a DaemonSet's pod gets to make room for itself.
 	preemptionGrace = 2 * time.Minute
 )
@@ -49,20 +52,24 @@ func drift(f *Facts) Changes {
 		return changes
 	}
 	condition := v1.Condition{Type: v1.ConditionDrifted, Status: metav1.ConditionTrue, Reason: found.Reason, Message: found.Message}
-	if found.Reason == reasonDaemonSet && !f.Claim.Is(v1.ConditionDrifted) {
+	if !f.Claim.Is(v1.ConditionDrifted) {
 		seen := f.Now
 		if current != nil && current.Status == metav1.ConditionUnknown {
 			seen = current.LastTransitionTime.Time
 		}
-		if sure := seen.Add(preemptionGrace); f.Now.Before(sure) {
+		switch sure := seen.Add(preemptionGrace); {
+		case found.Reason == reasonDaemonSet && f.Now.Before(sure):
 			condition.Status, changes.Next = metav1.ConditionUnknown, sure
+		case found.Reason == reasonReservation && !f.MachineListed.After(seen):
+			// The reservation may have ended since the listing, and then the node stays as an on-demand one.
+			condition.Status, changes.Next = metav1.ConditionUnknown, f.Now.Add(listingPoll)
 		}
 	}
 	changes.Conditions = []v1.Condition{condition}
 	return changes
 }
 
-// Drift returns the claim's Drifted condition if that is true, or will be unless a DaemonSet's pod makes room for itself.
+// Drift returns the claim's Drifted condition if that is true, or awaits confirmation.
 func (f *Facts) Drift() *v1.Condition {
 	if f.Claim == nil || Deleting(f.NodeInput) {
 		return nil
@@ -80,7 +87,7 @@ func (f *Facts) canRuleOut(reason string) bool {
 		return true
 	case "TemplateDrift":
 		return !f.Template.ClassUnknown
-	case "SubnetDrift", "SecurityGroupDrift", "CapacityReservationDrift":
+	case "SubnetDrift", "SecurityGroupDrift", reasonReservation:
 		return f.Machine != nil
 	}
 	return !f.Template.Offline

@@ -43,7 +43,7 @@ func TestEachKindOfDriftIsNamedAndEndsWhenTheEditIsUndone(t *testing.T) {
 		"AMIDrift":                 func(f *Facts) { f.Template.Class.AMIs[0].ID = "ami-2" },
 		"SubnetDrift":              func(f *Facts) { f.Template.Class.Subnets = f.Template.Class.Subnets[1:] },
 		"SecurityGroupDrift":       func(f *Facts) { f.Template.Class.SecurityGroups = f.Template.Class.SecurityGroups[1:] },
-		"CapacityReservationDrift": func(f *Facts) { f.Machine.Labels = map[string]string{api.LabelReservationID: "cr-2"} },
+		"CapacityReservationDrift": func(f *Facts) { f.Template.Class.CapacityReservations, f.MachineListed = nil, f.Now.Add(time.Second) },
 	} {
 		t.Run(reason, func(t *testing.T) {
 			f := undrifted()
@@ -60,6 +60,18 @@ func TestEachKindOfDriftIsNamedAndEndsWhenTheEditIsUndone(t *testing.T) {
 			assert.Equal(t, []string{v1.ConditionDrifted}, drift(undone).DropConditions)
 		})
 	}
+}
+
+func TestAReservationThatEndedSinceTheLastListingDriftsNothing(t *testing.T) {
+	f := undrifted()
+	f.Now, f.MachineListed, f.Template.Class.CapacityReservations = birth.Add(time.Minute), birth, nil
+	for range 2 {
+		changes := drift(f)
+		f.Claim, f.Now = changes.ApplyToClaim(f), changes.Next
+		assert.Empty(t, Due(f))
+	}
+	f.Machine.Labels, f.MachineListed = nil, f.Now
+	assert.Equal(t, []string{v1.ConditionDrifted}, drift(f).DropConditions)
 }
 
 func TestEditsThatANodeStillMeetsAreNoDrift(t *testing.T) {

@@ -24,6 +24,8 @@ type Facts struct {
 	Template *Template
 	// Machine is nil until a listing has shown it.
 	Machine *cloud.Machine
+	// MachineListed is when that listing was made.
+	MachineListed time.Time
 	// Cluster is a snapshot without nodes and pods.
 	Cluster *scheduler.Snapshot
 

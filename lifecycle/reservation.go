@@ -26,5 +26,5 @@ func (f *Facts) reservationDrift() *Warning {
 		slices.ContainsFunc(f.Template.Class.CapacityReservations, func(r awsv1.CapacityReservation) bool { return r.ID == id }) {
 		return nil
 	}
-	return &Warning{"CapacityReservationDrift", fmt.Sprintf("the node class no longer selects the capacity reservation %s", id)}
+	return &Warning{reasonReservation, fmt.Sprintf("the node class no longer selects the capacity reservation %s", id)}
 }

@@ -14,6 +14,7 @@ import (
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/scheduler"
+	"joiner.dev/joiner/test/scenario"
 )
 
 var birth = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -222,15 +223,17 @@ func TestARunningPodIsDrainedEvenIfItsNodeNeverReported(t *testing.T) {
 }
 
 func TestStartupTaintsAreAddedOnlyWhereTheUserDataIsNotOurs(t *testing.T) {
-	own, startup := NoSchedule("own"), NoSchedule("startup")
+	own, startup := corev1.Taint{Key: "own", Effect: corev1.TaintEffectPreferNoSchedule}, NoSchedule("startup")
 	for _, c := range []struct {
 		family, doNotSync string
 		want              []corev1.Taint
 	}{{"AL2023", "", []corev1.Taint{own}}, {"Custom", "", []corev1.Taint{own, startup}}, {"Custom", "true", nil}} {
 		f := readyNode(time.Minute)
-		f.Claim, f.Pool.Class = claimWith(v1.Launched), &api.NodeClass{}
-		f.Claim.Spec.Taints, f.Claim.Spec.StartupTaints = []corev1.Taint{own}, []corev1.Taint{startup}
-		f.Pool.Class.Spec.AMIFamily, f.Node.Labels[api.LabelDoNotSyncTaints] = c.family, c.doNotSync
+		pool := scenario.Pool("default", scenario.Type("only", 4, 16, 1, "a"))
+		pool.Spec.Class, pool.Spec.Taints, pool.Spec.StartupTaints = &api.NodeClass{}, []corev1.Taint{own}, []corev1.Taint{startup}
+		pool.Spec.Class.Spec.AMIFamily = c.family
+		f.Claim = NewClaim(scenario.New(pool).Add(scenario.Pods("web", 1, "1")).Solve().Nodes[0], "claim", "", birth)
+		f.Node.Labels[api.LabelDoNotSyncTaints] = c.doNotSync
 		changes := Evaluate(f)
 		assert.Equal(t, c.want, changes.ApplyToNode(f.Node).Spec.Taints, c)
 		assert.Equal(t, !slices.Contains(c.want, startup), changes.ApplyToClaim(f).Is(v1.Initialized), c)

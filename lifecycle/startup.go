@@ -11,7 +11,6 @@ import (
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
-	"joiner.dev/joiner/cloud/sizing"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -45,7 +44,7 @@ func (f *Facts) registrationTaints() []corev1.Taint {
 	switch {
 	case f.Node.Labels[api.LabelDoNotSyncTaints] == "true":
 		return nil
-	case f.Pool != nil && f.Pool.Class != nil && f.Pool.Class.Spec.AMIFamily == sizing.Custom:
+	case f.Claim.Annotations[api.AnnotationCustomUserData] == "true":
 		return slices.Concat(f.Claim.Spec.Taints, f.Claim.Spec.StartupTaints)
 	}
 	return slices.Clone(f.Claim.Spec.Taints)

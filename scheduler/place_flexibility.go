@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud/sizing"
 	"joiner.dev/joiner/scheduler/pack"
 )
 
@@ -76,7 +77,8 @@ func alternatives(b offerBin, bins []offerBin, share float64, wanted int) ([]flo
 		if other.Price > b.Price*similarPrice || len(instanceTypes) > wanted {
 			break
 		}
-		if hasRoomShare(other.Room, b.Room, share) && other.offer.CapacityType == api.Spot && !slices.Contains(instanceTypes, other.offer.instanceType) {
+		if hasRoomShare(other.Room, b.Room, share) && other.offer.CapacityType == api.Spot &&
+			!slices.Contains(instanceTypes, other.offer.instanceType) && other.offer.standsInFor(b.offer) {
 			instanceTypes = append(instanceTypes, other.offer.instanceType)
 			for d := range room {
 				room[d] = min(room[d], other.Room[d])
@@ -84,6 +86,11 @@ func alternatives(b offerBin, bins []offerBin, share float64, wanted int) ([]flo
 		}
 	}
 	return room, len(instanceTypes) - 1
+}
+
+// standsInFor reports whether a spot offer may be a fallback for another. Metal and GPU types are none for a plain one.
+func (o *offer) standsInFor(first *offer) bool {
+	return !sizing.Specialised(o.instanceType.Labels) || sizing.Specialised(first.instanceType.Labels)
 }
 
 func hasRoomShare(room, of []float64, share float64) bool {
@@ -123,7 +130,7 @@ func (e *engine) spotAlternatives(h *host) (found []*offer) {
 			break
 		}
 		sameType := func(other *offer) bool { return other.instanceType == o.instanceType }
-		if o.CapacityType == api.Spot && !sameType(h.offer) && !slices.ContainsFunc(found, sameType) {
+		if o.CapacityType == api.Spot && !sameType(h.offer) && !slices.ContainsFunc(found, sameType) && o.standsInFor(h.offer) {
 			found = append(found, o)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"joiner.dev/joiner/api"
-	"joiner.dev/joiner/cloud/sizing"
 )
 
 // describePlacements fills in where the placed pods go.
@@ -110,9 +109,8 @@ func withoutPoorSpot(first *offer, fallbacks []*offer) []*offer {
 			ceiling = min(ceiling, onDemand.Price)
 		}
 	}
-	plain := !sizing.Specialised(first.instanceType.Labels)
 	return slices.DeleteFunc(fallbacks, func(o *offer) bool {
-		return o.CapacityType == api.Spot && (o.Price > ceiling || plain && sizing.Specialised(o.instanceType.Labels))
+		return o.CapacityType == api.Spot && (o.Price > ceiling || !o.standsInFor(first))
 	})
 }
 

@@ -139,7 +139,11 @@ func (p *Provider) checkLaunch(ctx context.Context, pool *api.Pool) []Finding {
 	}
 	findings = append(findings, finding(about("ec2:RunInstances"), p.dryRun(ctx, d.runInstances(spec.Profile))))
 	if !slices.ContainsFunc(pool.Requirements, func(r v1.Requirement) bool { return r.Key == api.LabelCapacityType && !r.Allows(api.Spot, true) }) {
-		findings = append(findings, finding(about("ec2:RunInstances on spot"), p.dryRun(ctx, d.runSpotInstances(spec.Profile, p.mayTagSpotRequests(ctx, d)))))
+		tagged, err := p.mayTagSpotRequests(ctx, d)
+		if err == nil {
+			err = p.dryRun(ctx, d.runSpotInstances(spec.Profile, tagged))
+		}
+		findings = append(findings, finding(about("ec2:RunInstances on spot"), err))
 	}
 	return append(findings, p.checkFleet(ctx, about("ec2:CreateFleet"), d, sdk.StringValue(create.LaunchTemplateName)))
 }

@@ -69,30 +69,39 @@ func (p *Provider) dryRun(ctx context.Context, input *ec2.RunInstancesInput) err
 	return err
 }
 
+// unanswered returns a dry run's error if it says nothing about the launch, as when the call was throttled.
+func unanswered(err error) error {
+	if client.Rejected(err) {
+		return nil
+	}
+	return client.Wrap("ec2:RunInstances", err)
+}
+
 // mayTagSpotRequests asks EC2, because the stock policy of Karpenter 0.31 forbids those tags and later ones demand them.
-func (p *Provider) mayTagSpotRequests(ctx context.Context, d *draft) bool {
-	may, err := p.spotTagging.Get(ctx, memo.Key(d.request.Tags), func() (bool, error) {
+func (p *Provider) mayTagSpotRequests(ctx context.Context, d *draft) (bool, error) {
+	return p.spotTagging.Get(ctx, memo.Key(d.request.Tags), func() (bool, error) {
 		for _, tagged := range []bool{true, false} {
 			if err := p.dryRun(ctx, d.runSpotInstances("", tagged)); !client.Denied(err) {
-				return tagged, err
+				return tagged, unanswered(err)
 			}
 		}
 		return true, nil
 	})
-	return may || err != nil
 }
 
 // checkProfileKnown fails until EC2, which trails IAM by some seconds, takes the profile made for a class.
-// Every other fault is left to the launch, which reports it in its pool.
+// Other refusals are left to the launch, which reports them in its pool.
 func (p *Provider) checkProfileKnown(ctx context.Context, s resolvedClass) error {
-	_, err := p.knownProfiles.Get(ctx, s.profile, func() (struct{}, error) {
+	_, err := p.knownProfiles.Get(ctx, s.profile, func() (known struct{}, _ error) {
 		pool := &api.Pool{Ref: api.Ref{Kind: api.KindNodePool, Name: s.Class.Name}}
-		if d, err := p.dryRunDraft(ctx, pool.WithClass(s.Class)); err == nil {
-			if refusal := p.dryRun(ctx, d.runInstances(s.profile)); refusal != nil && profile.Unknown(client.Message(refusal)) {
-				return struct{}{}, fmt.Errorf("EC2 does not know the new instance profile %s yet", s.profile)
-			}
+		d, err := p.dryRunDraft(ctx, pool.WithClass(s.Class))
+		if err != nil {
+			return known, err
 		}
-		return struct{}{}, nil
+		if err = p.dryRun(ctx, d.runInstances(s.profile)); err != nil && profile.Unknown(client.Message(err)) {
+			return known, fmt.Errorf("EC2 does not know the new instance profile %s yet", s.profile)
+		}
+		return known, unanswered(err)
 	})
 	return err
 }

@@ -115,6 +115,14 @@ func TestAnEmptyReplyToARepeatIsNoAnswer(t *testing.T) {
 	}
 }
 
+func TestAStockOutAfterALostReplyIsAnAnswerAtOnce(t *testing.T) {
+	a := newAccount(t, lagging, func(c *aws.Config) { c.Retries = 1 })
+	launch := a.prepare("launch-1", 1, specOf(pool(t, "")))
+	a.fake.Fleet.SetShortages(sim.Shortage{Failure: cloud.Failure{Kind: cloud.OutOfStock}})
+	a.fake.SetFaults(lostReply)
+	require.Equal(t, cloud.OutOfStock, a.send(launch).Failures[0].Kind)
+}
+
 func TestRetriesWithinACallLaunchOnce(t *testing.T) {
 	a := usualAccount(t, func(c *aws.Config) { c.Retries = 3 })
 	launch := a.prepare("launch-1", 2, specOf(pool(t, "")))
@@ -360,6 +368,9 @@ func TestSpotRequestsAreTaggedWhereTheRoleMay(t *testing.T) {
 	for _, untaggable := range [][]string{nil, {"spot-instances-request"}} {
 		a, spec := usualAccount(t), specOf(pool(t, ""), choose(api.Spot, "c6a.large")...)
 		a.fake.Edit(func(account *fakeec2.Account) { account.Untaggable = untaggable })
+		a.fake.SetFaults(fakeec2.Fault{Action: "RunInstances", Times: 1, Code: "RequestLimitExceeded"})
+		_, err := a.Prepare(t.Context(), spec)
+		require.ErrorContains(t, err, "RequestLimitExceeded", "it does not guess")
 		require.Equal(t, untaggable == nil, a.launchOne(spec).Template.Data.Tags("spot-instances-request") != nil)
 		asked := a.fake.Calls()["RunInstances"]
 		a.launchOne(spec)

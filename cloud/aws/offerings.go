@@ -104,7 +104,7 @@ func offerings(class *nodeclass.Resolved, info *instancetype.Info, prices *price
 			reserved := machine.ReservationLabels(reservation.ID)
 			maps.Copy(reserved, labels)
 			all = append(all, cloud.Offering{
-				Zone: zone, CapacityType: api.Reserved, Price: cmp.Or(onDemand, info.EstimatedPrice) * reservedShare,
+				Zone: zone, CapacityType: api.Reserved, Price: cmp.Or(onDemand, prices.Estimate(info)) * reservedShare,
 				Labels: reserved, Remaining: reservation.Available,
 			})
 		}

@@ -52,7 +52,12 @@ func (p *Provider) Prepare(ctx context.Context, spec cloud.LaunchSpec) (json.Raw
 			return nil, err
 		}
 	}
-	tagSpotRequest := d.request.CapacityType == api.Spot && p.mayTagSpotRequests(ctx, d)
+	var tagSpotRequest bool
+	if d.request.CapacityType == api.Spot {
+		if tagSpotRequest, err = p.mayTagSpotRequests(ctx, d); err != nil {
+			return nil, err
+		}
+	}
 	errs := make([]error, len(d.specs))
 	var creations sync.WaitGroup
 	for i := range d.specs {

@@ -44,6 +44,7 @@ type State struct {
 	allocatable learnedAllocatable
 	breaker     breaker
 	machines    map[string]*cloud.Machine
+	listedAt    time.Time
 	evictions   api.Evictions
 	blocked     []moves.Blocked
 	// unwritten is what the rules would have stored about each node, where nothing may be written.
@@ -134,7 +135,7 @@ func (s *State) Facts(node *scheduler.Node) *lifecycle.Facts {
 	defer s.mutex.Unlock()
 	key, plan := informers.KeyOf(node), s.LastPlan()
 	facts.Awaited, facts.Reserved, facts.Slots = plan.awaited[key], plan.reserved[key], plan.slots[key]
-	facts.Machine = s.machines[lifecycle.ProviderID(node.NodeInput)]
+	facts.Machine, facts.MachineListed = s.machines[lifecycle.ProviderID(node.NodeInput)], s.listedAt
 	if pool != nil {
 		if p := s.pools[pool.Ref]; p != nil && p.source == pool && p.problem == nil {
 			facts.Pool, facts.Template = p.resolved.Spec, p.resolved.Template
@@ -154,7 +155,7 @@ func (s *State) SetMachines(machines []cloud.Machine) (listed, before map[string
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	before, s.machines = s.machines, listed
+	before, s.machines, s.listedAt = s.machines, listed, s.Clock.Now()
 	return listed, before
 }
 

@@ -197,8 +197,8 @@ func (l *Launcher) read(ctx context.Context, launch api.Launch, stored *Request,
 		refusals = append(refusals, refusal{aws.StringValue(e.ErrorCode), aws.StringValue(e.ErrorMessage), stored.poolOf(e.LaunchTemplateAndOverrides)})
 	}
 	answer := outcome(launch, machines, l.failures(stored, refusals))
-	// AWS does not promise that the reply to a repeat lists what the first call launched.
-	if maybeLaunched := l.lastMaybeLaunched(launch, stored); len(answer.Machines) == 0 && len(answer.Failures) > 0 && !maybeLaunched.IsZero() {
+	// AWS does not promise that the reply to a repeat lists what the first call launched, or why it launched nothing.
+	if maybeLaunched := l.lastMaybeLaunched(launch, stored); len(machines)+len(refusals) == 0 && len(launch.Claims) > 0 && !maybeLaunched.IsZero() {
 		return l.search(ctx, launch, maybeLaunched, answer.Failures)
 	}
 	return answer, nil

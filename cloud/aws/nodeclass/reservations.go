@@ -64,11 +64,10 @@ func readInterruptible(into map[string]bool) request.Option {
 					Interruptible bool   `xml:"interruptible"`
 				} `xml:"capacityReservationSet>item"`
 			}
-			body := r.HTTPResponse.Body
-			defer func() { _ = body.Close() }()
-			var again bytes.Buffer
-			_ = xml.NewDecoder(io.TeeReader(body, &again)).Decode(&page) // The SDK reads the same bytes next, and reports what is wrong.
-			r.HTTPResponse.Body = io.NopCloser(&again)
+			body, err := io.ReadAll(r.HTTPResponse.Body)
+			_ = r.HTTPResponse.Body.Close()
+			r.HTTPResponse.Body = io.NopCloser(bytes.NewReader(body))
+			r.Error = cmp.Or(err, xml.Unmarshal(body, &page))
 			for _, reservation := range page.Reservations {
 				into[reservation.ID] = reservation.Interruptible
 			}

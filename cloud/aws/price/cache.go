@@ -32,9 +32,8 @@ type spotPool struct{ instanceType, zone string }
 
 // List is the prices at one moment. It never changes.
 type List struct {
-	onDemand map[string]float64
-	spot     map[spotPool]float64
-	// perDollar turns an estimate into the region's currency.
+	onDemand  map[string]float64
+	spot      map[spotPool]float64
 	perDollar float64
 }
 
@@ -46,11 +45,14 @@ func (l *List) Guesses() catalog.Guesses {
 // OnDemand returns a type's hourly price, and whether it is sold that way.
 func (l *List) OnDemand(info *instancetype.Info) (float64, bool) {
 	if l.Guesses().OnDemand {
-		return info.EstimatedPrice * l.perDollar, true
+		return l.Estimate(info), true
 	}
 	price, sold := l.onDemand[info.Name]
 	return price, sold
 }
+
+// Estimate returns what stands in for a type's on-demand price, in the region's currency.
+func (l *List) Estimate(info *instancetype.Info) float64 { return info.EstimatedPrice * l.perDollar }
 
 // Spot returns a type's hourly price in a zone, and whether it is sold that way.
 func (l *List) Spot(info *instancetype.Info, zone string) (float64, bool) {
