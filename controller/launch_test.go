@@ -74,6 +74,39 @@ func TestAMachineWhoseLaunchWasNotRecordedIsFoundAfterALongOutage(t *testing.T) 
 	})
 }
 
+func TestALaunchThatWasRecordedInPartIsNotMadeOnceTheOtherClaimsHaveGone(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		machines := countMachines(r)
+		var patches atomic.Int64
+		r.Client.Intercept(func(request sandbox.Request) sandbox.Fault {
+			if request.Verb == "patch" && request.Resource == "nodeclaims" && patches.Add(1) > 1 {
+				return sandbox.Fault{Err: errors.New("crashed")}
+			}
+			return sandbox.Fault{}
+		})
+		r.Add(rig.Pool("default", "c6a.large"), rig.Deployment("web", 3, "1", func(pod *corev1.PodTemplateSpec) {
+			pod.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "us-east-1a"}
+		}))
+		r.Await("the crash", upSoon, func() bool { return patches.Load() > 1 })
+		r.Stop()
+		r.Client.Intercept(nil)
+		r.Scale("web", 0)
+		recorded := 0
+		for _, claim := range r.Claims() {
+			if claim.Annotations[api.AnnotationLaunch] != "" {
+				recorded++
+			} else {
+				assert.NoError(t, sandbox.Edit(r.Cluster, "", claim.Name, func(claim *v1.NodeClaim) { claim.Finalizers = nil }))
+			}
+			r.Remove(claim)
+		}
+		assert.Equal(t, 1, recorded)
+		r.Start()
+		r.AwaitNothing(10 * time.Minute)
+		assert.Zero(t, machines.Load())
+	})
+}
+
 func TestEqualClaimsShareOneCall(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
 		started(r, rig.Pool("default", "c6a.large"))

@@ -153,14 +153,19 @@ func (l *Launcher) outcome(ctx context.Context, launch api.Launch) (cloud.Outcom
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	now, lastCall := l.Clock.Now(), launch.Started.Add(l.Options.LivenessTimeout)
-	if now.Before(lastCall) {
+	// Claims record a launch in order, before it is made. If the last has gone, only a machine shows that all did.
+	recorded := len(launch.Claims) > 0 && l.Cluster.Claim(launch.Claims[len(launch.Claims)-1]) != nil
+	var machines []cloud.Machine
+	if !recorded || !now.Before(lastCall) {
+		listed, err := l.Cloud.Machines(ctx)
+		if err != nil {
+			return cloud.Outcome{}, err
+		}
+		machines = slices.DeleteFunc(slices.Clone(listed), func(m cloud.Machine) bool { return m.LaunchID != launch.ID })
+	}
+	if now.Before(lastCall) && (recorded || len(machines) > 0) {
 		return l.Cloud.Launch(ctx, launch)
 	}
-	machines, err := l.Cloud.Machines(ctx)
-	if err != nil {
-		return cloud.Outcome{}, err
-	}
-	machines = slices.DeleteFunc(slices.Clone(machines), func(m cloud.Machine) bool { return m.LaunchID != launch.ID })
 	if sure := lastCall.Add(callTimeout + l.Cloud.Traits().ReadLag); len(machines) < len(launch.Claims) && now.Before(sure) {
 		return cloud.Outcome{}, fmt.Errorf("the launch got no answer, and its machines may show until %s", api.EncodeTime(sure))
 	}
