@@ -111,8 +111,10 @@ func (s *Snapshot) CanSurge(pod *Pod) bool {
 }
 
 // Surges reports whether a pod is a single replica that a move keeps running until its successor is Ready.
-func (s *Snapshot) Surges(pod *Pod) bool {
-	return pod.Ready && s.CanSurge(pod) && s.Workloads[pod.Workload()].Replicas == 1
+func (s *Snapshot) Surges(pod *Pod) bool { return pod.Ready && s.surgesIfReady(pod) }
+
+func (s *Snapshot) surgesIfReady(pod *Pod) bool {
+	return s.CanSurge(pod) && s.Workloads[pod.Workload()].Replicas == 1
 }
 
 func isDisk(v *corev1.VolumeSource) bool {

@@ -212,7 +212,8 @@ func (e *engine) removeBound(h *host, pod *Pod) {
 	}
 	bound := h.node.Pods[i]
 	countedBy, attached := e.topology.countedBy(bound.meta, bound.Shape), e.storage.attachmentsOf(bound.claimKeys())
-	if e.snapshot.Surges(bound) {
+	// On a healthy node, a pod that is still starting may be Ready when its turn comes.
+	if e.snapshot.surgesIfReady(bound) && (bound.Ready || h.node.Node != nil && !notReady(h.node.Node)) {
 		// It runs on until its successor is Ready, so spread and anti-affinity still count it.
 		countedBy = slices.DeleteFunc(slices.Clone(countedBy), func(c *counter) bool { return c.role != forAffinity })
 	}

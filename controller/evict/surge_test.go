@@ -90,6 +90,20 @@ func TestASingleReplicaMovesWithoutAGapWhereTwoCopiesMayRun(t *testing.T) {
 	}
 }
 
+func TestASingleReplicaThatTurnsReadyDuringItsDrainBuysOneNode(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Add(rig.Pool("default", small), single(rig.Spread(corev1.LabelTopologyZone), func(pod *corev1.PodTemplateSpec) {
+			pod.Annotations = map[string]string{api.AnnotationDoNotDisrupt: "1m"}
+		}))
+		r.AwaitRunning("web", 1, time.Minute)
+		old := []string{r.Nodes()[0].Name}
+		r.Remove(r.Claims()[0])
+		awaitGone(r, old, 3*time.Minute)
+		r.AwaitReady(time.Minute)
+		assert.Equal(t, 2, r.Launches())
+	})
+}
+
 func TestMaxUnavailableOfZeroStillMeansNever(t *testing.T) {
 	for _, when := range []string{"before", "during the surge"} {
 		t.Run(when, func(t *testing.T) {
