@@ -55,7 +55,7 @@ func TestIdleDaemonOnALargeCluster(t *testing.T) {
 	require.Eventually(t, func() bool { return sum(scrape(metrics), "joiner_nodes") == float64(nodes) }, 10*time.Minute, time.Second)
 	t.Logf("acting after %s and %.1f s of CPU", time.Since(began).Round(time.Second), sum(scrape(metrics), "process_cpu_seconds_total"))
 	time.Sleep(warmUp)
-	t.Logf("writes while starting: %v", cluster.takeWrites())
+	t.Logf("%d objects written while starting", len(cluster.takeWrites()))
 
 	before, since := sum(scrape(metrics), "process_cpu_seconds_total"), time.Now()
 	time.Sleep(watched)

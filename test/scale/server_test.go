@@ -2,6 +2,7 @@ package scale
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -10,7 +11,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -35,6 +38,7 @@ func collectionOf[T runtime.Object](group schema.GroupVersion, kind string, size
 type apiServer struct {
 	collections map[string]collection
 	rest        http.RoundTripper
+	version     atomic.Int64
 
 	mutex sync.Mutex
 	// writes counts by method and path.
@@ -57,6 +61,10 @@ func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.mutex.Unlock()
 	}
 	switch c, generated := s.collections[path.Base(r.URL.Path)]; {
+	case r.Method == http.MethodPatch && s.collections[path.Base(path.Dir(r.URL.Path))].size > 0:
+		if err := s.patch(w, r); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
 	case !generated || r.Method != http.MethodGet:
 		s.forward(w, r)
 	case r.URL.Query().Get("watch") == "true":
@@ -77,9 +85,46 @@ func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// patch answers a merge patch, such as steering's, with the changed object. Its watch stays silent.
+func (s *apiServer) patch(w http.ResponseWriter, r *http.Request) error {
+	c := s.collections[path.Base(path.Dir(r.URL.Path))]
+	object := c.object(indexOf(path.Base(r.URL.Path)))
+	object.GetObjectKind().SetGroupVersionKind(c.kind())
+	original, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	patch, err := io.ReadAll(r.Body)
+	if err != nil {
+		return err
+	}
+	for _, change := range [][]byte{patch, fmt.Appendf(nil, `{"metadata":{"resourceVersion":"%d"}}`, s.version.Add(1)+1)} {
+		if original, err = jsonpatch.MergePatch(original, change); err != nil {
+			return err
+		}
+	}
+	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+	_, err = w.Write(original)
+	return err
+}
+
+// indexOf reads an object's index from the number that ends its name, or from a node's address.
+func indexOf(name string) int {
+	var high, low int
+	if _, err := fmt.Sscanf(name, "ip-10-0-%d-%d.", &high, &low); err == nil {
+		return high*250 + low
+	}
+	index, _ := strconv.Atoi(name[strings.LastIndex(name, "-")+1:])
+	return index
+}
+
+func (c collection) kind() schema.GroupVersionKind {
+	return c.list.GroupVersion().WithKind(strings.TrimSuffix(c.list.Kind, "List"))
+}
+
 // stream sends every object as an event, and then the bookmark that ends the list.
 func (c collection) stream(w http.ResponseWriter) {
-	kind := c.list.GroupVersion().WithKind(strings.TrimSuffix(c.list.Kind, "List"))
+	kind := c.kind()
 	builtIn := scheme.Scheme.Recognizes(kind)
 	if builtIn {
 		w.Header().Set("Content-Type", runtime.ContentTypeProtobuf+";stream=watch")
