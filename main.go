@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -77,6 +78,10 @@ func runDaemon(ctx context.Context, args []string, streams cli.Streams) error {
 	settings, err := daemon.ParseSettings(cli.Command{Name: "joiner", Help: help(), Commands: commandNames()}, args, streams.Out)
 	if err != nil {
 		return err
+	}
+	// The heap is mostly a cache that stays. Go's default would reserve as much again for garbage.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
 	}
 	log := settings.Logger(streams.Err)
 	klog.SetSlogLogger(log)

@@ -54,8 +54,8 @@ func TestIdleDaemonOnALargeCluster(t *testing.T) {
 	began := time.Now()
 	require.Eventually(t, func() bool { return sum(scrape(metrics), "joiner_nodes") == float64(nodes) }, 10*time.Minute, time.Second)
 	t.Logf("acting after %s and %.1f s of CPU", time.Since(began).Round(time.Second), sum(scrape(metrics), "process_cpu_seconds_total"))
-	time.Sleep(warmUp)
-	t.Logf("%d objects written while starting", len(cluster.takeWrites()))
+	// Steering marks a few nodes and their pods at the start, at its own pace. The lease is written all the time.
+	require.Eventually(t, func() bool { return len(cluster.takeWrites()) <= 1 }, 10*time.Minute, warmUp)
 
 	before, since := sum(scrape(metrics), "process_cpu_seconds_total"), time.Now()
 	time.Sleep(watched)
