@@ -15,7 +15,7 @@ import (
 )
 
 // suites are the packages whose tests are tried, in order.
-var suites = []string{"test/simulation", "lifecycle", "controller", "scheduler"}
+var suites = []string{"test/simulation", "lifecycle", "controller", "controller/evict", "scheduler"}
 
 func main() {
 	seeds, only := flag.String("seeds", "1-200", "the seeds to try on each fault"), flag.String("only", "", "try only the faults whose name matches")

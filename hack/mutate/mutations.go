@@ -77,7 +77,7 @@ var mutations = []mutation{
 	one("missing nodes: their pods count in a spread", "informers/snapshot.go", "snapshot.Nodes = c.allNodes()",
 		`snapshot.Nodes = c.allNodes()
 		for name, pods := range c.podsByNode {
-			if c.nodes.named(name) == nil && len(snapshot.Nodes) > 0 {
+			if c.nodes.named(name) == nil {
 				ghost := &corev1.Node{Spec: corev1.NodeSpec{Unschedulable: true}}
 				ghost.Name, ghost.Labels = name, map[string]string{corev1.LabelTopologyZone: "us-east-1a"}
 				snapshot.Nodes = append(snapshot.Nodes, scheduler.NewNode(scheduler.NodeInput{Node: ghost, Pods: pods}))
