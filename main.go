@@ -81,7 +81,7 @@ func runDaemon(ctx context.Context, args []string, streams cli.Streams) error {
 	}
 	// The heap is mostly a cache that stays. Go's default would reserve as much again for garbage.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(40)
 	}
 	log := settings.Logger(streams.Err)
 	klog.SetSlogLogger(log)

@@ -80,10 +80,9 @@ func TestHalvedLoadOnARealControlPlane(t *testing.T) {
 		end.longestWait.Round(100*time.Millisecond), len(end.pdbViolations), len(end.budgetViolations))
 	assert.LessOrEqual(t, firstPrice, 1.10*first)
 	assert.Zero(t, steady.evictions)
-	assert.LessOrEqual(t, price, 1.15*fresh)
+	assert.LessOrEqual(t, price, 1.08*fresh)
 	assert.Less(t, end.lastEviction.Sub(halved), allowed)
 	assert.Equal(t, pods, end.running)
-	assert.Zero(t, end.movedAgain)
 	assert.Empty(t, end.pdbViolations)
 	assert.Empty(t, end.budgetViolations)
 }

@@ -101,7 +101,9 @@ func (w *witness) podChanged(before, after *corev1.Pod) {
 	if len(pod.OwnerReferences) == 0 || pod.OwnerReferences[0].Kind != "ReplicaSet" {
 		return
 	}
-	deployment := strings.TrimSuffix(pod.OwnerReferences[0].Name, "-"+pod.Labels["pod-template-hash"])
+	// A released pod has lost the label with its ReplicaSet's hash.
+	replicaSet := pod.OwnerReferences[0].Name
+	deployment := replicaSet[:strings.LastIndex(replicaSet, "-")]
 	w.running += serving(after) - serving(before)
 	w.ready[deployment] += serving(after) - serving(before)
 	if before == nil && w.halving {
