@@ -1,3 +1,3 @@
 // Package churn measures what Joiner's removals cost and save over time. Its tests are slow, and run
-// only when asked for; docs/disruption.md says how.
+// only when asked for; docs/performance.md says how.
 package churn
