@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -96,7 +97,7 @@ func TestALaunchThatWasRecordedInPartIsNotMadeOnceTheOtherClaimsHaveGone(t *test
 			if claim.Annotations[api.AnnotationLaunch] != "" {
 				recorded++
 			} else {
-				assert.NoError(t, sandbox.Edit(r.Cluster, "", claim.Name, func(claim *v1.NodeClaim) { claim.Finalizers = nil }))
+				require.NoError(t, sandbox.Edit(r.Cluster, "", claim.Name, func(claim *v1.NodeClaim) { claim.Finalizers = nil }))
 			}
 			r.Remove(claim)
 		}
