@@ -79,15 +79,24 @@ func TestALaunchThatWasRecordedInPartIsNotMadeOnceTheOtherClaimsHaveGone(t *test
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
 		machines := countMachines(r)
 		var patches atomic.Int64
-		r.Client.Intercept(func(request sandbox.Request) sandbox.Fault {
-			if request.Verb == "patch" && request.Resource == "nodeclaims" && patches.Add(1) > 1 {
-				return sandbox.Fault{Err: errors.New("crashed")}
-			}
-			return sandbox.Fault{}
-		})
+		crashAfter := func(allowed int64) {
+			patches.Store(0)
+			r.Client.Intercept(func(request sandbox.Request) sandbox.Fault {
+				if request.Verb == "patch" && request.Resource == "nodeclaims" && patches.Add(1) > allowed {
+					return sandbox.Fault{Err: errors.New("crashed")}
+				}
+				return sandbox.Fault{}
+			})
+		}
+		// Claims that are still being created may be launched apart. A controller that finds all three makes one launch.
+		crashAfter(0)
 		r.Add(rig.Pool("default", "c6a.large"), rig.Deployment("web", 3, "1", func(pod *corev1.PodTemplateSpec) {
 			pod.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "us-east-1a"}
 		}))
+		r.Await("three claims", upSoon, func() bool { return len(r.Claims()) == 3 })
+		r.Stop()
+		crashAfter(1)
+		r.Start()
 		r.Await("the crash", upSoon, func() bool { return patches.Load() > 1 })
 		r.Stop()
 		r.Client.Intercept(nil)
