@@ -13,6 +13,9 @@ const (
 	// LabelReservationID and LabelReservationType are on a node while it runs in a capacity reservation.
 	LabelReservationID   = "karpenter.k8s.aws/capacity-reservation-id"
 	LabelReservationType = "karpenter.k8s.aws/capacity-reservation-type"
+	// LabelTenancy and LabelPartition have the values that the launch asks for, if a pool or a pod names them.
+	LabelTenancy   = "karpenter.k8s.aws/instance-tenancy"
+	LabelPartition = "karpenter.k8s.aws/placement-group-partition"
 	// LabelDoNotSyncTaints is "true" on a Node whose user data sets all of its pool's taints.
 	LabelDoNotSyncTaints = "karpenter.sh/do-not-sync-taints"
 )
@@ -23,6 +26,9 @@ const (
 	Spot     = "spot"
 	Reserved = "reserved"
 )
+
+// Dedicated is a value of LabelTenancy, and CapacityBlock one of LabelReservationType.
+const Dedicated, CapacityBlock = "dedicated", "capacity-block"
 
 // Finalizer stays on a Node or claim until its machine is terminated.
 const Finalizer = "karpenter.sh/termination"

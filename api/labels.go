@@ -37,6 +37,17 @@ func IsCloudLabel(key string) bool {
 	return strings.HasPrefix(key, awsLabelPrefix) && key != LabelEC2NodeClass
 }
 
+// LaunchLabels returns those of a claim's labels that its launch asks the cloud for.
+func LaunchLabels(claim map[string]string) map[string]string {
+	asked := map[string]string{}
+	for _, key := range []string{LabelTenancy, LabelPartition} {
+		if value, ok := claim[key]; ok {
+			asked[key] = value
+		}
+	}
+	return asked
+}
+
 const awsLabelPrefix = "karpenter.k8s.aws/"
 
 // AWSLabels are the names that exist in the domain karpenter.k8s.aws. The CRDs list them too.

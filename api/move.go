@@ -61,4 +61,7 @@ type Move struct {
 	// Price is what the nodes cost and Saving what the move was planned to save, in USD per hour.
 	Price  float64 `json:"price"`
 	Saving float64 `json:"saving"`
+	// Indirect is what it was planned to add beside its replacements' price: credits on nodes that stay, and
+	// commitments that fall idle. It is negative if it puts commitments to use.
+	Indirect float64 `json:"indirect,omitempty"`
 }

@@ -15,6 +15,7 @@ const (
 	KindProvisioner     = "Provisioner"
 	KindNodePool        = "NodePool"
 	KindNodeClaim       = "NodeClaim"
+	KindNodeOverlay     = "NodeOverlay"
 	KindEC2NodeClass    = "EC2NodeClass"
 	KindAWSNodeTemplate = "AWSNodeTemplate"
 )

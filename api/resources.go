@@ -4,6 +4,7 @@ import (
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/api/awsv1alpha1"
 	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/api/v1alpha1"
 	"joiner.dev/joiner/api/v1alpha5"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,6 +14,7 @@ import (
 var Resources = map[string]schema.GroupVersionResource{
 	KindNodeClaim:       v1.GroupVersion.WithResource("nodeclaims"),
 	KindNodePool:        v1.GroupVersion.WithResource("nodepools"),
+	KindNodeOverlay:     v1alpha1.GroupVersion.WithResource("nodeoverlays"),
 	KindProvisioner:     v1alpha5.GroupVersion.WithResource("provisioners"),
 	KindEC2NodeClass:    awsv1.GroupVersion.WithResource("ec2nodeclasses"),
 	KindAWSNodeTemplate: awsv1alpha1.GroupVersion.WithResource("awsnodetemplates"),

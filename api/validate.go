@@ -166,6 +166,11 @@ func (c *checker) nodeRules(field string, p *Pool, spec v1.NodeSpec) {
 
 func (c *checker) requirement(field string, r v1.Requirement) {
 	c.labelKey(field+".key", r.Key)
+	c.comparison(field, r)
+}
+
+// comparison checks all of a requirement but its key.
+func (c *checker) comparison(field string, r v1.Requirement) {
 	switch r.Operator {
 	case v1.In, v1.NotIn:
 		if r.Operator == v1.In && len(r.Values) == 0 {
@@ -241,6 +246,10 @@ func (c *checker) kubelet(field string, kubelet *awsv1.Kubelet) {
 	}
 	within(c, field+".imageGCHighThresholdPercent", kubelet.ImageGCHighThresholdPercent, 0, 100)
 	within(c, field+".imageGCLowThresholdPercent", kubelet.ImageGCLowThresholdPercent, 0, 100)
+	if text := kubelet.ReservedSystemCPUs; text != nil {
+		_, readable := awsv1.CountCPUs(*text)
+		c.require(readable, field+".reservedSystemCPUs", "is not a list of CPUs such as 0-1,4")
+	}
 	if kubelet.MaxPods != nil && *kubelet.MaxPods < 0 {
 		c.fail(field+".maxPods", "must not be negative")
 	}

@@ -18,6 +18,13 @@ type InstanceType struct {
 	// VolumeLimits is how many volumes each CSI driver can attach. A driver left out has no limit.
 	VolumeLimits map[string]int32
 	Offerings    []Offering
+	// DiskPrice and LicencePrice are added to each offering's, in USD per hour.
+	DiskPrice, LicencePrice float64
+	Credits                 Credits
+	// LaunchLabels are the values that a launch can ask for, by label. Unasked, a node has what Labels says.
+	LaunchLabels map[string][]string
+	// Overlaid is the part of Capacity that NodeOverlays add.
+	Overlaid corev1.ResourceList
 	// Correction is nil unless Allocatable was lowered to what nodes reported.
 	Correction *Correction
 }
@@ -26,8 +33,10 @@ type InstanceType struct {
 type Offering struct {
 	Zone         string
 	CapacityType string
-	// Price is in USD per hour.
-	Price float64
+	// Price is the cloud's for the machine alone, and Overlay what a NodeOverlay adds to it, in USD per hour.
+	Price, Overlay float64
+	// Suspended says why no machine may be launched or ended in the zone for now, if so.
+	Suspended string
 	// Labels are those that depend on the offering, beyond its zone and capacity type.
 	Labels map[string]string
 	// Remaining is how many more machines a reserved offering holds. Other offerings ignore it.
@@ -43,6 +52,35 @@ func (t *InstanceType) NodeLabels(offering Offering) map[string]string {
 	labels[corev1.LabelTopologyZone] = offering.Zone
 	labels[api.LabelCapacityType] = offering.CapacityType
 	return labels
+}
+
+// Label returns one of NodeLabels.
+func (t *InstanceType) Label(offering *Offering, key string) (string, bool) {
+	if value, ok := offering.Label(key); ok {
+		return value, true
+	}
+	return t.OwnLabel(key)
+}
+
+// OwnLabel returns a label that is the same for all of the type's offerings.
+func (t *InstanceType) OwnLabel(key string) (string, bool) {
+	if key == corev1.LabelInstanceTypeStable {
+		return t.Name, true
+	}
+	value, ok := t.Labels[key]
+	return value, ok
+}
+
+// Label returns a label that depends on the offering.
+func (o *Offering) Label(key string) (string, bool) {
+	switch key {
+	case corev1.LabelTopologyZone:
+		return o.Zone, true
+	case api.LabelCapacityType:
+		return o.CapacityType, true
+	}
+	value, ok := o.Labels[key]
+	return value, ok
 }
 
 // Offering returns the type's offering in a zone.

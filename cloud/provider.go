@@ -29,6 +29,9 @@ type Provider interface {
 	// InstanceTypes lists what the pool's class can launch, sized by its kubelet settings
 	// and sorted by name. The pool's requirements are not applied.
 	InstanceTypes(ctx context.Context, pool *api.Pool) ([]InstanceType, error)
+	// Commitments lists what is paid for already, in the order in which the bill applies them. While they cannot be
+	// read it returns the last that could, because no launch should wait for a discount.
+	Commitments(ctx context.Context) []Commitment
 
 	// Prepare turns a specification into a request that can be stored. It starts no machine.
 	Prepare(ctx context.Context, spec LaunchSpec) (json.RawMessage, error)
@@ -67,6 +70,8 @@ type LaunchSpec struct {
 	Taints []corev1.Taint
 	// Requests is what the pods of one machine need. Devices among them may have to be attached.
 	Requests corev1.ResourceList
+	// Overlaid has, by instance type, the resources that NodeOverlays expect the node's own software to publish.
+	Overlaid map[string]corev1.ResourceList
 }
 
 // Outcome is the definite answer to a launch. It may hold machines, failures or both.
@@ -104,6 +109,7 @@ const (
 	Maintenance      NoticeKind = "ScheduledMaintenance"
 	Stopping         NoticeKind = "MachineStopping"
 	ReservationEnds  NoticeKind = "ReservationInterruption"
+	Impaired         NoticeKind = "StatusCheckFailed"
 )
 
 // Notice says that a machine is about to go. It may be repeated, or be about someone else's machine.

@@ -107,7 +107,9 @@ func (c *Controller) join(q *queues) *parts {
 	removeNode := remove.New(writer, c.events, m)
 	p := &parts{records: &records.Store{State: c.state, Write: writer, Namespace: options.Namespace}}
 
-	cluster.Listen(informers.Listener{NodeChanged: q.nodes.Add, PodWaits: q.pods.Add, PoolChanged: q.pools.Add, ClassChanged: q.classes.Add})
+	cluster.Listen(informers.Listener{
+		NodeChanged: q.nodes.Add, PodWaits: q.pods.Add, PoolChanged: q.pools.Add, ClassChanged: q.classes.Add, NodeOverlayChanged: q.overlays.Kick,
+	})
 	c.state.Changed = q.status.Kick
 
 	p.resolver = &pools.Resolver{
@@ -121,6 +123,7 @@ func (c *Controller) join(q *queues) *parts {
 			}
 			p.batcher.RequestPlan()
 			q.status.Kick()
+			q.overlays.Kick()
 			q.launch.Kick()
 			q.disrupt.KickAfter(time.Second)
 		},
@@ -192,6 +195,7 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 	if !reached(ctx, planned) {
 		return nil
 	}
+	group.Go(func() { q.overlays.Run(ctx, p.resolver.ApplyOverlays) })
 	group.Go(func() { q.status.Run(ctx, p.reporter.Report) })
 	group.Go(func() { q.disrupt.Poll(ctx, c.idling(options.DisruptionInterval), p.disruptor.Pass) })
 	if options.DryRun {
@@ -204,6 +208,9 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 		group.Go(func() { q.bind.Run(ctx, p.binder.Round) })
 		group.Go(func() { q.collect.Poll(ctx, c.idling(options.CollectInterval), p.collector.Pass) })
 		group.Go(func() { p.launcher.Run(ctx) })
+	}
+	if forbidden := c.cluster.Forbidden(); len(forbidden) > 0 {
+		log.Warn("doing without resources that the role does not allow; install the chart's or deploy/joiner.yaml's", "resources", forbidden)
 	}
 	c.ready.Store(true)
 	defer c.ready.Store(false)

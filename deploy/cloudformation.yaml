@@ -23,8 +23,14 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: Whether to let the node role join through an access entry. With false, add it to the aws-auth ConfigMap.
+  WindowsNodes:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether the node role's access entry is one for Windows, which serves Linux nodes too.
 
 Conditions:
+  UseWindows: {"Fn::Equals": [{Ref: WindowsNodes}, "true"]}
   UsePodIdentity: {"Fn::Equals": [{Ref: PodIdentity}, "true"]}
   UseAccessEntry: {"Fn::Equals": [{Ref: AccessEntry}, "true"]}
   EuropeanSovereignCloud: {"Fn::Equals": [{Ref: "AWS::Partition"}, aws-eusc]}
@@ -51,7 +57,7 @@ Resources:
     Properties:
       ClusterName: {Ref: ClusterName}
       PrincipalArn: {"Fn::GetAtt": [NodeRole, Arn]}
-      Type: EC2_LINUX
+      Type: {"Fn::If": [UseWindows, EC2_WINDOWS, EC2_LINUX]}
 
   ControllerRole:
     Type: AWS::IAM::Role
@@ -84,12 +90,15 @@ Resources:
         Fn::Sub: |
           {"Version": "2012-10-17", "Statement": [
             {"Sid": "ReadEC2", "Effect": "Allow", "Resource": "*",
-             "Action": ["ec2:DescribeCapacityReservations", "ec2:DescribeImages", "ec2:DescribeInstances",
+             "Action": ["ec2:DescribeCapacityReservations", "ec2:DescribeImages", "ec2:DescribeInstances", "ec2:DescribeInstanceStatus",
                         "ec2:DescribeInstanceTypeOfferings", "ec2:DescribeInstanceTypes", "ec2:DescribeLaunchTemplates",
-                        "ec2:DescribePlacementGroups", "ec2:DescribeSecurityGroups", "ec2:DescribeSpotPriceHistory", "ec2:DescribeSubnets"],
+                        "ec2:DescribePlacementGroups", "ec2:DescribeReservedInstances", "ec2:DescribeSecurityGroups",
+                        "ec2:DescribeSpotPriceHistory", "ec2:DescribeSubnets"],
              "Condition": {"StringEquals": {"aws:RequestedRegion": "${AWS::Region}"}}},
             {"Sid": "ReadGlobal", "Effect": "Allow", "Resource": "*",
-             "Action": ["pricing:GetProducts", "iam:ListInstanceProfiles"]},
+             "Action": ["pricing:GetProducts", "iam:ListInstanceProfiles", "savingsplans:DescribeSavingsPlans", "savingsplans:DescribeSavingsPlanRates"]},
+            {"Sid": "ReadZonalShifts", "Effect": "Allow", "Action": ["arc-zonal-shift:GetManagedResource"], "Resource": "*",
+             "Condition": {"StringEquals": {"arc-zonal-shift:ResourceIdentifier": "arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}"}}},
             {"Sid": "ReadCluster", "Effect": "Allow", "Action": ["eks:DescribeCluster"],
              "Resource": "arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}"},
             {"Sid": "ReadImageAliases", "Effect": "Allow", "Action": ["ssm:GetParameter"],

@@ -5,5 +5,5 @@ cd "$(dirname "$0")/.."
 
 generator=$(go -C hack/tools tool -n controller-gen)
 rm -f deploy/crds/*.yaml
-"$generator" object crd paths=./api/... output:crd:dir=deploy/crds
+"$generator" object crd:allowDangerousTypes=true paths=./api/... output:crd:dir=deploy/crds
 go test ./cli/daemon -count=1 -run '^TestReferencesAreCurrent$' -update >/dev/null

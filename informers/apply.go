@@ -27,6 +27,8 @@ func (c *Cluster) Apply(object metav1.Object) {
 		c.pools[o.Spec.Kind].put(o)
 	case *Class:
 		c.classes[o.Class.Kind].put(o)
+	case *NodeOverlay:
+		c.nodeOverlays.put(o)
 	case *scheduler.DaemonSet:
 		if live, ok := c.daemonSets.items[keyOf(o)]; ok {
 			o = o.AppliedOver(live)

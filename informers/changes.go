@@ -149,6 +149,15 @@ func (c *Cluster) classChanged(before, after *Class) {
 	}
 }
 
+func (c *Cluster) nodeOverlayChanged(before, after *NodeOverlay) {
+	if before == nil || after == nil || before.Generation != after.Generation || !reflect.DeepEqual(before.Spec, after.Spec) {
+		c.revision++
+		c.listener.NodeOverlayChanged()
+	} else {
+		after.Spec = before.Spec
+	}
+}
+
 func (c *Cluster) markChanged(key Key) {
 	c.stale[key] = struct{}{}
 	c.listener.NodeChanged(key)

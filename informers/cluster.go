@@ -12,6 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api"
@@ -27,6 +28,8 @@ type Listener struct {
 	PodWaits func(types.NamespacedName)
 	// PoolChanged and ClassChanged are about an object whose settings changed, or that came or went.
 	PoolChanged, ClassChanged func(api.Ref)
+	// NodeOverlayChanged is the same for any NodeOverlay.
+	NodeOverlayChanged func()
 }
 
 func ignore[T any](T) {}
@@ -44,6 +47,7 @@ type Cluster struct {
 	claims         *overlay[*v1.NodeClaim]
 	pools          map[string]*overlay[*Pool]
 	classes        map[string]*overlay[*Class]
+	nodeOverlays   *overlay[*NodeOverlay]
 	daemonSets     *overlay[*scheduler.DaemonSet]
 	deployments    *overlay[*scheduler.Workload]
 	statefulSets   *overlay[*scheduler.Workload]
@@ -77,6 +81,8 @@ type Cluster struct {
 	revision    uint64
 	steadySince time.Time
 	watches     map[string]watchHealth
+	// forbidden has the resources that Joiner can do without, and may not list.
+	forbidden sets.Set[string]
 	// watching is false for a cluster that was only loaded or applied.
 	watching bool
 }
@@ -84,19 +90,19 @@ type Cluster struct {
 // New returns an empty cluster. The planner's settings have a say in how pods and pools are read.
 func New(clock clock.Clock, planner scheduler.Options) *Cluster {
 	c := &Cluster{
-		clock: clock, planner: planner, parser: scheduler.NewParser(), watches: map[string]watchHealth{},
+		clock: clock, planner: planner, parser: scheduler.NewParser(), watches: map[string]watchHealth{}, forbidden: sets.New[string](),
 		podsByNode: map[string][]*scheduler.Pod{}, waitingBySlot: pendingIndex{}, podsChanged: map[string]time.Time{},
 		nodesByMachine: index{}, claimsByMachine: index{}, attachmentsByNode: index{},
 		nodesByMove: index{}, claimsByMove: index{}, released: map[*scheduler.Pod]struct{}{},
 		built: map[Key]*scheduler.Node{}, stale: map[Key]struct{}{},
 	}
-	c.listener = Listener{ignore[Key], ignore[types.NamespacedName], ignore[api.Ref], ignore[api.Ref]}
+	c.listener = Listener{ignore[Key], ignore[types.NamespacedName], ignore[api.Ref], ignore[api.Ref], func() {}}
 	c.parser.SetDefaultSpread(planner.DefaultSpread)
 	c.pods, c.nodes, c.claims = newOverlay(c.podChanged), newOverlay(c.nodeChanged), newOverlay(c.claimChanged)
 	c.csiNodes, c.attachments = newOverlay(c.csiNodeChanged), newOverlay(c.attachmentChanged)
 	c.pools = map[string]*overlay[*Pool]{api.KindNodePool: newOverlay(c.poolChanged), api.KindProvisioner: newOverlay(c.poolChanged)}
 	c.classes = map[string]*overlay[*Class]{api.KindEC2NodeClass: newOverlay(c.classChanged), api.KindAWSNodeTemplate: newOverlay(c.classChanged)}
-	c.daemonSets = newOverlay(c.daemonSetChanged)
+	c.nodeOverlays, c.daemonSets = newOverlay(c.nodeOverlayChanged), newOverlay(c.daemonSetChanged)
 	c.deployments, c.statefulSets = newOverlay(c.workloadChanged), newOverlay(c.workloadChanged)
 	c.budgets = cachedIn[*policyv1.PodDisruptionBudget](c, &c.withoutNodes.Budgets)
 	c.namespaces = cachedIn[*corev1.Namespace](c, &c.withoutNodes.Namespaces)
@@ -165,6 +171,16 @@ func (c *Cluster) Pools() []*Pool {
 	pools := slices.Concat(c.pools[api.KindNodePool].values(), c.pools[api.KindProvisioner].values())
 	slices.SortFunc(pools, func(a, b *Pool) int { return cmp.Compare(a.Spec.String(), b.Spec.String()) })
 	return slices.DeleteFunc(pools, func(pool *Pool) bool { return pool.Spec.HasForeignClass() })
+}
+
+// NodeOverlays returns them by name, or none if they are switched off.
+func (c *Cluster) NodeOverlays() []*NodeOverlay {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.planner.NoOverlays {
+		return nil
+	}
+	return slices.SortedFunc(slices.Values(c.nodeOverlays.values()), func(a, b *NodeOverlay) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // ClassOf returns a pool's node class as it is written, or nil.

@@ -1,6 +1,7 @@
 package informers
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"joiner.dev/joiner/api/awsv1alpha1"
 	"joiner.dev/joiner/api/quantity"
 	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/api/v1alpha1"
 	"joiner.dev/joiner/api/v1alpha5"
 )
 
@@ -33,6 +35,22 @@ type Class struct {
 	Class *api.NodeClass
 	// Status has the fields that the object's kind shares with an EC2NodeClass.
 	Status awsv1.EC2NodeClassStatus
+}
+
+// NodeOverlay is one as it is stored.
+type NodeOverlay struct {
+	metav1.ObjectMeta
+	// Spec stays the same pointer for as long as the settings stay the same.
+	Spec   *api.Overlay
+	Status v1alpha1.NodeOverlayStatus
+}
+
+func readNodeOverlay(raw *unstructured.Unstructured) *NodeOverlay {
+	o := withoutHistory(&NodeOverlay{ObjectMeta: readPart[metav1.ObjectMeta](raw, "metadata"), Status: readPart[v1alpha1.NodeOverlayStatus](raw, "status")})
+	spec, problem := readSpec[v1alpha1.NodeOverlaySpec](raw)
+	o.Spec = api.FromNodeOverlay(&v1alpha1.NodeOverlay{ObjectMeta: o.ObjectMeta, Spec: spec})
+	o.Spec.Problem = cmp.Or(problem, o.Spec.Problem)
+	return o
 }
 
 // readClaim keeps what ties a claim to its machine even if the rest cannot be read, so that the
@@ -118,7 +136,7 @@ func readSpec[S any](raw *unstructured.Unstructured) (spec S, problem string) {
 	return spec, strings.Join(dropped, "; ")
 }
 
-var quantityFields = []string{"limits", "kubeReserved", "systemReserved", "volumeSize"}
+var quantityFields = []string{"limits", "kubeReserved", "systemReserved", "volumeSize", "capacity"}
 
 // dropOutOfRange takes out and names the quantities, such as 1e-999999999, that a CRD lets in and that
 // would take minutes to decode.

@@ -39,8 +39,8 @@ type informer[L, W runtime.Object, T object] struct {
 	client   client[L]
 	overlay  *overlay[T]
 	trim     func(W) T
-	// optional is set for a kind whose CRD need not be installed.
-	optional bool
+	// optional is set for a kind whose CRD need not be installed, and addOn if the role need not allow it either.
+	optional, addOn bool
 
 	shared cache.SharedIndexInformer
 	// heldObjects is set once the kind has had any.
@@ -51,13 +51,19 @@ func newInformer[L, W runtime.Object, T object](c *Cluster, resource string, fro
 	return &informer[L, W, T]{cluster: c, resource: resource, client: from, overlay: to, trim: trim}
 }
 
+// asAddOn marks a kind that only some clusters use. A role that leaves it out then keeps no pod from its node.
+func (i *informer[L, W, T]) asAddOn() *informer[L, W, T] {
+	i.optional, i.addOn = true, true
+	return i
+}
+
 func (i *informer[L, W, T]) start(ctx context.Context) <-chan struct{} {
 	source := &cache.ListWatch{ListWithContextFunc: i.list, WatchFuncWithContext: i.watch}
 	i.shared = cache.NewSharedIndexInformerWithOptions(source, nil, cache.SharedIndexInformerOptions{ObjectDescription: i.resource})
 	// These calls fail only on an informer that has been started.
 	_ = i.shared.SetTransform(func(item any) (any, error) { return i.transform(item) })
 	_ = i.shared.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
-		if !i.crdIsMissing(err) {
+		if !i.unserved(err) {
 			cache.DefaultWatchErrorHandler(ctx, reflector, err)
 		}
 	})
@@ -110,7 +116,7 @@ func (i *informer[L, W, T]) list(ctx context.Context, _ metav1.ListOptions) (run
 	version, err := i.listPages(ctx, func(value T) { whole.Items = append(whole.Items, &listItem[T]{value: value}) })
 	i.noteRequest(err)
 	// A passing 404 must not empty a cache that has held objects.
-	if err != nil && (!i.crdIsMissing(err) || i.heldObjects.Load()) {
+	if err != nil && (!i.unserved(err) || i.heldObjects.Load()) {
 		return nil, err
 	}
 	whole.ResourceVersion = version
@@ -120,7 +126,7 @@ func (i *informer[L, W, T]) list(ctx context.Context, _ metav1.ListOptions) (run
 
 func (i *informer[L, W, T]) load(ctx context.Context) error {
 	_, err := i.listPages(ctx, func(value T) { i.handle(value, i.overlay.watched) })
-	if err != nil && !i.crdIsMissing(err) {
+	if i.cluster.noteForbidden(i.resource, err); err != nil && !i.unserved(err) {
 		return fmt.Errorf("listing %s: %w", i.resource, err)
 	}
 	return nil
@@ -165,15 +171,16 @@ func (i *informer[L, W, T]) watch(ctx context.Context, options metav1.ListOption
 }
 
 func (i *informer[L, W, T]) noteRequest(err error) {
-	if i.crdIsMissing(err) {
+	i.cluster.noteForbidden(i.resource, err)
+	if i.unserved(err) {
 		i.cluster.noteMissing(i.resource)
 	} else {
 		i.cluster.noteRequest(i.resource, err)
 	}
 }
 
-func (i *informer[L, W, T]) crdIsMissing(err error) bool {
-	return i.optional && apierrors.IsNotFound(err)
+func (i *informer[L, W, T]) unserved(err error) bool {
+	return i.optional && apierrors.IsNotFound(err) || i.addOn && apierrors.IsForbidden(err)
 }
 
 // dropMissedDeletions compares the overlay with the informer's store. An object that was created and deleted

@@ -76,6 +76,7 @@ func (c *Cluster) informers(clients Clients, needClaims bool) []anyInformer {
 		customInformer(c, clients, api.KindProvisioner, c.pools[api.KindProvisioner], c.admitPool),
 		customInformer(c, clients, api.KindEC2NodeClass, c.classes[api.KindEC2NodeClass], readClass),
 		customInformer(c, clients, api.KindAWSNodeTemplate, c.classes[api.KindAWSNodeTemplate], readClass),
+		customInformer(c, clients, api.KindNodeOverlay, c.nodeOverlays, readNodeOverlay).asAddOn(),
 	}
 }
 

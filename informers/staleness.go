@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
@@ -50,6 +52,21 @@ func (c *Cluster) noteRequest(resource string, err error) {
 
 // noteMissing clears the record of a resource whose CRD is not installed, which is no failure.
 func (c *Cluster) noteMissing(resource string) { c.locked(func() { delete(c.watches, resource) }) }
+
+func (c *Cluster) noteForbidden(resource string, err error) {
+	c.locked(func() {
+		if c.forbidden.Delete(resource); apierrors.IsForbidden(err) {
+			c.forbidden.Insert(resource)
+		}
+	})
+}
+
+// Forbidden names the resources that may not be listed, and so count as having no objects.
+func (c *Cluster) Forbidden() []string {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return sets.List(c.forbidden)
+}
 
 // noteHeard takes a list or an event that has arrived.
 func (c *Cluster) noteHeard(resource string, periodicBookmark bool) {

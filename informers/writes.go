@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/scheduler"
 )
@@ -43,7 +44,7 @@ func (c *Cluster) ObserveClaim(raw *unstructured.Unstructured) *v1.NodeClaim {
 	return claim
 }
 
-// ObserveSettings takes a pool or a node class from a reply.
+// ObserveSettings takes a pool, a node class or a NodeOverlay from a reply.
 func (c *Cluster) ObserveSettings(raw *unstructured.Unstructured) {
 	if pools, ok := c.pools[raw.GetKind()]; ok {
 		pool := c.admitPool(raw)
@@ -51,6 +52,9 @@ func (c *Cluster) ObserveSettings(raw *unstructured.Unstructured) {
 	} else if classes, ok := c.classes[raw.GetKind()]; ok {
 		class := readClass(raw)
 		c.locked(func() { classes.replied(class) })
+	} else if raw.GetKind() == api.KindNodeOverlay {
+		nodeOverlay := readNodeOverlay(raw)
+		c.locked(func() { c.nodeOverlays.replied(nodeOverlay) })
 	}
 }
 

@@ -102,7 +102,7 @@ func (f *Facts) started() time.Time {
 func (f *Facts) adopted() bool { return f.Claim.Annotations[api.AnnotationAdopted] != "" }
 
 func (f *Facts) joinTimeout() time.Duration {
-	if strings.Contains(f.labels()[corev1.LabelInstanceTypeStable], "metal") {
+	if labels := f.labels(); strings.Contains(labels[corev1.LabelInstanceTypeStable], "metal") || labels[corev1.LabelOSStable] == string(corev1.Windows) {
 		return max(f.LivenessTimeout, f.MetalLivenessTimeout)
 	}
 	return f.LivenessTimeout

@@ -20,6 +20,8 @@ type Snapshot struct {
 	Pools []Pool
 	// Outages rule out offerings for now.
 	Outages []cloud.Failure
+	// Commitments are in the order in which the bill applies them.
+	Commitments []cloud.Commitment
 	// Refused names, by slot key, the nodes on which kube-scheduler will not put such pods, whatever the rules say.
 	Refused map[string]sets.Set[string]
 	// Nodes are all nodes, other owners' too, and the claims that have none yet.
@@ -36,6 +38,11 @@ type Snapshot struct {
 	Budgets           []*policyv1.PodDisruptionBudget
 	// Workloads holds the Deployments and StatefulSets, as far as they are known.
 	Workloads map[WorkloadKey]*Workload
+}
+
+// TypeOf returns a node's own type, or nil.
+func (s *Snapshot) TypeOf(node *Node) *cloud.InstanceType {
+	return s.instanceType(node, node.Labels()[corev1.LabelInstanceTypeStable])
 }
 
 // instanceType looks a type up in the pool of the node's owner.
@@ -78,6 +85,8 @@ type Options struct {
 	// NoReservations launches nothing into a capacity reservation, and NoStaticCapacity refuses pools
 	// with a fixed number of replicas.
 	NoReservations, NoStaticCapacity bool
+	// NoOverlays ignores NodeOverlays.
+	NoOverlays bool
 	// BestEffortMinValues buys a node for a pod even if too few types hold it to meet minValues.
 	BestEffortMinValues bool
 	// DefaultSpread is kube-scheduler's default topology spread constraints, for Parser.SetDefaultSpread.

@@ -26,6 +26,7 @@ type engine struct {
 	variants   []*labelVariant
 	groups     []*offerGroup
 	totalUsage clusterUsage
+	coverage   *coverage
 
 	// hosts are the snapshot's nodes and then the planned ones, which start at firstPlanned.
 	hosts        []*host

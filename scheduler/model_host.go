@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
+	"joiner.dev/joiner/cloud"
 )
 
 // host is a node, real or planned, with what has been placed on it.
@@ -26,6 +26,8 @@ type host struct {
 	// slots counts the unused slots. heldSlots counts those among them whose room is already included in used.
 	slots, heldSlots map[slotKey]int32
 	volumeLimits     map[string]int32
+	instanceType     *cloud.InstanceType
+	typeKnown        bool
 
 	// These are set for a planned node.
 	group *offerGroup
@@ -169,7 +171,7 @@ func (e *engine) attachments(h *host) attachments {
 // volumeLimits falls back on the instance type, because a CSINode is filled in only after Ready.
 func (e *engine) volumeLimits(node *Node) map[string]int32 {
 	limits := map[string]int32{}
-	if t := e.snapshot.instanceType(node, node.Labels()[corev1.LabelInstanceTypeStable]); t != nil {
+	if t := e.snapshot.TypeOf(node); t != nil {
 		maps.Copy(limits, t.VolumeLimits)
 	}
 	if node.CSINode != nil {

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
@@ -47,6 +45,10 @@ type offer struct {
 	instanceType *instanceType
 	index        int
 	outage       *cloud.Failure
+	// idlePrice is what it is compared by without credits, in USD per hour.
+	idlePrice float64
+	// prepaid is set for the copy of an on-demand offer that stands for a commitment.
+	prepaid bool
 }
 
 // labelColumn is one label's value on each of a catalog's offers.
@@ -56,7 +58,7 @@ type labelColumn struct {
 	of []int32
 }
 
-func newPoolCatalog(pool Pool, outages []cloud.Failure) *poolCatalog {
+func newPoolCatalog(pool Pool, outages []cloud.Failure, commitments ...cloud.Commitment) *poolCatalog {
 	catalog := &poolCatalog{Pool: pool, custom: map[string][]v1.Requirement{}, columns: map[string]*labelColumn{}, matched: map[string]bitset.Set{}}
 	for _, name := range slices.Sorted(maps.Keys(pool.Spec.Limits)) {
 		catalog.limits = append(catalog.limits, resourceAmount{name, toValue(name, pool.Spec.Limits[name], maxSum)})
@@ -68,6 +70,9 @@ func newPoolCatalog(pool Pool, outages []cloud.Failure) *poolCatalog {
 	for i := range pool.InstanceTypes {
 		catalog.addOffers(&pool.InstanceTypes[i], required, outages)
 	}
+	if len(commitments) > 0 {
+		catalog.addPrepaidOffers(commitments)
+	}
 	slices.SortFunc(catalog.offers, compareOffers)
 	for i, o := range catalog.offers {
 		o.index = i
@@ -77,8 +82,8 @@ func newPoolCatalog(pool Pool, outages []cloud.Failure) *poolCatalog {
 
 func compareOffers(a, b *offer) int {
 	switch {
-	case a.Price != b.Price:
-		return cmp.Compare(a.Price, b.Price)
+	case a.idlePrice != b.idlePrice:
+		return cmp.Compare(a.idlePrice, b.idlePrice)
 	case a.instanceType != b.instanceType:
 		return cmp.Compare(a.instanceType.Name, b.instanceType.Name)
 	default:
@@ -100,7 +105,7 @@ func (cat *poolCatalog) splitRequirements() nodeTerm {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(cat.Spec.Labels)) {
-		if cat.hasLabel(api.CanonicalLabel(key)) {
+		if cat.hasLabel(api.CanonicalLabel(key)) && cat.launchLabels()[key] == nil {
 			required = append(required, v1.Requirement{Key: api.CanonicalLabel(key), Operator: v1.In, Values: []string{cat.Spec.Labels[key]}})
 		}
 	}
@@ -109,14 +114,22 @@ func (cat *poolCatalog) splitRequirements() nodeTerm {
 
 func (cat *poolCatalog) isInstanceLabel(key string) bool {
 	_, fixed := cat.Spec.Labels[key]
-	return cat.hasLabel(key) || api.IsCloudLabel(key) && !fixed
+	return cat.launchLabels()[key] == nil && (cat.hasLabel(key) || api.IsCloudLabel(key) && !fixed)
+}
+
+// launchLabels returns the labels for which a launch can ask, which are the same for all of a pool's types.
+func (cat *poolCatalog) launchLabels() map[string][]string {
+	if len(cat.InstanceTypes) == 0 {
+		return nil
+	}
+	return cat.InstanceTypes[0].LaunchLabels
 }
 
 // hasLabel reports whether some machine comes with the label.
 func (cat *poolCatalog) hasLabel(key string) bool {
 	for i := range cat.InstanceTypes {
 		if t := &cat.InstanceTypes[i]; len(t.Offerings) > 0 {
-			if _, ok := instanceLabel(t, &t.Offerings[0], key); ok {
+			if _, ok := t.Label(&t.Offerings[0], key); ok {
 				return true
 			}
 		}
@@ -124,40 +137,14 @@ func (cat *poolCatalog) hasLabel(key string) bool {
 	return false
 }
 
-func instanceLabel(t *cloud.InstanceType, o *cloud.Offering, key string) (string, bool) {
-	if value, ok := offeringLabel(o, key); ok {
-		return value, true
-	}
-	return typeLabel(t, key)
-}
-
-func offeringLabel(o *cloud.Offering, key string) (string, bool) {
-	switch key {
-	case corev1.LabelTopologyZone:
-		return o.Zone, true
-	case api.LabelCapacityType:
-		return o.CapacityType, true
-	}
-	value, ok := o.Labels[key]
-	return value, ok
-}
-
-func typeLabel(t *cloud.InstanceType, key string) (string, bool) {
-	if key == corev1.LabelInstanceTypeStable {
-		return t.Name, true
-	}
-	value, ok := t.Labels[key]
-	return value, ok
-}
-
 func (cat *poolCatalog) addOffers(t *cloud.InstanceType, required nodeTerm, outages []cloud.Failure) {
 	typeAllows := make([]bool, len(required))
 	for i, r := range required {
-		typeAllows[i] = r.Allows(typeLabel(t, r.Key))
+		typeAllows[i] = r.Allows(t.OwnLabel(r.Key))
 	}
 	allows := func(o *cloud.Offering) bool {
 		for i, r := range required {
-			if value, own := offeringLabel(o, r.Key); own && !r.Allows(value, true) || !own && !typeAllows[i] {
+			if value, own := o.Label(r.Key); own && !r.Allows(value, true) || !own && !typeAllows[i] {
 				return false
 			}
 		}
@@ -175,10 +162,12 @@ func (cat *poolCatalog) addOffers(t *cloud.InstanceType, required nodeTerm, outa
 			cat.instanceTypes = append(cat.instanceTypes, machine)
 			offers = make([]offer, 0, len(t.Offerings)-i)
 		}
-		offers = append(offers, offer{Offering: o, instanceType: machine})
+		offers = append(offers, offer{Offering: o, instanceType: machine, idlePrice: t.Price(*o, 0).BeforeCommitments()})
 		added := &offers[len(offers)-1]
 		if j := slices.IndexFunc(outages, func(f cloud.Failure) bool { return f.Covers(t.Name, *o) }); j >= 0 {
 			added.outage = &outages[j]
+		} else if o.Suspended != "" {
+			added.outage = &cloud.Failure{Kind: cloud.OutOfStock, Zone: o.Zone, Message: o.Suspended}
 		}
 		cat.offers, machine.offers = append(cat.offers, added), append(machine.offers, added)
 	}
@@ -217,10 +206,10 @@ func (cat *poolCatalog) column(key string) *labelColumn {
 	}
 	byType := make([]int32, len(cat.instanceTypes))
 	for i, machine := range cat.instanceTypes {
-		byType[i] = valueID(typeLabel(machine.InstanceType, key))
+		byType[i] = valueID(machine.OwnLabel(key))
 	}
 	for i, o := range cat.offers {
-		if c.of[i] = valueID(offeringLabel(o.Offering, key)); c.of[i] == noDomain {
+		if c.of[i] = valueID(o.Label(key)); c.of[i] == noDomain {
 			c.of[i] = byType[o.instanceType.index]
 		}
 	}

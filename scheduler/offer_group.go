@@ -36,7 +36,7 @@ type offerGroup struct {
 
 func (e *engine) buildCatalogs() {
 	for _, pool := range e.snapshot.Pools {
-		e.catalogs = append(e.catalogs, newPoolCatalog(e.options.usable(pool), e.snapshot.Outages))
+		e.catalogs = append(e.catalogs, newPoolCatalog(e.options.usable(pool), e.snapshot.Outages, e.snapshot.Commitments...))
 	}
 	slices.SortFunc(e.catalogs, func(a, b *poolCatalog) int {
 		p, q := a.Spec, b.Spec
@@ -117,9 +117,13 @@ func (e *engine) splitIntoGroups(variant *labelVariant) {
 			group = e.newGroup(variant, o, inScope, runs)
 			groups[parts.of[i]] = group
 		}
-		group.members, variant.groupOf[i] = append(group.members, o), group
+		if variant.groupOf[i] = group; o.prepaid && !coverable(offerView{variant, o}.label) {
+			continue
+		}
+		group.members = append(group.members, o)
 		group.memberSet.Add(i)
 		group.maxAllocatable.raise(&o.instanceType.allocatable)
+		group.minUsage.price = min(group.minUsage.price, o.highestPrice())
 		for r, capacity := range o.instanceType.capacity.common {
 			group.minUsage.capacity.common[r] = min(group.minUsage.capacity.common[r], capacity)
 		}
@@ -128,7 +132,7 @@ func (e *engine) splitIntoGroups(variant *labelVariant) {
 
 func (e *engine) newGroup(variant *labelVariant, first *offer, inScope, runs []bitset.Set) *offerGroup {
 	group := &offerGroup{labelVariant: variant, index: len(e.groups), memberSet: bitset.New(len(variant.offers))}
-	group.minUsage = limitUsage{1, resourceVector{common: first.instanceType.capacity.common}, first.Price}
+	group.minUsage = limitUsage{1, resourceVector{common: first.instanceType.capacity.common}, first.highestPrice()}
 	group.location = e.topology.locate(offerView{variant, first}.domain, func(i int) bool { return inScope[i].Has(first.index) })
 	for i, d := range e.daemons {
 		if runs[i].Has(first.index) {
@@ -155,7 +159,7 @@ func (v offerView) label(key string) (string, bool) {
 	if value, ok := v.variant.fixedLabel(key); ok {
 		return value, true
 	}
-	return instanceLabel(v.offer.instanceType.InstanceType, v.offer.Offering, api.CanonicalLabel(key))
+	return v.offer.instanceType.Label(v.offer.Offering, api.CanonicalLabel(key))
 }
 
 // partition has a part number for each offer.

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -23,7 +22,7 @@ type limitUsage struct {
 
 // with returns the usage of a node whose launch may also pick the offer.
 func (u limitUsage) with(o *offer) limitUsage {
-	u.nodes, u.price = 1, max(u.price, o.Price)
+	u.nodes, u.price = 1, max(u.price, o.highestPrice())
 	u.capacity.raise(&o.instanceType.capacity)
 	return u
 }
@@ -33,15 +32,12 @@ type clusterUsage struct {
 	nodes, milliCPU int64
 	price           float64
 	// reserved counts the machines that are to come from each reservation.
-	reserved map[reservation]int32
+	reserved map[typeInZone]int32
 }
 
-type reservation struct{ instanceType, zone string }
-
-func (o *offer) reservation() reservation { return reservation{o.instanceType.Name, o.Zone} }
-
 func (e *engine) sumUsage() {
-	e.totalUsage.reserved = map[reservation]int32{}
+	e.totalUsage.reserved = map[typeInZone]int32{}
+	e.coverage = newCoverage(e.snapshot, func(node *Node) bool { return node.State != Leaving })
 	limited := slices.ContainsFunc(e.catalogs, e.limited)
 	for _, node := range e.snapshot.Nodes {
 		if !node.owned {
@@ -50,45 +46,18 @@ func (e *engine) sumUsage() {
 		if limited {
 			usage := limitUsage{nodes: 1, capacity: node.capacity}
 			if e.options.MaxPrice > 0 {
-				usage.price = e.snapshot.Price(node)
+				usage.price = e.snapshot.highestPrice(node)
 			}
 			e.addUsage(e.catalog(node.owner), &usage, 1)
 		}
 		for _, choice := range node.choices {
 			for _, zone := range choice.Zones {
 				if choice.CapacityType == api.Reserved {
-					e.totalUsage.reserved[reservation{choice.InstanceType, zone}]++
+					e.totalUsage.reserved[typeInZone{choice.InstanceType, zone}]++
 				}
 			}
 		}
 	}
-}
-
-// Price returns what a node costs in USD per hour, or the most that it may if it has no machine yet.
-func (s *Snapshot) Price(node *Node) float64 {
-	choices := node.choices
-	if len(choices) == 0 {
-		if node.Claim != nil {
-			if price, err := strconv.ParseFloat(node.Claim.Annotations[api.AnnotationPrice], 64); err == nil && price >= 0 {
-				return price
-			}
-		}
-		labels := node.Labels()
-		choices = []api.Choice{{
-			InstanceType: labels[corev1.LabelInstanceTypeStable], CapacityType: labels[api.LabelCapacityType],
-			Zones: []string{labels[corev1.LabelTopologyZone]},
-		}}
-	}
-	var most float64
-	for _, choice := range choices {
-		if t := s.instanceType(node, choice.InstanceType); t != nil {
-			for _, zone := range choice.Zones {
-				offering, _ := t.Offering(zone, choice.CapacityType)
-				most = max(most, offering.Price)
-			}
-		}
-	}
-	return most
 }
 
 // addUsage adds a node's usage, or with -1 subtracts it. The catalog is nil if the pool is gone.
@@ -102,9 +71,9 @@ func (e *engine) addUsage(catalog *poolCatalog, usage *limitUsage, times int64) 
 	}
 }
 
-// Limited reports whether any limit, cap or reservation is set, so that buying one node can prevent buying another.
+// Limited reports whether any limit, cap, reservation or commitment is set, so that buying one node bears on buying another.
 func (s *Snapshot) Limited(options Options) bool {
-	return options.MaxNodes > 0 || options.MaxCPU > 0 || options.MaxPrice > 0 ||
+	return options.MaxNodes > 0 || options.MaxCPU > 0 || options.MaxPrice > 0 || len(s.Commitments) > 0 ||
 		slices.ContainsFunc(s.Pools, func(p Pool) bool { return len(p.Spec.Limits) > 0 || p.hasReservations() })
 }
 
@@ -170,15 +139,25 @@ func (o exceededLimit) String() string {
 }
 
 func (e *engine) inStock(o *offer) bool {
-	return o.outage == nil && (o.CapacityType != api.Reserved || int(e.totalUsage.reserved[o.reservation()]) < o.Remaining)
+	switch {
+	case o.outage != nil:
+		return false
+	case o.prepaid:
+		return e.coverage.coversAnother(o)
+	default:
+		return o.CapacityType != api.Reserved || int(e.totalUsage.reserved[o.typeInZone()]) < o.Remaining
+	}
 }
+
+// runsOut reports whether there is only so much of the offer.
+func (o *offer) runsOut() bool { return o.prepaid || o.CapacityType == api.Reserved }
 
 // withinLimits reports whether a node with some usage can change to the offer.
 func (e *engine) withinLimits(catalog *poolCatalog, from *limitUsage, o *offer) bool {
 	if !e.limited(catalog) {
 		return true
 	}
-	_, over := e.exceedsLimit(catalog, from, &limitUsage{1, o.instanceType.capacity, o.Price})
+	_, over := e.exceedsLimit(catalog, from, &limitUsage{1, o.instanceType.capacity, o.highestPrice()})
 	return !over
 }
 
@@ -206,8 +185,9 @@ func (e *engine) setOffer(h *host, o *offer, usage limitUsage) {
 func (e *engine) replaceOffer(h *host, o *offer, usage limitUsage) {
 	add := func(times int32) {
 		e.addUsage(h.group.poolCatalog, &h.usage, int64(times))
+		e.coverage.addPlanned(h, times)
 		if h.offer != nil && h.offer.CapacityType == api.Reserved {
-			addCount(e.totalUsage.reserved, h.offer.reservation(), times)
+			addCount(e.totalUsage.reserved, h.offer.typeInZone(), times)
 		}
 	}
 	add(-1)

@@ -3,8 +3,6 @@ package scheduler
 import (
 	"iter"
 	"slices"
-
-	"joiner.dev/joiner/api"
 )
 
 // fitsOn reports whether a planned node's pods would fit on another offer of its labelVariant, and allow it.
@@ -18,13 +16,11 @@ func (h *host) fitsOn(o *offer) bool {
 
 // resize gives a planned node the cheapest offer of its group that holds its pods.
 func (e *engine) resize(h *host) bool {
-	for _, o := range h.group.members {
-		if h.fitsOn(o) && (o == h.offer || e.inStock(o)) && e.withinLimits(h.group.poolCatalog, &h.usage, o) {
-			// If this offer has too few fallbacks, so have all dearer ones.
-			return e.trySetOffer(h, o)
-		}
-	}
-	return false
+	o := cheapest(h.group.members, h.used.common[cpu], func(o *offer) bool {
+		return h.fitsOn(o) && (o == h.offer || e.inStock(o)) && e.withinLimits(h.group.poolCatalog, &h.usage, o)
+	})
+	// If this offer has too few fallbacks, so have all dearer ones.
+	return o != nil && e.trySetOffer(h, o)
 }
 
 // trySetOffer gives a planned node an offer, if the limits allow that and there are enough fallbacks for minValues.
@@ -79,25 +75,21 @@ func (e *engine) requiredChoices(h *host, first *offer) ([]*offer, bool) {
 	return chosen, tracker.met()
 }
 
-// fallbacks yields, cheapest first, the offers that hold a node's pods and change no counter. Reservations are left
-// out, because each is kept for the nodes whose first choice it is.
+// fallbacks yields, cheapest first, the offers that hold a node's pods and change no counter. Reservations and
+// commitments are left out, because each is kept for the nodes whose first choice it is.
 func (e *engine) fallbacks(h *host) iter.Seq[*offer] {
-	return func(yield func(*offer) bool) {
-		variant := h.group.labelVariant
-		alike := map[*offerGroup]bool{h.group: true}
-		for _, o := range variant.offers {
-			if o.outage != nil || o.CapacityType == api.Reserved || !h.fitsOn(o) {
-				continue
-			}
-			group := variant.groupOf[o.index]
-			if _, known := alike[group]; !known {
-				alike[group] = h.canMoveTo(group)
-			}
-			if alike[group] && !yield(o) {
-				return
-			}
+	variant := h.group.labelVariant
+	alike := map[*offerGroup]bool{h.group: true}
+	return cheapestFirst(variant.offers, h.used.common[cpu], func(o *offer) bool {
+		if o.outage != nil || o.runsOut() || !h.fitsOn(o) {
+			return false
 		}
-	}
+		group := variant.groupOf[o.index]
+		if _, known := alike[group]; !known {
+			alike[group] = h.canMoveTo(group)
+		}
+		return alike[group]
+	})
 }
 
 // canMoveTo reports whether a planned node could be in another offer group without changing a counter or a port conflict.
@@ -192,6 +184,14 @@ type purchase struct {
 	offer *offer
 }
 
+// milliCPU is what a new node of the group has requested with one pod of the class.
+func (g *offerGroup) milliCPU(class *podClass) int64 {
+	return g.overhead.common[cpu] + class.shape.requests.common[cpu]
+}
+
+// priceFor returns the purchase's price with one pod of the class.
+func (p purchase) priceFor(class *podClass) float64 { return p.offer.priceAt(p.milliCPU(class)) }
+
 // purchases returns, for each offer group, the cheapest offer that can be bought for one pod of the class.
 func (e *engine) purchases(class *podClass) []purchase {
 	var found []purchase
@@ -205,8 +205,9 @@ func (e *engine) purchases(class *podClass) []purchase {
 		if group.Paused != "" || e.atLimit(group) {
 			continue
 		}
-		if i := slices.IndexFunc(group.members, func(o *offer) bool { return group.fitsOnePod(o, class) && e.buyable(group.poolCatalog, o) }); i >= 0 {
-			found = append(found, purchase{group, group.members[i]})
+		usable := func(o *offer) bool { return group.fitsOnePod(o, class) && e.buyable(group.poolCatalog, o) }
+		if o := cheapest(group.members, group.milliCPU(class), usable); o != nil {
+			found = append(found, purchase{group, o})
 		}
 	}
 	return found

@@ -91,7 +91,14 @@ type labelValue struct {
 // labelSets returns the label sets worth telling apart, given what pods ask for. The first is what a
 // node gets when no pod cares.
 func (cat *poolCatalog) labelSets(filters []nodeFilter, isTopologyKey func(string) bool) []map[string]string {
-	keys := slices.Sorted(maps.Keys(cat.custom))
+	keys := slices.Collect(maps.Keys(cat.custom))
+	for key := range cat.launchLabels() {
+		// A launch asks for none that nobody names.
+		if cat.custom[key] == nil && (isTopologyKey(key) || len(requirementsOn(filters, key)) > 0) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
 	candidates, combinations := map[string][]labelValue{}, 1
 	for _, key := range keys {
 		candidates[key] = cat.labelValues(key, requirementsOn(filters, key), isTopologyKey(key))
@@ -191,6 +198,10 @@ func (cat *poolCatalog) labelValues(key string, asked []v1.Requirement, topology
 	values = append(values, labelValue{anyValue, true})
 	for _, r := range asked {
 		values = append(values, namedValues(r)...)
+	}
+	if offered := cat.launchLabels()[key]; offered != nil {
+		values = namedValues(v1.Requirement{Values: offered})
+		listed = len(values)
 	}
 	if value, fixed := cat.Spec.FixedLabel(key); fixed {
 		values = []labelValue{{value, true}}

@@ -1,10 +1,6 @@
 package scheduler
 
-import (
-	"slices"
-
-	"joiner.dev/joiner/api"
-)
+import "slices"
 
 // placeAll places pods that are sorted by falling priority. It packs all priorities together, and starts over with one
 // priority at a time if that kept out a pod in favour of a lower one.
@@ -110,7 +106,7 @@ func (e *engine) shrink() (freed bool) {
 	for _, h := range e.planned() {
 		before := h.offer
 		e.resize(h)
-		freed = freed || h.offer != before && (e.limited(h.group.poolCatalog) || before.CapacityType == api.Reserved)
+		freed = freed || h.offer != before && (e.limited(h.group.poolCatalog) || before.runsOut())
 	}
 	return freed
 }

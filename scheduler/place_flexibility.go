@@ -31,7 +31,9 @@ func (p *packProblem) withAlternatives(group *offerGroup, bins []offerBin) []off
 			kept = append(kept, b)
 			continue
 		}
-		if slices.ContainsFunc(bins[:i], func(other offerBin) bool { return other.offer.instanceType == b.offer.instanceType }) {
+		if slices.ContainsFunc(bins[:i], func(other offerBin) bool {
+			return other.offer.instanceType == b.offer.instanceType && other.offer.index < b.offer.index
+		}) {
 			continue
 		}
 		for _, share := range []float64{1, similarRoom} {
@@ -126,7 +128,7 @@ func (e *engine) spotAlternatives(h *host) (found []*offer) {
 		return nil
 	}
 	for o := range e.fallbacks(h) {
-		if len(found) >= e.options.SpotFlexibility-1 || o.Price > h.offer.Price*similarPrice {
+		if len(found) >= e.options.SpotFlexibility-1 || o.priceAt(h.used.common[cpu]) > h.price()*similarPrice {
 			break
 		}
 		sameType := func(other *offer) bool { return other.instanceType == o.instanceType }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -140,10 +141,31 @@ func (p *packProblem) binLists(group *offerGroup, offerSets []int) [][]offerBin 
 		}
 		// The same machine in another zone adds nothing.
 		if n := len(lists[i]); n == 0 || lists[i][n-1].offer.instanceType != o.instanceType {
-			lists[i] = append(lists[i], offerBin{pack.Bin{Price: o.Price, Room: p.room(group, o.instanceType)}, o})
+			lists[i] = append(lists[i], p.binsOf(group, o)...)
 		}
 	}
+	for _, list := range lists {
+		slices.SortStableFunc(list, func(a, b offerBin) int { return cmp.Compare(a.Price, b.Price) })
+	}
 	return lists
+}
+
+// binsOf returns an offer as one bin or, if its price grows with its load, as one for each of several loads.
+func (p *packProblem) binsOf(group *offerGroup, o *offer) []offerBin {
+	room, credits, overhead := p.room(group, o.instanceType), o.instanceType.Credits, group.overhead.common[cpu]
+	at, full := slices.Index(p.resources, corev1.ResourceCPU), o.instanceType.allocatable.common[cpu]
+	if at < 0 || credits.At(full) == 0 {
+		return []offerBin{{pack.Bin{Price: o.priceAt(overhead), Room: room}, o}}
+	}
+	var bins []offerBin
+	free := max(overhead, int64(credits.BaselineCPUs*1000))
+	for tier := range int64(creditTiers + 1) {
+		load := free + (full-free)*tier/creditTiers
+		room = slices.Clone(room)
+		room[at] = float64(load - overhead)
+		bins = append(bins, offerBin{pack.Bin{Price: o.priceAt(load), Room: room}, o})
+	}
+	return bins
 }
 
 func (p *packProblem) room(group *offerGroup, t *instanceType) []float64 {

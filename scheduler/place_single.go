@@ -18,7 +18,7 @@ func (e *engine) placeOneByOne(pods []*pendingPod) {
 		}
 		purchases := e.purchases(q.class)
 		slices.SortStableFunc(purchases, q.class.comparePurchases)
-		if len(purchases) > 0 && (e.grow(q, p, purchases[0].offer.Price) || e.buy(purchases, p, q.class)) {
+		if len(purchases) > 0 && (e.grow(q, p, purchases[0].priceFor(q.class)) || e.buy(purchases, p, q.class)) {
 			return true
 		}
 		q.growable, q.growableSeen = nil, 0
@@ -33,7 +33,7 @@ func (pc *podClass) comparePurchases(a, b purchase) int {
 		cmp.Compare(b.Spec.Weight, a.Spec.Weight),
 		cmp.Compare(pc.skewAt(&a.location), pc.skewAt(&b.location)),
 		cmp.Compare(min(1, b.podsOnPlaceholder()), min(1, a.podsOnPlaceholder())),
-		cmp.Compare(a.offer.Price, b.offer.Price),
+		cmp.Compare(a.priceFor(pc), b.priceFor(pc)),
 	)
 }
 
@@ -71,10 +71,10 @@ func (e *engine) growHost(h *host, p *pendingPod, class *podClass, budget float6
 		!class.constraint.allowsSomeOf(h.group) {
 		return false
 	}
-	before, price := e.checkpoint(), h.offer.Price
+	before, price := e.checkpoint(), h.price()
 	e.place(h, p, class)
 	resized := e.resize(h)
-	if resized && h.offer.Price <= price+budget+priceSlack {
+	if resized && h.price() <= price+budget+priceSlack {
 		return true
 	}
 	if e.undo(before); !resized {

@@ -122,7 +122,7 @@ func (r *repacker) cheapest(h *host, crowded []*replicaCounts, limit nodeLimit) 
 		return other == h || !replaceable(other) || !r.moveLimits(replica.placedAs).allows(h.group, other.group) ||
 			!other.satisfies(replica.placedAs.constraint)
 	})
-	slices.SortStableFunc(partners, func(a, b *host) int { return cmp.Compare(a.offer.Price, b.offer.Price) })
+	slices.SortStableFunc(partners, func(a, b *host) int { return cmp.Compare(a.price(), b.price()) })
 	options := [][]*host{{h}}
 	for _, partner := range partners[:min(len(partners), repackPartners)] {
 		options = append(options, []*host{h, partner})
@@ -261,7 +261,7 @@ func (r *repacker) apply(option *repack) bool {
 		if !r.resize(h) {
 			return false
 		}
-		option.cost, left = option.cost+h.offer.Price, left-len(h.placed)
+		option.cost, left = option.cost+h.price(), left-len(h.placed)
 	}
 	return left == 0
 }

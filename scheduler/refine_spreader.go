@@ -43,13 +43,6 @@ func (e *engine) spreadReplicas(ceiling float64) {
 	}
 }
 
-func priceOf(hosts []*host) (price float64) {
-	for _, h := range hosts {
-		price += h.offer.Price
-	}
-	return price
-}
-
 // moveLimits says what keeps a class's placed pods from moving to another node.
 type moveLimits struct {
 	// pinned is set if affinity ties them to other pods of their node.

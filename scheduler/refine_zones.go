@@ -42,7 +42,7 @@ func (e *engine) takeCheaperFallbacks() {
 			continue // It has the cheapest offer of its group already.
 		}
 		for o := range e.fallbacks(h) {
-			if o.Price >= h.offer.Price || e.trySetOffer(h, o) {
+			if o.priceAt(h.used.common[cpu]) >= h.price() || e.trySetOffer(h, o) {
 				break
 			}
 		}
@@ -57,7 +57,7 @@ func (e *engine) evenOutZones() {
 		ref, best := h.group.Spec.Ref, h.offer
 		for _, o := range h.group.zoneAlternatives(h.offer) {
 			if counts[poolZone{ref, o.Zone}] < counts[poolZone{ref, best.Zone}] && o.outage == nil && h.fitsOn(o) &&
-				h.canMoveTo(h.group.groupOf[o.index]) {
+				h.canMoveTo(h.group.groupOf[o.index]) && (!o.prepaid || e.coverage.sharedBy(h.offer, o)) {
 				best = o
 			}
 		}
@@ -90,7 +90,7 @@ func (e *engine) nodesByZone() map[poolZone]int {
 // zoneAlternatives returns the offers that differ from one in their zone alone.
 func (cat *poolCatalog) zoneAlternatives(o *offer) []*offer {
 	same := func(i int) bool {
-		return i >= 0 && i < len(cat.offers) && cat.offers[i].instanceType == o.instanceType && cat.offers[i].Price == o.Price &&
+		return i >= 0 && i < len(cat.offers) && cat.offers[i].instanceType == o.instanceType && cat.offers[i].idlePrice == o.idlePrice &&
 			cat.offers[i].CapacityType == o.CapacityType && o.CapacityType != api.Reserved
 	}
 	from, to := o.index, o.index+1

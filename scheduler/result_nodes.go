@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -38,7 +39,7 @@ func (e *engine) describePlacements(plan *Plan, nominated map[*host][]*Pod) {
 // plannedNodes describes the planned nodes. Nothing may be placed afterwards, because their fallbacks
 // are given what is left of the limits.
 func (e *engine) plannedNodes() []*PlannedNode {
-	planned := e.planned()
+	planned, prices := e.planned(), e.pricePlanned()
 	nodes := make([]*PlannedNode, len(planned))
 	serials := map[string]int{}
 	for i, h := range planned {
@@ -48,7 +49,7 @@ func (e *engine) plannedNodes() []*PlannedNode {
 		requests.add(&h.group.groupOf[h.offer.index].overhead, 1)
 		n := &PlannedNode{
 			Name: pool.Name + "-" + strconv.Itoa(serials[pool.Name]), Pool: pool,
-			InstanceType: h.offer.instanceType.InstanceType, Offering: *h.offer.Offering,
+			InstanceType: h.offer.instanceType.InstanceType, Offering: *h.offer.Offering, Price: prices[i],
 			Labels: maps.Clone(h.group.labels), Requests: requests.list(), Pods: make([]*Pod, len(h.placed)),
 		}
 		for j, p := range h.placed {
@@ -79,9 +80,9 @@ func (e *engine) choices(h *host) []*offer {
 		instanceTypes[o.instanceType] = true
 	}
 	chosen, most := slices.Clone(required), h.usage
-	for _, o := range withoutPoorSpot(h.offer, slices.Collect(e.fallbacks(h))) {
+	for _, o := range e.goodFallbacks(h) {
 		full := e.options.MaxInstanceTypes > 0 && len(instanceTypes) >= e.options.MaxInstanceTypes
-		if o.Price < h.offer.Price || full && !instanceTypes[o.instanceType] || slices.Contains(required, o) {
+		if full && !instanceTypes[o.instanceType] || slices.Contains(required, o) {
 			continue
 		}
 		if limited {
@@ -96,21 +97,23 @@ func (e *engine) choices(h *host) []*offer {
 	if limited {
 		e.setOffer(h, h.offer, most)
 	}
-	slices.SortFunc(chosen[1:], func(a, b *offer) int { return a.index - b.index })
+	slices.SortFunc(chosen[1:], func(a, b *offer) int { return cmp.Or(cmp.Compare(h.ownPrice(a), h.ownPrice(b)), a.index-b.index) })
 	return chosen
 }
 
-// withoutPoorSpot drops the spot fallbacks that should not be chosen, because EC2 picks among them by its own spare
-// capacity: those dearer than an on-demand machine for the same pods, and metal or GPU types beside a plain first choice.
-func withoutPoorSpot(first *offer, fallbacks []*offer) []*offer {
-	ceiling := math.Inf(1)
+// goodFallbacks returns the fallbacks that a launch may pick without undoing the plan.
+func (e *engine) goodFallbacks(h *host) []*offer {
+	first, fallbacks, ceiling := h.offer, slices.Collect(e.fallbacks(h)), math.Inf(1)
 	for _, o := range fallbacks {
 		if onDemand, sold := o.instanceType.Offering(o.Zone, api.OnDemand); sold {
-			ceiling = min(ceiling, onDemand.Price)
+			ceiling = min(ceiling, o.instanceType.Price(onDemand, h.used.common[cpu]).BeforeCommitments())
 		}
 	}
 	return slices.DeleteFunc(fallbacks, func(o *offer) bool {
-		return o.CapacityType == api.Spot && (o.Price > ceiling || !o.standsInFor(first))
+		// EC2 picks among spot types by its own prices and spare capacity. So none may be dearer than an on-demand
+		// machine, be metal or have GPUs beside a plain first choice, or only look cheaper to EC2.
+		poorSpot := o.CapacityType == api.Spot && (h.ownPrice(o) > ceiling || !o.standsInFor(first) || o.Price < first.Price)
+		return poorSpot || h.ownPrice(o) < h.ownPrice(first) || first.prepaid && (o.Offering == first.Offering || !e.coverage.sharedBy(first, o))
 	})
 }
 

@@ -42,9 +42,17 @@ type Disruption struct {
 func (p *Plan) Price() float64 {
 	var price float64
 	for _, node := range p.Nodes {
-		price += node.Offering.Price
+		price += node.Price.Total()
 	}
 	return price
+}
+
+// Parts sums the parts of the new nodes' prices.
+func (p *Plan) Parts() (sum cloud.Price) {
+	for _, node := range p.Nodes {
+		sum = sum.Plus(node.Price)
+	}
+	return sum
 }
 
 // PlannedNode is a node to launch.
@@ -56,6 +64,8 @@ type PlannedNode struct {
 	// InstanceType and Offering are the first choice.
 	InstanceType *cloud.InstanceType
 	Offering     cloud.Offering
+	// Price is what the first choice adds to the bill.
+	Price cloud.Price
 	// Labels are the pool's, and the custom labels that were chosen for the node.
 	Labels map[string]string
 	// Requests is what its pods and DaemonSets take.

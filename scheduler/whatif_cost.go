@@ -8,9 +8,11 @@ import (
 // CostEstimate is a quick guess, in USD per hour, at what a node's pods would cost on new machines. It
 // knows their requests and selectors, and none of their other rules.
 type CostEstimate struct {
-	// Packed is their share of full machines, and Alone the price of one machine for them all. Either is
-	// infinite if there is no such machine.
+	// Packed is their share of full machines, and Alone the price of one machine for them all, which an unused
+	// commitment may cover. Either is infinite if there is no such machine.
 	Packed, Alone float64
+	// Prepaid is the part of the node's price that would still be paid without it.
+	Prepaid float64
 }
 
 // EstimateCost guesses at the cost of a node's pods.
@@ -23,7 +25,10 @@ func (t *Trial) EstimateCost(node *Node) CostEstimate {
 			constraints = append(constraints, constraint)
 		}
 	}
-	cost := CostEstimate{math.Inf(1), math.Inf(1)}
+	cost := CostEstimate{math.Inf(1), math.Inf(1), t.e.coverage.covered()}
+	t.e.coverage.addNode(node, -1)
+	cost.Prepaid -= t.e.coverage.covered()
+	t.e.coverage.addNode(node, 1)
 	for _, group := range t.e.groups {
 		var last *instanceType
 		for _, o := range group.members {
@@ -31,16 +36,21 @@ func (t *Trial) EstimateCost(node *Node) CostEstimate {
 				continue
 			}
 			share := machinesFilled(&load, &o.instanceType.allocatable, &group.overhead)
-			packed, alone := o.Price*share < cost.Packed, share <= 1 && o.Price < cost.Alone
+			price := o.priceAt(group.overhead.common[cpu] + int64(float64(load.common[cpu])/max(share, 1e-9)))
+			single := o.priceAt(group.overhead.common[cpu] + load.common[cpu])
+			packed, alone := !o.prepaid && price*share < cost.Packed, share <= 1 && single < cost.Alone
 			forbids := func(constraint *nodeConstraint) bool { return !constraint.allowsOffer(group.labelVariant, o) }
 			if (packed || alone) && (!t.e.inStock(o) || slices.ContainsFunc(constraints, forbids)) {
 				continue
 			}
-			if last = o.instanceType; packed {
-				cost.Packed = o.Price * share
+			if !o.prepaid {
+				last = o.instanceType
+			}
+			if packed {
+				cost.Packed = price * share
 			}
 			if alone {
-				cost.Alone = o.Price
+				cost.Alone = single
 			}
 		}
 	}

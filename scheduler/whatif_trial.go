@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"math"
 	"slices"
 
 	"joiner.dev/joiner/api"
@@ -35,8 +34,10 @@ type Question struct {
 	Optional bool
 }
 
-// Answer is what the replacements cost, in USD per hour, unless a pod is stranded.
+// Answer is what would become of the pods.
 type Answer struct {
+	// Price is what they would cost, in USD per hour, unless one is stranded: their replacements, the credits that they
+	// need on other nodes, and the commitments that the leaving nodes' price leaves out and that would lie idle.
 	Price float64
 	// Bought counts the replacements of each pool.
 	Bought map[api.Ref]int
@@ -128,16 +129,17 @@ func (t *Trial) Plan(q Question, ceiling float64) (Answer, []*PlannedNode, bool)
 	if answer.Stranded != nil || answer.Price > ceiling {
 		return answer, nil, false
 	}
-	e.spreadReplicas(ceiling)
+	e.spreadReplicas(priceOf(e.planned()) + ceiling - answer.Price)
 	answer = t.outcome(q)
-	nodes := e.plannedNodes()
+	nodes, whole := e.plannedNodes(), t.replacementsPrice()
 	for i, h := range e.planned() {
-		// Reservations cost nothing, and their fallbacks do.
-		most := ceiling / float64(len(nodes))
-		if answer.Price > 0 && !math.IsInf(ceiling, 1) {
-			most = h.offer.Price * ceiling / answer.Price
+		// Each node gets its share of what is left below the ceiling.
+		own, share := h.ownPrice(h.offer), 1/float64(len(nodes))
+		if own > 0 {
+			share = own / whole
 		}
-		tooExpensive := func(o *offer) bool { return o.Price > most+priceSlack }
+		most := own + max(0, ceiling-answer.Price)*share
+		tooExpensive := func(o *offer) bool { return h.ownPrice(o) > most+priceSlack }
 		if required, _ := e.requiredChoices(h, h.offer); slices.ContainsFunc(required, tooExpensive) {
 			return answer, nil, false
 		}
@@ -173,6 +175,9 @@ func (t *Trial) vacate(nodes []*Node) (pods []*pendingPod) {
 	for _, h := range t.hostsOf(nodes) {
 		if !h.closed {
 			t.e.change(func(delta int32) { h.closed = delta > 0 })
+		}
+		if t.e.coverage != nil && h.node.State != Leaving {
+			t.e.change(func(delta int32) { t.e.coverage.addNode(h.node, -delta) })
 		}
 		for _, p := range t.movable[h] {
 			t.e.removeBound(h, p.Pod)
@@ -232,14 +237,24 @@ func (t *Trial) simulate(q Question) Answer {
 
 // outcome sums up a question whose pods all have their places.
 func (t *Trial) outcome(q Question) Answer {
-	answer := Answer{Price: priceOf(t.e.planned()), Bought: map[api.Ref]int{}}
+	answer := Answer{Bought: map[api.Ref]int{}}
+	var moved []*pendingPod
 	for _, h := range t.hostsOf(q.Leaving) {
 		answer.EndsOnOneNode = answer.EndsOnOneNode || t.endsOnOneNode(t.movable[h])
+		moved = append(moved, t.movable[h]...)
 	}
+	answer.Price = t.replacementsPrice() + t.e.addedCredits(moved) + t.e.lostCoverage(q.Leaving)
 	for _, h := range t.e.planned() {
 		answer.Bought[h.group.Spec.Ref]++
 	}
 	return answer
+}
+
+func (t *Trial) replacementsPrice() (price float64) {
+	for _, h := range t.e.planned() {
+		price += h.ownPrice(h.offer)
+	}
+	return price
 }
 
 // movesToLowerWeight reports whether a node is bought for the pod in a pool of lower weight than its own, although its

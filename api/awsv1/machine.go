@@ -105,6 +105,8 @@ type Kubelet struct {
 	PodsPerCore *int32 `json:"podsPerCore,omitempty"`
 	// +kubebuilder:validation:XValidation:rule="self.all(name, name in ['cpu', 'memory', 'ephemeral-storage', 'pid'] && !self[name].startsWith('-'))",message="only cpu, memory, ephemeral-storage and pid can be reserved, and not below 0"
 	SystemReserved map[string]string `json:"systemReserved,omitempty"`
+
+	OtherKubeletFields `json:",inline"`
 }
 
 // The keys that a kubelet takes in its reservations and in its eviction settings.

@@ -1,6 +1,8 @@
 package awsv1
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -55,4 +57,13 @@ type Subnet struct {
 	ID     string `json:"id"`
 	Zone   string `json:"zone"`
 	ZoneID string `json:"zoneID,omitempty"`
+}
+
+// DrainsAt returns when the nodes in a capacity block are drained, and after which none is launched there. It
+// reports false for other reservations, whose machines run on.
+func (r *CapacityReservation) DrainsAt() (time.Time, bool) {
+	if r.ReservationType != "capacity-block" || r.EndTime == nil {
+		return time.Time{}, false
+	}
+	return r.EndTime.Add(-40 * time.Minute), true
 }

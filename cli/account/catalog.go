@@ -23,7 +23,8 @@ Writes an AWS account's instance types and prices, for joiner plan --catalog. It
 func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	var config aws.Config
 	flags := cli.NewGroup("AWS", config.AddFlags).Only(
-		"aws-region", "aws-endpoint", "aws-request-timeout", "aws-retries", "isolated-vpc", "vm-memory-overhead-percent", "reserved-enis")
+		"aws-region", "aws-endpoint", "aws-request-timeout", "aws-retries", "isolated-vpc", "vm-memory-overhead-percent", "reserved-enis",
+		"aws-commitment-share")
 	if _, err := (cli.Command{Name: "joiner catalog", Help: help, Groups: []cli.Group{flags}}).Parse(args, streams.Out); err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		return err
 	}
 	file := catalog.Describe(offered.InstanceTypes(nil))
-	file.SpotPricesAssumed = offered.Guesses.Spot
+	file.SpotPricesAssumed, file.Commitments = offered.Guesses.Spot, offered.Commitments.Covering(file)
 	if _, err := catalog.New(file); err != nil {
 		return fmt.Errorf("what AWS lists makes no valid catalog: %w", err)
 	}

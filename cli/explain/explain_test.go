@@ -85,7 +85,7 @@ func TestAPodInAnotherNamespaceIsSuggested(t *testing.T) {
 func TestNodeShowsItsPriceUseAndWhatKeepsIt(t *testing.T) {
 	running := strings.Replace(pod("1", "nodeName: n1"), "}}\n", "}, status: {phase: Running}}\n", 1)
 	out := ask(t, node+running+budget, "node", "n1")
-	for _, want := range []string{"belongs to NodePool/default", "0.3840 USD/h", "cpu 1 of 8 (12%)", "PodDisruptionBudget default/strict"} {
+	for _, want := range []string{"belongs to NodePool/default", "0.3862 USD/h", "cpu 1 of 8 (12%)", "PodDisruptionBudget default/strict"} {
 		require.Contains(t, out, want)
 	}
 	require.Contains(t, ask(t, node+running, "node", "n1"), "about to be removed")

@@ -47,7 +47,7 @@ func (a *answer) node(ctx context.Context, name string) error {
 	a.item("Machine", cmp.Or(strings.Join(slices.DeleteFunc(machine, func(part string) bool { return part == "" }), ", "), "not known"))
 	a.item("State", stateOf(node))
 	a.item("Bought", a.purchase(node))
-	if price := a.Price(a.preview.Demand, node); price > 0 {
+	if price := a.Price(node); price > 0 {
 		a.item("Price", text.Price(price))
 	} else {
 		a.item("Price", "not known")

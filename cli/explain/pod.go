@@ -158,7 +158,7 @@ func (a *answer) newNode(pod *scheduler.Pod, n *scheduler.PlannedNode, events []
 		a.item("Daemon", daemon)
 	}
 	a.item("Best fit", fmt.Sprintf("%s (%s, %s) from %s, for %s at %.4f USD/h",
-		n.InstanceType.Name, n.Offering.CapacityType, n.Offering.Zone, n.Pool.Ref, quantity.Count(len(n.Pods), "pod"), n.Offering.Price))
+		n.InstanceType.Name, n.Offering.CapacityType, n.Offering.Zone, n.Pool.Ref, quantity.Count(len(n.Pods), "pod"), n.Price.Total()))
 }
 
 // demanded reports whether the daemon would plan for a pod.

@@ -19,6 +19,7 @@ import (
 	"joiner.dev/joiner/api/awsv1alpha1"
 	"joiner.dev/joiner/api/defaults"
 	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/api/v1alpha1"
 	"joiner.dev/joiner/api/v1alpha5"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/scheduler"
@@ -108,6 +109,8 @@ func (a *applier) applyDeclared(obj fileObject, excuseClasses bool) {
 		a.applyPool(obj, o.ObjectMeta, api.FromNodePool(o))
 	case *v1alpha5.Provisioner:
 		a.applyPool(obj, o.ObjectMeta, api.FromProvisioner(o))
+	case *v1alpha1.NodeOverlay:
+		a.cluster.Apply(&informers.NodeOverlay{ObjectMeta: o.ObjectMeta, Spec: api.FromNodeOverlay(o)})
 	case *awsv1.EC2NodeClass:
 		applyClass(o.ObjectMeta, api.FromEC2NodeClass(o))
 	case *awsv1alpha1.AWSNodeTemplate:

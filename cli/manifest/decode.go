@@ -48,7 +48,6 @@ func (m *Manifests) add(file string, value document.Value) error {
 
 // uncheckedKinds bear on a plan in ways that it does not follow.
 var uncheckedKinds = map[string]string{
-	"NodeOverlay":           "is left out of the plan",
 	"VerticalPodAutoscaler": "may change what pods request, which could not be checked",
 	"Kustomization":         "is not rendered, so what it deploys is left out of the plan",
 	"HelmRelease":           "is not rendered, so what it deploys is left out of the plan",

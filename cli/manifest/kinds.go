@@ -22,6 +22,7 @@ import (
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/api/awsv1alpha1"
 	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/api/v1alpha1"
 	"joiner.dev/joiner/api/v1alpha5"
 )
 
@@ -62,6 +63,7 @@ var kinds = map[string]knownKind{
 	"VolumeAttachment":        {storagev1.SchemeGroupVersion, global, empty[storagev1.VolumeAttachment]},
 	api.KindNodePool:          {v1.GroupVersion, global, empty[v1.NodePool]},
 	api.KindNodeClaim:         {v1.GroupVersion, global, empty[v1.NodeClaim]},
+	api.KindNodeOverlay:       {v1alpha1.GroupVersion, global, empty[v1alpha1.NodeOverlay]},
 	api.KindProvisioner:       {v1alpha5.GroupVersion, global, empty[v1alpha5.Provisioner]},
 	api.KindEC2NodeClass:      {awsv1.GroupVersion, global, empty[awsv1.EC2NodeClass]},
 	api.KindAWSNodeTemplate:   {awsv1alpha1.GroupVersion, global, empty[awsv1alpha1.AWSNodeTemplate]},
@@ -104,7 +106,7 @@ func lookUp(meta metav1.TypeMeta) (knownKind, bool, error) {
 		return k, false, fmt.Errorf("apiVersion %q and kind %q are not valid", meta.APIVersion, meta.Kind)
 	case known && (builtIn || strings.HasPrefix(version.Group, "karpent")):
 		return k, false, fmt.Errorf("apiVersion: a %s must be %s, not %s", meta.Kind, k.version, meta.APIVersion)
-	case karpenter && meta.Kind != "Machine" && meta.Kind != "NodeOverlay", complete(version) && !scheme.Scheme.Recognizes(meta.GroupVersionKind()):
+	case karpenter && meta.Kind != "Machine", complete(version) && !scheme.Scheme.Recognizes(meta.GroupVersionKind()):
 		return k, false, fmt.Errorf("kind: %s has no kind %q", meta.APIVersion, meta.Kind)
 	}
 	return k, false, nil

@@ -19,6 +19,7 @@ import (
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/api/awsv1alpha1"
 	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/api/v1alpha1"
 	"joiner.dev/joiner/api/v1alpha5"
 )
 
@@ -79,6 +80,8 @@ func prepare(object metav1.Object) (problem string) {
 		return api.FromNodePool(o).Problem
 	case *v1alpha5.Provisioner:
 		return api.FromProvisioner(o).Problem
+	case *v1alpha1.NodeOverlay:
+		return api.FromNodeOverlay(o).Problem
 	case *awsv1.EC2NodeClass:
 		return api.FromEC2NodeClass(o).Problem
 	case *awsv1alpha1.AWSNodeTemplate:

@@ -30,7 +30,7 @@ func describe(src *source.Source, preview *state.Preview) report.Report {
 	if len(nodes) == 0 {
 		return result
 	}
-	price := func(node *scheduler.Node) float64 { return src.Price(preview.Demand, node) }
+	price := src.Price
 	for _, node := range nodes {
 		if removal := preview.Failed[informers.KeyOf(node)]; removal != nil {
 			result.Plan.Disruptions = append(result.Plan.Disruptions, scheduler.Disruption{
@@ -45,7 +45,7 @@ func describe(src *source.Source, preview *state.Preview) report.Report {
 		result.Plan.Disruptions = append(result.Plan.Disruptions, scheduler.Disruption(move))
 	}
 	situation.Snapshot, situation.Price = preview.Demand, price
-	result.Cluster = &report.Cluster{Nodes: survey(src, nodes, price, decision), Repacked: repacked(situation, preview.Plan)}
+	result.Cluster = &report.Cluster{Nodes: survey(src, nodes, price, decision), Prepaid: preview.Demand.Prepaid(), Repacked: repacked(situation, preview.Plan)}
 	return result
 }
 

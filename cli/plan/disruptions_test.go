@@ -42,7 +42,8 @@ func TestADumpShowsWhichNodesWouldGoAndWhatReplacesThem(t *testing.T) {
 	require.Equal(t, api.Underutilized, move.Reason)
 	require.Equal(t, []string{"default/web-0"}, move.Pods)
 	require.Len(t, move.Replacements, 1)
-	require.InDelta(t, 1.224-move.Replacements[0].PricePerHour, move.SavingPerHour, 1e-6)
+	const machine, disk = 1.224, 20 * 0.08 / 730
+	require.InDelta(t, machine+disk-move.Replacements[0].PricePerHour, move.SavingPerHour, 1e-6)
 
 	table, _, err := runPlan(t, oversizedNode, "-f", examplePool, "-f", "-")
 	require.NoError(t, err)

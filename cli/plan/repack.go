@@ -53,7 +53,7 @@ func carriedOut(situation moves.Situation, plan *scheduler.Plan) moves.Situation
 	}
 	for _, planned := range plan.Nodes {
 		input := scheduler.NodeInput{Claim: lifecycle.NewClaim(planned, "planned:"+planned.Name, "", situation.Now)}
-		add(input, planned.Pods, &lifecycle.Facts{NodeInput: input, Pool: planned.Pool, Cluster: &snapshot, Now: situation.Now}, planned.Offering.Price)
+		add(input, planned.Pods, &lifecycle.Facts{NodeInput: input, Pool: planned.Pool, Cluster: &snapshot, Now: situation.Now}, planned.Price.BeforeCommitments())
 	}
 	situation.Snapshot = &snapshot
 	situation.Facts = func(node *scheduler.Node) *lifecycle.Facts { return facts[node] }

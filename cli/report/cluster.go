@@ -2,18 +2,20 @@ package report
 
 import (
 	"fmt"
-	"math"
 	"strings"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/cli/report/text"
+	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/scheduler"
 )
 
 // Cluster is the nodes that are there.
 type Cluster struct {
 	Nodes []SurveyedNode
+	// Prepaid is how much of their price commitments cover.
+	Prepaid float64
 	// Repacked is nil if there is no pool, or no node that one could replace.
 	Repacked *Repacked
 }
@@ -42,11 +44,12 @@ type Repacked struct {
 
 // ClusterDocument is a Cluster as JSON.
 type ClusterDocument struct {
-	Nodes        int       `json:"nodes"`
-	Unpriced     int       `json:"unpriced"`
-	PricePerHour float64   `json:"pricePerHour"`
-	Due          []Due     `json:"due"`
-	Repacked     *Repacked `json:"repacked,omitempty"`
+	Nodes          int       `json:"nodes"`
+	Unpriced       int       `json:"unpriced"`
+	PricePerHour   float64   `json:"pricePerHour"`
+	PrepaidPerHour float64   `json:"prepaidPerHour,omitempty"`
+	Due            []Due     `json:"due"`
+	Repacked       *Repacked `json:"repacked,omitempty"`
 }
 
 // Due is a node that is to go, now or in its turn.
@@ -58,12 +61,10 @@ type Due struct {
 	Edited bool      `json:"edited"`
 }
 
-func rounded(price float64) float64 { return math.Round(price*1e6) / 1e6 }
-
 func (c *Cluster) document() *ClusterDocument {
-	doc := &ClusterDocument{Nodes: len(c.Nodes), Due: []Due{}}
+	doc := &ClusterDocument{Nodes: len(c.Nodes), PrepaidPerHour: cloud.Round(c.Prepaid), Due: []Due{}}
 	for _, n := range c.Nodes {
-		if doc.PricePerHour = rounded(doc.PricePerHour + n.Price); n.Price == 0 {
+		if doc.PricePerHour = cloud.Round(doc.PricePerHour + n.Price); n.Price == 0 {
 			doc.Unpriced++
 		}
 		if n.Due != "" {
@@ -71,7 +72,7 @@ func (c *Cluster) document() *ClusterDocument {
 		}
 	}
 	if r := c.Repacked; r != nil {
-		doc.Repacked = &Repacked{r.Nodes, rounded(r.PricePerHour), r.FreshNodes, rounded(r.FreshPricePerHour), r.Unplaced}
+		doc.Repacked = &Repacked{r.Nodes, cloud.Round(r.PricePerHour), r.FreshNodes, cloud.Round(r.FreshPricePerHour), r.Unplaced}
 	}
 	return doc
 }
@@ -101,6 +102,9 @@ func (c *Cluster) summary() []string {
 		line += fmt.Sprintf(", without %d whose price is not known", doc.Unpriced)
 	}
 	lines := []string{line + "."}
+	if doc.PrepaidPerHour > 0 {
+		lines = append(lines, fmt.Sprintf("Commitments cover %.4f USD/h of that.", doc.PrepaidPerHour))
+	}
 	for _, d := range doc.Due {
 		if d.Edited {
 			edited++
@@ -119,7 +123,7 @@ func (r *Repacked) sentence() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Repacked, the pods of %s at %.4f USD/h would take %d at %.4f USD/h",
 		quantity.Count(r.Nodes, "node"), r.PricePerHour, r.FreshNodes, r.FreshPricePerHour)
-	switch saving := rounded(r.PricePerHour - r.FreshPricePerHour); {
+	switch saving := cloud.Round(r.PricePerHour - r.FreshPricePerHour); {
 	case r.Unplaced > 0:
 		fmt.Fprintf(&out, ", but that leaves out %s for which no pool has a node", quantity.Count(r.Unplaced, "pod"))
 	case saving > 0:

@@ -5,6 +5,7 @@ import (
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cli/report/text"
+	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -25,7 +26,7 @@ func disruptions(plan *scheduler.Plan) []Disruption {
 	for _, d := range plan.Disruptions {
 		all = append(all, Disruption{
 			Nodes: nodeNames(d.Nodes), Reason: d.Cause, Replacements: plannedNodes(d.Replacements), Pods: podNames(d.Pods),
-			SavingPerHour: rounded(d.Saving), Later: nodeNames(d.Later),
+			SavingPerHour: cloud.Round(d.Saving), Later: nodeNames(d.Later),
 		})
 	}
 	return all
@@ -36,7 +37,8 @@ func plannedNodes(planned []*scheduler.PlannedNode) []Node {
 	for _, n := range planned {
 		nodes = append(nodes, Node{
 			Name: n.Name, Pool: n.Pool.Name, InstanceType: n.InstanceType.Name, Zone: n.Offering.Zone,
-			CapacityType: n.Offering.CapacityType, PricePerHour: n.Offering.Price, Labels: n.Labels, Pods: podNames(n.Pods),
+			CapacityType: n.Offering.CapacityType, PricePerHour: cloud.Round(n.Price.Total()), PriceParts: n.Price.Rounded(),
+			Labels: n.Labels, Pods: podNames(n.Pods),
 		})
 	}
 	return nodes

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -18,6 +19,7 @@ type Document struct {
 	Warnings      []Warning        `json:"warnings"`
 	Disruptions   []Disruption     `json:"disruptions"`
 	PricePerHour  float64          `json:"pricePerHour"`
+	PriceParts    cloud.Price      `json:"priceParts"`
 	SolveSeconds  float64          `json:"solveSeconds"`
 	Prices        string           `json:"prices,omitempty"`
 	Unchecked     []string         `json:"unchecked,omitempty"`
@@ -33,6 +35,7 @@ type Node struct {
 	Zone         string            `json:"zone"`
 	CapacityType string            `json:"capacityType"`
 	PricePerHour float64           `json:"pricePerHour"`
+	PriceParts   cloud.Price       `json:"priceParts"`
 	Labels       map[string]string `json:"labels,omitempty"`
 	Pods         []string          `json:"pods"`
 	Purpose      string            `json:"purpose,omitempty"`
@@ -61,7 +64,7 @@ type Warning struct {
 func NewDocument(plan *scheduler.Plan, took time.Duration) Document {
 	doc := Document{
 		Nodes: plannedNodes(plan.Nodes), Disruptions: disruptions(plan), Existing: existing(plan), Unschedulable: []Refusal{}, Warnings: []Warning{},
-		PricePerHour: rounded(plan.Price()), SolveSeconds: took.Seconds(),
+		PricePerHour: cloud.Round(plan.Price()), PriceParts: plan.Parts().Rounded(), SolveSeconds: took.Seconds(),
 	}
 	for _, r := range plan.Unschedulable {
 		doc.Unschedulable = append(doc.Unschedulable, Refusal{podName(r.Pod), r.Code, r.Reason()})

@@ -3,10 +3,12 @@ package report
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/cli/report/text"
+	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -54,10 +56,30 @@ func (r Report) totals() []string {
 		return []string{"No pod waits for a node."}
 	}
 	return []string{
-		fmt.Sprintf("%s for %s: %s.", quantity.Count(len(r.Plan.Nodes), "new node"), quantity.Count(newPods, "pod"), text.Price(r.Plan.Price())),
+		fmt.Sprintf("%s for %s: %s.", quantity.Count(len(r.Plan.Nodes), "new node"), quantity.Count(newPods, "pod"), text.Price(r.Plan.Price())) + parts(r.Plan.Parts()),
 		fmt.Sprintf("%s on existing nodes, %d unschedulable. Planned in %s.",
 			quantity.Count(existingPods, "pod"), len(r.Plan.Unschedulable), r.Took.Round(100*time.Microsecond)),
 	}
+}
+
+// parts is a sentence that names the parts of a price, unless the machines are all of it.
+func parts(price cloud.Price) string {
+	if price = price.Rounded(); price == (cloud.Price{Machine: price.Machine}) {
+		return ""
+	}
+	var named []string
+	for _, part := range []struct {
+		name  string
+		value float64
+	}{
+		{"machines", price.Machine}, {"disks", price.Disks}, {"licences", price.Licence}, {"CPU credits", price.Credits},
+		{"NodeOverlays", price.Overlay}, {"prepaid", price.Prepaid},
+	} {
+		if part.value != 0 {
+			named = append(named, fmt.Sprintf("%s %.4f", part.name, part.value))
+		}
+	}
+	return " Its parts: " + strings.Join(named, ", ") + "."
 }
 
 // notes are about the cluster and the prices.

@@ -18,7 +18,7 @@ func (r Report) Table(w io.Writer, style text.Style) error {
 	for _, n := range r.Plan.Nodes {
 		rows = append(rows, []string{
 			n.Name, n.InstanceType.Name, n.Offering.Zone, n.Offering.CapacityType, fmt.Sprint(len(n.Pods)),
-			share(n, corev1.ResourceCPU), share(n, corev1.ResourceMemory), fmt.Sprintf("%.4f", n.Offering.Price),
+			share(n, corev1.ResourceCPU), share(n, corev1.ResourceMemory), fmt.Sprintf("%.4f", n.Price.Total()),
 		})
 	}
 	out.WriteString(style.Table(rows))

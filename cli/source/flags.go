@@ -34,7 +34,8 @@ type Flags struct {
 func (f *Flags) Groups() []cli.Group {
 	f.daemon = tuning.DefaultOptions()
 	account := cli.NewGroup("AWS, for an account's own types and prices", f.aws.AddFlags).Only("cluster-name", "cluster-version",
-		"aws-region", "aws-endpoint", "isolated-vpc", "vm-memory-overhead-percent", "reserved-enis", "default-instance-profile")
+		"aws-region", "aws-endpoint", "isolated-vpc", "vm-memory-overhead-percent", "reserved-enis", "default-instance-profile",
+		"aws-commitment-share", "enable-zonal-shift")
 	account.Flags.Lookup("cluster-name").Usage = "the cluster's `name`; with it, node classes are resolved too"
 	return []cli.Group{
 		cli.NewGroup("Input", f.addInputFlags),

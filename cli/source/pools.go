@@ -77,6 +77,19 @@ func (s *Source) changedSelectors(before map[api.Ref]*api.NodeClass) (warnings [
 	return warnings
 }
 
+// droppedOverlays warns of the NodeOverlays that are not applied.
+func (s *Source) droppedOverlays() (warnings []string) {
+	_, conflicts := s.ApplyOverlays()
+	for _, o := range s.Cluster.NodeOverlays() {
+		if o.Spec.Problem != "" {
+			warnings = append(warnings, fmt.Sprintf("NodeOverlay/%s: it is not applied: %s", o.Name, o.Spec.Problem))
+		} else if winner := conflicts[o.Name]; winner != "" {
+			warnings = append(warnings, fmt.Sprintf("NodeOverlay/%s: %s", o.Name, api.OverlayConflict(winner)))
+		}
+	}
+	return warnings
+}
+
 // noteUnchecked lists the machines if there is an account, and returns warnings about the drift that cannot be seen.
 func (s *Source) noteUnchecked(ctx context.Context) (warnings []string) {
 	if s.types.account == nil && slices.ContainsFunc(s.Cluster.Pools(), func(pool *informers.Pool) bool { return s.Cluster.ClassOf(pool.Spec) != nil }) {

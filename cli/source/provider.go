@@ -130,7 +130,7 @@ func (ts *typeSource) price(node *scheduler.Node) float64 {
 	}
 	for _, offering := range types[i].Offerings {
 		if offering.CapacityType == capacityType && (price == 0 || offering.Zone == labels[corev1.LabelTopologyZone]) {
-			price = offering.Price
+			price = types[i].Price(offering, new(node.Requests()).Cpu().MilliValue()).Total()
 		}
 	}
 	return price

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -79,7 +80,7 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (s *Source, err e
 		return nil, err
 	}
 	s.pauseUnedited(classesBefore)
-	s.Warnings = slices.Concat(s.types.missedZones(cluster.Pools()), s.changedSelectors(classesBefore), input.Warnings, s.noteUnchecked(ctx))
+	s.Warnings = slices.Concat(s.types.missedZones(cluster.Pools()), s.changedSelectors(classesBefore), s.droppedOverlays(), input.Warnings, s.noteUnchecked(ctx))
 	streams.Warn(s.Warnings)
 	s.Prices = s.types.describe()
 	return s, nil
@@ -110,7 +111,9 @@ func (s *Source) readCluster(ctx context.Context, kubeconfig cli.Kubeconfig, str
 	if err := s.Cluster.Load(ctx, clients); err != nil {
 		return fmt.Errorf("cannot read the cluster: %w", err)
 	}
-	s.clients = &clients
+	if s.clients = &clients; len(s.Cluster.Forbidden()) > 0 {
+		s.Unchecked = append(s.Unchecked, "Left out, as they may not be listed: "+strings.Join(s.Cluster.Forbidden(), ", ")+".")
+	}
 	// The daemon's namespace is not known, so its ConfigMap is looked for in all of them.
 	found, err := clients.Kube.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + state.ConfigMap})
 	if apierrors.IsForbidden(err) {
@@ -127,7 +130,7 @@ func (s *Source) readCluster(ctx context.Context, kubeconfig cli.Kubeconfig, str
 	return nil
 }
 
-// Price returns what one of a snapshot's nodes costs in USD per hour, whoever launched it, or 0 if that is not known.
-func (s *Source) Price(snapshot *scheduler.Snapshot, node *scheduler.Node) float64 {
-	return cmp.Or(snapshot.Price(node), s.types.price(node))
+// Price returns what a node costs in USD per hour before commitments, whoever launched it, or 0 if that is not known.
+func (s *Source) Price(node *scheduler.Node) float64 {
+	return cmp.Or(s.State.Price(node), s.types.price(node))
 }

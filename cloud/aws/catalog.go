@@ -45,14 +45,18 @@ func (r *CatalogReader) Read(ctx context.Context) (*catalog.Catalog, error) {
 	var entries []catalog.Entry
 	zones := p.zoneLabels(class)
 	for _, info := range infos {
-		if sold := offerings(class, info, prices, zones); len(sold) > 0 {
+		if sold := p.offerings(class, info, prices, zones); len(sold) > 0 {
 			entries = append(entries, catalog.Entry{Hardware: &info.Hardware, Offerings: sold})
 		}
 	}
 	if len(entries) == 0 {
 		return nil, errors.New("EC2 sells no instance type in the zones where the account has a subnet")
 	}
-	return catalog.FromHardware(entries, p.config.Overhead(), prices.Guesses()), nil
+	read := catalog.FromHardware(entries, p.config.Overhead(), prices.Guesses()).InCurrency(prices.PerDollar())
+	if p.config.CommitmentShare > 0 {
+		read.Commitments, err = price.ReadCommitments(ctx, p.clients, p.config.CommitmentShare)
+	}
+	return read, err
 }
 
 // Table lists the types that catalog.TableRegion sells on demand, as the built-in catalog keeps them.

@@ -11,12 +11,15 @@ import (
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"github.com/aws/aws-sdk-go/service/iam"
 	"github.com/aws/aws-sdk-go/service/pricing"
+	"github.com/aws/aws-sdk-go/service/sts"
 
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/aws/client"
+	"joiner.dev/joiner/cloud/aws/price"
 	"joiner.dev/joiner/cloud/aws/template"
+	"joiner.dev/joiner/cloud/sizing"
 )
 
 // Verdict is how a check came out.
@@ -47,7 +50,7 @@ func (p *Provider) Check(ctx context.Context, pools []*api.Pool) []Finding {
 		return []Finding{{"credentials", Failed, client.Message(err), "give the service account an IAM role, through EKS Pod Identity or IRSA"}}
 	}
 	findings := p.checkReads(ctx)
-	findings = append(findings, p.checkQueue(ctx)...)
+	findings = slices.Concat(findings, p.checkOptional(ctx), p.checkQueue(ctx))
 	findings = append(findings, p.checkTerminate(ctx))
 	for _, pool := range pools {
 		findings = append(findings, p.checkLaunch(ctx, pool)...)
@@ -85,6 +88,7 @@ func (p *Provider) checkReads(ctx context.Context) []Finding {
 		finding("ec2:DescribeSecurityGroups", errorOf(compute.DescribeSecurityGroupsWithContext(ctx, &ec2.DescribeSecurityGroupsInput{DryRun: dry}))),
 		finding("ec2:DescribeLaunchTemplates", errorOf(compute.DescribeLaunchTemplatesWithContext(ctx, &ec2.DescribeLaunchTemplatesInput{DryRun: dry}))),
 		finding("ec2:DescribeSpotPriceHistory", errorOf(compute.DescribeSpotPriceHistoryWithContext(ctx, &ec2.DescribeSpotPriceHistoryInput{DryRun: dry}))),
+		finding("ec2:DescribeInstanceStatus", errorOf(compute.DescribeInstanceStatusWithContext(ctx, &ec2.DescribeInstanceStatusInput{DryRun: dry}))),
 	}
 	if p.clients.Pricing == nil {
 		return findings
@@ -95,6 +99,30 @@ func (p *Provider) checkReads(ctx context.Context) []Finding {
 		prices.Fix += "; or set --isolated-vpc to use estimated prices"
 	}
 	return append(findings, prices)
+}
+
+// checkOptional tries what flags have switched on.
+func (p *Provider) checkOptional(ctx context.Context) (findings []Finding) {
+	if p.config.ZonalShift {
+		_, err := p.readShifts(ctx)
+		shifts := finding("arc-zonal-shift:GetManagedResource", err)
+		if client.Code(err) == "ResourceNotFoundException" {
+			shifts.Fix = "enable zonal shift on the EKS cluster"
+		}
+		findings = append(findings, shifts)
+	}
+	if p.config.CommitmentShare > 0 {
+		findings = append(findings,
+			finding("ec2:DescribeReservedInstances", errorOf(price.ReservedInstances(ctx, p.clients, 1))),
+			finding("savingsplans:DescribeSavingsPlans, savingsplans:DescribeSavingsPlanRates", errorOf(price.SavingsPlans(ctx, p.clients, 1))))
+	}
+	return findings
+}
+
+// Account returns the ID of the account that the credentials belong to.
+func (p *Provider) Account(ctx context.Context) (string, error) {
+	caller, err := p.clients.STS.GetCallerIdentityWithContext(ctx, &sts.GetCallerIdentityInput{})
+	return sdk.StringValue(caller.Account), client.Wrap("sts:GetCallerIdentity", err)
 }
 
 func (p *Provider) checkQueue(ctx context.Context) []Finding {
@@ -123,6 +151,12 @@ func (p *Provider) checkLaunch(ctx context.Context, pool *api.Pool) []Finding {
 	findings := []Finding{finding(about("the node class"), err)}
 	if err != nil {
 		return findings
+	}
+	if sizing.ClassOf(&pool.Class.Spec).Windows() {
+		findings = append(findings, Finding{
+			about("Windows support"), Unchecked, "the node role's groups and the VPC CNI's settings are not read",
+			"give the node role an access entry of the type EC2_WINDOWS, and set enable-windows-ipam in the ConfigMap amazon-vpc-cni",
+		})
 	}
 	spec := d.specs[0]
 	create := spec.Input()

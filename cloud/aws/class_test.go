@@ -193,33 +193,29 @@ func TestClusterPlacementGroupKeepsToOneZone(t *testing.T) {
 
 func TestBadClassesAreRefusedByName(t *testing.T) {
 	a := usualAccount(t)
-	a.fake.Edit(func(account *fakeec2.Account) {
-		account.Reservations = []fakeec2.Reservation{{ID: "cr-block", Block: true}}
-	})
 	const primary = "{networkCardIndex: 0, deviceIndex: 0, interfaceType: interface}"
 	for class, want := range map[string]string{
-		"amiSelectorTerms: [{alias: windows2022@latest}]":                                             "Unsupported amiFamily: Windows2022",
-		"amiFamily: Custom\namiSelectorTerms: [{alias: windows2019@latest}]":                          "Unsupported amiSelectorTerms[0].alias",
-		"cpuOptions: {nestedVirtualization: enabled}":                                                 "Unsupported cpuOptions.nestedVirtualization",
-		"blockDeviceMappings: [{deviceName: a, ebs: {snapshotID: s, volumeInitializationRate: 100}}]": "Unsupported blockDeviceMappings[0].ebs.volumeInitializationRate",
-		"capacityReservationSelectorTerms: [{id: cr-block}]":                                          "Unsupported capacityReservationSelectorTerms: cr-block is a capacity-block",
-		"blockDeviceMappings: [{deviceName: a, ebs: {volumeSize: big}}]":                              "Invalid spec.blockDeviceMappings[0].ebs.volumeSize",
-		"blockDeviceMappings: [{deviceName: a}, {deviceName: a}]":                                     "Invalid blockDeviceMappings[1].deviceName",
-		"subnetSelectorTerms: [{tags: {}}]":                                                           "Invalid subnetSelectorTerms[0]: needs id or tags",
-		"securityGroupSelectorTerms: []":                                                              "Invalid spec.securityGroupSelectorTerms: needs at least one term",
-		"amiFamily: AL2023\namiSelectorTerms: [{owner: amazon}]":                                      "Invalid spec.amiSelectorTerms[0]",
-		"tags: {joiner.dev/launch-id: other}":                                                         `Invalid tags: the key "joiner.dev/launch-id" is reserved`,
-		"instanceProfile: too":                                                                        "Invalid spec: set either role or instanceProfile",
-		"placementGroupSelector: {}":                                                                  "Invalid spec.placementGroupSelector",
-		"networkInterfaces: [" + primary + ", " + primary + "]":                                       "Invalid spec.networkInterfaces[1]",
-		"subnetSelectorTerms: [{id: subnet-9}]":                                                       "SubnetsNotFound",
-		"securityGroupSelectorTerms: [{tags: {a: b}}]":                                                "SecurityGroupsNotFound",
-		"amiSelectorTerms: [{alias: al2023@v19990101}]":                                               "AMIsNotFound no image is published as al2023@v19990101",
-		"placementGroupSelector: {name: none}":                                                        "PlacementGroupNotFound",
-		"role: nobody":                                                                                `RoleNotFound role: cannot use "nobody"`,
-		"userData: " + strings.Repeat("x", 16<<10):                                                    "InvalidUserData userData: comes to",
-		"amiSelectorTerms: [{alias: bottlerocket@latest}]\nuserData: 'echo hello'":                    "InvalidUserData userData: Bottlerocket takes TOML",
-		"kubelet: {clusterDNS: ['1.1.1.1; reboot']}":                                                  "InvalidUserData kubelet.clusterDNS",
+		"amiSelectorTerms: [{alias: bottlerocket@latest}]\nkubelet: {podPidsLimit: 9}":                               "Unsupported kubelet.podPidsLimit: only AL2023",
+		"amiSelectorTerms: [{alias: windows2022@latest}]\nuserData: <script>dir</script><powershell>ls</powershell>": "InvalidUserData userData: Windows takes one",
+		"cpuOptions: {nestedVirtualization: enabled}":                                                                "Unsupported cpuOptions.nestedVirtualization",
+		"blockDeviceMappings: [{deviceName: a, ebs: {snapshotID: s, volumeInitializationRate: 100}}]":                "Unsupported blockDeviceMappings[0].ebs.volumeInitializationRate",
+		"blockDeviceMappings: [{deviceName: a, ebs: {volumeSize: big}}]":                                             "Invalid spec.blockDeviceMappings[0].ebs.volumeSize",
+		"blockDeviceMappings: [{deviceName: a}, {deviceName: a}]":                                                    "Invalid blockDeviceMappings[1].deviceName",
+		"subnetSelectorTerms: [{tags: {}}]":                                                                          "Invalid subnetSelectorTerms[0]: needs id or tags",
+		"securityGroupSelectorTerms: []":                                                                             "Invalid spec.securityGroupSelectorTerms: needs at least one term",
+		"amiFamily: AL2023\namiSelectorTerms: [{owner: amazon}]":                                                     "Invalid spec.amiSelectorTerms[0]",
+		"tags: {joiner.dev/launch-id: other}":                                                                        `Invalid tags: the key "joiner.dev/launch-id" is reserved`,
+		"instanceProfile: too":                                                                                       "Invalid spec: set either role or instanceProfile",
+		"placementGroupSelector: {}":                                                                                 "Invalid spec.placementGroupSelector",
+		"networkInterfaces: [" + primary + ", " + primary + "]":                                                      "Invalid spec.networkInterfaces[1]",
+		"subnetSelectorTerms: [{id: subnet-9}]":                                                                      "SubnetsNotFound",
+		"securityGroupSelectorTerms: [{tags: {a: b}}]":                                                               "SecurityGroupsNotFound",
+		"amiSelectorTerms: [{alias: al2023@v19990101}]":                                                              "AMIsNotFound no image is published as al2023@v19990101",
+		"placementGroupSelector: {name: none}":                                                                       "PlacementGroupNotFound",
+		"role: nobody":                                                                                               `RoleNotFound role: cannot use "nobody"`,
+		"userData: " + strings.Repeat("x", 16<<10):                                                                   "InvalidUserData userData: comes to",
+		"amiSelectorTerms: [{alias: bottlerocket@latest}]\nuserData: 'echo hello'":                                   "InvalidUserData userData: Bottlerocket takes TOML",
+		"kubelet: {clusterDNS: ['1.1.1.1; reboot']}":                                                                 "InvalidUserData kubelet.clusterDNS",
 	} {
 		refusal := a.refusal(pool(t, class).Class)
 		require.Contains(t, refusal.Reason+" "+refusal.Message, want)

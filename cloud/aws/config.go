@@ -25,6 +25,8 @@ type Config struct {
 
 	InterruptionQueue      string
 	DrainOnRebalance       bool
+	ZonalShift             bool
+	CommitmentShare        float64
 	MemoryOverhead         float64
 	ReservedENIs           int
 	DefaultInstanceProfile string
@@ -54,6 +56,8 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&c.ReadLag, "aws-read-lag", usual.ReadLag, "how long a new machine may be missing from EC2's listings")
 	flags.StringVar(&c.InterruptionQueue, "interruption-queue", "", "the `name` or URL of the SQS queue with interruption events (default: none)")
 	flags.BoolVar(&c.DrainOnRebalance, "drain-on-rebalance", false, "replace a spot node when EC2 recommends it, ahead of any interruption")
+	flags.BoolVar(&c.ZonalShift, "enable-zonal-shift", false, "neither launch nor terminate in a zone from which the cluster's traffic is shifted")
+	flags.Float64Var(&c.CommitmentShare, "aws-commitment-share", 0, "the part of the account's Savings Plans and Reserved Instances that is this cluster's to use, from 0 to 1")
 	flags.BoolVar(&c.IsolatedVPC, "isolated-vpc", false, "estimate on-demand prices, and do not call the Pricing API")
 	flags.Float64Var(&c.MemoryOverhead, "vm-memory-overhead-percent", usual.MemoryOverhead, "the part of a machine's memory that its kubelet never sees, from 0 to 1")
 	flags.IntVar(&c.ReservedENIs, "reserved-enis", 0, "network interfaces that hold no pods: 1 with the VPC CNI's custom networking")
@@ -88,6 +92,8 @@ func (c *Config) validateAccount() error {
 		return errors.New("--aws-retries: must not be negative")
 	case !(c.RateShare > 0 && c.RateShare <= 1000):
 		return errors.New("--aws-rate-share: must be above 0 and at most 1000")
+	case !(c.CommitmentShare >= 0 && c.CommitmentShare <= 1):
+		return errors.New("--aws-commitment-share: must be from 0 to 1; write 0.4 for 40%")
 	case c.ReadLag <= 0:
 		return errors.New("--aws-read-lag: must be above 0")
 	}

@@ -31,16 +31,41 @@ func (p *Provider) InstanceTypes(ctx context.Context, pool *api.Pool) ([]cloud.I
 	if err != nil {
 		return nil, err
 	}
-	zones := p.zoneLabels(s.Resolved)
+	zones, suspended := p.zoneLabels(s.Resolved), p.suspended(ctx)
 	var types []cloud.InstanceType
 	for _, info := range infos {
 		node, runs := p.size(s, pool, info)
-		node.Type.Offerings = offerings(s.Resolved, info, prices, zones)
+		node.Type.Offerings = p.offerings(s.Resolved, info, prices, zones)
+		for i := range node.Type.Offerings {
+			node.Type.Offerings[i].Suspended = suspended(node.Type.Offerings[i].Zone)
+		}
+		sizing.ConvertPrices(&node.Type, prices.PerDollar())
 		if runs && len(node.Type.Offerings) > 0 {
 			types = append(types, node.Type)
 		}
 	}
 	return types, nil
+}
+
+// Commitments implements cloud.Provider.
+func (p *Provider) Commitments(ctx context.Context) []cloud.Commitment {
+	if p.config.CommitmentShare == 0 {
+		return nil
+	}
+	return p.commitments.Get(ctx)
+}
+
+func (p *Provider) readCommitments(ctx context.Context) ([]cloud.Commitment, error) {
+	infos, prices, err := p.typesAndPrices(ctx)
+	if err != nil {
+		return nil, err
+	}
+	onDemand := map[string]float64{}
+	for _, info := range infos {
+		onDemand[info.Name], _ = prices.OnDemand(info)
+	}
+	stated, err := price.ReadCommitments(ctx, p.clients, p.config.CommitmentShare)
+	return stated.Resolve(onDemand), err
 }
 
 // Overhead returns the settings that size every node.
@@ -54,7 +79,7 @@ func (p *Provider) size(s resolvedClass, pool *api.Pool, info *instancetype.Info
 	settings, ipv6 := sizing.SettingsOf(pool), s.cluster.IPv6()
 	settings.Class.NeedsNitro = settings.Class.NeedsNitro || ipv6
 	if s.Placement != nil {
-		settings.Class.PlacementGroupID = s.Placement.ID
+		settings.Class.PlacementGroupID, settings.Class.Partitions = s.Placement.ID, s.Placement.Partitions
 	}
 	if s.Image(info) == "" || ipv6 && !info.IPv6 || s.Placement != nil && !slices.Contains(info.PlacementStrategies, s.Placement.Strategy) {
 		return sizing.Node{}, false
@@ -87,7 +112,7 @@ func (p *Provider) zoneLabels(class *nodeclass.Resolved) map[string]map[string]s
 }
 
 // offerings lists the ways to buy a type in the zones that have labels.
-func offerings(class *nodeclass.Resolved, info *instancetype.Info, prices *price.List, zones map[string]map[string]string) (all []cloud.Offering) {
+func (p *Provider) offerings(class *nodeclass.Resolved, info *instancetype.Info, prices *price.List, zones map[string]map[string]string) (all []cloud.Offering) {
 	onDemand, sold := prices.OnDemand(info)
 	for _, zone := range info.Zones {
 		labels, usable := zones[zone]
@@ -100,8 +125,8 @@ func offerings(class *nodeclass.Resolved, info *instancetype.Info, prices *price
 		if spot, sold := prices.Spot(info, zone); sold && slices.Contains(info.CapacityTypes, api.Spot) {
 			all = append(all, cloud.Offering{Zone: zone, CapacityType: api.Spot, Price: spot, Labels: labels})
 		}
-		if reservation, found := class.Reservation(info.Name, zone); found {
-			reserved := machine.ReservationLabels(reservation.ID)
+		if reservation, found := class.Reservation(info.Name, zone, p.clock.Now()); found {
+			reserved := machine.ReservationLabels(reservation.ID, reservation.IsBlock())
 			maps.Copy(reserved, labels)
 			all = append(all, cloud.Offering{
 				Zone: zone, CapacityType: api.Reserved, Price: cmp.Or(onDemand, prices.Estimate(info)) * reservedShare,

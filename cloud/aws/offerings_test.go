@@ -40,7 +40,7 @@ func TestEveryPageOfTypesAndPricesIsRead(t *testing.T) {
 func TestTheBuiltinCatalogSizesAndLabelsAsTheAccountDoes(t *testing.T) {
 	a := newAccount(t, fakeec2.Options{Sim: sim.Options{Catalog: catalog.Builtin()}})
 	a.fake.Edit(func(account *fakeec2.Account) {
-		account.PlacementGroups = []fakeec2.PlacementGroup{{ID: "pg-1", Name: "apart", Strategy: "spread"}}
+		account.PlacementGroups = []fakeec2.PlacementGroup{{ID: "pg-1", Name: "apart", Strategy: "partition", Partitions: 7}}
 		// Amazon publishes this variant too.
 		const folder = "/aws/service/eks/optimized-ami/1.32/amazon-linux-2023/arm64/"
 		account.Parameters[folder+"nvidia/recommended/image_id"] = account.Parameters[folder+"standard/recommended/image_id"]
@@ -48,6 +48,7 @@ func TestTheBuiltinCatalogSizesAndLabelsAsTheAccountDoes(t *testing.T) {
 	offline := sim.New(sim.Options{})
 	for _, class := range []string{
 		"",
+		"amiSelectorTerms: [{alias: windows2025@latest}]",
 		"instanceStorePolicy: RAID0\nkubelet: {podsPerCore: 4, systemReserved: {cpu: 30m}, evictionHard: {memory.available: 5%}}",
 		"amiSelectorTerms: [{alias: bottlerocket@latest}]\nkubelet: {maxPods: 110}\nblockDeviceMappings: [{deviceName: /dev/xvdb, ebs: {volumeSize: 200Gi}}]",
 		"amiSelectorTerms: [{alias: al2@latest}]\nkubelet: {kubeReserved: {cpu: 200m}}\nipPrefixCount: 1\nplacementGroupSelector: {id: pg-1}",

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
+	"time"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/awsv1"
@@ -85,6 +87,7 @@ func (p *Provider) draft(ctx context.Context, spec cloud.LaunchSpec) (*draft, er
 		return nil, &cloud.ConfigError{Reason: "NotOffered", Message: "the node class no longer offers any of the planned instance types in their zones"}
 	}
 	d := &draft{request: p.launcher.NewRequest(s.Resolved, candidates[0].capacityType, machine.Tags(p.config.ClusterName, spec.Pool))}
+	d.request.Dedicated, d.request.CapacityBlock = spec.Labels[api.LabelTenancy] == api.Dedicated, candidates[0].block
 	adapters := spec.Requests[sizing.ResourceEFA]
 	index := map[templateKey]int{}
 	for _, c := range candidates {
@@ -118,9 +121,12 @@ func (d *draft) addTemplate(s resolvedClass, spec cloud.LaunchSpec, kubelet awsv
 		return err
 	}
 	d.request.Templates = append(d.request.Templates, fleet.Template{Image: v.image, Reservation: v.reservation})
+	partition, _ := strconv.ParseInt(spec.Labels[api.LabelPartition], 10, 64) // Without the label, EC2 chooses.
+	enclaves := spec.Requests[sizing.ResourceEnclave]
 	d.specs = append(d.specs, template.Spec{
 		Class: s.Resolved, Image: v.image, Profile: s.profile, UserData: data, Tags: d.request.Tags,
 		CapacityType: d.request.CapacityType, Reservation: v.reservation, EFAs: v.efas, IPv6: s.cluster.IPv6(),
+		CapacityBlock: d.request.CapacityBlock, Dedicated: d.request.Dedicated, Partition: partition, Enclaves: !enclaves.IsZero(),
 	})
 	return nil
 }
@@ -132,6 +138,7 @@ type candidate struct {
 	capacityType, reservation string
 	rank                      int
 	zones                     []string
+	block                     bool
 }
 
 // offered returns candidates of one capacity type that name no type in a zone twice, which EC2 would refuse.
@@ -153,7 +160,11 @@ func (p *Provider) offered(s resolvedClass, infos []*instancetype.Info, spec clo
 				c.zones = append(c.zones, zone)
 			}
 		}
-		for _, part := range c.byReservation(s) {
+		for _, part := range c.byReservation(s, p.clock.Now()) {
+			// A capacity block takes a call of its own.
+			if len(candidates) > 0 && (part.block || candidates[0].block) {
+				continue
+			}
 			candidates = append(candidates, part)
 			for _, zone := range part.zones {
 				seen[[2]string{c.info.Name, zone}] = true
@@ -164,14 +175,14 @@ func (p *Provider) offered(s resolvedClass, infos []*instancetype.Info, spec clo
 }
 
 // byReservation splits a reserved candidate by zone, because a template targets one reservation.
-func (c candidate) byReservation(s resolvedClass) (parts []candidate) {
+func (c candidate) byReservation(s resolvedClass, now time.Time) (parts []candidate) {
 	if c.capacityType != api.Reserved && len(c.zones) > 0 {
 		return []candidate{c}
 	}
 	for _, zone := range c.zones {
-		if reservation, found := s.Reservation(c.info.Name, zone); found {
+		if reservation, found := s.Reservation(c.info.Name, zone, now); found {
 			part := c
-			part.zones, part.reservation = []string{zone}, reservation.ID
+			part.zones, part.reservation, part.block = []string{zone}, reservation.ID, reservation.IsBlock()
 			parts = append(parts, part)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -50,6 +51,9 @@ type Provider struct {
 	// These two hold what dry runs have shown.
 	spotTagging   *memo.Cache[bool]
 	knownProfiles *memo.Cache[struct{}]
+	clusterARN    *memo.Cache[*string]
+	shifts        *memo.BestEffort[zonalShifts]
+	commitments   *memo.BestEffort[[]cloud.Commitment]
 	// queue is nil without an interruption queue.
 	queue *interruption.Queue
 }
@@ -81,6 +85,10 @@ func connect(config Config, clock clock.Clock, log *slog.Logger) (*Provider, err
 
 		spotTagging: memo.New[bool](clock, 15*time.Minute), knownProfiles: memo.New[struct{}](clock, 24*time.Hour),
 	}
+	warn := func(message string) func(error) { return func(err error) { log.Warn(message, "error", err) } }
+	p.clusterARN = memo.New[*string](clock, 24*time.Hour)
+	p.shifts = memo.NewBestEffort(clock, 30*time.Second, p.readShifts, warn("cannot read the zonal shifts"))
+	p.commitments = memo.NewBestEffort(clock, 15*time.Minute, p.readCommitments, warn("cannot read the Savings Plans and Reserved Instances"))
 	p.launcher = fleet.NewLauncher(fleet.Config{
 		EC2: clients.EC2, Machines: p.machines, Templates: p.templates, Profiles: p.profiles, Classes: p.classes, Clock: clock, ReadLag: config.ReadLag,
 	}, config.RateShare)
@@ -95,12 +103,16 @@ func (p *Provider) Traits() cloud.Traits {
 	return cloud.Traits{Scheme: "aws", ReadLag: p.config.ReadLag, NeedsClass: true}
 }
 
-// Run refreshes prices, deletes idle launch templates and reads the interruption queue.
+// Run refreshes prices, deletes idle launch templates and reads the interruption queue and the status checks.
 func (p *Provider) Run(ctx context.Context, handle func(context.Context, cloud.Notice) error) error {
 	var reader sync.WaitGroup
 	defer reader.Wait()
 	if p.queue != nil && !p.config.ReadOnly {
 		reader.Go(func() { p.queue.Run(ctx, handle) })
+	}
+	if !p.config.ReadOnly {
+		checks := &interruption.StatusChecks{EC2: p.clients.EC2, Suspended: p.suspended, Clock: p.clock, Log: p.log}
+		reader.Go(func() { checks.Run(ctx, handle) })
 	}
 	for {
 		p.upkeep(ctx)
@@ -150,6 +162,9 @@ func (p *Provider) Machine(ctx context.Context, providerID string) (cloud.Machin
 func (p *Provider) Terminate(ctx context.Context, providerID string) error {
 	if p.config.ReadOnly {
 		return errReadOnly
+	}
+	if why := p.suspended(ctx)(path.Base(path.Dir(providerID))); why != "" {
+		return errors.New("the machine is kept for now: " + why)
 	}
 	return p.machines.Terminate(ctx, providerID)
 }

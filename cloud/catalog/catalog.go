@@ -19,11 +19,14 @@ import (
 
 // Catalog never changes, and is safe for concurrent use.
 type Catalog struct {
-	Guesses Guesses
+	Guesses     Guesses
+	Commitments Commitments
 
 	// entries are sorted by name.
 	entries  []Entry
 	overhead sizing.Overhead
+	// diskPrice is that of gp3 in a file, per GiB and month. perDollar converts the prices that hardware gets from sizing.
+	diskPrice, perDollar float64
 	// zones are all that have an offering, and defaultZones those that a pool gets without naming them.
 	zones, defaultZones []string
 	// plain is what a pool without a class or kubelet settings gets.
@@ -62,7 +65,7 @@ func (g Guesses) String() string {
 
 // FromHardware returns a catalog whose types are sized as the AWS provider sizes them. It takes over the entries.
 func FromHardware(entries []Entry, overhead sizing.Overhead, guesses Guesses) *Catalog {
-	return Catalog{Guesses: guesses, entries: entries, overhead: overhead}.complete()
+	return Catalog{Guesses: guesses, entries: entries, overhead: overhead, perDollar: 1}.complete()
 }
 
 // complete derives the fields that follow from the entries.
@@ -89,6 +92,12 @@ func (c Catalog) With(overhead sizing.Overhead) *Catalog {
 	return c.complete()
 }
 
+// InCurrency returns the catalog for offerings that are priced in a currency of which so much makes a dollar.
+func (c Catalog) InCurrency(perDollar float64) *Catalog {
+	c.perDollar = perDollar
+	return c.complete()
+}
+
 // In returns the catalog for a cluster in other zones. A zone that it did not have offers every type.
 func (c Catalog) In(zones []string) *Catalog {
 	c.entries, c.defaultZones = slices.Clone(c.entries), sortedSet(zones)
@@ -106,6 +115,20 @@ func (c Catalog) In(zones []string) *Catalog {
 		}
 	}
 	return c.complete()
+}
+
+// Prepaid returns the commitments with their rates.
+func (c *Catalog) Prepaid() []cloud.Commitment {
+	if len(c.Commitments.SavingsPlans)+len(c.Commitments.ReservedInstances) == 0 {
+		return nil
+	}
+	onDemand := map[string]float64{}
+	for _, e := range c.entries {
+		if i := slices.IndexFunc(e.Offerings, func(o cloud.Offering) bool { return o.CapacityType == api.OnDemand }); i >= 0 {
+			onDemand[e.name()] = e.Offerings[i].Price
+		}
+	}
+	return c.Commitments.Resolve(onDemand)
 }
 
 // Entries returns every type, in every zone. The result is shared.
@@ -162,7 +185,7 @@ func (c *Catalog) size(e Entry, settings sizing.Settings) cloud.InstanceType {
 	case e.Hardware != nil:
 		node, runs = settings.Size(e.Hardware, c.overhead)
 	case settings.Class.Family == "" && settings.Kubelet == nil:
-		node.Type, runs = e.stated, true
+		node.Type, runs = settings.Class.Complete(e.stated), true
 	default:
 		node, runs = settings.Resize(e.stated)
 	}
@@ -170,6 +193,11 @@ func (c *Catalog) size(e Entry, settings sizing.Settings) cloud.InstanceType {
 		return cloud.InstanceType{Name: e.name()}
 	}
 	node.Type.Offerings = e.Offerings
+	if e.Hardware != nil {
+		sizing.ConvertPrices(&node.Type, c.perDollar)
+	} else {
+		node.Type.DiskPrice *= c.diskPrice / sizing.GP3Price
+	}
 	return node.Type
 }
 

@@ -22,8 +22,19 @@ type File struct {
 	// ZoneIDs gives the label topology.k8s.aws/zone-id of each zone.
 	ZoneIDs map[string]string `json:"zoneIDs,omitempty"`
 	// SpotPricesAssumed marks spot prices that are guesses, so that a plan can say so.
-	SpotPricesAssumed bool   `json:"spotPricesAssumed,omitempty"`
-	InstanceTypes     []Type `json:"instanceTypes"`
+	SpotPricesAssumed bool `json:"spotPricesAssumed,omitempty"`
+	// DiskPricePerGiBMonth is that of gp3, in USD, and other volumes cost in proportion. Without it disks are free.
+	DiskPricePerGiBMonth float64 `json:"diskPricePerGiBMonth,omitempty"`
+	Commitments          `json:",inline"`
+	InstanceTypes        []Type `json:"instanceTypes"`
+}
+
+func (f *File) onDemandPrices() map[string]float64 {
+	prices := make(map[string]float64, len(f.InstanceTypes))
+	for _, t := range f.InstanceTypes {
+		prices[t.Name] = t.OnDemandPrice
+	}
+	return prices
 }
 
 // Type is one instance type. Prices are in USD per hour.
@@ -37,6 +48,8 @@ type Type struct {
 	// Zones are those that offer the type. The default is all.
 	Zones      []string           `json:"zones,omitempty"`
 	SpotPrices map[string]float64 `json:"spotPrices,omitempty"`
+	// Credits is stated for a burstable type.
+	Credits cloud.Credits `json:"credits,omitzero"`
 	// VolumeLimits is how many volumes each CSI driver can attach.
 	VolumeLimits map[string]int32 `json:"volumeLimits,omitempty"`
 }
@@ -97,7 +110,8 @@ func New(file File) (*Catalog, error) {
 		entries[i] = Entry{stated: t.size(), Offerings: t.offerings(labels)}
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.name(), b.name()) })
-	return Catalog{Guesses: Guesses{Spot: file.SpotPricesAssumed}, entries: entries}.complete(), nil
+	c := Catalog{Guesses: Guesses{Spot: file.SpotPricesAssumed}, Commitments: file.Commitments, entries: entries, diskPrice: file.DiskPricePerGiBMonth}
+	return c.complete(), nil
 }
 
 // defaultVolumes is the 27 attachments of most Nitro types, less the boot volume.
@@ -106,8 +120,9 @@ const defaultVolumes = 26
 func (t *Type) size() cloud.InstanceType {
 	sized := cloud.InstanceType{
 		Name:         t.Name,
-		Labels:       map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64", sizing.LabelTenancy: "default"},
+		Labels:       map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64", api.LabelTenancy: "default"},
 		Capacity:     t.capacity(),
+		Credits:      t.Credits,
 		VolumeLimits: map[string]int32{sizing.EBSDriver: defaultVolumes},
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.Labels)) {
@@ -143,14 +158,15 @@ func (t *Type) offerings(labels map[string]map[string]string) (offerings []cloud
 	return offerings
 }
 
-// Describe writes down what a cloud offers. Reserved offerings are left out.
+// Describe writes down what a cloud offers to a pool without a node class. Reserved offerings are left out.
 func Describe(types []cloud.InstanceType) File {
 	file := File{ZoneIDs: map[string]string{}}
 	for _, t := range types {
 		entry := Type{
 			Name: t.Name, Labels: t.Labels, Capacity: t.Capacity, Allocatable: t.Allocatable,
-			VolumeLimits: t.VolumeLimits, SpotPrices: map[string]float64{},
+			Credits: t.Credits, VolumeLimits: t.VolumeLimits, SpotPrices: map[string]float64{},
 		}
+		file.DiskPricePerGiBMonth = sizing.PerGiBMonth(t.DiskPrice)
 		for _, offering := range t.Offerings {
 			switch offering.CapacityType {
 			case api.OnDemand:

@@ -43,7 +43,10 @@ func (f *File) validate() error {
 			return fmt.Errorf("instanceTypes[%d].%w (%s)", i, err, t.Name)
 		}
 	}
-	return nil
+	if f.DiskPricePerGiBMonth < 0 || f.DiskPricePerGiBMonth > maxPrice {
+		return fmt.Errorf("diskPricePerGiBMonth: must be from 0 to %.0f", maxPrice)
+	}
+	return f.Commitments.validate(f.onDemandPrices(), f.Zones)
 }
 
 // These bounds are far above any machine, and keep sums of prices and sizes from overflowing.
@@ -54,6 +57,9 @@ var maxSize = resource.MustParse("1Pi")
 func (t *Type) validatePrices(zones []string) error {
 	if t.OnDemandPrice < 0 || t.OnDemandPrice > maxPrice || t.OnDemandPrice == 0 && len(t.SpotPrices) == 0 {
 		return fmt.Errorf("onDemandPrice: must be above 0 and at most %.0f", maxPrice)
+	}
+	if c := t.Credits; min(c.BaselineCPUs, c.PricePerCPU) < 0 || max(c.BaselineCPUs, c.PricePerCPU) > maxPrice {
+		return fmt.Errorf("credits: baselineCPUs and pricePerCPU must be from 0 to %.0f", maxPrice)
 	}
 	if err := checkZones(t.Zones, zones); err != nil {
 		return fmt.Errorf("zones: %w", err)

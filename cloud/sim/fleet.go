@@ -22,6 +22,7 @@ import (
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/catalog"
+	"joiner.dev/joiner/cloud/overlay"
 	"joiner.dev/joiner/cloud/sizing"
 )
 
@@ -53,6 +54,8 @@ type Request struct {
 	Taints  []corev1.Taint    `json:"taints,omitempty"`
 	Kubelet *awsv1.Kubelet    `json:"kubelet,omitempty"`
 	Class   sizing.Class      `json:"class,omitzero"`
+	// Overlaid has, by instance type, further resources that the nodes report.
+	Overlaid map[string]corev1.ResourceList `json:"overlaid,omitempty"`
 }
 
 // Instance is a machine with all that the simulation knows of it. Its maps and slices are shared.
@@ -121,7 +124,7 @@ func NewFleet(options Options) *Fleet {
 	}
 }
 
-// Start launches up to count machines of the cheapest choices in stock, and returns them sorted by
+// Start launches up to count machines of the first choices in stock, and returns them sorted by
 // provider ID with the shortages that it met. An ID that was used before gives the same answer again.
 func (f *Fleet) Start(launchID string, count int, request Request) ([]Instance, []cloud.Failure) {
 	f.mutex.Lock()
@@ -172,7 +175,7 @@ type offer struct {
 	cloud.Offering
 }
 
-// offers lists what a request accepts, cheapest first.
+// offers lists what a request accepts in its own order, as the plan knows prices that the cloud does not.
 func (f *Fleet) offers(request Request) []offer {
 	var offers []offer
 	for _, choice := range request.Choices {
@@ -183,13 +186,16 @@ func (f *Fleet) offers(request Request) []offer {
 			}
 		}
 	}
-	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(a.Price, b.Price) })
 	return offers
 }
 
 // instanceType has no size and no offerings if the catalog has none of the name.
 func (f *Fleet) instanceType(name string, request *Request) *cloud.InstanceType {
-	return new(f.options.Catalog.InstanceType(name, sizing.Settings{Class: request.Class, Kubelet: request.Kubelet}))
+	listed := f.options.Catalog.InstanceType(name, sizing.Settings{Class: request.Class, Kubelet: request.Kubelet})
+	if listed.Capacity == nil {
+		return &listed
+	}
+	return new(overlay.WithResources(listed, request.Overlaid[name]))
 }
 
 func (f *Fleet) forgetEnded() {

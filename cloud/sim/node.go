@@ -25,6 +25,7 @@ func (i *Instance) nodeLabels() map[string]string {
 	// A stored machine may be of an offering that the catalog no longer has.
 	offering.Zone, offering.CapacityType = i.Zone, i.CapacityType
 	maps.Copy(labels, i.Type.NodeLabels(offering))
+	maps.Copy(labels, api.LaunchLabels(i.Request.Labels))
 	// To the fake EC2 a machine in a reservation is an on-demand one, and only its user data says otherwise.
 	if i.Request.Labels[api.LabelCapacityType] == api.Reserved {
 		labels[api.LabelCapacityType] = api.Reserved

@@ -87,11 +87,16 @@ func (p *Provider) InstanceTypes(ctx context.Context, pool *api.Pool) ([]cloud.I
 	})
 }
 
+// Commitments implements cloud.Provider.
+func (p *Provider) Commitments(context.Context) []cloud.Commitment {
+	return p.options.Catalog.Prepaid()
+}
+
 // Prepare implements cloud.Provider.
 func (p *Provider) Prepare(ctx context.Context, spec cloud.LaunchSpec) (json.RawMessage, error) {
 	return call(ctx, p, CallPrepare, func() (json.RawMessage, error) {
 		settings := sizing.SettingsOf(spec.Pool)
-		return json.Marshal(Request{spec.Pool.Ref, spec.Choices, spec.Labels, spec.Taints, settings.Kubelet, settings.Class})
+		return json.Marshal(Request{spec.Pool.Ref, spec.Choices, spec.Labels, spec.Taints, settings.Kubelet, settings.Class, spec.Overlaid})
 	})
 }
 

@@ -13,11 +13,13 @@ import (
 )
 
 const (
-	bootDevice = "/dev/xvda"
+	bootDevice        = "/dev/xvda"
+	windowsBootDevice = "/dev/sda1"
 	// Bottlerocket keeps containers and pods' files on a second disk.
 	bottlerocketDataDevice = "/dev/xvdb"
 	// DefaultDisk is the ephemeral storage, in bytes, of a class that states none.
 	DefaultDisk = 20 << 30
+	windowsDisk = 50 << 30
 )
 
 // Disks returns a class's block devices, or its family's. Custom images have their own.
@@ -30,6 +32,8 @@ func (c Class) Disks() []awsv1.BlockDeviceMapping {
 		return c.Mappings
 	case c.Family == Bottlerocket:
 		return []awsv1.BlockDeviceMapping{disk(bootDevice, "4Gi"), disk(bottlerocketDataDevice, "20Gi")}
+	case c.Windows():
+		return []awsv1.BlockDeviceMapping{disk(windowsBootDevice, "50Gi")}
 	}
 	return []awsv1.BlockDeviceMapping{disk(bootDevice, "20Gi")}
 }
@@ -67,6 +71,10 @@ func (c Class) ephemeralStorage(labels map[string]string) int64 {
 	at := slices.IndexFunc(c.Mappings, func(disk awsv1.BlockDeviceMapping) bool { return disk.RootVolume })
 	switch {
 	case at >= 0:
+	case c.Windows():
+		if at = indexOfDevice(c.Mappings, windowsBootDevice); at < 0 {
+			return windowsDisk
+		}
 	case c.Family == Custom:
 		at = len(c.Mappings) - 1
 	case c.Family == Bottlerocket:
@@ -82,11 +90,12 @@ func (c Class) ephemeralStorage(labels map[string]string) int64 {
 
 // bootVolumes counts the class's volumes, and those that the image brings unasked.
 func (c Class) bootVolumes() int {
-	count := len(c.Mappings)
-	if indexOfDevice(c.Mappings, bootDevice) < 0 && indexOfDevice(c.Mappings, "/dev/sda1") < 0 {
+	disks := c.Disks()
+	count := len(disks)
+	if indexOfDevice(disks, bootDevice) < 0 && indexOfDevice(disks, windowsBootDevice) < 0 {
 		count++
 	}
-	if c.Family == Bottlerocket && indexOfDevice(c.Mappings, bottlerocketDataDevice) < 0 {
+	if c.Family == Bottlerocket && indexOfDevice(disks, bottlerocketDataDevice) < 0 {
 		count++
 	}
 	return count

@@ -9,6 +9,9 @@ import (
 // ResourceEFA is the resource by which pods ask for Elastic Fabric Adapters.
 const ResourceEFA corev1.ResourceName = "vpc.amazonaws.com/efa"
 
+// ResourceEnclave is the resource by which pods ask for a Nitro Enclave.
+const ResourceEnclave corev1.ResourceName = "eks.amazonaws.com/nitro-sandbox"
+
 // Xen is the hypervisor of the older types.
 const Xen = "xen"
 
@@ -89,6 +92,9 @@ func (h *Hardware) capacity(memoryOverhead float64) corev1.ResourceList {
 		set("aws.amazon.com/neuroncore", h.NeuronCores)
 	}
 	set(ResourceEFA, h.EFAs)
+	if h.Enclaves {
+		set(ResourceEnclave, 1)
+	}
 	set("vpc.amazonaws.com/pod-eni", h.BranchInterfaces)
 	return capacity
 }

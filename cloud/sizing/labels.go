@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
 )
 
 const (
@@ -18,7 +20,6 @@ const (
 const (
 	LabelGPUCount         = labelPrefix + "gpu-count"
 	LabelAcceleratorCount = labelPrefix + "accelerator-count"
-	LabelTenancy          = labelPrefix + "tenancy"
 	LabelZoneID           = "topology.k8s.aws/zone-id"
 )
 
@@ -53,7 +54,7 @@ func (h *Hardware) SetLabels() {
 		corev1.LabelOSStable:              "linux",
 		"karpenter.k8s.aws/nitro-sandbox": strconv.FormatBool(h.Enclaves),
 		labelPrefix + "hypervisor":        h.Hypervisor,
-		LabelTenancy:                      "default",
+		api.LabelTenancy:                  "default",
 	}
 	text := func(key, value string) {
 		if value != "" {

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
 
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/cloud"
@@ -119,6 +120,9 @@ func reserve(t *cloud.InstanceType, kubelet *awsv1.Kubelet, extraPods int64) {
 		}
 		if text, ok := kubelet.SystemReserved[string(r.name)]; ok {
 			reserved += share(r.name, text, size)
+		}
+		if cpus, _ := awsv1.CountCPUs(ptr.Deref(kubelet.ReservedSystemCPUs, "")); r.name == corev1.ResourceCPU && cpus > 0 {
+			reserved = int64(cpus) * 1000
 		}
 		if reserved+threshold != held {
 			t.Allocatable[r.name] = amount(r.name, size-reserved-threshold)

@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"joiner.dev/joiner/api"
@@ -90,6 +92,11 @@ func (s Settings) Size(h *Hardware, overhead Overhead) (Node, bool) {
 		Name: h.Name, Labels: h.Labels, Capacity: h.capacity(overhead.Memory),
 		VolumeLimits: map[string]int32{EBSDriver: int32(max(0, volumes))},
 	}
+	plain.Credits = h.credits(s.Class.Windows())
+	if s.Class.Windows() {
+		plain.LicencePrice = h.windowsLicence()
+		plain.Capacity[resourceWindowsAddress] = amount(resourceWindowsAddress, h.Addresses-1)
+	}
 	plain.Allocatable = DefaultAllocatable(plain.Capacity)
 	plain.Allocatable[corev1.ResourcePods] = amount(corev1.ResourcePods, h.pods(overhead.ENIs+addressless))
 	return s.Resize(plain)
@@ -99,7 +106,7 @@ func (s Settings) Size(h *Hardware, overhead Overhead) (Node, bool) {
 // facts that it needs from the type's labels. It reports false if the class cannot run the type.
 func (s Settings) Resize(plain cloud.InstanceType) (Node, bool) {
 	node := Node{plain, ptr.Deref(s.Kubelet, awsv1.Kubelet{})}
-	pods := podLimit(&plain, &node.Kubelet)
+	pods := s.Class.podLimit(&plain, &node.Kubelet)
 	if pods <= 0 || !s.Class.runs(&plain) {
 		return Node{}, false
 	}
@@ -113,22 +120,65 @@ func (s Settings) Resize(plain cloud.InstanceType) (Node, bool) {
 	t.Capacity, t.Allocatable = maps.Clone(t.Capacity), maps.Clone(t.Allocatable)
 	s.Class.attachDisks(t)
 	s.Class.attachInterfaces(t)
-	// Bottlerocket reserves memory by the pod limit that it is given, and Amazon Linux by the type's own.
+	*t = s.Class.Complete(*t)
+	// Amazon Linux reserves memory by the type's own pod limit, and the others by the one that they are given.
 	var extraPods int64
-	if s.Class.Family == Bottlerocket {
+	if s.Class.Family == Bottlerocket || s.Class.Windows() {
 		extraPods = pods - plain.Capacity.Pods().Value()
 	}
-	reserve(t, &node.Kubelet, extraPods)
+	applied := node.Kubelet
+	if s.Class.Windows() {
+		applied.EvictionHard = labels.Merge(labels.Set{"memory.available": WindowsMemoryThreshold}, applied.EvictionHard)
+	}
+	reserve(t, &applied, extraPods)
 	setCount(t, corev1.ResourcePods, pods)
 	if s.Class.PlacementGroupID != "" {
 		t.Labels = maps.Clone(t.Labels)
 		t.Labels[labelPlacementGroup] = s.Class.PlacementGroupID
 	}
+	if s.Class.Windows() {
+		s.Class.runWindows(t)
+		// The Windows images reserve nothing by these rules, so they are told to.
+		node.Kubelet.KubeReserved = completeKubeReserved(node.Kubelet.KubeReserved, t.Capacity)
+	}
 	return node, true
 }
 
-func podLimit(t *cloud.InstanceType, kubelet *awsv1.Kubelet) int64 {
-	pods := cmp.Or(int64(ptr.Deref(kubelet.MaxPods, 0)), t.Allocatable.Pods().Value())
+// WindowsMemoryThreshold is the free memory below which a kubelet on Windows evicts pods.
+const WindowsMemoryThreshold = "500Mi"
+
+// resourceWindowsAddress is what EKS's webhook makes each Windows pod request.
+const resourceWindowsAddress corev1.ResourceName = "vpc.amazonaws.com/PrivateIPv4Address"
+
+// runWindows relabels a type, and drops the devices that Windows cannot use.
+func (c Class) runWindows(t *cloud.InstanceType) {
+	t.Labels = maps.Clone(t.Labels)
+	t.Labels[corev1.LabelOSStable], t.Labels[corev1.LabelWindowsBuild] = string(corev1.Windows), c.windowsBuild()
+	setCount(t, ResourceEFA, 0)
+	setCount(t, ResourceEnclave, 0)
+}
+
+// Complete gives a type what is the same for all of the class's: the price of its disks, and the labels for which a
+// launch can ask.
+func (c Class) Complete(t cloud.InstanceType) cloud.InstanceType {
+	t.DiskPrice, t.LaunchLabels = c.diskPrice(), tenancies
+	if c.Partitions > 0 {
+		t.LaunchLabels = maps.Clone(tenancies)
+	}
+	for partition := range c.Partitions {
+		t.LaunchLabels[api.LabelPartition] = append(t.LaunchLabels[api.LabelPartition], strconv.Itoa(partition+1))
+	}
+	return t
+}
+
+var tenancies = map[string][]string{api.LabelTenancy: {"default", api.Dedicated}}
+
+func (c Class) podLimit(t *cloud.InstanceType, kubelet *awsv1.Kubelet) int64 {
+	usual := t.Allocatable.Pods().Value()
+	if c.Windows() {
+		usual = 110
+	}
+	pods := cmp.Or(int64(ptr.Deref(kubelet.MaxPods, 0)), usual)
 	if perCore := ptr.Deref(kubelet.PodsPerCore, 0); perCore > 0 {
 		pods = min(pods, int64(perCore)*t.Capacity.Cpu().Value())
 	}
@@ -141,6 +191,7 @@ func (c Class) runs(t *cloud.InstanceType) bool {
 	switch {
 	case c.Family == AL2023 && t.Labels[labelPrefix+"family"] == "a1",
 		c.AL2Alias && t.Labels[corev1.LabelArchStable] == "arm64" && t.Labels[LabelGPUCount] != "",
+		c.Windows() && (t.Labels[corev1.LabelArchStable] != "amd64" || t.Labels[LabelAcceleratorCount] != ""),
 		c.NeedsNitro && t.Labels[labelPrefix+"hypervisor"] == Xen,
 		c.adapters() > adapters.Value():
 		return false

@@ -112,10 +112,9 @@ instanceTypes:
 
 func TestValidateNamesTheField(t *testing.T) {
 	for fields, want := range map[string]string{
-		"amiSelectorTerms: [{alias: windows2022@latest}]":                    "amiFamily: Windows2022 is not supported",
-		"amiFamily: Custom\namiSelectorTerms: [{alias: windows2022@latest}]": "alias: windows2022@latest is not supported",
-		"cpuOptions: {nestedVirtualization: enabled}":                        "cpuOptions.nestedVirtualization",
-		"blockDeviceMappings: [{deviceName: a}, {deviceName: a}]":            "blockDeviceMappings[1].deviceName",
+		"amiFamily: AL2\namiSelectorTerms: [{id: ami-1}]\nkubelet: {cpuManagerPolicy: static}": "kubelet.cpuManagerPolicy: only AL2023",
+		"cpuOptions: {nestedVirtualization: enabled}":                                          "cpuOptions.nestedVirtualization",
+		"blockDeviceMappings: [{deviceName: a}, {deviceName: a}]":                              "blockDeviceMappings[1].deviceName",
 	} {
 		require.ErrorContains(t, sizing.Validate(&class(t, fields).Spec), want)
 	}

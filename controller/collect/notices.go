@@ -44,7 +44,11 @@ func (c *Collector) handle(ctx context.Context, notice cloud.Notice) error {
 	if notice.Kind == cloud.Stopping && deadline.IsZero() {
 		deadline = c.Clock.Now()
 	}
-	err := c.removeBy(ctx, node, deadline, string(notice.Kind), "the cloud has announced that the machine will go")
+	message := "the cloud has announced that the machine will go"
+	if notice.Kind == cloud.Impaired {
+		message = "the machine fails the cloud's status checks"
+	}
+	err := c.removeBy(ctx, node, deadline, string(notice.Kind), message)
 	if err == nil && !lifecycle.Deleting(node.NodeInput) {
 		c.Metrics.Notices.WithLabelValues(string(notice.Kind)).Inc()
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/controller/events"
 	"joiner.dev/joiner/lifecycle/moves"
 )
@@ -51,9 +52,12 @@ func (d *Disruptor) buy(ctx context.Context, u *underway) (move api.Move, proble
 
 func (d *Disruptor) draft(u *underway, move *api.Move, proposal moves.Proposal) {
 	purpose := fmt.Sprintf("to replace %s (%s)", strings.Join(move.Nodes, ", "), move.Cause)
+	indirect := proposal.Price - proposal.Saving
 	for _, planned := range proposal.Replacements {
+		indirect -= planned.Price.BeforeCommitments()
 		move.Replacements = append(move.Replacements, d.Batcher.Draft(planned, purpose, move.ID).Name)
 	}
+	move.Indirect = cloud.Round(indirect)
 	move.Price, move.Saving, move.AtLimit, move.Moved = proposal.Price, proposal.Saving, proposal.AtLimit, api.Slots{}
 	for _, pod := range proposal.Pods {
 		move.Moved[pod.SlotKey()]++

@@ -33,7 +33,7 @@ func (d *Disruptor) checkSaving(move api.Move, pools map[api.Ref]bool) bool {
 // realSaving charges a move for its replacements, and for its pods' share of the nodes that were bought for
 // pending pods since its drain began.
 func (d *Disruptor) realSaving(move api.Move) float64 {
-	saved := move.Price
+	saved := move.Price - move.Indirect
 	for _, node := range d.Cluster.Nodes() {
 		switch {
 		case node.Claim == nil || lifecycle.Deleting(node.NodeInput):

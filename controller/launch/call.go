@@ -38,8 +38,14 @@ func (l *Launcher) launch(ctx context.Context, claims []*v1.NodeClaim) error {
 	if err := l.awaitTurn(ctx, len(claims)); err != nil {
 		return err
 	}
+	overlaid := map[string]corev1.ResourceList{}
+	for _, choice := range order.Choices {
+		if t := pool.Template.Types[choice.InstanceType]; t != nil && t.Overlaid != nil {
+			overlaid[t.Name] = t.Overlaid
+		}
+	}
 	request, err := l.Cloud.Prepare(ctx, cloud.LaunchSpec{
-		Pool: pool.Spec, Choices: order.Choices, Labels: first.Labels, Requests: first.Spec.Resources.Requests,
+		Pool: pool.Spec, Choices: order.Choices, Labels: first.Labels, Requests: first.Spec.Resources.Requests, Overlaid: overlaid,
 		Taints: slices.Concat(first.Spec.Taints, first.Spec.StartupTaints, []corev1.Taint{lifecycle.NoSchedule(api.TaintNotReady)}),
 	})
 	if problem, ok := errors.AsType[*cloud.ConfigError](err); ok {

@@ -113,9 +113,11 @@ func (l *Launcher) record(ctx context.Context, claim *v1.NodeClaim, machine clou
 	offering, priced := instanceType.Offering(machine.Zone, machine.CapacityType)
 	offering.Zone, offering.CapacityType = machine.Zone, machine.CapacityType
 	maps.Copy(launched.Labels, instanceType.NodeLabels(offering))
+	maps.Copy(launched.Labels, api.LaunchLabels(claim.Labels))
 	maps.Copy(launched.Labels, machine.Labels)
+	price := instanceType.Price(offering, claim.Spec.Resources.Requests.Cpu().MilliValue()).Total()
 	if priced {
-		launched.Annotations[api.AnnotationPrice] = strconv.FormatFloat(offering.Price, 'f', -1, 64)
+		launched.Annotations[api.AnnotationPrice] = strconv.FormatFloat(cloud.Round(price), 'f', -1, 64)
 	}
 	status := &launched.Status
 	status.ProviderID, status.ImageID = machine.ProviderID, machine.ImageID
@@ -136,7 +138,7 @@ func (l *Launcher) record(ctx context.Context, claim *v1.NodeClaim, machine clou
 		l.Metrics.LaunchSeconds.WithLabelValues().Observe(now.Sub(claim.CreationTimestamp.Time).Seconds())
 	}
 	l.Events.Decide(events.Custom(api.KindNodeClaim, claim), verb, fmt.Sprintf("%s %s (%s, %s, %.4f USD/h) %s",
-		verb, launched.Labels[corev1.LabelInstanceTypeStable], machine.CapacityType, machine.Zone, offering.Price, claim.Annotations[api.AnnotationPurpose]))
+		verb, launched.Labels[corev1.LabelInstanceTypeStable], machine.CapacityType, machine.Zone, price, claim.Annotations[api.AnnotationPurpose]))
 	return nil
 }
 

@@ -59,7 +59,7 @@ func (b *Batcher) plan() {
 func (b *Batcher) reportPurchase(node *scheduler.PlannedNode, purpose string) {
 	if b.Options.DryRun {
 		b.Events.Decide(events.Pool(node.Pool), "WouldLaunch", fmt.Sprintf("Would launch %s as %s (%s, %s, %.4f USD/h) %s",
-			node.Name, node.InstanceType.Name, node.Offering.CapacityType, node.Offering.Zone, node.Offering.Price, purpose))
+			node.Name, node.InstanceType.Name, node.Offering.CapacityType, node.Offering.Zone, node.Price.Total(), purpose))
 		return
 	}
 	for _, pod := range node.Pods {

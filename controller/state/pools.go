@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"reflect"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +22,7 @@ type poolState struct {
 	problem *cloud.ConfigError
 	// resolved is the last version that resolved. Launches in flight go on with it.
 	resolved *Resolved
+	overlaid overlaid
 	// editSeen is when a version was first seen that is yet to be looked up.
 	editSeen time.Time
 	backoff  backoff
@@ -55,7 +55,7 @@ func (p *poolState) notReady(source *api.Pool, now time.Time) *cloud.ConfigError
 // SetResolved keeps what Resolve gave for a pool, and reports whether anything changed. A passing
 // error leaves an unchanged pool with what it had.
 func (s *State) SetResolved(source *api.Pool, resolved *Resolved, err error) (changed bool) {
-	class := s.Cluster.ClassOf(source)
+	class, overlays := s.Cluster.ClassOf(source), s.sortedOverlays()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	p := s.pool(source.Ref)
@@ -71,7 +71,8 @@ func (s *State) SetResolved(source *api.Pool, resolved *Resolved, err error) (ch
 		edited := p.backoff.resetIfEdited(resolved.revision(), s.Clock.Now())
 		changed = changed || edited || p.resolved == nil || p.resolved.Template.Unsatisfiable != resolved.Template.Unsatisfiable ||
 			!reflect.DeepEqual(p.resolved.Template.Class, resolved.Template.Class)
-		p.resolved = resolved
+		p.resolved, p.overlaid, s.commitments = resolved, overlaid{listed: resolved}, resolved.Commitments
+		s.applyOverlays(overlays)
 	}
 	p.source, p.problem, p.editSeen = source, problem, time.Time{}
 	return changed
@@ -169,21 +170,23 @@ func firstBlocked(all []moves.Blocked, pool api.Ref) string {
 	return ""
 }
 
-// Price returns what a node costs in USD per hour: today's price, or else the one at its launch.
+// Price returns what a node costs in USD per hour before commitments, or 0 if that is not known.
 func (s *State) Price(node *scheduler.Node) float64 {
-	labels := node.Labels()
 	if ref, ok := lifecycle.Owner(node.NodeInput); ok {
 		if pool := s.LastResolved(ref); pool != nil {
-			if instanceType := pool.Template.Types[labels[corev1.LabelInstanceTypeStable]]; instanceType != nil {
-				if offering, ok := instanceType.Offering(labels[corev1.LabelTopologyZone], labels[api.LabelCapacityType]); ok {
-					return offering.Price
-				}
-			}
+			return node.Price(pool.Template.Types[node.Labels()[corev1.LabelInstanceTypeStable]])
 		}
 	}
-	if node.Claim == nil {
+	return node.Price(nil)
+}
+
+// Prepaid returns how much of the nodes' price commitments cover, in USD per hour.
+func (s *State) Prepaid() float64 {
+	s.mutex.Lock()
+	commitments := s.commitments
+	s.mutex.Unlock()
+	if len(commitments) == 0 {
 		return 0
 	}
-	price, _ := strconv.ParseFloat(node.Claim.Annotations[api.AnnotationPrice], 64)
-	return price
+	return (&scheduler.Snapshot{Nodes: s.Cluster.Nodes(), Commitments: commitments}).Prepaid()
 }

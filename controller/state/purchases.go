@@ -61,6 +61,7 @@ func asLaunched(snapshot *scheduler.Snapshot, planned []*scheduler.PlannedNode) 
 	for _, node := range planned {
 		claim := lifecycle.NewClaim(node, "planned:"+node.Name, "", time.Time{})
 		maps.Copy(claim.Labels, node.InstanceType.NodeLabels(node.Offering))
+		maps.Copy(claim.Labels, node.Labels)
 		claim.Status = v1.NodeClaimStatus{ProviderID: claim.Name, Capacity: node.InstanceType.Capacity, Allocatable: node.InstanceType.Allocatable}
 		launched := scheduler.NewNode(scheduler.NodeInput{Claim: claim})
 		with.Nodes, asClaims[launched] = append(with.Nodes, launched), node

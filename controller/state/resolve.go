@@ -15,6 +15,8 @@ type Resolved struct {
 	Spec     *api.Pool
 	Types    []cloud.InstanceType
 	Template *lifecycle.Template
+	// Commitments are the account's, and so the same for every pool.
+	Commitments []cloud.Commitment
 
 	source *api.Pool
 	class  *api.NodeClass
@@ -36,7 +38,7 @@ func Resolve(ctx context.Context, provider cloud.Provider, source *api.Pool, cla
 		return nil, &cloud.ConfigError{Reason: "NodeClassTerminating", Message: fmt.Sprintf("%s is being deleted", class.Ref)}
 	}
 	resolved := &Resolved{Spec: source.WithClass(class), source: source, class: class}
-	template := &lifecycle.Template{Hash: resolved.Spec.TemplateHash(), Types: map[string]*cloud.InstanceType{}}
+	template := &lifecycle.Template{Hash: resolved.Spec.TemplateHash()}
 	var err error
 	if class != nil {
 		if template.Class, err = provider.ResolveClass(ctx, class); err != nil {
@@ -46,12 +48,9 @@ func Resolve(ctx context.Context, provider cloud.Provider, source *api.Pool, cla
 	if resolved.Types, err = provider.InstanceTypes(ctx, resolved.Spec); err != nil {
 		return nil, err
 	}
-	for i := range resolved.Types {
-		template.Types[resolved.Types[i].Name] = &resolved.Types[i]
-	}
 	template.Unsatisfiable = scheduler.Unsatisfiable(scheduler.Pool{Spec: resolved.Spec, InstanceTypes: resolved.Types})
-	resolved.Template = template
-	return resolved, nil
+	resolved.Template, resolved.Commitments = template, provider.Commitments(ctx)
+	return resolved.withTypes(resolved.Types), nil
 }
 
 // Unsatisfiable returns an error if the pool's requirements leave no instance type.

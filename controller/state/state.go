@@ -41,6 +41,7 @@ type State struct {
 	mutex       sync.Mutex
 	pools       map[api.Ref]*poolState
 	outages     map[cloud.Failure]time.Time
+	commitments []cloud.Commitment
 	allocatable learnedAllocatable
 	breaker     breaker
 	machines    map[string]*cloud.Machine
@@ -105,7 +106,7 @@ func (s *State) Snapshot() *scheduler.Snapshot {
 		planned.Spec = planned.Spec.DeepCopy()
 		snapshot.Pools = append(snapshot.Pools, planned)
 	}
-	snapshot.Outages = s.currentOutages(now)
+	snapshot.Outages, snapshot.Commitments = s.currentOutages(now), s.commitments
 	return snapshot
 }
 

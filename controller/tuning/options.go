@@ -95,7 +95,7 @@ func (o *Options) AddProvisioningFlags(flags *pflag.FlagSet) {
 func (o *Options) AddRemovalFlags(flags *pflag.FlagSet) {
 	duration := func(value *time.Duration, name, usage string) { flags.DurationVar(value, name, *value, usage) }
 	duration(&o.LivenessTimeout, "liveness-timeout", "terminate a machine that has not joined after this long")
-	duration(&o.MetalLivenessTimeout, "metal-liveness-timeout", "the same for bare metal")
+	duration(&o.MetalLivenessTimeout, "metal-liveness-timeout", "the same for bare metal and Windows")
 	duration(&o.InitializationTimeout, "initialization-timeout", "terminate a node that joined and is not initialised after this long")
 	duration(&o.ExpiryDeadline, "expiry-deadline", "how long an expired node waits for budgets and windows; after that such nodes go one at a time")
 	duration(&o.VolumeDetachTimeout, "volume-detach-timeout", "how long a drained node waits for its volumes to detach")

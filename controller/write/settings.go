@@ -13,6 +13,7 @@ import (
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/awsv1"
 	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/api/v1alpha1"
 	"joiner.dev/joiner/informers"
 )
 
@@ -34,6 +35,16 @@ func (w *Writer) ClassStatus(ctx context.Context, class *informers.Class, status
 		return err
 	}
 	return w.patchSettings(ctx, class.Class.Ref, patch, "status")
+}
+
+// OverlayStatus replaces a NodeOverlay's status.
+func (w *Writer) OverlayStatus(ctx context.Context, overlay *informers.NodeOverlay, status v1alpha1.NodeOverlayStatus) error {
+	type part = document[none, v1alpha1.NodeOverlayStatus]
+	patch, err := diff(part{Status: &overlay.Status}, part{Status: &status}, overlay.ResourceVersion)
+	if err != nil {
+		return err
+	}
+	return w.patchSettings(ctx, api.Ref{Kind: api.KindNodeOverlay, Name: overlay.Name}, patch, "status")
 }
 
 // ClassFinalizers replaces a node class's finalizers.

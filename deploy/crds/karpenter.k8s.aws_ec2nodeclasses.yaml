@@ -290,12 +290,91 @@ spec:
                   Kubelet holds the settings of the same names in the kubelet's own configuration. Those that
                   change a node's allocatable are taken into account when planning.
                 properties:
+                  address:
+                    type: string
+                  allowedUnsafeSysctls:
+                    items:
+                      type: string
+                    type: array
+                  authentication:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  authorization:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  cgroupDriver:
+                    type: string
+                  cgroupRoot:
+                    type: string
+                  cgroupsPerQOS:
+                    type: boolean
                   clusterDNS:
                     items:
                       type: string
                     type: array
+                  clusterDomain:
+                    type: string
+                  configMapAndSecretChangeDetectionStrategy:
+                    type: string
+                  containerLogMaxFiles:
+                    format: int32
+                    type: integer
+                  containerLogMaxSize:
+                    type: string
+                  containerLogMaxWorkers:
+                    format: int32
+                    type: integer
+                  containerLogMonitorInterval:
+                    type: string
+                  containerRuntimeEndpoint:
+                    type: string
+                  contentType:
+                    type: string
                   cpuCFSQuota:
                     type: boolean
+                  cpuCFSQuotaPeriod:
+                    type: string
+                  cpuManagerPolicy:
+                    type: string
+                  cpuManagerPolicyOptions:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  cpuManagerReconcilePeriod:
+                    type: string
+                  crashLoopBackOff:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  defaultPodSysctls:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  enableContentionProfiling:
+                    type: boolean
+                  enableControllerAttachDetach:
+                    type: boolean
+                  enableDebugFlagsHandler:
+                    type: boolean
+                  enableDebuggingHandlers:
+                    type: boolean
+                  enableProfilingHandler:
+                    type: boolean
+                  enableServer:
+                    type: boolean
+                  enableSystemLogHandler:
+                    type: boolean
+                  enableSystemLogQuery:
+                    type: boolean
+                  enforceNodeAllocatable:
+                    items:
+                      type: string
+                    type: array
+                  eventBurst:
+                    format: int32
+                    type: integer
+                  eventRecordQPS:
+                    format: int32
+                    type: integer
                   evictionHard:
                     additionalProperties:
                       type: string
@@ -309,6 +388,12 @@ spec:
                   evictionMaxPodGracePeriod:
                     format: int32
                     type: integer
+                  evictionMinimumReclaim:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  evictionPressureTransitionPeriod:
+                    type: string
                   evictionSoft:
                     additionalProperties:
                       type: string
@@ -323,6 +408,25 @@ spec:
                     additionalProperties:
                       type: string
                     type: object
+                  failCgroupV1:
+                    type: boolean
+                  failSwapOn:
+                    type: boolean
+                  featureGates:
+                    additionalProperties:
+                      type: boolean
+                    type: object
+                  fileCheckFrequency:
+                    type: string
+                  hairpinMode:
+                    type: string
+                  healthzBindAddress:
+                    type: string
+                  healthzPort:
+                    format: int32
+                    type: integer
+                  httpCheckFrequency:
+                    type: string
                   imageGCHighThresholdPercent:
                     format: int32
                     maximum: 100
@@ -333,6 +437,28 @@ spec:
                     maximum: 100
                     minimum: 0
                     type: integer
+                  imageMaximumGCAge:
+                    type: string
+                  imageMinimumGCAge:
+                    type: string
+                  imagePullCredentialsVerificationPolicy:
+                    type: string
+                  imageServiceEndpoint:
+                    type: string
+                  iptablesDropBit:
+                    format: int32
+                    type: integer
+                  iptablesMasqueradeBit:
+                    format: int32
+                    type: integer
+                  kernelMemcgNotification:
+                    type: boolean
+                  kubeAPIBurst:
+                    format: int32
+                    type: integer
+                  kubeAPIQPS:
+                    format: int32
+                    type: integer
                   kubeReserved:
                     additionalProperties:
                       type: string
@@ -342,14 +468,138 @@ spec:
                         reserved, and not below 0
                       rule: self.all(name, name in ['cpu', 'memory', 'ephemeral-storage',
                         'pid'] && !self[name].startsWith('-'))
+                  kubeReservedCgroup:
+                    type: string
+                  kubeletCgroups:
+                    type: string
+                  localStorageCapacityIsolation:
+                    type: boolean
+                  logging:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  makeIPTablesUtilChains:
+                    type: boolean
+                  maxOpenFiles:
+                    format: int64
+                    type: integer
+                  maxParallelImagePulls:
+                    format: int32
+                    type: integer
                   maxPods:
                     format: int32
                     minimum: 0
+                    type: integer
+                  memoryManagerPolicy:
+                    type: string
+                  memoryReservationPolicy:
+                    type: string
+                  memorySwap:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  memoryThrottlingFactor:
+                    type: number
+                  mergeDefaultEvictionSettings:
+                    type: boolean
+                  nodeLeaseDurationSeconds:
+                    format: int32
+                    type: integer
+                  nodeStatusMaxImages:
+                    format: int32
+                    type: integer
+                  nodeStatusReportFrequency:
+                    type: string
+                  nodeStatusUpdateFrequency:
+                    type: string
+                  oomScoreAdj:
+                    format: int32
+                    type: integer
+                  podCIDR:
+                    type: string
+                  podLogsDir:
+                    type: string
+                  podPidsLimit:
+                    format: int64
                     type: integer
                   podsPerCore:
                     format: int32
                     minimum: 0
                     type: integer
+                  port:
+                    format: int32
+                    type: integer
+                  preloadedImagesVerificationAllowlist:
+                    items:
+                      type: string
+                    type: array
+                  protectKernelDefaults:
+                    type: boolean
+                  providerID:
+                    type: string
+                  qosReserved:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  readOnlyPort:
+                    format: int32
+                    type: integer
+                  registerNode:
+                    type: boolean
+                  registryBurst:
+                    format: int32
+                    type: integer
+                  registryPullQPS:
+                    format: int32
+                    type: integer
+                  reservedMemory:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  reservedSystemCPUs:
+                    type: string
+                  resolvConf:
+                    type: string
+                  rotateCertificates:
+                    type: boolean
+                  runOnce:
+                    type: boolean
+                  runtimeRequestTimeout:
+                    type: string
+                  seccompDefault:
+                    type: boolean
+                  serializeImagePulls:
+                    type: boolean
+                  serverTLSBootstrap:
+                    type: boolean
+                  showHiddenMetricsForVersion:
+                    type: string
+                  shutdownGracePeriod:
+                    type: string
+                  shutdownGracePeriodByPodPriority:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  shutdownGracePeriodCriticalPods:
+                    type: string
+                  singleProcessOOMKill:
+                    type: boolean
+                  staticPodPath:
+                    type: string
+                  staticPodURL:
+                    type: string
+                  staticPodURLHeader:
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    type: object
+                  streamingConnectionIdleTimeout:
+                    type: string
+                  syncFrequency:
+                    type: string
+                  systemCgroups:
+                    type: string
                   systemReserved:
                     additionalProperties:
                       type: string
@@ -359,6 +609,41 @@ spec:
                         reserved, and not below 0
                       rule: self.all(name, name in ['cpu', 'memory', 'ephemeral-storage',
                         'pid'] && !self[name].startsWith('-'))
+                  systemReservedCgroup:
+                    type: string
+                  tlsCertFile:
+                    type: string
+                  tlsCipherSuites:
+                    items:
+                      type: string
+                    type: array
+                  tlsCurvePreferences:
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                  tlsMinVersion:
+                    type: string
+                  tlsPrivateKeyFile:
+                    type: string
+                  topologyManagerPolicy:
+                    type: string
+                  topologyManagerPolicyOptions:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  topologyManagerScope:
+                    type: string
+                  tracing:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  userNamespaces:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  volumePluginDir:
+                    type: string
+                  volumeStatsAggPeriod:
+                    type: string
                 type: object
                 x-kubernetes-validations:
                 - message: imageGCHighThresholdPercent must be above imageGCLowThresholdPercent

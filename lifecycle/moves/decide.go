@@ -209,7 +209,7 @@ func (d *decider) mayPassBudget(pool *pool) bool {
 
 // Blocker says what on a node rules a move out, or returns "". Without budgets, only annotations do.
 func Blocker(facts *lifecycle.Facts, cause api.Cause, budgets *lifecycle.Budgets) string {
-	if blocker := lifecycle.NodeBlocker(facts.NodeInput, cause, facts.Now); blocker != "" || Forced(facts, cause) {
+	if blocker := cmp.Or(facts.Suspended(), lifecycle.NodeBlocker(facts.NodeInput, cause, facts.Now)); blocker != "" || Forced(facts, cause) {
 		return blocker
 	}
 	return lifecycle.PodBlocker(facts.Pods, cause, budgets, facts.Now)

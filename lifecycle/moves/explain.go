@@ -135,7 +135,7 @@ func Repacked(situation Situation) Repacking {
 		}
 	}
 	plan := scheduler.Solve(&fresh, d.Planner)
-	r.FreshNodes, r.FreshPrice, r.Unplaced = r.FreshNodes+len(plan.Nodes), r.FreshPrice+plan.Price(), len(plan.Unschedulable)
+	r.FreshNodes, r.FreshPrice, r.Unplaced = r.FreshNodes+len(plan.Nodes), r.FreshPrice+plan.Parts().BeforeCommitments(), len(plan.Unschedulable)
 	return r
 }
 

@@ -95,8 +95,9 @@ func (c *cluster) at(when time.Time) moves.Situation {
 			Timing: lifecycle.Timing{ExpiryDeadline: time.Hour},
 		}
 	}
+	price := func(node *scheduler.Node) float64 { return node.Price(snapshot.TypeOf(node)) }
 	return moves.Situation{
-		Snapshot: snapshot, Planner: c.Options, Facts: facts, Price: snapshot.Price, Halted: func(api.Ref, api.Cause) string { return "" },
+		Snapshot: snapshot, Planner: c.Options, Facts: facts, Price: price, Halted: func(api.Ref, api.Cause) string { return "" },
 		Steer: true, ReadyTimeout: 5 * time.Minute, Now: when,
 	}
 }

@@ -81,7 +81,7 @@ func (d *decider) plan(cause api.Cause, leaving group) (Proposal, string) {
 	}
 	proposal.Replacements = replacements
 	for _, replacement := range replacements {
-		proposal.Saving -= replacement.Offering.Price
+		proposal.Saving -= replacement.Price.BeforeCommitments()
 	}
 	return proposal, ""
 }

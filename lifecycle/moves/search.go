@@ -52,7 +52,7 @@ func (s *search) ranked(estimate func(*poolNode) float64) group {
 	gains := map[*poolNode]float64{}
 	for _, c := range s.candidates {
 		// Per unit of price, or large nodes would always come before wasteful ones.
-		gains[c] = group{c}.payback().gain(estimate(c)) / c.price
+		gains[c] = group{c}.payback().gain(estimate(c)+c.estimate.Prepaid) / c.price
 	}
 	ranked := slices.DeleteFunc(slices.Clone(s.candidates), func(c *poolNode) bool { return gains[c] <= 0 })
 	slices.SortStableFunc(ranked, func(a, b *poolNode) int { return cmp.Compare(gains[b], gains[a]) })

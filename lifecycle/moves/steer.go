@@ -29,6 +29,7 @@ func (d *decider) steers(p *pool) bool {
 }
 
 // steer picks the least useful nodes of a pool, as long as their pods would mostly fit on the others in their zone.
+// A node that is mostly prepaid would leave its commitment idle, and is never picked.
 // The taint outweighs a pod's wish to spread, so every zone, and two nodes at least, must have room without it.
 func (d *decider) steer(p *pool) {
 	if !d.steers(p) {
@@ -51,7 +52,7 @@ func (d *decider) steer(p *pool) {
 			continue
 		}
 		room[zone(n)] += spare(n)
-		if lifecycle.NodeBlocker(n.node.NodeInput, api.Empty, d.Now) == "" && !n.facts.Awaited {
+		if lifecycle.NodeBlocker(n.node.NodeInput, api.Empty, d.Now) == "" && !n.facts.Awaited && n.estimate.Prepaid < d.Price(n.node)/2 {
 			nodes = append(nodes, n)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/api/awsv1alpha1"
 	v1 "joiner.dev/joiner/api/v1"
+	"joiner.dev/joiner/api/v1alpha1"
 	"joiner.dev/joiner/api/v1alpha5"
 )
 
@@ -58,7 +59,7 @@ var Resources = []*Resource{
 	global[storagev1.CSIDriver](storagev1.SchemeGroupVersion, "csidrivers"),
 	global[storagev1.CSINode](storagev1.SchemeGroupVersion, "csinodes"),
 	global[storagev1.VolumeAttachment](storagev1.SchemeGroupVersion, "volumeattachments"),
-	custom[v1.NodeClaim](), custom[v1.NodePool](), custom[v1alpha5.Provisioner](),
+	custom[v1.NodeClaim](), custom[v1.NodePool](), custom[v1alpha1.NodeOverlay](), custom[v1alpha5.Provisioner](),
 	custom[awsv1.EC2NodeClass](), custom[awsv1alpha1.AWSNodeTemplate](),
 }
 

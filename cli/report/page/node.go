@@ -37,7 +37,7 @@ func Planned(n *scheduler.PlannedNode, marked bool) Node {
 	return Node{
 		state: map[bool]string{true: "new"}[marked],
 		name:  n.Name, instanceType: n.InstanceType.Name, zone: n.Offering.Zone, capacityType: n.Offering.CapacityType,
-		price: n.Offering.Price, room: sizeOf(n.InstanceType.Allocatable), used: sizeOf(n.Requests), pods: n.Pods,
+		price: n.Price.Total(), room: sizeOf(n.InstanceType.Allocatable), used: sizeOf(n.Requests), pods: n.Pods,
 	}
 }
 

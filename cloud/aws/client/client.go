@@ -12,12 +12,15 @@ import (
 	"github.com/aws/aws-sdk-go/aws/ec2metadata"
 	"github.com/aws/aws-sdk-go/aws/endpoints"
 	"github.com/aws/aws-sdk-go/aws/request"
+	"github.com/aws/aws-sdk-go/service/arczonalshift"
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"github.com/aws/aws-sdk-go/service/eks"
 	"github.com/aws/aws-sdk-go/service/iam"
 	"github.com/aws/aws-sdk-go/service/pricing"
+	"github.com/aws/aws-sdk-go/service/savingsplans"
 	"github.com/aws/aws-sdk-go/service/sqs"
 	"github.com/aws/aws-sdk-go/service/ssm"
+	"github.com/aws/aws-sdk-go/service/sts"
 )
 
 // LongPoll is the longest that SQS holds a receive open.
@@ -47,6 +50,10 @@ type Set struct {
 	IAM    *iam.IAM
 	SQS    *sqs.SQS
 	SSM    *ssm.SSM
+	STS    *sts.STS
+
+	SavingsPlans *savingsplans.SavingsPlans
+	ZonalShift   *arczonalshift.ARCZonalShift
 	// Pricing is nil in an isolated VPC, and in a partition that has no such service.
 	Pricing *pricing.Pricing
 }
@@ -77,6 +84,7 @@ func New(options Options) (*Set, error) {
 	set := &Set{
 		Region: region, EC2: ec2.New(shared), EKS: eks.New(shared), IAM: iam.New(shared), SSM: ssm.New(shared),
 		SQS: sqs.New(shared, &aws.Config{HTTPClient: &longPolling}),
+		STS: sts.New(shared), SavingsPlans: savingsplans.New(shared), ZonalShift: arczonalshift.New(shared),
 	}
 	// Signing happens once per attempt, so retries are paced too.
 	set.EC2.Handlers.Sign.PushFront(pace(options.RateShare))

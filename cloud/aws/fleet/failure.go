@@ -42,8 +42,8 @@ func (l *Launcher) classify(request *Request, r refusal) []cloud.Failure {
 	among := func(codes ...string) bool { return slices.Contains(codes, r.code) }
 	owner, _ := api.Owner(request.Tags)
 	switch {
-	case among("InsufficientInstanceCapacity") && request.InPlacementGroup:
-		// The group limits where EC2 may look, so other pools may still get these offerings.
+	case among("InsufficientInstanceCapacity", "Unsupported") && (request.InPlacementGroup || request.Dedicated):
+		// The group or the tenancy limits where EC2 may look, so other pools may still get these offerings.
 		failures := each(cloud.OutOfStock)
 		for i := range failures {
 			failures[i].Pool = owner

@@ -184,7 +184,7 @@ func (l *Launcher) read(ctx context.Context, launch api.Launch, stored *Request,
 				ImageID: template.Image, SubnetID: stored.Subnets[p.zone].ID, SecurityGroupIDs: stored.SecurityGroups,
 			}
 			if template.Reservation != "" {
-				launched.Labels = machine.ReservationLabels(template.Reservation)
+				launched.Labels = machine.ReservationLabels(template.Reservation, stored.CapacityBlock)
 			}
 			machines = append(machines, launched)
 		}

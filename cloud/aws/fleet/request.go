@@ -31,6 +31,8 @@ type Request struct {
 	Tags             map[string]string `json:"tags"`
 	SecurityGroups   []string          `json:"securityGroups"`
 	InPlacementGroup bool              `json:"inPlacementGroup,omitempty"`
+	Dedicated        bool              `json:"dedicated,omitempty"`
+	CapacityBlock    bool              `json:"capacityBlock,omitempty"`
 	// Subnets has one subnet for each zone.
 	Subnets   map[string]Subnet `json:"subnets"`
 	Templates []Template        `json:"templates"`
@@ -83,10 +85,13 @@ func (r *Request) Input(launchID string, count int) *ec2.CreateFleetInput {
 			TotalTargetCapacity: new(int64(count)), DefaultTargetCapacityType: new(ec2.DefaultTargetCapacityTypeOnDemand),
 		},
 	}
-	if r.CapacityType == api.Spot {
+	switch {
+	case r.CapacityBlock:
+		input.TargetCapacitySpecification.DefaultTargetCapacityType = new(ec2.DefaultTargetCapacityTypeCapacityBlock)
+	case r.CapacityType == api.Spot:
 		input.TargetCapacitySpecification.DefaultTargetCapacityType = new(ec2.DefaultTargetCapacityTypeSpot)
 		input.SpotOptions = &ec2.SpotOptionsRequest{AllocationStrategy: new(ec2.SpotAllocationStrategyPriceCapacityOptimized)}
-	} else {
+	default:
 		// EC2 follows the plan's order, so that the plan's prices decide and consolidation agrees with the launch.
 		input.OnDemandOptions = &ec2.OnDemandOptionsRequest{AllocationStrategy: new(ec2.FleetOnDemandAllocationStrategyPrioritized)}
 	}
@@ -103,7 +108,7 @@ func (r *Request) overrides(template Template) (overrides []*ec2.FleetLaunchTemp
 	for _, t := range template.Types {
 		for _, zone := range t.Zones {
 			override := &ec2.FleetLaunchTemplateOverridesRequest{InstanceType: &t.Name, AvailabilityZone: &zone, SubnetId: new(r.Subnets[zone].ID)}
-			if r.CapacityType != api.Spot {
+			if r.CapacityType != api.Spot && !r.CapacityBlock {
 				override.Priority = new(float64(t.Rank))
 			}
 			overrides = append(overrides, override)

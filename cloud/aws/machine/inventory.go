@@ -8,11 +8,13 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"joiner.dev/joiner/api"
@@ -194,7 +196,10 @@ func zone(instance *ec2.Instance) string {
 const ReservationsOnly = "capacity-reservations-only"
 
 // ReservationLabels are the labels of a node that runs in a capacity reservation.
-func ReservationLabels(id string) map[string]string {
+func ReservationLabels(id string, block bool) map[string]string {
+	if block {
+		return map[string]string{api.LabelReservationID: id, api.LabelReservationType: api.CapacityBlock}
+	}
 	return map[string]string{api.LabelReservationID: id, api.LabelReservationType: ec2.CapacityReservationTypeDefault}
 }
 
@@ -214,11 +219,18 @@ func convert(instance *ec2.Instance) cloud.Machine {
 	// An on-demand instance may land in an open reservation. Only one that asked for it is reserved.
 	wish := ptr.Deref(instance.CapacityReservationSpecification, ec2.CapacityReservationSpecificationResponse{})
 	asked := wish.CapacityReservationTarget != nil || aws.StringValue(wish.CapacityReservationPreference) == ReservationsOnly
-	switch reservation := aws.StringValue(instance.CapacityReservationId); {
-	case aws.StringValue(instance.InstanceLifecycle) == ec2.InstanceLifecycleTypeSpot:
+	switch reservation, market := aws.StringValue(instance.CapacityReservationId), aws.StringValue(instance.InstanceLifecycle); {
+	case market == ec2.InstanceLifecycleTypeSpot:
 		machine.CapacityType = api.Spot
 	case reservation != "" && asked:
-		machine.CapacityType, machine.Labels = api.Reserved, ReservationLabels(reservation)
+		machine.CapacityType, machine.Labels = api.Reserved, ReservationLabels(reservation, market == ec2.InstanceLifecycleTypeCapacityBlock)
+	}
+	placement := ptr.Deref(instance.Placement, ec2.Placement{})
+	if partition := aws.Int64Value(placement.PartitionNumber); partition > 0 {
+		machine.Labels = labels.Merge(machine.Labels, labels.Set{api.LabelPartition: strconv.FormatInt(partition, 10)})
+	}
+	if aws.StringValue(placement.Tenancy) == ec2.TenancyDedicated {
+		machine.Labels = labels.Merge(machine.Labels, labels.Set{api.LabelTenancy: api.Dedicated})
 	}
 	return machine
 }

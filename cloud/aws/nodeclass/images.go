@@ -69,6 +69,9 @@ func variants(alias, kubernetes string) []variant {
 			optimized("amazon-linux-2-gpu", "amazon-eks-gpu-node", forGPU), optimized("amazon-linux-2-gpu", "amazon-eks-gpu-node", forAccelerator),
 		}
 	}
+	if year, windows := strings.CutPrefix(family, "windows"); windows {
+		return []variant{{parameter: fmt.Sprintf("/aws/service/ami-windows-latest/Windows_Server-%s-English-Core-EKS_Optimized-%s/image_id", year, kubernetes)}}
+	}
 	return nil
 }
 

@@ -16,7 +16,8 @@ import (
 type Placement struct {
 	ID, Strategy string
 	// Zone is set for a cluster group, which lies in one zone.
-	Zone string
+	Zone       string
+	Partitions int
 }
 
 func (r *Resolver) placement(ctx context.Context, selector *awsv1.PlacementGroupSelector, subnets []Subnet) (*Placement, error) {
@@ -35,7 +36,7 @@ func (r *Resolver) placement(ctx context.Context, selector *awsv1.PlacementGroup
 		return nil, configError("PlacementGroupNotFound", "placementGroupSelector: no placement group %q is available", cmp.Or(selector.ID, selector.Name))
 	}
 	group := found.PlacementGroups[0]
-	placement := &Placement{ID: aws.StringValue(group.GroupId), Strategy: aws.StringValue(group.Strategy)}
+	placement := &Placement{ID: aws.StringValue(group.GroupId), Strategy: aws.StringValue(group.Strategy), Partitions: int(aws.Int64Value(group.PartitionCount))}
 	if placement.Strategy == ec2.PlacementStrategyCluster {
 		placement.Zone, err = r.clusterZone(ctx, aws.StringValue(group.GroupName), subnets)
 	}

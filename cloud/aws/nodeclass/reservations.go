@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/xml"
 	"io"
+	"time"
 
 	"github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/aws/request"
@@ -45,10 +46,6 @@ func (r *Resolver) reservations(ctx context.Context, terms []awsv1.CapacityReser
 	for _, raw := range raws {
 		reservation := convertReservation(raw)
 		reservation.Interruptible = interruptible[reservation.ID]
-		if reservation.ReservationType != ec2.CapacityReservationTypeDefault {
-			return nil, configError("Unsupported", "capacityReservationSelectorTerms: %s is a %s, and only on-demand capacity reservations are supported",
-				reservation.ID, reservation.ReservationType)
-		}
 		found = append(found, reservation)
 	}
 	return distinct(found, func(a, b Reservation) int { return cmp.Compare(a.ID, b.ID) }), nil
@@ -88,12 +85,19 @@ func convertReservation(raw *ec2.CapacityReservation) Reservation {
 	return reservation
 }
 
+// IsBlock reports whether it is a capacity block.
+func (r Reservation) IsBlock() bool {
+	return r.ReservationType == ec2.CapacityReservationTypeCapacityBlock
+}
+
 // Reservation returns the roomiest reservation for a type in a zone. A fleet can name only one.
 // The SDK cannot launch into one that is interruptible.
-func (r *Resolved) Reservation(instanceType, zone string) (best Reservation, found bool) {
+func (r *Resolved) Reservation(instanceType, zone string, now time.Time) (best Reservation, found bool) {
 	for _, reservation := range r.Reservations {
-		if reservation.InstanceType == instanceType && reservation.AvailabilityZone == zone && !reservation.Interruptible &&
-			(!found || reservation.Available > best.Available) {
+		if drain, ends := reservation.DrainsAt(); reservation.Interruptible || ends && !now.Before(drain) {
+			continue
+		}
+		if reservation.InstanceType == instanceType && reservation.AvailabilityZone == zone && (!found || reservation.Available > best.Available) {
 			best, found = reservation, true
 		}
 	}

@@ -54,6 +54,9 @@ func (l *List) OnDemand(info *instancetype.Info) (float64, bool) {
 // Estimate returns what stands in for a type's on-demand price, in the region's currency.
 func (l *List) Estimate(info *instancetype.Info) float64 { return info.EstimatedPrice * l.perDollar }
 
+// PerDollar is how much of the region's currency makes a dollar.
+func (l *List) PerDollar() float64 { return l.perDollar }
+
 // Spot returns a type's hourly price in a zone, and whether it is sold that way.
 func (l *List) Spot(info *instancetype.Info, zone string) (float64, bool) {
 	if l.Guesses().Spot {

@@ -26,7 +26,12 @@ type Spec struct {
 	// TagSpotRequest is never set for on-demand, whose launch would fail.
 	TagSpotRequest bool
 	// Reservation is set for reserved capacity.
-	Reservation string
+	Reservation   string
+	CapacityBlock bool
+	Dedicated     bool
+	// Partition is 0 if EC2 is to choose.
+	Partition int64
+	Enclaves  bool
 	// EFAs is how many adapters to attach, unless the class lists its own interfaces.
 	EFAs int64
 	IPv6 bool
@@ -47,6 +52,7 @@ func (s Spec) data() *ec2.RequestLaunchTemplateData {
 		},
 		NetworkInterfaces:                s.interfaces(),
 		CapacityReservationSpecification: s.reservation(),
+		Placement:                        s.placement(),
 	}
 	// Isolated regions refuse this field whatever its value.
 	if ipv6 := class.MetadataOptions.HTTPProtocolIPv6; ipv6 == ec2.LaunchTemplateInstanceMetadataProtocolIpv6Enabled {
@@ -56,8 +62,11 @@ func (s Spec) data() *ec2.RequestLaunchTemplateData {
 		data.BlockDeviceMappings = append(data.BlockDeviceMappings,
 			&ec2.LaunchTemplateBlockDeviceMappingRequest{DeviceName: &disk.DeviceName, Ebs: volume(disk.EBS)})
 	}
-	if s.Class.Placement != nil {
-		data.Placement = &ec2.LaunchTemplatePlacementRequest{GroupId: &s.Class.Placement.ID}
+	if s.CapacityBlock {
+		data.InstanceMarketOptions = &ec2.LaunchTemplateInstanceMarketOptionsRequest{MarketType: new(ec2.MarketTypeCapacityBlock)}
+	}
+	if s.Enclaves {
+		data.EnclaveOptions = &ec2.LaunchTemplateEnclaveOptionsRequest{Enabled: new(true)}
 	}
 	tagged := []string{ec2.ResourceTypeNetworkInterface}
 	if s.TagSpotRequest {
@@ -67,6 +76,23 @@ func (s Spec) data() *ec2.RequestLaunchTemplateData {
 		data.TagSpecifications = append(data.TagSpecifications, &ec2.LaunchTemplateTagSpecificationRequest{ResourceType: &kind, Tags: client.Tags(s.Tags)})
 	}
 	return data
+}
+
+func (s Spec) placement() *ec2.LaunchTemplatePlacementRequest {
+	if s.Class.Placement == nil && !s.Dedicated {
+		return nil
+	}
+	placement := &ec2.LaunchTemplatePlacementRequest{}
+	if s.Class.Placement != nil {
+		placement.GroupId = &s.Class.Placement.ID
+	}
+	if s.Partition > 0 {
+		placement.PartitionNumber = &s.Partition
+	}
+	if s.Dedicated {
+		placement.Tenancy = new(ec2.TenancyDedicated)
+	}
+	return placement
 }
 
 func volume(ebs *awsv1.EBS) *ec2.LaunchTemplateEbsBlockDeviceRequest {

@@ -61,18 +61,21 @@ func Render(node Node) ([]byte, error) {
 	}
 	node.Labels = maps.Clone(node.Labels)
 	maps.DeleteFunc(node.Labels, func(key, _ string) bool { return !kubeletMaySet(key) })
-	node.Kubelet.EvictionHard = withUsualThresholds(node.Kubelet.EvictionHard)
+	windows := sizing.Class{Family: node.Family}.Windows()
+	node.Kubelet.EvictionHard = withUsualThresholds(node.Kubelet.EvictionHard, windows)
 
 	var data []byte
 	var err error
-	switch node.Family {
-	case sizing.AL2023:
+	switch family := node.Family; {
+	case windows:
+		data, err = renderWindows(node)
+	case family == sizing.AL2023:
 		data, err = renderAL2023(node)
-	case sizing.AL2:
+	case family == sizing.AL2:
 		data, err = renderAL2(node)
-	case sizing.Bottlerocket:
+	case family == sizing.Bottlerocket:
 		data, err = renderBottlerocket(node)
-	case sizing.Custom:
+	case family == sizing.Custom:
 		data = []byte(node.UserData)
 	default:
 		return nil, fmt.Errorf("amiFamily: %s is not supported", node.Family)
@@ -87,11 +90,14 @@ func Render(node Node) ([]byte, error) {
 }
 
 // withUsualThresholds completes a user's thresholds, because a kubelet that is given one drops the others.
-func withUsualThresholds(own map[string]string) map[string]string {
+func withUsualThresholds(own map[string]string, windows bool) map[string]string {
 	if len(own) == 0 {
 		return nil
 	}
 	all := map[string]string{"memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%"}
+	if windows {
+		all = map[string]string{"memory.available": sizing.WindowsMemoryThreshold, "nodefs.available": "10%"}
+	}
 	maps.Copy(all, own)
 	return all
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"strings"
+	"time"
 
 	"joiner.dev/joiner/cloud/catalog"
 )
@@ -24,6 +25,12 @@ type Account struct {
 	Untaggable []string
 	// DownZones fail every description of instances that may touch them.
 	DownZones []string
+
+	SavingsPlans      []SavingsPlan
+	ReservedInstances []ReservedInstances
+	ZonalShifts       []ZonalShift
+	// Troubles are what the status checks say, by instance ID.
+	Troubles map[string]Trouble
 }
 
 // Cluster is what EKS says of the cluster. User data must agree with it.
@@ -55,12 +62,14 @@ type Reservation struct {
 	ID, InstanceType, Zone string
 	Count                  int
 	Block, Interruptible   bool
+	Ends                   time.Time
 	Tags                   map[string]string
 }
 
 // PlacementGroup has the strategy cluster, spread or partition.
 type PlacementGroup struct {
 	ID, Name, Strategy string
+	Partitions         int
 }
 
 // Profile is an IAM instance profile.
@@ -75,6 +84,7 @@ func newAccount(cluster string, file catalog.File) Account {
 		Cluster:    Cluster{cluster, "https://cluster.invalid", "ZmFrZSBjZXJ0aWZpY2F0ZQ==", "172.20.0.0/16", "1.32"},
 		Groups:     []Group{{"sg-00000001", "nodes", tags}},
 		Parameters: map[string]string{},
+		Troubles:   map[string]Trouble{},
 		Roles:      []string{Role},
 		Profiles:   []Profile{{Name: InstanceProfile, Path: "/", Role: Role}},
 	}
@@ -85,7 +95,7 @@ func newAccount(cluster string, file catalog.File) Account {
 	return account
 }
 
-// Publish releases EKS and Bottlerocket images for the cluster's version, and makes them the latest.
+// Publish releases Amazon Linux, Bottlerocket and Windows images for the cluster's version, and makes them the latest.
 // The release's name is "v" and the date for Amazon Linux, and "1.0." and the date for Bottlerocket.
 func (a *Account) Publish(date string) {
 	version := a.Cluster.Version
@@ -108,6 +118,10 @@ func (a *Account) Publish(date string) {
 	optimized("amazon-eks-node", "x86_64", "amazon-linux-2")
 	optimized("amazon-eks-arm64-node", "arm64", "amazon-linux-2-arm64")
 	optimized("amazon-eks-gpu-node", "x86_64", "amazon-linux-2-gpu")
+	for _, year := range []string{"2019", "2022", "2025"} {
+		name := "Windows_Server-" + year + "-English-Core-EKS_Optimized-" + version
+		publish(name+"-"+date, "x86_64", "ami-windows-latest", name)
+	}
 	for _, arch := range []string{"x86_64", "arm64"} {
 		for _, variant := range []string{"aws-k8s-" + version, "aws-k8s-" + version + "-nvidia"} {
 			publish("bottlerocket-"+variant+"-"+arch+"-v1.0."+date, arch, "bottlerocket/"+variant+"/"+arch, "latest", "1.0."+date)

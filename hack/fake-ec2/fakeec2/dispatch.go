@@ -114,6 +114,7 @@ var ec2Actions = map[string]queryAction{
 	"CreateLaunchTemplate": (*Server).createTemplate, "DescribeLaunchTemplates": (*Server).describeTemplates,
 	"DeleteLaunchTemplate": (*Server).deleteTemplate, "CreateFleet": (*Server).createFleet,
 	"DescribeInstances": (*Server).describeInstances, "TerminateInstances": (*Server).terminateInstances,
+	"DescribeInstanceStatus": (*Server).describeInstanceStatus, "DescribeReservedInstances": (*Server).describeReservedInstances,
 }
 
 func unknownAction(action string) *apiError {
@@ -133,6 +134,11 @@ func (s *Server) serveAction(w http.ResponseWriter, r *http.Request) {
 	action, run, errorPath := form.Get("Action"), s.runEC2, "Response/Errors/Error"
 	if form.Get("Version") == "2010-05-08" {
 		run, errorPath = s.runIAM, "ErrorResponse/Error"
+	}
+	if action == "GetCallerIdentity" {
+		run = func(string, *Form) (markup, *apiError) {
+			return leaf("GetCallerIdentityResult/Account", AccountID), nil
+		}
 	}
 	s.answer(w, r, action, func() (string, *apiError) {
 		s.mu.Lock()

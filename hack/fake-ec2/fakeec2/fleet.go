@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,6 +52,8 @@ func (s *Server) createFleet(f *Form) (markup, *apiError) {
 		return "", reject("IdempotentParameterMismatch", "The client token was already used with other parameters.")
 	case len(token) > 64 || wanted < 1 || f.Get("Type") != "instant" || len(overrides) == 0:
 		return "", reject("InvalidParameterValue", "An instant fleet needs a target capacity, overrides and a token of at most 64 characters.")
+	case forBlock(f) && (len(overrides) > 1 || f.Get("OnDemandOptions.AllocationStrategy") != ""):
+		return "", reject("InvalidParameterCombination", "A fleet for a capacity block takes one pool, and no OnDemandOptions.")
 	}
 	if err := s.take("launched", wanted); err != nil {
 		return "", err
@@ -86,8 +89,16 @@ func (s *Server) createFleet(f *Form) (markup, *apiError) {
 	return reply, nil
 }
 
+// capacityType is on-demand for a capacity block too, whose machines are no different.
 func capacityType(f *Form) string {
+	if forBlock(f) {
+		return api.OnDemand
+	}
 	return f.Get("TargetCapacitySpecification.DefaultTargetCapacityType")
+}
+
+func forBlock(f *Form) bool {
+	return f.Get("TargetCapacitySpecification.DefaultTargetCapacityType") == api.CapacityBlock
 }
 
 func (s *Server) fleetTemplates(f *Form) ([]*Template, *apiError) {
@@ -156,6 +167,9 @@ func (s *Server) draw(f *Form, o override, wanted int) (ids []string, err *apiEr
 		reservation := cmp.Or(find(s.account.Reservations, func(r Reservation) bool {
 			return r.ID == reservationID && r.InstanceType == o.instanceType && r.Zone == o.subnet.Zone
 		}), &Reservation{ID: reservationID})
+		if reservation.Block != forBlock(f) || reservation.Block != (data.Get("InstanceMarketOptions.MarketType") == api.CapacityBlock) {
+			return nil, reject("InvalidParameterValue", "The market type does not match that of the reservation.")
+		}
 		if free := s.freePlaces(*reservation); free < wanted {
 			wanted, err = free, reject("ReservationCapacityExceeded", "The reservation has no more capacity.")
 		}
@@ -214,5 +228,9 @@ func (s *Server) boot(image Image, userData string) (request sim.Request, joinEr
 	if err != nil {
 		return sim.Request{Labels: map[string]string{sim.LabelFault: "never-join"}}, err.Error()
 	}
-	return sim.Request{Labels: join.Labels, Taints: join.Taints, Kubelet: &join.Kubelet}, ""
+	request = sim.Request{Labels: join.Labels, Taints: join.Taints, Kubelet: &join.Kubelet}
+	if year, windows := strings.CutPrefix(image.Name, "Windows_Server-"); windows {
+		request.Class.Family = "Windows" + year[:4]
+	}
+	return request, ""
 }

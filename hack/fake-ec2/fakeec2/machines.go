@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -142,7 +143,8 @@ func (s *Server) renderMachine(m *Machine) markup {
 		groups = append(groups, item(leaf("groupId", id)))
 	}
 	rendered := leaf("instanceId", m.ID) + leaf("instanceState/name", s.state(m)) + leaf("instanceType", m.InstanceType) +
-		leaf("placement/availabilityZone", m.Zone) + leaf("subnetId", m.SubnetID) + leaf("imageId", m.Template.Data.Get("ImageId")) +
+		element("placement", leaf("availabilityZone", m.Zone), leaf("tenancy", cmp.Or(m.Template.Data.Get("Placement.Tenancy"), "default")), leaf("partitionNumber", s.partition(m))) +
+		leaf("subnetId", m.SubnetID) + leaf("imageId", m.Template.Data.Get("ImageId")) +
 		leaf("launchTime", stamp(m.LaunchedAt)) + element("groupSet", groups...) + tagSet(m.Tags) +
 		leaf("capacityReservationSpecification/capacityReservationTarget/capacityReservationId", m.Reservation)
 	// A machine outlives its reservation, at the on-demand price.
@@ -151,8 +153,19 @@ func (s *Server) renderMachine(m *Machine) markup {
 	}
 	if m.CapacityType == api.Spot {
 		rendered += leaf("instanceLifecycle", api.Spot)
+	} else {
+		rendered += leaf("instanceLifecycle", m.Template.Data.Get("InstanceMarketOptions.MarketType"))
 	}
 	return rendered
+}
+
+// partition is the one that was asked for, or else the last of a partition group.
+func (s *Server) partition(m *Machine) string {
+	group := find(s.account.PlacementGroups, func(g PlacementGroup) bool { return g.ID == m.Template.Data.Get("Placement.GroupId") })
+	if group == nil || group.Partitions == 0 {
+		return ""
+	}
+	return cmp.Or(m.Template.Data.Get("Placement.PartitionNumber"), strconv.Itoa(group.Partitions))
 }
 
 func (s *Server) terminateInstances(f *Form) (markup, *apiError) {

@@ -119,6 +119,6 @@ func (s *Server) Interrupt(id string, kind cloud.NoticeKind, warning time.Durati
 	}
 	s.Fleet.Announce(cloud.Notice{Kind: kind, MachineID: m.ID, Deadline: end})
 	s.Send(fmt.Sprintf(`{"version":"0","source":%q,"detail-type":%q,"account":%q,"region":%q,"time":%q,"detail":%s}`,
-		source, detailType, accountID, Region, at.UTC().Format(time.RFC3339), detail))
+		source, detailType, AccountID, Region, at.UTC().Format(time.RFC3339), detail))
 	return nil
 }

@@ -72,13 +72,17 @@ func (s *Server) describeReservations(f *Form) (markup, *apiError) {
 		if r.Block {
 			kind = "capacity-block"
 		}
+		var ends markup
+		if !r.Ends.IsZero() {
+			ends = leaf("endDate", stamp(r.Ends))
+		}
 		rows = append(rows, row{
-			fields: map[string]string{"state": "active", "owner-id": accountID, "instance-match-criteria": "targeted"}, tags: r.Tags,
+			fields: map[string]string{"state": "active", "owner-id": AccountID, "instance-match-criteria": "targeted"}, tags: r.Tags,
 			hidden: len(ids) > 0 && !slices.Contains(ids, r.ID),
 			render: func() markup {
 				return leaf("capacityReservationId", r.ID) + leaf("instanceType", r.InstanceType) + leaf("availabilityZone", r.Zone) +
-					leaf("ownerId", accountID) + leaf("instanceMatchCriteria", "targeted") + leaf("state", "active") +
-					leaf("reservationType", kind) + leaf("interruptible", r.Interruptible) + leaf("availableInstanceCount", s.freePlaces(r))
+					leaf("ownerId", AccountID) + leaf("instanceMatchCriteria", "targeted") + leaf("state", "active") +
+					leaf("reservationType", kind) + leaf("interruptible", r.Interruptible) + leaf("availableInstanceCount", s.freePlaces(r)) + ends
 			},
 		})
 	}
@@ -91,5 +95,6 @@ func (s *Server) describePlacementGroups(f *Form) (markup, *apiError) {
 		return "", reject("InvalidPlacementGroup.Unknown", "The placement group is unknown.")
 	}
 	return element("placementGroupSet/item",
-		leaf("groupId", group.ID), leaf("groupName", group.Name), leaf("strategy", group.Strategy), leaf("state", "available")), nil
+		leaf("groupId", group.ID), leaf("groupName", group.Name), leaf("strategy", group.Strategy), leaf("state", "available"),
+		leaf("partitionCount", group.Partitions)), nil
 }

@@ -1,4 +1,4 @@
-// Package fakeec2 answers Joiner's calls to EC2, EKS, IAM, SSM, SQS and Pricing in their wire
+// Package fakeec2 answers Joiner's calls to EC2, EKS, IAM and the other services in their wire
 // protocols. It does not use the SDK, so it checks what the SDK really sends. Its machines are a
 // simulated fleet, and join only if their user data would let them.
 package fakeec2
@@ -27,7 +27,7 @@ const (
 	Role            = "node-role"
 	InstanceProfile = "node-profile"
 	Queue           = "interruptions"
-	accountID       = "111122223333"
+	AccountID       = "111122223333"
 )
 
 // Options describe the account. Each has a default.
@@ -93,6 +93,9 @@ func New(options Options) (*Server, error) {
 	s.routes = s.controlRoutes()
 	s.routes.HandleFunc("POST /{$}", s.serveAction)
 	s.routes.HandleFunc("GET /clusters/{name}", s.serveCluster)
+	s.routes.HandleFunc("GET /managedresources/{arn}", s.serveManagedResource)
+	s.routes.HandleFunc("POST /DescribeSavingsPlans", s.servePaged("DescribeSavingsPlans", "savingsPlans", s.savingsPlans))
+	s.routes.HandleFunc("POST /DescribeSavingsPlanRates", s.servePaged("DescribeSavingsPlanRates", "searchResults", s.savingsPlanRates))
 	return s, nil
 }
 

@@ -36,7 +36,7 @@ func (s *Server) runJSON(r *http.Request, action string) (string, *apiError) {
 		if in.QueueName != Queue {
 			return "", reject("AWS.SimpleQueueService.NonExistentQueue", "The specified queue does not exist.")
 		}
-		return encode(map[string]string{"QueueUrl": "http://" + r.Host + "/" + accountID + "/" + Queue}), nil
+		return encode(map[string]string{"QueueUrl": "http://" + r.Host + "/" + AccountID + "/" + Queue}), nil
 	case "ReceiveMessage":
 		messages := s.queue.receive(r.Context(), max(1, in.MaxNumberOfMessages),
 			time.Duration(in.WaitTimeSeconds)*time.Second, time.Duration(cmp.Or(in.VisibilityTimeout, 30))*time.Second)
@@ -93,7 +93,7 @@ func (s *Server) serveCluster(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(c.ServiceCIDR, ":") {
 			cidrField = "serviceIpv6Cidr"
 		}
-		return fmt.Sprintf(`{"cluster":{"name":%s,"endpoint":%s,"version":%s,"certificateAuthority":{"data":%s},"kubernetesNetworkConfig":{%q:%s}}}`,
-			encode(c.Name), encode(c.Endpoint), encode(c.Version), encode(c.CABundle), cidrField, encode(c.ServiceCIDR)), nil
+		return fmt.Sprintf(`{"cluster":{"arn":%s,"name":%s,"endpoint":%s,"version":%s,"certificateAuthority":{"data":%s},"kubernetesNetworkConfig":{%q:%s}}}`,
+			encode(s.clusterARN()), encode(c.Name), encode(c.Endpoint), encode(c.Version), encode(c.CABundle), cidrField, encode(c.ServiceCIDR)), nil
 	}, jsonError)
 }

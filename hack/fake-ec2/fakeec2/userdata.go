@@ -30,11 +30,14 @@ type Join struct {
 }
 
 // ReadUserData reads user data as an image of that name would: TOML on Bottlerocket, NodeConfigs on
-// AL2023, a call of bootstrap.sh on AL2, and either of the last two on any other.
+// AL2023, a call of bootstrap.sh on AL2, PowerShell on Windows, and Amazon Linux's on any other.
 func ReadUserData(imageName, userData string) (*Join, error) {
 	join := &Join{Labels: map[string]string{}}
 	if strings.Contains(imageName, "bottlerocket") {
 		return join, join.readTOML(userData)
+	}
+	if strings.HasPrefix(imageName, "Windows") {
+		return join, join.readPowerShell(userData)
 	}
 	al2023 := strings.Contains(imageName, "al2023")
 	al2 := !al2023 && strings.HasPrefix(imageName, "amazon-eks-")
@@ -154,6 +157,26 @@ func (j *Join) readScript(script string) error {
 			j.readFlags(strings.Fields(value))
 		}
 	}
+	return nil
+}
+
+var (
+	windowsCall   = regexp.MustCompile(`(?s)^<powershell>.*Start-EKSBootstrap\.ps1"?([^\n]*)\n.*</powershell>\s*$`)
+	windowsOption = regexp.MustCompile(` -(\w+) '([^']*)'`)
+)
+
+func (j *Join) readPowerShell(text string) error {
+	call := windowsCall.FindStringSubmatch(text)
+	if call == nil {
+		return errors.New("no <powershell> block calls Start-EKSBootstrap.ps1")
+	}
+	options := map[string]string{}
+	for _, option := range windowsOption.FindAllStringSubmatch(call[1], -1) {
+		options[option[1]] = option[2]
+	}
+	j.Cluster = Cluster{Name: options["EKSClusterName"], Endpoint: options["APIServerEndpoint"], CABundle: options["Base64ClusterCA"]}
+	j.Kubelet.ClusterDNS = strings.Fields(options["DNSClusterIP"])
+	j.readFlags(strings.Fields(options["KubeletExtraArgs"]))
 	return nil
 }
 
