@@ -41,6 +41,10 @@ type Offering struct {
 	Labels map[string]string
 	// Remaining is how many more machines a reserved offering holds. Other offerings ignore it.
 	Remaining int
+	// EndsSoon is set for a reservation whose nodes will be drained within the hour.
+	EndsSoon bool
+	// Lacks are those of the type's Overlaid resources that no overlay gives this offering.
+	Lacks []corev1.ResourceName
 }
 
 // NodeLabels returns the labels of a node of this type that was bought through the offering.
@@ -52,6 +56,20 @@ func (t *InstanceType) NodeLabels(offering Offering) map[string]string {
 	labels[corev1.LabelTopologyZone] = offering.Zone
 	labels[api.LabelCapacityType] = offering.CapacityType
 	return labels
+}
+
+// Without returns the type as it is without some resources.
+func (t *InstanceType) Without(names []corev1.ResourceName) *InstanceType {
+	if len(names) == 0 {
+		return t
+	}
+	less := *t
+	less.Capacity, less.Allocatable = maps.Clone(t.Capacity), maps.Clone(t.Allocatable)
+	for _, name := range names {
+		delete(less.Capacity, name)
+		delete(less.Allocatable, name)
+	}
+	return &less
 }
 
 // Label returns one of NodeLabels.

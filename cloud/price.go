@@ -1,6 +1,10 @@
 package cloud
 
-import "math"
+import (
+	"math"
+
+	"joiner.dev/joiner/api"
+)
 
 // Price is what a node adds to the bill, in USD per hour, by its parts.
 type Price struct {
@@ -22,8 +26,8 @@ func (p Price) BeforeCommitments() float64 {
 	return p.Machine + p.Licence + p.Overlay + p.Disks + p.Credits
 }
 
-// Total is the sum of the parts. A discount beside a commitment does not take it below 0.
-func (p Price) Total() float64 { return max(0, p.BeforeCommitments()+p.Prepaid) }
+// Total is the sum of the parts.
+func (p Price) Total() float64 { return p.BeforeCommitments() + p.Prepaid }
 
 // Plus adds part to part.
 func (p Price) Plus(q Price) Price {
@@ -58,7 +62,12 @@ func (c Credits) At(milliCPU int64) float64 {
 
 // Price returns what a node of this type costs while its pods request some CPU, before commitments.
 func (t *InstanceType) Price(offering Offering, milliCPU int64) Price {
-	return Price{Machine: offering.Price, Disks: t.DiskPrice, Licence: t.LicencePrice, Credits: t.Credits.At(milliCPU), Overlay: offering.Overlay}
+	price := Price{Machine: offering.Price, Disks: t.DiskPrice, Credits: t.Credits.At(milliCPU), Overlay: offering.Overlay}
+	// A reservation is paid for with its licence.
+	if offering.CapacityType != api.Reserved {
+		price.Licence = t.LicencePrice
+	}
+	return price
 }
 
 // Commitment is a Savings Plan or some Reserved Instances: on-demand Linux machines that are paid for

@@ -30,8 +30,8 @@ type Provider interface {
 	// and sorted by name. The pool's requirements are not applied.
 	InstanceTypes(ctx context.Context, pool *api.Pool) ([]InstanceType, error)
 	// Commitments lists what is paid for already, in the order in which the bill applies them. While they cannot be
-	// read it returns the last that could, because no launch should wait for a discount.
-	Commitments(ctx context.Context) []Commitment
+	// read it returns the last that could. If there are none yet they are not known, and no launch waits for that.
+	Commitments(ctx context.Context) (commitments []Commitment, known bool)
 
 	// Prepare turns a specification into a request that can be stored. It starts no machine.
 	Prepare(ctx context.Context, spec LaunchSpec) (json.RawMessage, error)

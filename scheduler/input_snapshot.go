@@ -22,6 +22,8 @@ type Snapshot struct {
 	Outages []cloud.Failure
 	// Commitments are in the order in which the bill applies them.
 	Commitments []cloud.Commitment
+	// CommitmentsUnknown is set if there may be some, which could not be read.
+	CommitmentsUnknown bool
 	// Refused names, by slot key, the nodes on which kube-scheduler will not put such pods, whatever the rules say.
 	Refused map[string]sets.Set[string]
 	// Nodes are all nodes, other owners' too, and the claims that have none yet.
@@ -97,6 +99,9 @@ type Options struct {
 	MaxNodes int
 	MaxCPU   int64
 	MaxPrice float64
+
+	// noPrepaidOffers chooses machines by their list prices.
+	noPrepaidOffers bool
 }
 
 // DefaultOptions returns the settings that hold unless a flag changes them.

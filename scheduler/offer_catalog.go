@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
@@ -19,9 +21,11 @@ type poolCatalog struct {
 	instanceTypes []*instanceType
 	variants      []*labelVariant
 	// custom holds the requirements on labels whose value Joiner chooses, by key.
-	custom    map[string][]v1.Requirement
-	minValues []v1.Requirement
-	limits    []resourceAmount
+	custom map[string][]v1.Requirement
+	// launchLabels are the values for which a launch of some type can ask, by key.
+	launchLabels map[string][]string
+	minValues    []v1.Requirement
+	limits       []resourceAmount
 	// used and nodes count against the limits.
 	used  resourceVector
 	nodes int64
@@ -63,6 +67,7 @@ func newPoolCatalog(pool Pool, outages []cloud.Failure, commitments ...cloud.Com
 	for _, name := range slices.Sorted(maps.Keys(pool.Spec.Limits)) {
 		catalog.limits = append(catalog.limits, resourceAmount{name, toValue(name, pool.Spec.Limits[name], maxSum)})
 	}
+	catalog.launchLabels = launchLabelsOf(pool.InstanceTypes)
 	required := catalog.splitRequirements()
 	outages = slices.DeleteFunc(slices.Clone(outages), func(f cloud.Failure) bool {
 		return f.Pool != api.Ref{} && f.Pool != pool.Spec.Ref
@@ -84,7 +89,7 @@ func compareOffers(a, b *offer) int {
 	switch {
 	case a.idlePrice != b.idlePrice:
 		return cmp.Compare(a.idlePrice, b.idlePrice)
-	case a.instanceType != b.instanceType:
+	case a.instanceType.Name != b.instanceType.Name:
 		return cmp.Compare(a.instanceType.Name, b.instanceType.Name)
 	default:
 		return cmp.Or(cmp.Compare(a.CapacityType, b.CapacityType), cmp.Compare(a.Zone, b.Zone))
@@ -105,7 +110,7 @@ func (cat *poolCatalog) splitRequirements() nodeTerm {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(cat.Spec.Labels)) {
-		if cat.hasLabel(api.CanonicalLabel(key)) && cat.launchLabels()[key] == nil {
+		if cat.hasLabel(api.CanonicalLabel(key)) && cat.launchLabels[key] == nil {
 			required = append(required, v1.Requirement{Key: api.CanonicalLabel(key), Operator: v1.In, Values: []string{cat.Spec.Labels[key]}})
 		}
 	}
@@ -114,15 +119,7 @@ func (cat *poolCatalog) splitRequirements() nodeTerm {
 
 func (cat *poolCatalog) isInstanceLabel(key string) bool {
 	_, fixed := cat.Spec.Labels[key]
-	return cat.launchLabels()[key] == nil && (cat.hasLabel(key) || api.IsCloudLabel(key) && !fixed)
-}
-
-// launchLabels returns the labels for which a launch can ask, which are the same for all of a pool's types.
-func (cat *poolCatalog) launchLabels() map[string][]string {
-	if len(cat.InstanceTypes) == 0 {
-		return nil
-	}
-	return cat.InstanceTypes[0].LaunchLabels
+	return cat.launchLabels[key] == nil && (cat.hasLabel(key) || api.IsCloudLabel(key) && !fixed)
 }
 
 // hasLabel reports whether some machine comes with the label.
@@ -150,7 +147,9 @@ func (cat *poolCatalog) addOffers(t *cloud.InstanceType, required nodeTerm, outa
 		}
 		return true
 	}
+	// Offerings that lack an overlay's resources are of a smaller machine.
 	var machine *instanceType
+	var lacks []corev1.ResourceName
 	var offers []offer
 	for i := range t.Offerings {
 		o := &t.Offerings[i]
@@ -158,9 +157,12 @@ func (cat *poolCatalog) addOffers(t *cloud.InstanceType, required nodeTerm, outa
 			continue
 		}
 		if machine == nil {
-			machine = &instanceType{t, len(cat.instanceTypes), toVector(t.Allocatable, maxRoom), toVector(t.Capacity, maxRoom), nil}
-			cat.instanceTypes = append(cat.instanceTypes, machine)
 			offers = make([]offer, 0, len(t.Offerings)-i)
+		}
+		if machine == nil || !slices.Equal(lacks, o.Lacks) {
+			sized := t.Without(o.Lacks)
+			machine, lacks = &instanceType{sized, len(cat.instanceTypes), toVector(sized.Allocatable, maxRoom), toVector(sized.Capacity, maxRoom), nil}, o.Lacks
+			cat.instanceTypes = append(cat.instanceTypes, machine)
 		}
 		offers = append(offers, offer{Offering: o, instanceType: machine, idlePrice: t.Price(*o, 0).BeforeCommitments()})
 		added := &offers[len(offers)-1]

@@ -16,10 +16,17 @@ type typeInZone struct{ instanceType, zone string }
 
 func (o *offer) typeInZone() typeInZone { return typeInZone{o.instanceType.Name, o.Zone} }
 
+// machineKind is machines that commitments treat alike. An overlay's discount lessens what covering one is worth.
+type machineKind struct {
+	typeInZone
+	discount float64
+}
+
 // coverage applies commitments to a cluster's on-demand machines, as the bill does. A nil one has no commitments.
 type coverage struct {
 	commitments []cloud.Commitment
-	machines    map[typeInZone]int32
+	snapshot    *Snapshot
+	machines    map[machineKind]int32
 	// unused is what is left of each commitment, or nil if the machines have changed since it was worked out.
 	unused []float64
 	// spared is the on-demand price that the commitments cover, in USD per hour.
@@ -30,7 +37,7 @@ func newCoverage(snapshot *Snapshot, counts func(*Node) bool) *coverage {
 	if len(snapshot.Commitments) == 0 {
 		return nil
 	}
-	c := &coverage{commitments: snapshot.Commitments, machines: map[typeInZone]int32{}}
+	c := &coverage{commitments: snapshot.Commitments, snapshot: snapshot, machines: map[machineKind]int32{}}
 	for _, node := range snapshot.Nodes {
 		if counts(node) {
 			c.addNode(node, 1)
@@ -44,6 +51,18 @@ func (s *Snapshot) Prepaid() float64 {
 	return newCoverage(s, func(*Node) bool { return true }).covered()
 }
 
+// PrepaidOf returns how much of some nodes' price would still be paid without them, in USD per hour.
+func (s *Snapshot) PrepaidOf(nodes []*Node) float64 {
+	c := newCoverage(s, func(node *Node) bool {
+		return node.State != Leaving && !slices.ContainsFunc(nodes, func(other *Node) bool { return other.Name == node.Name })
+	})
+	without := c.covered()
+	for _, node := range nodes {
+		c.addNode(node, 1)
+	}
+	return c.covered() - without
+}
+
 // coverable reports whether commitments apply to a machine with these labels. Other owners' nodes use them up too,
 // and have no capacity type or one of EKS's.
 func coverable(label func(key string) (string, bool)) bool {
@@ -54,18 +73,24 @@ func coverable(label func(key string) (string, bool)) bool {
 }
 
 func (c *coverage) addNode(node *Node, times int32) {
-	if c != nil && coverable(node.expected.label) {
-		c.add(typeInZone{node.Labels()[corev1.LabelInstanceTypeStable], node.Labels()[corev1.LabelTopologyZone]}, times)
+	if c == nil || !coverable(node.expected.label) {
+		return
 	}
+	kind := machineKind{typeInZone: typeInZone{node.Labels()[corev1.LabelInstanceTypeStable], node.Labels()[corev1.LabelTopologyZone]}}
+	if t := c.snapshot.TypeOf(node); t != nil {
+		offering, _ := t.Offering(kind.zone, api.OnDemand)
+		kind.discount = max(0, -offering.Overlay)
+	}
+	c.add(kind, times)
 }
 
 func (c *coverage) addPlanned(h *host, times int32) {
 	if c != nil && h.offer != nil && coverable(offerView{h.group.labelVariant, h.offer}.label) {
-		c.add(h.offer.typeInZone(), times)
+		c.add(machineKind{h.offer.typeInZone(), max(0, -h.offer.Overlay)}, times)
 	}
 }
 
-func (c *coverage) add(machine typeInZone, times int32) {
+func (c *coverage) add(machine machineKind, times int32) {
 	addCount(c.machines, machine, times)
 	c.unused = nil
 }
@@ -83,8 +108,8 @@ func (c *coverage) covered() float64 {
 
 // apply spends each commitment on the machines with the largest discount first. The last may be covered in part.
 func (c *coverage) apply() {
-	kinds := slices.SortedFunc(maps.Keys(c.machines), func(a, b typeInZone) int {
-		return cmp.Or(cmp.Compare(a.instanceType, b.instanceType), cmp.Compare(a.zone, b.zone))
+	kinds := slices.SortedFunc(maps.Keys(c.machines), func(a, b machineKind) int {
+		return cmp.Or(cmp.Compare(a.instanceType, b.instanceType), cmp.Compare(a.zone, b.zone), cmp.Compare(a.discount, b.discount))
 	})
 	uncovered := make([]float64, len(kinds))
 	for i, kind := range kinds {
@@ -108,7 +133,7 @@ func (c *coverage) apply() {
 			machines := max(0, min(uncovered[m.kind], c.unused[i]/m.Committed))
 			uncovered[m.kind] -= machines
 			c.unused[i] -= machines * m.Committed
-			c.spared += machines * m.OnDemand
+			c.spared += machines * max(0, m.OnDemand-kinds[m.kind].discount)
 		}
 	}
 }
@@ -141,8 +166,7 @@ func (cat *poolCatalog) addPrepaidOffers(commitments []cloud.Commitment) {
 		covered := slices.ContainsFunc(commitments, func(c cloud.Commitment) bool { _, ok := c.Rate(o.instanceType.Name, o.Zone); return ok })
 		if covered && o.CapacityType == api.OnDemand && o.instanceType.Labels[corev1.LabelOSStable] != string(corev1.Windows) {
 			prepaid := *o
-			// What an overlay adds, such as a licence, is still to be paid.
-			prepaid.prepaid, prepaid.idlePrice = true, o.idlePrice*prepaidShare+max(0, o.Overlay)
+			prepaid.prepaid, prepaid.idlePrice = true, o.idlePrice-(o.Price+min(0, o.Overlay))*(1-prepaidShare)
 			cat.offers = append(cat.offers, &prepaid)
 		}
 	}

@@ -35,8 +35,12 @@ type offerGroup struct {
 }
 
 func (e *engine) buildCatalogs() {
+	commitments := e.snapshot.Commitments
+	if e.options.noPrepaidOffers {
+		commitments = nil
+	}
 	for _, pool := range e.snapshot.Pools {
-		e.catalogs = append(e.catalogs, newPoolCatalog(e.options.usable(pool), e.snapshot.Outages, e.snapshot.Commitments...))
+		e.catalogs = append(e.catalogs, newPoolCatalog(e.options.usable(pool), e.snapshot.Outages, commitments...))
 	}
 	slices.SortFunc(e.catalogs, func(a, b *poolCatalog) int {
 		p, q := a.Spec, b.Spec
@@ -46,10 +50,7 @@ func (e *engine) buildCatalogs() {
 
 // groupOffers makes the label variants and offer groups, and finds the offers that each node constraint allows.
 func (e *engine) groupOffers() {
-	filters := make([]nodeFilter, len(e.constraints))
-	for i, constraint := range e.constraints {
-		filters[i] = constraint.filter
-	}
+	filters := e.filters()
 	for _, catalog := range e.catalogs {
 		if catalog.whyClosed() == "" {
 			e.addVariants(catalog, filters)
@@ -61,16 +62,27 @@ func (e *engine) groupOffers() {
 			if !constraint.tolerations.pass(variant.Spec.Taints, constraint.soft) {
 				continue
 			}
-			if set := variant.matching(constraint.filter); set.Count() > 0 {
+			set := variant.matching(constraint.filter)
+			if set.Intersect(variant.launchable); set.Count() > 0 {
 				constraint.offers[i], constraint.size = set, constraint.size+set.Count()
 			}
 		}
 	}
 }
 
+// filters returns what the pods to be placed ask of nodes.
+func (e *engine) filters() []nodeFilter {
+	filters := make([]nodeFilter, len(e.constraints))
+	for i, constraint := range e.constraints {
+		filters[i] = constraint.filter
+	}
+	return filters
+}
+
 func (e *engine) addVariants(catalog *poolCatalog, filters []nodeFilter) {
 	for _, labels := range catalog.labelSets(filters, e.topology.hasKey) {
 		variant := &labelVariant{poolCatalog: catalog, index: len(e.variants), labels: labels}
+		variant.launchable = variant.findLaunchable()
 		catalog.variants, e.variants = append(catalog.variants, variant), append(e.variants, variant)
 		e.splitIntoGroups(variant)
 	}
@@ -117,7 +129,7 @@ func (e *engine) splitIntoGroups(variant *labelVariant) {
 			group = e.newGroup(variant, o, inScope, runs)
 			groups[parts.of[i]] = group
 		}
-		if variant.groupOf[i] = group; o.prepaid && !coverable(offerView{variant, o}.label) {
+		if variant.groupOf[i] = group; !variant.launchable.Has(i) {
 			continue
 		}
 		group.members = append(group.members, o)

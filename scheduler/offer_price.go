@@ -11,9 +11,9 @@ import (
 	"joiner.dev/joiner/cloud"
 )
 
-// prepaidShare of its price is what a prepaid offer is compared by. It is not 0, so that a commitment is spent as
-// sparingly as money.
-const prepaidShare = 1e-4
+// prepaidShare of its price is what a prepaid machine is compared by. That is below any spot price, above a
+// reservation's, and enough for a commitment to be spent sparingly.
+const prepaidShare = 0.05
 
 // creditTiers is into how many steps the packer's view of a burstable type divides the CPU above its baseline.
 const creditTiers = 4

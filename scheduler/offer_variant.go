@@ -31,6 +31,8 @@ type labelVariant struct {
 	groups []*offerGroup
 	// groupOf is indexed by offer.
 	groupOf []*offerGroup
+	// launchable are the offers that can be had with these labels.
+	launchable bitset.Set
 }
 
 // fixedLabel returns a label that is the same whatever the machine.
@@ -92,9 +94,9 @@ type labelValue struct {
 // node gets when no pod cares.
 func (cat *poolCatalog) labelSets(filters []nodeFilter, isTopologyKey func(string) bool) []map[string]string {
 	keys := slices.Collect(maps.Keys(cat.custom))
-	for key := range cat.launchLabels() {
+	for key := range cat.launchLabels {
 		// A launch asks for none that nobody names.
-		if cat.custom[key] == nil && (isTopologyKey(key) || len(requirementsOn(filters, key)) > 0) {
+		if cat.custom[key] == nil && (cat.Spec.Labels[key] != "" || isTopologyKey(key) || len(requirementsOn(filters, key)) > 0) {
 			keys = append(keys, key)
 		}
 	}
@@ -199,12 +201,12 @@ func (cat *poolCatalog) labelValues(key string, asked []v1.Requirement, topology
 	for _, r := range asked {
 		values = append(values, namedValues(r)...)
 	}
-	if offered := cat.launchLabels()[key]; offered != nil {
-		values = namedValues(v1.Requirement{Values: offered})
-		listed = len(values)
-	}
 	if value, fixed := cat.Spec.FixedLabel(key); fixed {
 		values = []labelValue{{value, true}}
+	}
+	if cat.launchLabels[key] != nil {
+		values = cat.launchValues(key, asked)
+		listed = len(values)
 	}
 	var kept []labelValue
 	seen := map[string]bool{}

@@ -39,7 +39,7 @@ func (e *engine) describePlacements(plan *Plan, nominated map[*host][]*Pod) {
 // plannedNodes describes the planned nodes. Nothing may be placed afterwards, because their fallbacks
 // are given what is left of the limits.
 func (e *engine) plannedNodes() []*PlannedNode {
-	planned, prices := e.planned(), e.pricePlanned()
+	planned, prices, labels := e.planned(), e.pricePlanned(), e.spreadPartitions()
 	nodes := make([]*PlannedNode, len(planned))
 	serials := map[string]int{}
 	for i, h := range planned {
@@ -50,16 +50,16 @@ func (e *engine) plannedNodes() []*PlannedNode {
 		n := &PlannedNode{
 			Name: pool.Name + "-" + strconv.Itoa(serials[pool.Name]), Pool: pool,
 			InstanceType: h.offer.instanceType.InstanceType, Offering: *h.offer.Offering, Price: prices[i],
-			Labels: maps.Clone(h.group.labels), Requests: requests.list(), Pods: make([]*Pod, len(h.placed)),
+			Labels: labels[i], Requests: requests.list(), Pods: make([]*Pod, len(h.placed)),
 		}
 		for j, p := range h.placed {
 			n.Pods[j] = p.Pod
 		}
 		if e.limited(h.group.poolCatalog) {
 			choices := e.choices(h)
-			n.order = func() api.Order { return h.order(choices) }
+			n.order = func() api.Order { return orderOf(choices, n.Labels) }
 		} else {
-			n.order = func() api.Order { return h.order(e.choices(h)) }
+			n.order = func() api.Order { return orderOf(e.choices(h), n.Labels) }
 		}
 		nodes[i] = n
 	}
@@ -117,14 +117,14 @@ func (e *engine) goodFallbacks(h *host) []*offer {
 	})
 }
 
-func (h *host) order(choices []*offer) api.Order {
+func orderOf(choices []*offer, labels map[string]string) api.Order {
 	type id struct {
 		instanceType *instanceType
 		capacityType string
 	}
 	first := choices[0]
 	order := api.Order{Labels: first.instanceType.NodeLabels(*first.Offering), Allocatable: first.instanceType.Allocatable.DeepCopy()}
-	maps.Copy(order.Labels, h.group.labels)
+	maps.Copy(order.Labels, labels)
 	var most limitUsage
 	index := map[id]int{}
 	for _, o := range choices {

@@ -120,6 +120,9 @@ func (cat *poolCatalog) mismatch(filter nodeFilter) string {
 	for i < len(filter)-1 && offered(filter[:i+1]) {
 		i++
 	}
+	if offered(filter) {
+		return "no allowed type can be launched with that tenancy; allow others"
+	}
 	c := filter[i]
 	switch {
 	case len(c.terms) == 0:
@@ -147,7 +150,7 @@ func (cat *poolCatalog) mismatch(filter nodeFilter) string {
 
 func (cat *poolCatalog) valuesOf(key string) []string {
 	values := slices.Clone(cat.column(api.CanonicalLabel(key)).values)
-	if cat.custom[key] != nil {
+	if cat.custom[key] != nil || cat.launchLabels[key] != nil {
 		for _, v := range cat.labelValues(key, nil, true) {
 			if v.present {
 				values = append(values, v.value)

@@ -15,6 +15,13 @@ func Solve(snapshot *Snapshot, options Options) *Plan {
 			plan = plain
 		}
 	}
+	// Filling commitments first can leave a rest that packs badly, or that a limit has no room for.
+	if len(snapshot.Commitments) > 0 && len(plan.Nodes) > 0 {
+		options.noPrepaidOffers = true
+		if plain := solve(snapshot, options); plain.placesMoreThan(plan) || len(plain.Unschedulable) <= len(plan.Unschedulable) && plain.Price() < plan.Price()-priceSlack {
+			plan = plain
+		}
+	}
 	slices.SortStableFunc(plan.Warnings, func(a, b Warning) int { return cmp.Compare(a.Pool.String(), b.Pool.String()) })
 	return plan
 }

@@ -45,7 +45,7 @@ func (e *engine) cheapestByZone(variant *labelVariant) []*offer {
 	var cheapest []*offer
 	for _, o := range variant.offers {
 		if !slices.ContainsFunc(cheapest, func(other *offer) bool { return other.Zone == o.Zone }) &&
-			e.buyable(variant.poolCatalog, o) && variant.groupOf[o.index].fitsDaemons(o) {
+			variant.launchable.Has(o.index) && e.buyable(variant.poolCatalog, o) && variant.groupOf[o.index].fitsDaemons(o) {
 			cheapest = append(cheapest, o)
 		}
 	}
@@ -58,7 +58,7 @@ func (e *engine) buyEmpty(variant *labelVariant, o *offer) bool {
 	allowed := &nodeConstraint{offers: make([]bitset.Set, len(e.variants))}
 	allowed.offers[variant.index] = bitset.New(len(variant.offers))
 	for i, other := range variant.offers {
-		if (zoneFree || other.Zone == o.Zone) && variant.groupOf[i].fitsDaemons(other) {
+		if (zoneFree || other.Zone == o.Zone) && variant.launchable.Has(i) && variant.groupOf[i].fitsDaemons(other) {
 			allowed.offers[variant.index].Add(i)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
 )
 
 // Trial answers what would become of the pods if some nodes were removed. It builds the model once, and undoes the
@@ -39,6 +40,8 @@ type Answer struct {
 	// Price is what they would cost, in USD per hour, unless one is stranded: their replacements, the credits that they
 	// need on other nodes, and the commitments that the leaving nodes' price leaves out and that would lie idle.
 	Price float64
+	// Idle is the last of these. It is negative if more of the commitments would be used.
+	Idle float64
 	// Bought counts the replacements of each pool.
 	Bought map[api.Ref]int
 	// EndsOnOneNode is set if a workload that is on several nodes would end on one.
@@ -99,7 +102,19 @@ func NewTrial(snapshot *Snapshot, movable []*Pod, options Options) *Trial {
 		}
 	}
 	t.findOpen()
+	t.shunEndingOffers()
 	return t
+}
+
+// shunEndingOffers keeps moves from sending pods where they would soon be evicted again.
+func (t *Trial) shunEndingOffers() {
+	for _, catalog := range t.e.catalogs {
+		for _, o := range catalog.offers {
+			if o.EndsSoon {
+				o.outage = &cloud.Failure{Kind: cloud.OutOfStock}
+			}
+		}
+	}
 }
 
 func (t *Trial) findOpen() {
@@ -143,7 +158,7 @@ func (t *Trial) Plan(q Question, ceiling float64) (Answer, []*PlannedNode, bool)
 		if required, _ := e.requiredChoices(h, h.offer); slices.ContainsFunc(required, tooExpensive) {
 			return answer, nil, false
 		}
-		order := h.order(slices.DeleteFunc(e.choices(h), tooExpensive))
+		order := orderOf(slices.DeleteFunc(e.choices(h), tooExpensive), nodes[i].Labels)
 		nodes[i].order = func() api.Order { return order }
 	}
 	return answer, nodes, true
@@ -243,7 +258,8 @@ func (t *Trial) outcome(q Question) Answer {
 		answer.EndsOnOneNode = answer.EndsOnOneNode || t.endsOnOneNode(t.movable[h])
 		moved = append(moved, t.movable[h]...)
 	}
-	answer.Price = t.replacementsPrice() + t.e.addedCredits(moved) + t.e.lostCoverage(q.Leaving)
+	answer.Idle = t.e.lostCoverage(q.Leaving)
+	answer.Price = t.replacementsPrice() + t.e.addedCredits(moved) + answer.Idle
 	for _, h := range t.e.planned() {
 		answer.Bought[h.group.Spec.Ref]++
 	}

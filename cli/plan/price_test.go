@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -179,7 +180,47 @@ func TestTenancyAndPartitionsFollowPoolsAndPods(t *testing.T) {
 `
 	spread := "topologySpreadConstraints: [{maxSkew: 1, topologyKey: " + partition + ", whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: db}}}]"
 	assert.ElementsMatch(t, []string{"1", "2", "3"}, labels(partition, poolWith("{key: "+partition+", operator: Lt, values: ['4']}")+class+replicasOf("db", 3, "cpu: 1", spread)))
+	apart := replicasOf("db", 3, "cpu: 7", "")
+	assert.ElementsMatch(t, []string{"1", "2", "3"}, labels(partition, poolWith(among("m5.2xlarge")+",{key: "+partition+", operator: Lt, values: ['4']}")+class+apart))
+	pinned := replicasOf("one", 1, "cpu: 7", "nodeSelector: {"+partition+": '3'}")
+	assert.ElementsMatch(t, []string{"", "", "", "3"}, labels(partition, poolWith(among("m5.2xlarge"))+class+apart+pinned))
 
 	_, _, err := runPlan(t, poolWith("{key: "+tenancy+", operator: In, values: [host]}")+replicasOf("web", 1, "cpu: 1", ""), "-f", "-")
 	assert.ErrorContains(t, err, tenancy)
+}
+
+func TestCommitmentsNeitherStrandPodsNorRaiseThePrice(t *testing.T) {
+	limited := strings.Replace(poolWith(onDemand), "spec: {template", "spec: {limits: {cpu: 4}, template", 1)
+	_, status := planOf(t, limited+replicasOf("web", 3, "cpu: 1300m", ""), catalogWith(t, "reservedInstances: [{instanceType: c.small, count: 2}]"))
+	assert.Zero(t, status)
+
+	ample := catalogWith(t, "diskPricePerGiBMonth: 1\nsavingsPlans: [{commitmentPerHour: 99, discountPercent: 20}]")
+	plan, _ := planOf(t, poolWith(onDemand)+replicasOf("web", 8, "cpu: 2", ""), ample)
+	assert.Equal(t, map[string]int{"m.large on-demand": 4}, bought(plan), "their disks are still to be paid")
+
+	discounted := poolWith(onDemand) + overlayOf("half", "requirements: [], priceAdjustment: -50%") + replicasOf("web", 2, "cpu: 4", "")
+	plan, _ = planOf(t, discounted, catalogWith(t, "reservedInstances: [{instanceType: m.large, count: 1}]"))
+	assert.Equal(t, cloud.Price{Machine: 0.4, Overlay: -0.2, Prepaid: -0.1}, plan.PriceParts)
+}
+
+func TestACatalogOfCommitmentsAloneAddsToTheBuiltInOne(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "commitments.yaml")
+	require.NoError(t, os.WriteFile(path, []byte("reservedInstances: [{instanceType: m5.large, count: 1}]"), 0o600))
+	plan, _ := planOf(t, poolWith(onDemand)+replicasOf("web", 1, "cpu: 1", ""), "--catalog", path)
+	assert.Equal(t, cloud.Price{Machine: 0.096, Disks: 0.002192, Prepaid: -0.096}, plan.PriceParts)
+}
+
+func TestAnOverlayKeepsToItsOfferingsAndTenancy(t *testing.T) {
+	both := poolWith("{key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}")
+	inB := overlayOf("a", "requirements: ["+onDemand+", {key: topology.kubernetes.io/zone, operator: In, values: [b]}], capacity: {a.io/x: 1}")
+	plan, _ := planOf(t, both+inB+replicasOf("web", 1, "a.io/x: 1", ""), catalogWith(t, ""))
+	assert.Equal(t, "on-demand b", plan.Nodes[0].CapacityType+" "+plan.Nodes[0].Zone)
+
+	const dedicated = "{key: karpenter.k8s.aws/instance-tenancy, operator: In, values: [dedicated]}"
+	surcharge := overlayOf("a", "requirements: ["+dedicated+"], priceAdjustment: '+1'") + replicasOf("web", 1, "cpu: 100m", "")
+	plan, _ = planOf(t, poolWith(onDemand+","+dedicated)+surcharge)
+	assert.InDelta(t, 1, plan.PriceParts.Overlay, 1e-9)
+	assert.Regexp(t, `^t3\.`, plan.Nodes[0].InstanceType, "no other burstable family is sold as dedicated")
+	plan, _ = planOf(t, poolWith(onDemand)+surcharge)
+	assert.Regexp(t, "match no machine", plan.InputWarnings)
 }

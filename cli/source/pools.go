@@ -14,6 +14,7 @@ import (
 	"joiner.dev/joiner/api/quantity"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/overlay"
 	"joiner.dev/joiner/controller/state"
 	"joiner.dev/joiner/informers"
 )
@@ -85,6 +86,11 @@ func (s *Source) droppedOverlays() (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("NodeOverlay/%s: it is not applied: %s", o.Name, o.Spec.Problem))
 		} else if winner := conflicts[o.Name]; winner != "" {
 			warnings = append(warnings, fmt.Sprintf("NodeOverlay/%s: %s", o.Name, api.OverlayConflict(winner)))
+		} else if !slices.ContainsFunc(s.Cluster.Pools(), func(pool *informers.Pool) bool {
+			resolved := s.LastResolved(pool.Spec.Ref)
+			return resolved == nil || overlay.Matches(o.Spec, resolved.Spec, resolved.Types)
+		}) {
+			warnings = append(warnings, fmt.Sprintf("NodeOverlay/%s: its requirements match no machine of any pool; check their values", o.Name))
 		}
 	}
 	return warnings

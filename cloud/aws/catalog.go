@@ -54,7 +54,7 @@ func (r *CatalogReader) Read(ctx context.Context) (*catalog.Catalog, error) {
 	}
 	read := catalog.FromHardware(entries, p.config.Overhead(), prices.Guesses()).InCurrency(prices.PerDollar())
 	if p.config.CommitmentShare > 0 {
-		read.Commitments, err = price.ReadCommitments(ctx, p.clients, p.config.CommitmentShare)
+		read.Commitments, err = p.prepaid.Read(ctx, p.config.CommitmentShare)
 	}
 	return read, err
 }

@@ -17,7 +17,6 @@ import (
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/cloud/aws/client"
-	"joiner.dev/joiner/cloud/aws/price"
 	"joiner.dev/joiner/cloud/aws/template"
 	"joiner.dev/joiner/cloud/sizing"
 )
@@ -113,8 +112,8 @@ func (p *Provider) checkOptional(ctx context.Context) (findings []Finding) {
 	}
 	if p.config.CommitmentShare > 0 {
 		findings = append(findings,
-			finding("ec2:DescribeReservedInstances", errorOf(price.ReservedInstances(ctx, p.clients, 1))),
-			finding("savingsplans:DescribeSavingsPlans, savingsplans:DescribeSavingsPlanRates", errorOf(price.SavingsPlans(ctx, p.clients, 1))))
+			finding("ec2:DescribeReservedInstances", errorOf(p.prepaid.ReservedInstances(ctx, 1))),
+			finding("savingsplans:DescribeSavingsPlans, savingsplans:DescribeSavingsPlanRates", errorOf(p.prepaid.SavingsPlans(ctx, 1))))
 	}
 	return findings
 }

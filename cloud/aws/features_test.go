@@ -135,6 +135,7 @@ func TestStatusChecksReportLastingFailuresAndComingEvents(t *testing.T) {
 			machines[1].ID: {Check: "instance", At: now.Add(-time.Minute)},
 			machines[2].ID: {Event: "instance-retirement", Description: "The instance is running on degraded hardware", At: now.Add(time.Hour)},
 			machines[3].ID: {Event: "system-reboot", Description: "[Completed] scheduled reboot", At: now.Add(-time.Hour)},
+			machines[4].ID: {Event: "system-reboot", Description: "scheduled reboot", At: now.Add(49 * time.Hour)},
 		}
 	})
 	clients, err := client.New(a.config.Options)
@@ -150,13 +151,13 @@ func TestStatusChecksReportLastingFailuresAndComingEvents(t *testing.T) {
 		return notices
 	}
 	require.Equal(t, []cloud.Notice{
-		{Kind: cloud.Impaired, MachineID: machines[0].ID}, {Kind: cloud.Maintenance, MachineID: machines[2].ID, Deadline: now.Add(time.Hour)},
+		{Kind: cloud.Impaired, MachineID: machines[0].ID, Deadline: now.Add(15 * time.Minute)},
+		{Kind: cloud.Maintenance, MachineID: machines[2].ID, Deadline: now.Add(time.Hour)},
 	}, poll(""))
 	require.Empty(t, poll("shifted"))
 }
 
 func TestTheClustersShareOfCommitmentsIsReadAndKept(t *testing.T) {
-	require.Empty(t, usualAccount(t).Commitments(t.Context()))
 	a := newAccount(t, fakeec2.Options{PageSize: 50}, func(config *aws.Config) { config.CommitmentShare = 0.5 })
 	a.fake.Edit(func(account *fakeec2.Account) {
 		account.ReservedInstances = []fakeec2.ReservedInstances{
@@ -167,7 +168,12 @@ func TestTheClustersShareOfCommitmentsIsReadAndKept(t *testing.T) {
 			{Type: "Compute", Commitment: 3, Rates: rates}, {Type: "EC2Instance", Region: "eu-west-1", Commitment: 9, Rates: rates}, {Type: "SageMaker", Commitment: 9, Rates: rates},
 		}
 	})
-	read := a.Commitments(t.Context())
+	a.fake.SetFaults(fakeec2.Fault{Action: "DescribeSavingsPlanRates", Code: "InternalServerException", Status: 500, Times: 1})
+	_, known := a.Commitments(t.Context())
+	require.False(t, known)
+	a.clock.Step(time.Minute)
+	read, known := a.Commitments(t.Context())
+	require.True(t, known)
 	require.Len(t, read, 3)
 	require.Equal(t, cloud.Commitment{PerHour: 0.085, Zone: zoneB, Rates: map[string]cloud.Rate{"c5.large": {Committed: 0.085, OnDemand: 0.085}}}, read[0])
 	require.InDelta(t, 2*0.096, read[1].PerHour, 1e-9)
@@ -176,7 +182,8 @@ func TestTheClustersShareOfCommitmentsIsReadAndKept(t *testing.T) {
 
 	a.fake.SetFaults(fakeec2.Fault{Action: "DescribeSavingsPlans", Code: "AccessDeniedException"})
 	a.clock.Step(time.Hour)
-	require.Equal(t, read, a.Commitments(t.Context()))
+	kept, _ := a.Commitments(t.Context())
+	require.Equal(t, read, kept)
 	require.Contains(t, a.Check(t.Context(), nil), aws.Finding{
 		Subject: "savingsplans:DescribeSavingsPlans, savingsplans:DescribeSavingsPlanRates", Verdict: aws.Failed,
 		Problem: "the IAM role is not allowed savingsplans:DescribeSavingsPlans: AccessDeniedException: injected fault",

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -48,9 +49,9 @@ func (p *Provider) InstanceTypes(ctx context.Context, pool *api.Pool) ([]cloud.I
 }
 
 // Commitments implements cloud.Provider.
-func (p *Provider) Commitments(ctx context.Context) []cloud.Commitment {
+func (p *Provider) Commitments(ctx context.Context) ([]cloud.Commitment, bool) {
 	if p.config.CommitmentShare == 0 {
-		return nil
+		return nil, true
 	}
 	return p.commitments.Get(ctx)
 }
@@ -64,7 +65,7 @@ func (p *Provider) readCommitments(ctx context.Context) ([]cloud.Commitment, err
 	for _, info := range infos {
 		onDemand[info.Name], _ = prices.OnDemand(info)
 	}
-	stated, err := price.ReadCommitments(ctx, p.clients, p.config.CommitmentShare)
+	stated, err := p.prepaid.Read(ctx, p.config.CommitmentShare)
 	return stated.Resolve(onDemand), err
 }
 
@@ -128,9 +129,10 @@ func (p *Provider) offerings(class *nodeclass.Resolved, info *instancetype.Info,
 		if reservation, found := class.Reservation(info.Name, zone, p.clock.Now()); found {
 			reserved := machine.ReservationLabels(reservation.ID, reservation.IsBlock())
 			maps.Copy(reserved, labels)
+			drain, ends := reservation.DrainsAt()
 			all = append(all, cloud.Offering{
 				Zone: zone, CapacityType: api.Reserved, Price: cmp.Or(onDemand, prices.Estimate(info)) * reservedShare,
-				Labels: reserved, Remaining: reservation.Available,
+				Labels: reserved, Remaining: reservation.Available, EndsSoon: ends && drain.Sub(p.clock.Now()) < time.Hour,
 			})
 		}
 	}

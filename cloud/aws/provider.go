@@ -43,6 +43,7 @@ type Provider struct {
 	clusters  *memo.Cache[cluster]
 	types     *memo.Cache[[]*instancetype.Info]
 	prices    *price.Cache
+	prepaid   *price.CommitmentReader
 	classes   *nodeclass.Resolver
 	profiles  *profile.Manager
 	templates *template.Store
@@ -78,6 +79,7 @@ func connect(config Config, clock clock.Clock, log *slog.Logger) (*Provider, err
 		clusters:  memo.New[cluster](clock, 5*time.Minute),
 		types:     memo.New[[]*instancetype.Info](clock, 6*time.Hour),
 		prices:    price.NewCache(clients.EC2, clients.Pricing, clients.Region, clock, log),
+		prepaid:   price.NewCommitmentReader(clients, clock),
 		classes:   nodeclass.NewResolver(clients.EC2, clients.SSM, clock),
 		profiles:  profile.NewManager(clients.IAM, config.ClusterName, clients.Region, clock),
 		templates: template.NewStore(clients.EC2, config.ClusterName, clock),

@@ -20,7 +20,7 @@ type zonalShifts map[string]time.Time
 func (p *Provider) suspended(ctx context.Context) func(zone string) string {
 	var shifts zonalShifts
 	if p.config.ZonalShift {
-		shifts = p.shifts.Get(ctx)
+		shifts, _ = p.shifts.Get(ctx)
 	}
 	now := p.clock.Now()
 	return func(zone string) string {

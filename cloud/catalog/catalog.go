@@ -119,16 +119,20 @@ func (c Catalog) In(zones []string) *Catalog {
 
 // Prepaid returns the commitments with their rates.
 func (c *Catalog) Prepaid() []cloud.Commitment {
-	if len(c.Commitments.SavingsPlans)+len(c.Commitments.ReservedInstances) == 0 {
+	if c.Commitments.empty() {
 		return nil
 	}
-	onDemand := map[string]float64{}
+	return c.Commitments.Resolve(c.onDemandPrices())
+}
+
+func (c *Catalog) onDemandPrices() map[string]float64 {
+	prices := map[string]float64{}
 	for _, e := range c.entries {
 		if i := slices.IndexFunc(e.Offerings, func(o cloud.Offering) bool { return o.CapacityType == api.OnDemand }); i >= 0 {
-			onDemand[e.name()] = e.Offerings[i].Price
+			prices[e.name()] = e.Offerings[i].Price
 		}
 	}
-	return c.Commitments.Resolve(onDemand)
+	return prices
 }
 
 // Entries returns every type, in every zone. The result is shared.

@@ -81,15 +81,15 @@ func (c Commitments) validate(onDemand map[string]float64, zones []string) error
 		case !inRange(plan.CommitmentPerHour):
 			return fmt.Errorf("savingsPlans[%d].commitmentPerHour: must be above 0 and at most %.0f", i, maxPrice)
 		case len(plan.Rates) > 0 == (plan.DiscountPercent != 0):
-			return fmt.Errorf("savingsPlans[%d]: needs either rates or a discountPercent", i)
-		case plan.DiscountPercent < 0 || plan.DiscountPercent >= 100:
-			return fmt.Errorf("savingsPlans[%d].discountPercent: must be above 0 and below 100", i)
+			return fmt.Errorf("savingsPlans[%d]: needs either rates or a discountPercent, and not both", i)
+		case len(plan.Rates) == 0 && (plan.DiscountPercent < 1 || plan.DiscountPercent >= 100):
+			return fmt.Errorf("savingsPlans[%d].discountPercent: must be from 1 to below 100; write 28 for 28%%", i)
 		}
 		for _, name := range slices.Sorted(maps.Keys(plan.Rates)) {
 			if onDemand[name] == 0 {
 				return fmt.Errorf("savingsPlans[%d].rates: %q is not an instance type with an onDemandPrice", i, name)
-			} else if !inRange(plan.Rates[name]) {
-				return fmt.Errorf("savingsPlans[%d].rates.%s: must be above 0 and at most %.0f", i, name, maxPrice)
+			} else if rate := plan.Rates[name]; rate <= 0 || rate > onDemand[name] {
+				return fmt.Errorf("savingsPlans[%d].rates.%s: must be above 0 and at most the on-demand price of %v", i, name, onDemand[name])
 			}
 		}
 	}
@@ -106,12 +106,14 @@ func (c Commitments) validate(onDemand map[string]float64, zones []string) error
 	return nil
 }
 
+func (c Commitments) empty() bool { return len(c.SavingsPlans)+len(c.ReservedInstances) == 0 }
+
 // Covering drops what covers none of the types and zones of a file.
 func (c Commitments) Covering(file File) (kept Commitments) {
 	onDemand := file.onDemandPrices()
 	for _, plan := range c.SavingsPlans {
 		plan.Rates = maps.Clone(plan.Rates)
-		if maps.DeleteFunc(plan.Rates, func(name string, _ float64) bool { return onDemand[name] == 0 }); len(plan.Rates) > 0 {
+		if maps.DeleteFunc(plan.Rates, func(name string, rate float64) bool { return onDemand[name] < rate }); len(plan.Rates) > 0 {
 			kept.SavingsPlans = append(kept.SavingsPlans, plan)
 		}
 	}

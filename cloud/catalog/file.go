@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -93,8 +94,13 @@ func Parse(data []byte) (*Catalog, error) {
 	return New(file)
 }
 
-// New validates a file and fills in its defaults.
+// New validates a file and fills in its defaults. One that states commitments alone adds them to the built-in catalog.
 func New(file File) (*Catalog, error) {
+	if !file.Commitments.empty() && reflect.DeepEqual(file, File{Commitments: file.Commitments}) {
+		c := *Builtin()
+		c.Commitments = file.Commitments
+		return &c, c.Commitments.validate(c.onDemandPrices(), c.zones)
+	}
 	if err := file.validate(); err != nil {
 		return nil, err
 	}

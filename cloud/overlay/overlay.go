@@ -27,7 +27,7 @@ func Sorted(overlays []*api.Overlay) []*api.Overlay {
 func matching(o *api.Overlay, pool *api.Pool, t *cloud.InstanceType) (matched []bool) {
 	for i, offering := range t.Offerings {
 		unmet := func(r v1.Requirement) bool {
-			if value, fixed := pool.FixedLabel(r.Key); fixed {
+			if value, fixed := poolLabel(pool, r.Key); fixed {
 				return !r.Allows(value, true)
 			}
 			return !r.Allows(t.Label(&offering, r.Key))
@@ -40,6 +40,21 @@ func matching(o *api.Overlay, pool *api.Pool, t *cloud.InstanceType) (matched []
 		}
 	}
 	return matched
+}
+
+// poolLabel returns a label that all of a pool's nodes have, whatever their machines.
+func poolLabel(pool *api.Pool, key string) (string, bool) {
+	for _, r := range pool.Requirements {
+		if chosen := !api.IsCloudLabel(key) || key == api.LabelTenancy || key == api.LabelPartition; chosen && r.Key == key && r.Operator == v1.In && len(r.Values) == 1 {
+			return r.Values[0], true
+		}
+	}
+	return pool.FixedLabel(key)
+}
+
+// Matches reports whether an overlay is about any of a pool's offerings.
+func Matches(o *api.Overlay, pool *api.Pool, types []cloud.InstanceType) bool {
+	return slices.ContainsFunc(types, func(t cloud.InstanceType) bool { return matching(o, pool, &t) != nil })
 }
 
 // Overlap is two overlays of equal weight that set the same thing. First comes first in Sorted.
@@ -108,21 +123,38 @@ func Apply(inForce []*api.Overlay, pool *api.Pool, listed []cloud.InstanceType) 
 	types := slices.Clone(listed)
 	for i := range types {
 		t := &types[i]
+		given := map[corev1.ResourceName][]bool{}
 		for _, o := range slices.Backward(inForce) {
 			matched := matching(o, pool, t)
-			if matched != nil && o.Price != nil {
+			if matched == nil {
+				continue
+			}
+			if o.Price != nil {
 				setPrices(t, matched, *o.Price)
 			}
-			if matched != nil && len(o.Capacity) > 0 {
+			for name, amount := range o.Capacity {
 				if t.Overlaid == nil {
 					t.Overlaid = corev1.ResourceList{}
 				}
-				maps.Copy(t.Overlaid, o.Capacity)
+				t.Overlaid[name], given[name] = amount, matched
 			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(given)) {
+			markLacking(t, name, given[name])
 		}
 		*t = WithResources(*t, t.Overlaid)
 	}
 	return types
+}
+
+// markLacking notes the offerings that the overlay which sets a resource is not about.
+func markLacking(t *cloud.InstanceType, name corev1.ResourceName, matched []bool) {
+	t.Offerings = slices.Clone(t.Offerings)
+	for i := range t.Offerings {
+		if !matched[i] {
+			t.Offerings[i].Lacks = append(slices.Clip(t.Offerings[i].Lacks), name)
+		}
+	}
 }
 
 func setPrices(t *cloud.InstanceType, matched []bool, change api.PriceChange) {
@@ -130,7 +162,8 @@ func setPrices(t *cloud.InstanceType, matched []bool, change api.PriceChange) {
 	for i := range t.Offerings {
 		// A reservation is paid for already, whatever its machines are worth.
 		if offering := &t.Offerings[i]; matched[i] && (offering.CapacityType != api.Reserved || change.Factor != 0) {
-			offering.Overlay = change.Of(offering.Price+t.LicencePrice) - offering.Price - t.LicencePrice
+			listed := offering.Price + t.Price(*offering, 0).Licence
+			offering.Overlay = change.Of(listed) - listed
 		}
 	}
 }

@@ -88,8 +88,8 @@ func (p *Provider) InstanceTypes(ctx context.Context, pool *api.Pool) ([]cloud.I
 }
 
 // Commitments implements cloud.Provider.
-func (p *Provider) Commitments(context.Context) []cloud.Commitment {
-	return p.options.Catalog.Prepaid()
+func (p *Provider) Commitments(context.Context) ([]cloud.Commitment, bool) {
+	return p.options.Catalog.Prepaid(), true
 }
 
 // Prepare implements cloud.Provider.

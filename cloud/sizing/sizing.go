@@ -154,16 +154,21 @@ const resourceWindowsAddress corev1.ResourceName = "vpc.amazonaws.com/PrivateIPv
 func (c Class) runWindows(t *cloud.InstanceType) {
 	t.Labels = maps.Clone(t.Labels)
 	t.Labels[corev1.LabelOSStable], t.Labels[corev1.LabelWindowsBuild] = string(corev1.Windows), c.windowsBuild()
+	if _, known := t.Capacity[resourceWindowsAddress]; !known {
+		setCount(t, resourceWindowsAddress, t.Capacity.Pods().Value()) // A catalog file has no network cards.
+	}
 	setCount(t, ResourceEFA, 0)
 	setCount(t, ResourceEnclave, 0)
 }
 
-// Complete gives a type what is the same for all of the class's: the price of its disks, and the labels for which a
-// launch can ask.
+// Complete gives a type the price of the class's disks, and the labels for which a launch can ask.
 func (c Class) Complete(t cloud.InstanceType) cloud.InstanceType {
 	t.DiskPrice, t.LaunchLabels = c.diskPrice(), tenancies
+	if family := t.Labels[labelPrefix+"family"]; t.Credits != (cloud.Credits{}) && family != "t3" {
+		t.LaunchLabels = sharedOnly // Of the burstable types, only T3 is sold as dedicated.
+	}
 	if c.Partitions > 0 {
-		t.LaunchLabels = maps.Clone(tenancies)
+		t.LaunchLabels = maps.Clone(t.LaunchLabels)
 	}
 	for partition := range c.Partitions {
 		t.LaunchLabels[api.LabelPartition] = append(t.LaunchLabels[api.LabelPartition], strconv.Itoa(partition+1))
@@ -171,7 +176,10 @@ func (c Class) Complete(t cloud.InstanceType) cloud.InstanceType {
 	return t
 }
 
-var tenancies = map[string][]string{api.LabelTenancy: {"default", api.Dedicated}}
+var (
+	tenancies  = map[string][]string{api.LabelTenancy: {"default", api.Dedicated}}
+	sharedOnly = map[string][]string{api.LabelTenancy: {"default"}}
+)
 
 func (c Class) podLimit(t *cloud.InstanceType, kubelet *awsv1.Kubelet) int64 {
 	usual := t.Allocatable.Pods().Value()

@@ -121,7 +121,8 @@ func (l *Launcher) record(ctx context.Context, claim *v1.NodeClaim, machine clou
 	}
 	status := &launched.Status
 	status.ProviderID, status.ImageID = machine.ProviderID, machine.ImageID
-	status.Capacity, status.Allocatable = instanceType.Capacity, instanceType.Allocatable
+	sized := instanceType.Without(offering.Lacks)
+	status.Capacity, status.Allocatable = sized.Capacity, sized.Allocatable
 	if order, ok := api.Stored[api.Order](claim.Annotations, api.AnnotationOrder); ok && status.Capacity == nil {
 		status.Capacity, status.Allocatable = order.Capacity, order.Allocatable
 	}

@@ -71,7 +71,8 @@ func (s *State) SetResolved(source *api.Pool, resolved *Resolved, err error) (ch
 		edited := p.backoff.resetIfEdited(resolved.revision(), s.Clock.Now())
 		changed = changed || edited || p.resolved == nil || p.resolved.Template.Unsatisfiable != resolved.Template.Unsatisfiable ||
 			!reflect.DeepEqual(p.resolved.Template.Class, resolved.Template.Class)
-		p.resolved, p.overlaid, s.commitments = resolved, overlaid{listed: resolved}, resolved.Commitments
+		p.resolved, p.overlaid = resolved, overlaid{listed: resolved}
+		s.commitments, s.commitmentsUnknown = resolved.Commitments, !resolved.CommitmentsKnown
 		s.applyOverlays(overlays)
 	}
 	p.source, p.problem, p.editSeen = source, problem, time.Time{}
@@ -178,15 +179,4 @@ func (s *State) Price(node *scheduler.Node) float64 {
 		}
 	}
 	return node.Price(nil)
-}
-
-// Prepaid returns how much of the nodes' price commitments cover, in USD per hour.
-func (s *State) Prepaid() float64 {
-	s.mutex.Lock()
-	commitments := s.commitments
-	s.mutex.Unlock()
-	if len(commitments) == 0 {
-		return 0
-	}
-	return (&scheduler.Snapshot{Nodes: s.Cluster.Nodes(), Commitments: commitments}).Prepaid()
 }

@@ -16,7 +16,8 @@ type Resolved struct {
 	Types    []cloud.InstanceType
 	Template *lifecycle.Template
 	// Commitments are the account's, and so the same for every pool.
-	Commitments []cloud.Commitment
+	Commitments      []cloud.Commitment
+	CommitmentsKnown bool
 
 	source *api.Pool
 	class  *api.NodeClass
@@ -49,7 +50,8 @@ func Resolve(ctx context.Context, provider cloud.Provider, source *api.Pool, cla
 		return nil, err
 	}
 	template.Unsatisfiable = scheduler.Unsatisfiable(scheduler.Pool{Spec: resolved.Spec, InstanceTypes: resolved.Types})
-	resolved.Template, resolved.Commitments = template, provider.Commitments(ctx)
+	resolved.Template = template
+	resolved.Commitments, resolved.CommitmentsKnown = provider.Commitments(ctx)
 	return resolved.withTypes(resolved.Types), nil
 }
 

@@ -38,16 +38,17 @@ type Config struct {
 type State struct {
 	Config
 
-	mutex       sync.Mutex
-	pools       map[api.Ref]*poolState
-	outages     map[cloud.Failure]time.Time
-	commitments []cloud.Commitment
-	allocatable learnedAllocatable
-	breaker     breaker
-	machines    map[string]*cloud.Machine
-	listedAt    time.Time
-	evictions   api.Evictions
-	blocked     []moves.Blocked
+	mutex              sync.Mutex
+	pools              map[api.Ref]*poolState
+	outages            map[cloud.Failure]time.Time
+	commitments        []cloud.Commitment
+	commitmentsUnknown bool
+	allocatable        learnedAllocatable
+	breaker            breaker
+	machines           map[string]*cloud.Machine
+	listedAt           time.Time
+	evictions          api.Evictions
+	blocked            []moves.Blocked
 	// unwritten is what the rules would have stored about each node, where nothing may be written.
 	unwritten map[informers.Key]lifecycle.Changes
 
@@ -106,7 +107,7 @@ func (s *State) Snapshot() *scheduler.Snapshot {
 		planned.Spec = planned.Spec.DeepCopy()
 		snapshot.Pools = append(snapshot.Pools, planned)
 	}
-	snapshot.Outages, snapshot.Commitments = s.currentOutages(now), s.commitments
+	snapshot.Outages, snapshot.Commitments, snapshot.CommitmentsUnknown = s.currentOutages(now), s.commitments, s.commitmentsUnknown
 	return snapshot
 }
 

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,8 @@ type settings struct {
 }
 
 func main() {
+	// An interrupt also ends a "tee" behind this program, which must live to clean up.
+	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	s, err := parse(os.Args[1:], os.Stderr)
 	if err == nil {
@@ -102,5 +105,5 @@ func run(ctx context.Context, s settings, out io.Writer) error {
 	if c.failed > 0 {
 		return errors.New("some assumptions did not hold")
 	}
-	return ctx.Err()
+	return cmp.Or(ctx.Err(), expect(c.spent > 0, "nothing was launched; raise --max-spend"))
 }

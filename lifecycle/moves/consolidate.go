@@ -96,6 +96,8 @@ func (d *decider) whyNotCandidate(n *poolNode) (why string, until time.Time) {
 		return "it is not Ready", time.Time{}
 	case d.Price(node) <= 0:
 		return "it costs nothing, or its price is not known", time.Time{}
+	case d.mayBePrepaid(node):
+		return "it may be prepaid, as the account's commitments have yet to be read", time.Time{}
 	}
 	if end := d.lastGivenUp(n).Add(stalledRetry); d.Now.Before(end) {
 		return "its last drain was given up, and the next is not tried until " + api.EncodeTime(end), end
@@ -110,6 +112,10 @@ func (d *decider) whyNotCandidate(n *poolNode) (why string, until time.Time) {
 		return "a pending pod is planned for it", time.Time{}
 	}
 	return d.awaitsSuccessor(n), time.Time{}
+}
+
+func (d *decider) mayBePrepaid(node *scheduler.Node) bool {
+	return d.Snapshot.CommitmentsUnknown && node.Labels()[api.LabelCapacityType] == api.OnDemand
 }
 
 func (d *decider) podsChanged(node *scheduler.Node) time.Time {
@@ -150,6 +156,8 @@ func propose(trial *scheduler.Trial, g group) (proposal Proposal, explanation st
 		explanation = fmt.Sprintf("the pod %s/%s could not be sure of another place that meets every rule", answer.Stranded.Namespace, answer.Stranded.Name)
 	case !g.keepsMinNodes(answer):
 		explanation = fmt.Sprintf("the pool keeps %d nodes", lifecycle.Floor(pool.Pool))
+	case answer.Idle > 0 && sum.gain(answer.Price) <= 0:
+		explanation = fmt.Sprintf("commitments cover %.4f USD/h of its %.4f, and would lie idle without it", answer.Idle, sum.price)
 	case answer.Price >= sum.price:
 		explanation = fmt.Sprintf("there is no saving: its place costs %.4f USD/h, and its pods would need %.4f elsewhere", sum.price, answer.Price)
 	case sum.gain(answer.Price) <= 0:

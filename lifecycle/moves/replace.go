@@ -68,7 +68,7 @@ func (d *decider) plan(cause api.Cause, leaving group) (Proposal, string) {
 		proposal.Price += d.Price(n.node)
 		proposal.Pods = append(proposal.Pods, lifecycle.Successors(n.node.Pods)...)
 	}
-	if proposal.Saving = proposal.Price; len(leaving) == 0 {
+	if proposal.Saving = proposal.Price - d.Snapshot.PrepaidOf(proposal.Nodes); len(leaving) == 0 {
 		return proposal, ""
 	}
 	without := d.snapshotWithout(leaving)
@@ -81,7 +81,7 @@ func (d *decider) plan(cause api.Cause, leaving group) (Proposal, string) {
 	}
 	proposal.Replacements = replacements
 	for _, replacement := range replacements {
-		proposal.Saving -= replacement.Price.BeforeCommitments()
+		proposal.Saving -= replacement.Price.Total()
 	}
 	return proposal, ""
 }

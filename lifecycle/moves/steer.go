@@ -52,7 +52,7 @@ func (d *decider) steer(p *pool) {
 			continue
 		}
 		room[zone(n)] += spare(n)
-		if lifecycle.NodeBlocker(n.node.NodeInput, api.Empty, d.Now) == "" && !n.facts.Awaited && n.estimate.Prepaid < d.Price(n.node)/2 {
+		if lifecycle.NodeBlocker(n.node.NodeInput, api.Empty, d.Now) == "" && !n.facts.Awaited && n.estimate.Prepaid < d.Price(n.node)/2 && !d.mayBePrepaid(n.node) {
 			nodes = append(nodes, n)
 		}
 	}

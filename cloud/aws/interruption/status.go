@@ -2,6 +2,7 @@ package interruption
 
 import (
 	"context"
+	"hash/crc32"
 	"log/slog"
 	"strings"
 	"time"
@@ -20,6 +21,10 @@ const (
 	deniedPeriod = time.Hour
 	// impairedFor lets a machine that only reboots come back.
 	impairedFor = 2 * time.Minute
+	// impairedGrace is how long budgets and protections then hold a machine that cannot be reached.
+	impairedGrace = 15 * time.Minute
+	// Each machine goes at a time of its own between these two before its maintenance, so that no pool goes at once.
+	earliestLead, latestLead = 48 * time.Hour, 6 * time.Hour
 )
 
 // StatusChecks polls EC2 for machines that fail its checks or have maintenance scheduled.
@@ -78,9 +83,10 @@ func (s *StatusChecks) Poll(ctx context.Context, handle Handler) error {
 
 func (s *StatusChecks) noticeOf(status *ec2.InstanceStatus) (notice cloud.Notice, troubled bool) {
 	notice.MachineID = aws.StringValue(status.InstanceId)
+	lead := latestLead + time.Duration(crc32.ChecksumIEEE([]byte(notice.MachineID)))*time.Second%(earliestLead-latestLead)
 	for _, event := range status.Events {
 		// A past event stays listed, with [Completed] or [Canceled] before its description.
-		if !strings.HasPrefix(aws.StringValue(event.Description), "[") {
+		if !strings.HasPrefix(aws.StringValue(event.Description), "[") && aws.TimeValue(event.NotBefore).Sub(s.Clock.Now()) <= lead {
 			notice.Kind, notice.Deadline = cloud.Maintenance, aws.TimeValue(event.NotBefore)
 			return notice, true
 		}
@@ -91,7 +97,7 @@ func (s *StatusChecks) noticeOf(status *ec2.InstanceStatus) (notice cloud.Notice
 		}
 		for _, detail := range summary.Details {
 			if detail.ImpairedSince != nil && s.Clock.Since(*detail.ImpairedSince) >= impairedFor {
-				notice.Kind = cloud.Impaired
+				notice.Kind, notice.Deadline = cloud.Impaired, s.Clock.Now().Add(impairedGrace)
 				return notice, true
 			}
 		}

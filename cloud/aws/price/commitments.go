@@ -9,23 +9,37 @@ import (
 	"github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"github.com/aws/aws-sdk-go/service/savingsplans"
+	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/cloud/aws/client"
+	"joiner.dev/joiner/cloud/aws/memo"
 	"joiner.dev/joiner/cloud/catalog"
 )
 
 const linux = "Linux/UNIX"
 
-// ReadCommitments returns a share of the account's active commitments for Linux on shared hardware in the region.
-func ReadCommitments(ctx context.Context, clients *client.Set, share float64) (catalog.Commitments, error) {
-	reserved, reservedErr := ReservedInstances(ctx, clients, share)
-	plans, plansErr := SavingsPlans(ctx, clients, share)
+// CommitmentReader reads the account's active commitments for Linux on shared hardware in the region.
+type CommitmentReader struct {
+	clients *client.Set
+	// rates are by plan. They take many calls, and change only as new types appear.
+	rates *memo.Cache[map[string]float64]
+}
+
+// NewCommitmentReader makes no call.
+func NewCommitmentReader(clients *client.Set, clock clock.PassiveClock) *CommitmentReader {
+	return &CommitmentReader{clients, memo.New[map[string]float64](clock, onDemandLifetime)}
+}
+
+// Read returns a share of them.
+func (c *CommitmentReader) Read(ctx context.Context, share float64) (catalog.Commitments, error) {
+	reserved, reservedErr := c.ReservedInstances(ctx, share)
+	plans, plansErr := c.SavingsPlans(ctx, share)
 	return catalog.Commitments{SavingsPlans: plans, ReservedInstances: reserved}, cmp.Or(reservedErr, plansErr)
 }
 
-// ReservedInstances returns that half of ReadCommitments.
-func ReservedInstances(ctx context.Context, clients *client.Set, share float64) (all []catalog.ReservedInstances, err error) {
-	found, err := clients.EC2.DescribeReservedInstancesWithContext(ctx, &ec2.DescribeReservedInstancesInput{
+// ReservedInstances returns that half of Read.
+func (c *CommitmentReader) ReservedInstances(ctx context.Context, share float64) (all []catalog.ReservedInstances, err error) {
+	found, err := c.clients.EC2.DescribeReservedInstancesWithContext(ctx, &ec2.DescribeReservedInstancesInput{
 		Filters: []*ec2.Filter{client.Filter("state", ec2.ReservedInstanceStateActive)},
 	})
 	if err != nil {
@@ -42,19 +56,19 @@ func ReservedInstances(ctx context.Context, clients *client.Set, share float64) 
 }
 
 // SavingsPlans returns the other half.
-func SavingsPlans(ctx context.Context, clients *client.Set, share float64) (all []catalog.SavingsPlan, err error) {
+func (c *CommitmentReader) SavingsPlans(ctx context.Context, share float64) (all []catalog.SavingsPlan, err error) {
 	input := &savingsplans.DescribeSavingsPlansInput{States: []*string{new(savingsplans.SavingsPlanStateActive)}}
 	for {
-		page, err := clients.SavingsPlans.DescribeSavingsPlansWithContext(ctx, input)
+		page, err := c.clients.SavingsPlans.DescribeSavingsPlansWithContext(ctx, input)
 		if err != nil {
 			return nil, client.Wrap("savingsplans:DescribeSavingsPlans", err)
 		}
 		for _, plan := range page.SavingsPlans {
 			kind := aws.StringValue(plan.SavingsPlanType)
-			if kind != savingsplans.SavingsPlanTypeCompute && (kind != savingsplans.SavingsPlanTypeEc2instance || aws.StringValue(plan.Region) != clients.Region) {
+			if kind != savingsplans.SavingsPlanTypeCompute && (kind != savingsplans.SavingsPlanTypeEc2instance || aws.StringValue(plan.Region) != c.clients.Region) {
 				continue
 			}
-			rates, err := planRates(ctx, clients, plan.SavingsPlanId)
+			rates, err := c.rates.Get(ctx, aws.StringValue(plan.SavingsPlanId), func() (map[string]float64, error) { return c.planRates(ctx, plan.SavingsPlanId) })
 			if err != nil {
 				return nil, client.Wrap("savingsplans:DescribeSavingsPlanRates", err)
 			}
@@ -68,16 +82,16 @@ func SavingsPlans(ctx context.Context, clients *client.Set, share float64) (all 
 	}
 }
 
-func planRates(ctx context.Context, clients *client.Set, plan *string) (map[string]float64, error) {
+func (c *CommitmentReader) planRates(ctx context.Context, plan *string) (map[string]float64, error) {
 	filter := func(name, value string) *savingsplans.SavingsPlanRateFilter {
 		return &savingsplans.SavingsPlanRateFilter{Name: &name, Values: []*string{&value}}
 	}
 	input := &savingsplans.DescribeSavingsPlanRatesInput{SavingsPlanId: plan, MaxResults: new(int64(1000)), Filters: []*savingsplans.SavingsPlanRateFilter{
-		filter(savingsplans.SavingsPlanRateFilterNameRegion, clients.Region), filter(savingsplans.SavingsPlanRateFilterNameProductDescription, linux),
+		filter(savingsplans.SavingsPlanRateFilterNameRegion, c.clients.Region), filter(savingsplans.SavingsPlanRateFilterNameProductDescription, linux),
 		filter(savingsplans.SavingsPlanRateFilterNameTenancy, "shared"),
 	}}
 	for rates := map[string]float64{}; ; {
-		page, err := clients.SavingsPlans.DescribeSavingsPlanRatesWithContext(ctx, input)
+		page, err := c.clients.SavingsPlans.DescribeSavingsPlanRatesWithContext(ctx, input)
 		if err != nil {
 			return nil, err
 		}
