@@ -80,6 +80,10 @@ const (
 	AnnotationPurpose = "joiner.dev/purpose"
 	// AnnotationReplacement is "true" if a move bought the machine, and not pending pods.
 	AnnotationReplacement = "joiner.dev/replacement"
+	// AnnotationGang names the gang that the machine was bought for, as "Kind/namespace/name", until a pod runs there.
+	AnnotationGang = "joiner.dev/gang"
+	// AnnotationDrivers lists, with commas, the drivers whose devices the machine was bought for.
+	AnnotationDrivers = "joiner.dev/drivers"
 	// AnnotationCustomUserData is "true" if the machine's user data is not Joiner's, and so sets no startup taints.
 	AnnotationCustomUserData = "joiner.dev/custom-user-data"
 	// AnnotationAdopted is the provider ID of a machine that was there before its claim.

@@ -89,7 +89,7 @@ type Miss struct {
 
 // Record is a value that Joiner stores in an annotation or in its ConfigMap.
 type Record interface {
-	Slots | Order | Launch | Move | Learned | Backoffs | Misses | Evictions | Surges
+	Slots | Order | Launch | Move | Learned | LearnedDevices | Backoffs | Misses | Evictions | Surges
 }
 
 const recordVersion = 1

@@ -38,15 +38,13 @@ func (p *Planner) setFeatureGate(name string, on bool) error {
 	case "NodeOverlay":
 		p.NoOverlays = !on
 	case "CapacityBuffer":
-		if on {
-			return fmt.Errorf("%s=true is not supported: Joiner reads no %s objects", name, name)
-		}
+		p.NoBuffers = !on
 	case "Drift":
 		if !on {
 			return fmt.Errorf("%s=false is not supported: give the pools a budget of 0 nodes for the reason Drifted", name)
 		}
 	default:
-		return fmt.Errorf("the gate %s is not known: there are NodeOverlay, NodeRepair, ReservedCapacity, SpotToSpotConsolidation and StaticCapacity", name)
+		return fmt.Errorf("the gate %s is not known: there are CapacityBuffer, NodeOverlay, NodeRepair, ReservedCapacity, SpotToSpotConsolidation and StaticCapacity", name)
 	}
 	return nil
 }

@@ -17,7 +17,9 @@ type InstanceType struct {
 	Allocatable corev1.ResourceList
 	// VolumeLimits is how many volumes each CSI driver can attach. A driver left out has no limit.
 	VolumeLimits map[string]int32
-	Offerings    []Offering
+	// Devices are those that a catalog states. sizing.DevicesOf adds those that follow from the labels.
+	Devices   []api.Devices
+	Offerings []Offering
 	// DiskPrice and LicencePrice are added to each offering's, in USD per hour.
 	DiskPrice, LicencePrice float64
 	Credits                 Credits

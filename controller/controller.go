@@ -88,6 +88,7 @@ type parts struct {
 	resolver  *pools.Resolver
 	reporter  *pools.Reporter
 	batcher   *provision.Batcher
+	requests  *provision.Reporter
 	launcher  *launch.Launcher
 	binder    *bind.Binder
 	nodes     *nodes.Reconciler
@@ -109,6 +110,7 @@ func (c *Controller) join(q *queues) *parts {
 
 	cluster.Listen(informers.Listener{
 		NodeChanged: q.nodes.Add, PodWaits: q.pods.Add, PoolChanged: q.pools.Add, ClassChanged: q.classes.Add, NodeOverlayChanged: q.overlays.Kick,
+		CapacityWanted: func() { p.batcher.RequestPlan() },
 	})
 	c.state.Changed = q.status.Kick
 
@@ -131,8 +133,9 @@ func (c *Controller) join(q *queues) *parts {
 	p.reporter = &pools.Reporter{Cluster: cluster, State: c.state, Write: writer, Events: c.events, Metrics: m, Clock: clock, SaveRecords: p.records.Save}
 	p.batcher = provision.New(provision.Config{
 		Options: options, Cluster: cluster, State: c.state, Events: c.events, Metrics: m, Clock: clock,
-		LaunchRoom: func() int { return p.launcher.Room() }, WakeBinder: q.bind.Kick, EnqueueNode: q.nodes.Add,
+		LaunchRoom: func() int { return p.launcher.Room() }, WakeBinder: q.bind.Kick, WakeReporter: q.requests.Kick, EnqueueNode: q.nodes.Add,
 	})
+	p.requests = &provision.Reporter{State: c.state, Write: writer, Events: c.events}
 	p.launcher = launch.New(launch.Config{
 		Options: options, Cluster: cluster, State: c.state, Cloud: provider, Write: writer, Remove: removeNode, Events: c.events, Metrics: m, Clock: clock, Log: log,
 		Loop: q.launch, RequestPlan: p.batcher.RequestPlan,
@@ -205,6 +208,7 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 		group.Go(func() { q.moves.Run(ctx, options.Workers, p.disruptor.Advance) })
 		group.Go(func() { q.evict.Run(ctx, p.evictor.Round) })
 		group.Go(func() { q.scaleBack.Run(ctx, p.evictor.ScaleBack) })
+		group.Go(func() { q.requests.Run(ctx, p.requests.Report) })
 		group.Go(func() { q.bind.Run(ctx, p.binder.Round) })
 		group.Go(func() { q.collect.Poll(ctx, c.idling(options.CollectInterval), p.collector.Pass) })
 		group.Go(func() { p.launcher.Run(ctx) })

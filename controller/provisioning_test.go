@@ -250,14 +250,14 @@ func TestAProvisionerWorksWithoutTheNodePoolCRDs(t *testing.T) {
 	})
 }
 
-func TestAPodWithResourceClaimsIsToldThatTheyAreNotSupported(t *testing.T) {
+func TestAPodWithAMissingResourceClaimIsToldSo(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
 		r.Add(rig.Pool("default"), rig.Deployment("dra", 1, "1", func(pod *corev1.PodTemplateSpec) {
 			pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
 		}))
 		r.Pass(time.Minute)
 		assert.Zero(t, r.Launches())
-		assert.Contains(t, r.Events("Unsupported"), "resource claims")
+		assert.Contains(t, r.Events("DeviceUnavailable"), "names the ResourceClaim gpu, which does not exist")
 	})
 }
 

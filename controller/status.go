@@ -41,7 +41,7 @@ func (c *Controller) Status() Status {
 		}
 	}
 	for _, waiting := range c.state.LastPlan().Waiting {
-		if !waiting.Pod.IsHeadroom() {
+		if !waiting.Pod.IsVirtual() {
 			status.Waiting = append(status.Waiting, waiting)
 		}
 	}

@@ -8,8 +8,8 @@ port=${PORT:-16443}
 
 hack/control-plane.sh up .cluster "$port"
 trap 'hack/control-plane.sh down .cluster' ERR
-kubectl create -f deploy/crds
-kubectl wait --for=condition=Established -f deploy/crds >/dev/null
+kubectl create -R -f deploy/crds
+kubectl wait --for=condition=Established -R -f deploy/crds >/dev/null
 kubectl create -f examples/nodepool.yaml
 hack/control-plane.sh add .cluster bin/joiner --kubeconfig "$KUBECONFIG" --cloud sim --sim-boot-time 5s --disable-leader-election \
   --bind-address 127.0.0.1 --metrics-port $((port + 3)) --health-probe-port $((port + 4)) --status-port $((port + 5)) "$@"

@@ -3,6 +3,7 @@ package informers
 import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -58,5 +59,21 @@ func (c *Cluster) Apply(object metav1.Object) {
 		c.csiNodes.put(o)
 	case *storagev1.VolumeAttachment:
 		c.attachments.put(o)
+	case *resourcev1.DeviceClass:
+		c.deviceClasses.put(o)
+	case *resourcev1.ResourceClaim:
+		c.resourceClaims.put(o)
+	case *resourcev1.ResourceClaimTemplate:
+		c.claimTemplates.put(o)
+	case *resourcev1.ResourceSlice:
+		c.resourceSlices.put(o)
+	case *PodTemplate:
+		c.podTemplates.put(o)
+	case *scheduler.Gang:
+		c.podGroups.put(o)
+	case *Request:
+		c.requests.put(o)
+	case *Buffer:
+		c.buffers.put(o)
 	}
 }

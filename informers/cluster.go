@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -30,6 +31,8 @@ type Listener struct {
 	PoolChanged, ClassChanged func(api.Ref)
 	// NodeOverlayChanged is the same for any NodeOverlay.
 	NodeOverlayChanged func()
+	// CapacityWanted is about any change to a ProvisioningRequest, a CapacityBuffer, a PodTemplate or a PodGroup.
+	CapacityWanted func()
 }
 
 func ignore[T any](T) {}
@@ -60,6 +63,14 @@ type Cluster struct {
 	capacities     *overlay[*storagev1.CSIStorageCapacity]
 	csiNodes       *overlay[*storagev1.CSINode]
 	attachments    *overlay[*storagev1.VolumeAttachment]
+	deviceClasses  *overlay[*resourcev1.DeviceClass]
+	resourceClaims *overlay[*resourcev1.ResourceClaim]
+	claimTemplates *overlay[*resourcev1.ResourceClaimTemplate]
+	resourceSlices *overlay[*resourcev1.ResourceSlice]
+	podTemplates   *overlay[*PodTemplate]
+	podGroups      *overlay[*scheduler.Gang]
+	requests       *overlay[*Request]
+	buffers        *overlay[*Buffer]
 
 	podsByNode        map[string][]*scheduler.Pod
 	waitingBySlot     pendingIndex
@@ -67,6 +78,7 @@ type Cluster struct {
 	nodesByMachine    index
 	claimsByMachine   index
 	attachmentsByNode index
+	slicesByNode      index
 	// nodesByMove and claimsByMove have the nodes that each move removes, and its replacements.
 	nodesByMove, claimsByMove index
 	// released are the pods that carry api.LabelReleased.
@@ -92,11 +104,11 @@ func New(clock clock.Clock, planner scheduler.Options) *Cluster {
 	c := &Cluster{
 		clock: clock, planner: planner, parser: scheduler.NewParser(), watches: map[string]watchHealth{}, forbidden: sets.New[string](),
 		podsByNode: map[string][]*scheduler.Pod{}, waitingBySlot: pendingIndex{}, podsChanged: map[string]time.Time{},
-		nodesByMachine: index{}, claimsByMachine: index{}, attachmentsByNode: index{},
+		nodesByMachine: index{}, claimsByMachine: index{}, attachmentsByNode: index{}, slicesByNode: index{},
 		nodesByMove: index{}, claimsByMove: index{}, released: map[*scheduler.Pod]struct{}{},
 		built: map[Key]*scheduler.Node{}, stale: map[Key]struct{}{},
 	}
-	c.listener = Listener{ignore[Key], ignore[types.NamespacedName], ignore[api.Ref], ignore[api.Ref], func() {}}
+	c.listener = Listener{ignore[Key], ignore[types.NamespacedName], ignore[api.Ref], ignore[api.Ref], func() {}, func() {}}
 	c.parser.SetDefaultSpread(planner.DefaultSpread)
 	c.pods, c.nodes, c.claims = newOverlay(c.podChanged), newOverlay(c.nodeChanged), newOverlay(c.claimChanged)
 	c.csiNodes, c.attachments = newOverlay(c.csiNodeChanged), newOverlay(c.attachmentChanged)
@@ -111,6 +123,11 @@ func New(clock clock.Clock, planner scheduler.Options) *Cluster {
 	c.storageClasses = cachedIn[*storagev1.StorageClass](c, &c.withoutNodes.StorageClasses)
 	c.csiDrivers = cachedIn[*storagev1.CSIDriver](c, &c.withoutNodes.CSIDrivers)
 	c.capacities = cachedIn[*storagev1.CSIStorageCapacity](c, &c.withoutNodes.StorageCapacities)
+	c.deviceClasses = cachedIn[*resourcev1.DeviceClass](c, &c.withoutNodes.Devices)
+	c.resourceClaims = cachedIn[*resourcev1.ResourceClaim](c, &c.withoutNodes.Devices)
+	c.claimTemplates = cachedIn[*resourcev1.ResourceClaimTemplate](c, &c.withoutNodes.Devices)
+	c.resourceSlices, c.podGroups = newOverlay(c.sliceChanged), newOverlay(c.podGroupChanged)
+	c.podTemplates, c.requests, c.buffers = wantsCapacity[*PodTemplate](c), wantsCapacity[*Request](c), wantsCapacity[*Buffer](c)
 	return c
 }
 

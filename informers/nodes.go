@@ -90,7 +90,7 @@ func (c *Cluster) refresh(key Key) *scheduler.Node {
 	}
 	if input.Node != nil {
 		name := input.Node.Name
-		input.Pods, input.CSINode = slices.Clone(c.podsByNode[name]), c.csiNodes.named(name)
+		input.Pods, input.CSINode, input.Slices = slices.Clone(c.podsByNode[name]), c.csiNodes.named(name), c.slicesOf(name)
 		for _, attachment := range slices.Sorted(maps.Keys(c.attachmentsByNode[name])) {
 			input.Attachments = append(input.Attachments, c.attachments.named(attachment))
 		}

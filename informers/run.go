@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"joiner.dev/joiner/api"
-	"joiner.dev/joiner/scheduler"
 )
 
 // confirmInterval is how often the overlays are compared with the informers' stores.
@@ -53,7 +52,7 @@ func (c Clients) Serves(ctx context.Context, kind string) (bool, error) {
 }
 
 func (c *Cluster) informers(clients Clients, needClaims bool) []anyInformer {
-	core, storage := clients.Kube.CoreV1(), clients.Kube.StorageV1()
+	core, storage, resource := clients.Kube.CoreV1(), clients.Kube.StorageV1(), clients.Kube.ResourceV1()
 	claims := customInformer(c, clients, api.KindNodeClaim, c.claims, readClaim)
 	claims.optional = !needClaims
 	return []anyInformer{
@@ -68,8 +67,8 @@ func (c *Cluster) informers(clients Clients, needClaims bool) []anyInformer {
 		newInformer(c, "csinodes", storage.CSINodes(), c.csiNodes, withoutHistory),
 		newInformer(c, "volumeattachments", storage.VolumeAttachments(), c.attachments, withoutHistory),
 		newInformer(c, "daemonsets", clients.Kube.AppsV1().DaemonSets(""), c.daemonSets, c.parser.DaemonSet),
-		newInformer(c, "deployments", clients.Kube.AppsV1().Deployments(""), c.deployments, scheduler.ParseDeployment),
-		newInformer(c, "statefulsets", clients.Kube.AppsV1().StatefulSets(""), c.statefulSets, scheduler.ParseStatefulSet),
+		newInformer(c, "deployments", clients.Kube.AppsV1().Deployments(""), c.deployments, c.parser.Deployment),
+		newInformer(c, "statefulsets", clients.Kube.AppsV1().StatefulSets(""), c.statefulSets, c.parser.StatefulSet),
 		newInformer(c, "poddisruptionbudgets", clients.Kube.PolicyV1().PodDisruptionBudgets(""), c.budgets, withoutHistory),
 		claims,
 		customInformer(c, clients, api.KindNodePool, c.pools[api.KindNodePool], c.admitPool),
@@ -77,6 +76,14 @@ func (c *Cluster) informers(clients Clients, needClaims bool) []anyInformer {
 		customInformer(c, clients, api.KindEC2NodeClass, c.classes[api.KindEC2NodeClass], readClass),
 		customInformer(c, clients, api.KindAWSNodeTemplate, c.classes[api.KindAWSNodeTemplate], readClass),
 		customInformer(c, clients, api.KindNodeOverlay, c.nodeOverlays, readNodeOverlay).asAddOn(),
+		customInformer(c, clients, api.KindProvisioningRequest, c.requests, readRequest).asAddOn(),
+		customInformer(c, clients, api.KindCapacityBuffer, c.buffers, readBuffer).asAddOn(),
+		newInformer(c, "podtemplates", core.PodTemplates(""), c.podTemplates, c.ParseTemplate).asAddOn(),
+		newInformer(c, "podgroups", podGroupClient{clients.Dynamic}, c.podGroups, readPodGroup).asAddOn(),
+		newInformer(c, "deviceclasses", resource.DeviceClasses(), c.deviceClasses, withoutHistory).asAddOn(),
+		newInformer(c, "resourceclaims", resource.ResourceClaims(""), c.resourceClaims, withoutHistory).asAddOn(),
+		newInformer(c, "resourceclaimtemplates", resource.ResourceClaimTemplates(""), c.claimTemplates, withoutHistory).asAddOn(),
+		newInformer(c, "resourceslices", resource.ResourceSlices(), c.resourceSlices, withoutHistory).asAddOn(),
 	}
 }
 

@@ -71,6 +71,12 @@ func (c *Cluster) snapshotWithoutNodes() scheduler.Snapshot {
 	if s.StorageCapacities == nil {
 		s.StorageCapacities = append([]*storagev1.CSIStorageCapacity{}, c.capacities.values()...)
 	}
+	if s.Devices == nil {
+		s.Devices = c.devices()
+	}
+	if s.PodGroups == nil {
+		s.PodGroups = c.gangs()
+	}
 	return *s
 }
 

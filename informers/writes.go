@@ -44,7 +44,7 @@ func (c *Cluster) ObserveClaim(raw *unstructured.Unstructured) *v1.NodeClaim {
 	return claim
 }
 
-// ObserveSettings takes a pool, a node class or a NodeOverlay from a reply.
+// ObserveSettings takes a pool, a node class, a NodeOverlay, a request or a buffer from a reply.
 func (c *Cluster) ObserveSettings(raw *unstructured.Unstructured) {
 	if pools, ok := c.pools[raw.GetKind()]; ok {
 		pool := c.admitPool(raw)
@@ -55,6 +55,12 @@ func (c *Cluster) ObserveSettings(raw *unstructured.Unstructured) {
 	} else if raw.GetKind() == api.KindNodeOverlay {
 		nodeOverlay := readNodeOverlay(raw)
 		c.locked(func() { c.nodeOverlays.replied(nodeOverlay) })
+	} else if raw.GetKind() == api.KindProvisioningRequest {
+		request := readRequest(raw)
+		c.locked(func() { c.requests.replied(request) })
+	} else if raw.GetKind() == api.KindCapacityBuffer {
+		buffer := readBuffer(raw)
+		c.locked(func() { c.buffers.replied(buffer) })
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +30,12 @@ func NewClaim(planned *scheduler.PlannedNode, name, purpose string, now time.Tim
 	})
 	if p.Class != nil && p.Class.Spec.AMIFamily == sizing.Custom {
 		claim.Annotations[api.AnnotationCustomUserData] = "true"
+	}
+	if planned.Gang != nil {
+		claim.Annotations[api.AnnotationGang] = planned.Gang.String()
+	}
+	if len(planned.Drivers) > 0 {
+		claim.Annotations[api.AnnotationDrivers] = strings.Join(planned.Drivers, ",")
 	}
 	claim.Spec.Requirements = requirementsOf(order.Choices)
 	claim.Spec.Taints, claim.Spec.StartupTaints = p.Taints, p.StartupTaints

@@ -13,21 +13,28 @@ import (
 )
 
 // Demand returns the pods to buy nodes for, given a snapshot whose Pending holds all that have no node:
-// those that a scheduler gave up on, equal pods that it has yet to try, and those on nodes that are
-// being drained. Pods for which it has chosen a node are among them, so that they keep their room there.
+// those that a scheduler gave up on, equal pods that it has yet to try, the rest of their gangs, and those on nodes
+// that are being drained. Pods for which it has chosen a node are among them, so that they keep their room there.
 func Demand(snapshot *scheduler.Snapshot, ours func(scheduler.NodeInput) bool) []*scheduler.Pod {
+	gangOf := func(pod *scheduler.Pod) string {
+		if gang := snapshot.GangOf(pod); gang != nil {
+			return gang.String()
+		}
+		return ""
+	}
 	refused := sync.OnceValue(func() map[string]bool {
 		keys := map[string]bool{}
 		for _, pod := range snapshot.Pending {
 			if pod.Unschedulable {
-				keys[pod.SlotKey()] = true
+				keys[pod.SlotKey()], keys[gangOf(pod)] = true, true
 			}
 		}
+		delete(keys, "")
 		return keys
 	})
 	demand := make([]*scheduler.Pod, 0, len(snapshot.Pending))
 	for _, pod := range snapshot.Pending {
-		if !pod.IsDaemon() && !pod.ForFargate && (pod.Unschedulable || !pod.Gated() && (refused()[pod.SlotKey()] || hasChosenNode(snapshot, pod))) {
+		if !pod.IsDaemon() && !pod.ForFargate && (pod.Unschedulable || !pod.Gated() && (refused()[pod.SlotKey()] || refused()[gangOf(pod)] || hasChosenNode(snapshot, pod))) {
 			demand = append(demand, pod)
 		}
 	}

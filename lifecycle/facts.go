@@ -31,9 +31,9 @@ type Facts struct {
 
 	// Waiting has a pod without a node for each of the claim's slots that has any.
 	Waiting []*scheduler.Pod
-	// Awaited is whether the latest plan counts on the node for a pod that is not there yet.
-	Awaited bool
-	// Reserved is whether it fills one of the slots with a pod that has yet to leave its old node.
+	// Planned is whether there has been a plan, and Awaited whether the latest counts on the node for a pod that is not there yet.
+	Planned, Awaited bool
+	// Reserved is whether it fills one of the slots for a request, or with a pod that has yet to leave its old node.
 	Reserved bool
 	// Slots replaces the claim's slots, unless it is nil.
 	Slots api.Slots

@@ -11,7 +11,7 @@ type rule func(*Facts) Changes
 var (
 	// dueRules read only what is stored, so that they can be asked of every node at little cost.
 	dueRules = []rule{emptiness, expiry, repair, neverInitialized, driftDue}
-	rules    = append([]rule{finalizer, registration, initialization, hold, slots, liveness, outdatedLaunch, endedReservation, endingBlock, chosenPartition, drift, strayTaint, outdatedRecord}, dueRules...)
+	rules    = append([]rule{finalizer, registration, initialization, hold, slots, liveness, givenBack, outdatedLaunch, endedReservation, endingBlock, chosenPartition, drift, strayTaint, outdatedRecord}, dueRules...)
 )
 
 // Evaluate applies every rule to a node.

@@ -114,8 +114,13 @@ func (f *Facts) initBlocker() *Warning {
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.Claim.Spec.Resources.Requests)) {
 		wanted, have := f.Claim.Spec.Resources.Requests[name], f.Node.Status.Allocatable[name]
-		if strings.Contains(string(name), "/") && !wanted.IsZero() && have.IsZero() {
+		if strings.Contains(string(name), "/") && !wanted.IsZero() && have.IsZero() && !f.Cluster.ServesByDevices(f.NodeInput, name) {
 			return &Warning{"MissingResource", fmt.Sprintf("the node does not report %s; is its device plugin running?", name)}
+		}
+	}
+	for driver := range strings.FieldsFuncSeq(f.Claim.Annotations[api.AnnotationDrivers], func(r rune) bool { return r == ',' }) {
+		if !f.Publishes(driver) {
+			return &Warning{"MissingDevices", fmt.Sprintf("the node has no ResourceSlice of %s; is that driver running there?", driver)}
 		}
 	}
 	return nil

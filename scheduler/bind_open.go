@@ -16,7 +16,7 @@ func UnsafeToOpen(snapshot *Snapshot, nodes []*Node) map[string]bool {
 	for _, pod := range snapshot.Pending {
 		switch {
 		case pod.NodeName != "" || !slotted[pod.slot]:
-		case pod.Bindable() && !storage.awaitsVolume(pod):
+		case pod.Bindable() && !storage.awaitsVolume(pod) && !snapshot.mayNeedAllocation(pod):
 			bindable[pod.slot] = pod.Shape
 		default:
 			delegated[pod.slot] = true

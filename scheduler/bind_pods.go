@@ -29,7 +29,7 @@ func Bindings(snapshot *Snapshot, nodeNames []string) BindRound {
 	}
 	e := newEngine(snapshot, pods, Options{}, false)
 	pending, _ := e.reserveNominated()
-	pending = slices.DeleteFunc(pending, func(p *pendingPod) bool { return !p.Bindable() || p.volumes != nil && p.volumes.unbound })
+	pending = slices.DeleteFunc(pending, func(p *pendingPod) bool { return !p.bindable() })
 	for key, hosts := range e.bySlot {
 		e.bySlot[key] = slices.DeleteFunc(hosts, func(h *host) bool { return !named.Has(h.node.Name) })
 	}
@@ -40,6 +40,11 @@ func Bindings(snapshot *Snapshot, nodeNames []string) BindRound {
 	}
 	e.countWaiting(pending, round.Waiting)
 	return round
+}
+
+// bindable reports whether the pod needs nothing more than a bind.
+func (p *pendingPod) bindable() bool {
+	return p.Bindable() && (p.volumes == nil || !p.volumes.unbound) && p.devices == nil
 }
 
 // countWaiting counts, by node, the free slots that have room for a pod that is still pending. A slot without room

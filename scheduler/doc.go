@@ -8,7 +8,7 @@
 //	input_   A Parser reduces API objects once, as they arrive. Equal pods share one Shape.
 //	model_   The engine models the cluster: hosts, pod classes and topology counters. It can undo every change.
 //	offer_   Each pool's offerings are filtered and grouped. Limits and minValues bound what a node may become.
-//	place_   Pods take their slots, then free room. The rest are packed onto new nodes by package pack.
+//	place_   Gangs go first, whole or not at all. Pods take their slots, then free room. The rest are packed onto new nodes by package pack.
 //	refine_  New nodes change zones and exchange pods, so that replicas do not fail together.
 //	result_  The model becomes a Plan: new nodes with their fallbacks, and a reason for each pod without a place.
 //
@@ -25,6 +25,8 @@
 //	nodeConstraint  The nodes that a class's selectors, volumes and tolerations allow.
 //	host            A node in the model: one of the snapshot, or a planned one.
 //	counter         The pods of one spread constraint or affinity term, counted by topology domain.
+//	deviceUse       Resource claims that are allocated together from a node's devices.
+//	virtual pod     A pod that does not exist. It stands for headroom, a buffer or a request.
 //	slot            Room that an earlier plan bought for a pod. It is stored on the NodeClaim.
 //	offer           An instance type in one zone, with one capacity type and price.
 //	poolCatalog     The offers that meet one pool's requirements.

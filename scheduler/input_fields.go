@@ -26,6 +26,8 @@ type schedulingFields struct {
 	Scheduler      string                            `json:"scheduler,omitempty"`
 	ResourceClaims bool                              `json:"resourceClaims,omitempty"`
 	Gang           bool                              `json:"gang,omitempty"`
+	// Claims are the resource claims.
+	Claims []corev1.PodResourceClaim `json:"-"`
 	// Features are those that a node must declare.
 	Features []string `json:"-"`
 }
@@ -57,6 +59,9 @@ func (f *schedulingFields) appendUnhashed(key intern.Key) intern.Key {
 	for _, v := range f.Ephemeral {
 		key = key.Int(v.Bytes)
 	}
+	for _, c := range f.Claims {
+		key = key.Strings(c.Name, ptr.Deref(c.ResourceClaimName, ""), ptr.Deref(c.ResourceClaimTemplateName, ""))
+	}
 	return key.Strings(f.Features...)
 }
 
@@ -64,7 +69,7 @@ func schedulingFieldsOf(pod *corev1.Pod) *schedulingFields {
 	spec := &pod.Spec
 	f := &schedulingFields{
 		Namespace: pod.Namespace, NodeSelector: spec.NodeSelector, Ports: hostPorts(spec),
-		ResourceClaims: len(spec.ResourceClaims) > 0, Gang: spec.SchedulingGroup != nil, Features: neededFeatures(spec),
+		ResourceClaims: len(spec.ResourceClaims) > 0, Claims: spec.ResourceClaims, Gang: spec.SchedulingGroup != nil, Features: neededFeatures(spec),
 	}
 	if spec.SchedulerName != corev1.DefaultSchedulerName {
 		f.Scheduler = spec.SchedulerName

@@ -15,11 +15,7 @@ const (
 	maxHeadroomPods   = 2000
 )
 
-// IsHeadroom reports whether the pod only stands for spare room.
-func (p *Pod) IsHeadroom() bool { return p.Namespace == headroomNamespace }
-
-// HeadroomPods returns pods that stand for the spare room that pools ask for, in pieces of
-// about a CPU. Planned beside the real ones, they buy that room and keep it from being removed.
+// HeadroomPods returns virtual pods for the spare room that pools ask for, in pieces of about a CPU.
 // They have the lowest priority that buys a node, so that real pods go first at a limit.
 func HeadroomPods(snapshot *Snapshot, parser *Parser, options Options) []*Pod {
 	var pods []*Pod
@@ -37,6 +33,7 @@ func HeadroomPods(snapshot *Snapshot, parser *Parser, options Options) []*Pod {
 			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists})
 		}
 		pod := parser.Pod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: headroomNamespace}, Spec: spec})
+		pod.virtual = true
 		pods = append(pods, pod.Replicas("headroom-"+p.Kind+"-"+p.Name, count)...)
 	}
 	return pods

@@ -11,6 +11,7 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -25,6 +26,7 @@ type NodeInput struct {
 	Pods        []*Pod
 	CSINode     *storagev1.CSINode
 	Attachments []*storagev1.VolumeAttachment
+	Slices      []*resourcev1.ResourceSlice
 }
 
 // NodeState is the phase of a node's life, which decides what pods can be placed on it.
@@ -51,6 +53,8 @@ type Node struct {
 	// Name is the Node's name, or else the claim's.
 	Name  string
 	State NodeState
+	// Devices are what another machine like this one would publish.
+	Devices []api.Devices
 	// namePrefix is the first 16 bytes of Name. Sorting by it is about twice as fast as by Name alone.
 	namePrefix [2]uint64
 
@@ -161,6 +165,9 @@ func NewNode(input NodeInput) *Node {
 	}
 	n.poolZone = unique.Make(poolZone{n.owner, n.expected.labels[corev1.LabelTopologyZone]})
 	n.State = n.state()
+	if len(n.Slices) > 0 {
+		n.Devices = devicesOf(n.Slices)
+	}
 	n.readSlots()
 	n.sumPods()
 	return n

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/autoscalingv1"
 	"joiner.dev/joiner/api/defaults"
 	"joiner.dev/joiner/scheduler/internal/intern"
 )
@@ -127,8 +128,13 @@ func (p *Parser) meta(pod *corev1.Pod) *podMeta {
 	if owner != nil {
 		key = key.Strings(owner.APIVersion, owner.Kind, owner.Name, string(owner.UID))
 	}
+	var group string
+	if pod.Spec.SchedulingGroup != nil {
+		group = ptr.Deref(pod.Spec.SchedulingGroup.PodGroupName, "")
+		key = key.Strings(group)
+	}
 	return p.metas.Get(key.Digest(), func() *podMeta {
-		meta := &podMeta{namespace: pod.Namespace, labels: pod.Labels, annotations: annotations}
+		meta := &podMeta{namespace: pod.Namespace, labels: pod.Labels, annotations: annotations, podGroup: group}
 		if owner != nil {
 			meta.owners, meta.workload = []metav1.OwnerReference{*owner}, workloadKeyOf(pod, owner)
 		}
@@ -140,7 +146,8 @@ func (p *Parser) meta(pod *corev1.Pod) *podMeta {
 func keepsAnnotation(key string) bool {
 	switch key {
 	case api.AnnotationDoNotDisrupt, api.AnnotationDoNotEvict, api.AnnotationDoNotConsolidate, api.AnnotationSafeToEvict,
-		api.AnnotationScaleDownDisabled, api.AnnotationDaemonSetPod, corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey:
+		api.AnnotationScaleDownDisabled, api.AnnotationDaemonSetPod, corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey,
+		autoscalingv1.AnnotationConsume, autoscalingv1.AnnotationConsumeLegacy:
 		return true
 	}
 	return strings.HasPrefix(key, "joiner.dev/")

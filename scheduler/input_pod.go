@@ -34,7 +34,7 @@ type Pod struct {
 	// ReadyChanged is when Ready last changed, or else when the pod was created.
 	ReadyChanged time.Time
 
-	gated bool
+	gated, virtual bool
 	// started is when its kubelet took it on, in Unix seconds. It is zero until then.
 	started int64
 	// hasDisk is set if the pod names a disk without a claim. Such a disk attaches to one node.
@@ -57,6 +57,9 @@ type podMeta struct {
 	owners      []metav1.OwnerReference
 	workload    WorkloadKey
 	bits        labelBits
+	// podGroup names the PodGroup of a real pod, and gang is that of a virtual one.
+	podGroup string
+	gang     *Gang
 }
 
 // slotKey is a SlotKey as a number. It is never zero.

@@ -33,7 +33,7 @@ type Shape struct {
 	// placementID is the same for shapes with equal nodes, system, tolerations and ports.
 	placementID string
 
-	resourceClaims bool
+	resourceClaims []corev1.PodResourceClaim
 	// delegated is set if only the pod's own scheduler may bind it.
 	delegated bool
 	// problem says what is wrong with the pod's rules.
@@ -106,7 +106,7 @@ func newShape(f *schedulingFields, requests resourceVector, id intern.Digest) *S
 	s := &Shape{
 		digest: id, requests: requests, tolerations: f.Tolerations, ports: f.Ports, ephemeral: f.Ephemeral,
 		nodes:          requiredNodes(f.NodeSelector, f.NodeAffinity),
-		resourceClaims: f.ResourceClaims, delegated: f.ResourceClaims || f.Gang || f.Scheduler != "",
+		resourceClaims: f.Claims, delegated: f.ResourceClaims || f.Gang || f.Scheduler != "",
 	}
 	switch f.OS {
 	case corev1.Linux:

@@ -40,6 +40,10 @@ type Snapshot struct {
 	Budgets           []*policyv1.PodDisruptionBudget
 	// Workloads holds the Deployments and StatefulSets, as far as they are known.
 	Workloads map[WorkloadKey]*Workload
+	PodGroups map[types.NamespacedName]*Gang
+	// Devices may be nil.
+	Devices        *Devices
+	LearnedDevices api.LearnedDevices
 }
 
 // TypeOf returns a node's own type, or nil.
@@ -87,8 +91,8 @@ type Options struct {
 	// NoReservations launches nothing into a capacity reservation, and NoStaticCapacity refuses pools
 	// with a fixed number of replicas.
 	NoReservations, NoStaticCapacity bool
-	// NoOverlays ignores NodeOverlays.
-	NoOverlays bool
+	// NoOverlays ignores NodeOverlays, and NoBuffers CapacityBuffers.
+	NoOverlays, NoBuffers bool
 	// BestEffortMinValues buys a node for a pod even if too few types hold it to meet minValues.
 	BestEffortMinValues bool
 	// DefaultSpread is kube-scheduler's default topology spread constraints, for Parser.SetDefaultSpread.

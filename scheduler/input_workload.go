@@ -28,6 +28,8 @@ func NewWorkloadKey(namespace, kind, name string) WorkloadKey {
 type Workload struct {
 	metav1.ObjectMeta
 	WorkloadSpec
+	// Template is the pod that it makes, if a Parser has read it.
+	Template *Pod
 }
 
 // WorkloadSpec is the part of a Workload that only an edit changes.
@@ -56,6 +58,20 @@ func ParseDeployment(d *appsv1.Deployment) *Workload {
 func ParseStatefulSet(s *appsv1.StatefulSet) *Workload {
 	w := newWorkload("StatefulSet", &s.ObjectMeta, s.Spec.Replicas, s.Spec.MinReadySeconds)
 	w.Ordered = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+	return w
+}
+
+// Deployment reduces a Deployment, and keeps its template.
+func (p *Parser) Deployment(d *appsv1.Deployment) *Workload {
+	w := ParseDeployment(d)
+	w.Template = p.Template(&d.ObjectMeta, &d.Spec.Template)
+	return w
+}
+
+// StatefulSet reduces a StatefulSet, and keeps its template.
+func (p *Parser) StatefulSet(s *appsv1.StatefulSet) *Workload {
+	w := ParseStatefulSet(s)
+	w.Template = p.Template(&s.ObjectMeta, &s.Spec.Template)
 	return w
 }
 
@@ -101,7 +117,7 @@ func (p *Pod) Released() bool {
 // CanSurge reports whether a Deployment's pod may keep running while its successor starts on another node.
 func (s *Snapshot) CanSurge(pod *Pod) bool {
 	w, wish := s.Workloads[pod.Workload()], pod.Annotations[api.AnnotationSurge]
-	if w == nil || !w.deployment || w.Replicas == 0 || wish == "false" || !w.maxSurge && wish != "true" || pod.hasDisk {
+	if w == nil || !w.deployment || w.Replicas == 0 || wish == "false" || !w.maxSurge && wish != "true" || pod.hasDisk || s.holdsSharedDevices(pod) {
 		return false
 	}
 	return !slices.ContainsFunc(pod.namedClaims(), func(name string) bool {

@@ -22,7 +22,7 @@ type classifier struct {
 	// claimUsers counts the pods of each claim whose volume is yet to be made.
 	claimUsers     map[string]int
 	shared         sharedVolumes
-	refused        map[string]sets.Set[string]
+	snapshot       *Snapshot
 	profiles       map[*podMeta]*labelProfile
 	profileByID    map[string]*labelProfile
 	classByID      map[classID]*podClass
@@ -42,19 +42,21 @@ type classID struct {
 	profile  *labelProfile
 	priority int32
 	volumes  string
+	devices  string
+	together *counter
 	// refused is zero unless some nodes are refused to the pod.
 	refused slotKey
 }
 
 type constraintID struct {
-	placement, extra string
-	soft             bool
+	placement, extra, devices string
+	soft                      bool
 }
 
 // classify registers the pending pods' rules and gives each pod its class. The rules of bound pods must be registered first.
 func (e *engine) classify() {
 	c := &classifier{
-		topology: e.topology, shared: e.shared, refused: e.snapshot.Refused,
+		topology: e.topology, shared: e.shared, snapshot: e.snapshot,
 		preferences: e.topology.planning && !e.options.IgnorePreferences,
 		compiled:    map[*Shape]*compiledRules{}, claimUsers: map[string]int{}, profiles: map[*podMeta]*labelProfile{},
 		profileByID: map[string]*labelProfile{}, classByID: map[classID]*podClass{}, constraintByID: map[constraintID]*nodeConstraint{},
@@ -73,6 +75,7 @@ func (e *engine) classify() {
 	}
 	for _, p := range e.pending {
 		p.class = c.classOf(p)
+		e.hasGangTopology = e.hasGangTopology || c.togetherCounter(e.snapshot.GangOf(p.Pod)) != nil
 	}
 	e.classes, e.constraints = c.classes, c.constraints
 	c.markPreferred()
@@ -149,9 +152,22 @@ func (c *classifier) classOf(p *pendingPod) *podClass {
 		}
 		id.volumes = string(key)
 	}
+	var devices deviceNeeds
+	if p.devices != nil {
+		devices = *p.devices
+		filter, id.devices = slices.Concat(filter, devices.filter), devices.filter.String()+devices.id
+		for _, use := range devices.uses {
+			if use.shared != "" {
+				shared = append(shared, c.claimCounter("ResourceClaim/"+use.shared, corev1.LabelHostname))
+			}
+		}
+	}
+	if id.together = c.togetherCounter(c.snapshot.GangOf(p.Pod)); id.together != nil {
+		shared = append(shared, id.together)
+	}
 	var refused sets.Set[string]
-	if len(c.refused) > 0 {
-		if refused = c.refused[p.SlotKey()]; refused != nil {
+	if len(c.snapshot.Refused) > 0 {
+		if refused = c.snapshot.Refused[p.SlotKey()]; refused != nil {
 			id.refused = p.slot
 		}
 	}
@@ -159,14 +175,14 @@ func (c *classifier) classOf(p *pendingPod) *podClass {
 		return known
 	}
 	class := &podClass{
-		shape: p.Shape, priority: p.Priority, drivers: drivers, refused: refused, constraint: c.constraint(p.Shape, filter, false),
+		shape: p.Shape, priority: p.Priority, drivers: drivers, devices: devices.uses, refused: refused, constraint: c.constraint(p.Shape, filter, &devices, false),
 		countedBy: c.countedBy(p.meta, p.Shape), rules: c.compiled[p.Shape].hard.with(rules{antiAffinity: id.profile.existingAntiAffinity}),
 	}
 	for _, users := range shared {
 		class.countedBy, class.affinity = append(slices.Clip(class.countedBy), users), append(class.affinity, []*counter{users})
 	}
 	class.hard = class
-	class = c.withPreferences(class, filter)
+	class = c.withPreferences(class, filter, &devices)
 	c.classByID[id], c.classes = class, append(c.classes, class)
 	return class
 }
@@ -174,10 +190,10 @@ func (c *classifier) classOf(p *pendingPod) *podClass {
 // withPreferences returns the class that treats all preferences as rules. Following relaxed from it drops them one by
 // one, lightest first. A preference for nodes that do not exist and cannot be bought is skipped, because the pod would
 // give up all lighter preferences before it.
-func (c *classifier) withPreferences(class *podClass, filter nodeFilter) *podClass {
+func (c *classifier) withPreferences(class *podClass, filter nodeFilter, devices *deviceNeeds) *podClass {
 	stack := func(more rules, soft bool) {
 		stricter := *class
-		stricter.relaxed, stricter.rules, stricter.constraint = class, class.with(more), c.constraint(class.shape, filter, soft)
+		stricter.relaxed, stricter.rules, stricter.constraint = class, class.with(more), c.constraint(class.shape, filter, devices, soft)
 		class = &stricter
 	}
 	if c.softTaints {
@@ -195,11 +211,11 @@ func (c *classifier) withPreferences(class *podClass, filter nodeFilter) *podCla
 	return class
 }
 
-func (c *classifier) constraint(shape *Shape, extra nodeFilter, soft bool) *nodeConstraint {
-	id := constraintID{shape.placementID, extra.String(), soft}
+func (c *classifier) constraint(shape *Shape, extra nodeFilter, devices *deviceNeeds, soft bool) *nodeConstraint {
+	id := constraintID{shape.placementID, extra.String(), devices.id, soft}
 	constraint, ok := c.constraintByID[id]
 	if !ok {
-		constraint = &nodeConstraint{filter: slices.Concat(shape.nodes, shape.system, extra), tolerations: shape.tolerations, soft: soft}
+		constraint = &nodeConstraint{filter: slices.Concat(shape.nodes, shape.system, extra), tolerations: shape.tolerations, soft: soft, devices: devices.uses}
 		c.constraintByID[id], c.constraints = constraint, append(c.constraints, constraint)
 	}
 	return constraint

@@ -115,6 +115,8 @@ type counter struct {
 	index int
 	role  counterRole
 	terms []*podTerm
+	// claim is what the pods share, for a counter without terms.
+	claim string
 	// perNode is set for the hostname key while planning. Each new node is then a new, empty domain.
 	perNode bool
 	// preferred is set while only preferences read the counter.

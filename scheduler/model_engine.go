@@ -14,6 +14,10 @@ type engine struct {
 	storage  *storageIndex
 	shared   sharedVolumes
 	daemons  []*daemon
+	// devices is nil unless a pod may need some allocated.
+	devices *deviceSets
+	// hasGangTopology is set if a pod must be in the same domain as its gang.
+	hasGangTopology bool
 
 	// pending is sorted by priority and then by age. rejected has the pods that no node can take, whatever is bought.
 	pending     []*pendingPod
@@ -52,6 +56,7 @@ func newEngine(snapshot *Snapshot, pods []*Pod, options Options, planning bool) 
 		e.buildCatalogs()
 		e.sumUsage()
 	}
+	e.resolveClaims()
 	e.findSharedVolumes()
 	e.classify()
 	e.groupOffers()
@@ -93,8 +98,6 @@ func (e *engine) precheck(p *pendingPod) (code Code, reason string) {
 	switch {
 	case p.gated:
 		return Gated, "it has a scheduling gate"
-	case p.Shape.resourceClaims:
-		return Unsupported, "it has resource claims, and dynamic resource allocation is not supported"
 	case p.Shape.problem != "":
 		return Invalid, p.Shape.problem
 	case len(p.Claims) > 0:
@@ -147,6 +150,10 @@ func (e *engine) addExisting(node *Node) {
 	if e.topology.planning {
 		h.view = &node.expected
 	}
+	if e.devices != nil && len(e.devices.extended) > 0 {
+		h.view = new(*h.view)
+		e.devices.addExtended(&h.view.allocatable, e.devices.of(node, e.topology.planning))
+	}
 	h.closed = node.State == Leaving || node.State == Unavailable
 	h.slotsOnly = node.State == Ordered || node.isUnfilledReplacement() && node.starting()
 	h.location = e.topology.locate(h.view.domain, func(i int) bool {
@@ -156,6 +163,7 @@ func (e *engine) addExisting(node *Node) {
 	e.topology.addNode(&h.location, 1)
 	e.topology.countBoundPods(node, &h.location)
 	addToCounters(e.shared.heldOn(node, nil), &h.location, 1, false)
+	e.countGangMembers(h, node.Pods, 1)
 	if !h.closed && (node.starting() || len(node.slots) > 0 && !e.topology.planning || node.tainted) {
 		e.expectDaemons(h)
 	}

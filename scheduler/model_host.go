@@ -14,7 +14,9 @@ type host struct {
 	used     resourceVector
 	ports    []hostPort
 	attached attachments
-	placed   []placed
+	// devices are the claims of the placed pods. Those of bound pods are allocated already.
+	devices []deviceUse
+	placed  []placed
 	// closed is set if the host takes no pod, and slotsOnly if it takes only pods that have a slot on it.
 	closed, slotsOnly bool
 
@@ -139,6 +141,7 @@ func (e *engine) addToCounts(h *host, p placed, delta int32) {
 		h.load.add(&p.placedAs.shape.requests, int64(delta))
 	}
 	e.occupy(h, p.placedAs.shape, p.attached(), delta)
+	h.useDevices(p.placedAs.devices, delta)
 }
 
 // occupy takes or frees a pod's room, ports and volume attachments.
@@ -222,6 +225,7 @@ func (e *engine) removeBound(h *host, pod *Pod) {
 	e.change(func(delta int32) {
 		e.occupy(h, bound.Shape, attached, -delta)
 		addToCounters(e.shared.heldOn(h.node, bound), &h.location, -delta, false)
+		e.countGangMembers(h, h.node.Pods[i:i+1], -delta)
 		addToCounters(countedBy, &h.location, -delta, bound.DeletionTimestamp != nil)
 	})
 }

@@ -14,6 +14,7 @@ type pendingPod struct {
 	// class has all of the pod's preferences.
 	class   *podClass
 	volumes *volumeNeeds
+	devices *deviceNeeds
 	// host is where it is placed now.
 	host *host
 }
@@ -36,6 +37,7 @@ type podClass struct {
 	countedBy []*counter
 	// drivers names the CSI driver of each of a pod's volumes.
 	drivers []string
+	devices []deviceUse
 	// startsGroups are the affinity groups whose terms select these pods, so that one of them may decide where the group goes.
 	startsGroups []*affinityGroup
 	// sharesNode is set if affinity requires its pods to be on the same node as other pending pods.
@@ -103,6 +105,8 @@ type nodeConstraint struct {
 	tolerations tolerations
 	// soft keeps the pod from PreferNoSchedule taints too.
 	soft bool
+	// devices are those of one pod, which an offer's type must have.
+	devices []deviceUse
 	// offers has the allowed offers of each labelVariant, or nil if there is none. size is their total number.
 	offers []bitset.Set
 	size   int

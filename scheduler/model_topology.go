@@ -101,9 +101,10 @@ func (t *topology) affinity(terms ...*podTerm) []*counter {
 	return counters
 }
 
-// claimCounter counts the pods that use a claim, which ties them to one domain of the key.
+// claimCounter counts the pods that use a claim or belong to a gang, which ties them to one domain of the key.
 func (t *topology) claimCounter(claim, key string) *counter {
 	c, _ := t.counter(counterID{forAffinity, claim, key}, key)
+	c.claim = claim
 	return c
 }
 

@@ -10,6 +10,7 @@ import (
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/scheduler/internal/allocation"
 	"joiner.dev/joiner/scheduler/internal/bitset"
 )
 
@@ -41,6 +42,8 @@ type instanceType struct {
 	index                 int
 	allocatable, capacity resourceVector
 	offers                []*offer
+	// devices is nil unless a pod may need some allocated.
+	devices *allocation.Set
 }
 
 // offer is one instance type in one zone, with one capacity type and price.
@@ -161,7 +164,7 @@ func (cat *poolCatalog) addOffers(t *cloud.InstanceType, required nodeTerm, outa
 		}
 		if machine == nil || !slices.Equal(lacks, o.Lacks) {
 			sized := t.Without(o.Lacks)
-			machine, lacks = &instanceType{sized, len(cat.instanceTypes), toVector(sized.Allocatable, maxRoom), toVector(sized.Capacity, maxRoom), nil}, o.Lacks
+			machine, lacks = &instanceType{sized, len(cat.instanceTypes), toVector(sized.Allocatable, maxRoom), toVector(sized.Capacity, maxRoom), nil, nil}, o.Lacks
 			cat.instanceTypes = append(cat.instanceTypes, machine)
 		}
 		offers = append(offers, offer{Offering: o, instanceType: machine, idlePrice: t.Price(*o, 0).BeforeCommitments()})

@@ -63,6 +63,9 @@ func (e *engine) groupOffers() {
 				continue
 			}
 			set := variant.matching(constraint.filter)
+			if len(constraint.devices) > 0 {
+				set.Intersect(variant.withDevices(constraint.devices))
+			}
 			if set.Intersect(variant.launchable); set.Count() > 0 {
 				constraint.offers[i], constraint.size = set, constraint.size+set.Count()
 			}

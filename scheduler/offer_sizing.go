@@ -11,7 +11,7 @@ func (h *host) fitsOn(o *offer) bool {
 	group := variant.groupOf[o.index]
 	return o.instanceType.allocatable.holds(&group.overhead, &h.load) && group.fitsDaemons(o) &&
 		!slices.ContainsFunc(h.constraints, func(constraint *nodeConstraint) bool { return !constraint.allowsOffer(variant, o) }) &&
-		h.attached.within(o.instanceType.VolumeLimits)
+		h.attached.within(o.instanceType.VolumeLimits) && o.instanceType.holds(h.devices)
 }
 
 // resize gives a planned node the cheapest offer of its group that holds its pods.

@@ -10,12 +10,12 @@ func (e *engine) fits(h *host, p *pendingPod, class *podClass) bool {
 	return e.hasRoom(h, p, class) && h.satisfies(class.constraint) && h.hasNoConflict(class) && (h.node == nil || !class.refused.Has(h.node.Name))
 }
 
-// hasRoom checks resources, ports and volume limits.
+// hasRoom checks resources, ports, devices and volume limits.
 func (e *engine) hasRoom(h *host, p *pendingPod, class *podClass) bool {
 	if h.closed || h.slotsOnly && h.slots[p.slot] == 0 {
 		return false
 	}
-	if !h.allocatable().holds(&h.used, &class.shape.requests) && h.heldSlots[p.slot] == 0 || h.portTaken(class) {
+	if !h.allocatable().holds(&h.used, &class.shape.requests) && h.heldSlots[p.slot] == 0 || h.portTaken(class) || !e.hasDevices(h, class) {
 		return false
 	}
 	if len(class.drivers) == 0 {

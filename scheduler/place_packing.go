@@ -17,9 +17,10 @@ const unlimitedVolumes = 1 << 40
 type packProblem struct {
 	*engine
 	problem pack.Problem
-	// The dimensions are resources, and then volumes of each driver.
+	// The dimensions are resources, then volumes of each driver, and then devices.
 	resources []corev1.ResourceName
 	drivers   []string
+	claims    deviceDimensions
 	offerSets []offerSet
 	// bins has the purchase behind each of the problem's bins.
 	bins []purchase
@@ -32,7 +33,7 @@ type offerSet struct {
 }
 
 func (e *engine) newPackProblem(batches []*podBatch) *packProblem {
-	p := &packProblem{engine: e, problem: pack.Problem{NearTie: e.options.NearTie}}
+	p := &packProblem{engine: e, problem: pack.Problem{NearTie: e.options.NearTie}, claims: e.newDeviceDimensions(batches)}
 	p.findDimensions(batches)
 	p.addItems(batches)
 	p.addBins()
@@ -85,6 +86,7 @@ func (p *packProblem) addItems(batches []*podBatch) {
 		for _, driver := range p.drivers {
 			size = append(size, float64(batch.class.volumesOf(driver)))
 		}
+		size = p.claims.appendSize(size, batch.class.devices)
 		p.problem.Items = append(p.problem.Items, pack.Item{Size: size, Count: batch.count, BinSet: offerSets[key], Rules: tokens.rules(batch)})
 	}
 }
@@ -180,5 +182,5 @@ func (p *packProblem) room(group *offerGroup, t *instanceType) []float64 {
 			room = append(room, unlimitedVolumes)
 		}
 	}
-	return room
+	return p.claims.appendRoom(room, t)
 }

@@ -225,6 +225,11 @@ func mergedClass(pods []placed) *podClass {
 	for _, p := range pods {
 		sum.shape.requests.add(&p.placedAs.shape.requests, 1)
 		sum.drivers = append(sum.drivers, p.placedAs.drivers...)
+		for _, use := range p.placedAs.devices {
+			if use.shared == "" || !slices.Contains(sum.devices, use) {
+				sum.devices = append(sum.devices, use)
+			}
+		}
 	}
 	return sum
 }

@@ -53,7 +53,12 @@ func (e *engine) plannedNodes() []*PlannedNode {
 			Labels: labels[i], Requests: requests.list(), Pods: make([]*Pod, len(h.placed)),
 		}
 		for j, p := range h.placed {
-			n.Pods[j] = p.Pod
+			if n.Pods[j] = p.Pod; n.Gang == nil && p.NodeName == "" {
+				n.Gang = e.snapshot.GangOf(p.Pod)
+			}
+		}
+		if len(h.devices) > 0 {
+			n.Drivers = h.claimedDrivers()
 		}
 		if e.limited(h.group.poolCatalog) {
 			choices := e.choices(h)

@@ -28,6 +28,11 @@ func (e *engine) whyNoNode(catalog *poolCatalog, class *podClass) (Code, string)
 		return NoMatch, catalog.unsatisfiable()
 	}
 	left := catalog.allowedPurchases(class.constraint)
+	if len(left) == 0 && len(class.devices) > 0 {
+		if reason := e.lacksDevices(catalog, class); reason != "" {
+			return DeviceUnavailable, reason
+		}
+	}
 	if len(left) == 0 {
 		return NoMatch, catalog.mismatch(class.constraint.filter)
 	}
@@ -251,6 +256,10 @@ func (e *engine) brokenRule(group *offerGroup, class *podClass) string {
 		return ""
 	case c.domain(l) == noDomain:
 		return fmt.Sprintf("the pod's affinity needs the label %s, which its nodes lack; add the label", c.key.name)
+	case strings.HasPrefix(c.claim, "ResourceClaim/"):
+		return "the pod shares a resource claim with pods on a node that cannot take it too; allow larger types, or give each pod its own claim"
+	case strings.HasPrefix(c.claim, api.KindPodGroup+"/"):
+		return fmt.Sprintf("its pods must share one %s, where no more nodes can be added for them", c.key.name)
 	case len(c.terms) == 0 && c.perNode:
 		return "the pod shares a ReadWriteOnce volume with pods on a node that cannot take it too; make room there, or use ReadWriteMany"
 	case len(c.counts) == 0:

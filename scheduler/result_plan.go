@@ -17,10 +17,22 @@ type Plan struct {
 	Slotted       []Placement
 	Unschedulable []Refusal
 	Warnings      []Warning
+	Gangs         []GangOutcome
 	// Order holds the placed pods, except nominated ones, in an order that kube-scheduler would accept.
 	Order []*Pod
 	// Disruptions are for reports. Solve leaves them to its caller.
 	Disruptions []Disruption
+}
+
+// GangOutcome is what becomes of a gang's pending pods.
+type GangOutcome struct {
+	*Gang
+	Pods int
+	// NewNodes and StartingNodes count the nodes that they still wait for.
+	NewNodes, StartingNodes int
+	// Code and Reason say why the gang gets no place, if so.
+	Code   Code
+	Reason string
 }
 
 // Disruption is the removal of some nodes together.
@@ -70,6 +82,9 @@ type PlannedNode struct {
 	Labels map[string]string
 	// Requests is what its pods and DaemonSets take.
 	Requests corev1.ResourceList
+	// Drivers are those whose devices its pods claim, and Gang is one that it is bought for, if any.
+	Drivers []string
+	Gang    *Gang
 
 	order func() api.Order
 }
@@ -103,8 +118,6 @@ type Code string
 
 // The kinds of reason. Where pools differ, a refusal has the code of the nearest miss.
 const (
-	// Unsupported is a pod with resource claims.
-	Unsupported Code = "Unsupported"
 	// Invalid is a pod with a malformed rule.
 	Invalid Code = "Invalid"
 	// Gated is a pod with a scheduling gate.
@@ -113,6 +126,10 @@ const (
 	LowPriority Code = "LowPriority"
 	// VolumeUnavailable is a claim that is missing, cannot be bound, or is in exclusive use.
 	VolumeUnavailable Code = "VolumeUnavailable"
+	// DeviceUnavailable is a resource claim that is missing or malformed, or that no allowed machine can serve.
+	DeviceUnavailable Code = "DeviceUnavailable"
+	// IncompleteGang is a gang with too few pods, or one that may buy nothing and finds too little room.
+	IncompleteGang Code = "IncompleteGang"
 	// NoPool means that no pool launches for pending pods.
 	NoPool Code = "NoProvisioner"
 	// Untolerated is a pool's taint.

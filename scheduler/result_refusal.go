@@ -13,11 +13,11 @@ import (
 )
 
 // codesByNearness lists codes from the farthest miss to the nearest.
-var codesByNearness = []Code{NoPool, Untolerated, NoMatch, DaemonConflict, TooLarge, Topology, TooFewChoices, Paused, OutOfStock, LimitReached}
+var codesByNearness = []Code{NoPool, Untolerated, NoMatch, DeviceUnavailable, DaemonConflict, TooLarge, Topology, TooFewChoices, Paused, OutOfStock, LimitReached}
 
 // refuse lists the pods that have no place, with the reasons.
 func (e *engine) refuse(plan *Plan, pods []*pendingPod) {
-	plan.Unschedulable = e.rejected
+	plan.Unschedulable = slices.Concat(e.rejected, plan.Unschedulable)
 	byClass := map[*podClass]Refusal{}
 	for _, p := range pods {
 		if p.host != nil {

@@ -36,7 +36,7 @@ func TestARefusalNamesItsCause(t *testing.T) {
 		}},
 		{scheduler.VolumeUnavailable, "its volume claim data does not exist", pod(scenario.Mounts("data"))},
 		{scheduler.Gated, "scheduling gate", pod(func(p *corev1.Pod) { p.Spec.SchedulingGates = make([]corev1.PodSchedulingGate, 1) })},
-		{scheduler.Unsupported, "resource claims", pod(func(p *corev1.Pod) { p.Spec.ResourceClaims = make([]corev1.PodResourceClaim, 1) })},
+		{scheduler.DeviceUnavailable, "resource claim", pod(func(p *corev1.Pod) { p.Spec.ResourceClaims = make([]corev1.PodResourceClaim, 1) })},
 		{scheduler.Untolerated, "the taint gpu:NoSchedule", func(c *scenario.Case) {
 			c.Pools[0].Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
 		}},

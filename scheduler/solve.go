@@ -58,11 +58,13 @@ func solve(snapshot *Snapshot, options Options) *Plan {
 	}
 	pods, nominated := e.reserveNominated()
 	e.planAffinityGroups(pods)
+	gangs, pods := e.findGangs(pods)
 	start := e.checkpoint()
-	for e.placeAll(pods); e.countAddedDomains(start); {
-		e.placeAll(pods)
+	for e.placeWithGangs(gangs, pods); e.countAddedDomains(start); {
+		e.placeWithGangs(gangs, pods)
 	}
 	e.describePlacements(plan, nominated)
+	pods = append(pods, e.describeGangs(plan, gangs)...)
 	e.refuse(plan, pods)
 	for _, catalog := range e.catalogs {
 		plan.Warnings = append(plan.Warnings, catalog.warnings()...)

@@ -34,21 +34,21 @@ func SizeForArrivals(plan *Plan, snapshot *Snapshot, options Options, now time.T
 	return sized
 }
 
-// expectedJobs returns headroom pods in the shapes of recent jobs. Jobs with volumes or rules about other pods are
+// expectedJobs returns virtual pods in the shapes of recent jobs. Jobs with claims, gangs or rules about other pods are
 // left out, because their copies could block real pods.
 func expectedJobs(snapshot *Snapshot, options Options, now time.Time) (expected []*Pod) {
 	var spans [arrivalSpans][]*Pod
 	for _, node := range snapshot.Nodes {
 		for _, pod := range node.Pods {
 			if span := max(0, now.Sub(pod.CreationTimestamp.Time)/arrivalSpan); span < arrivalSpans && node.owned &&
-				!pod.meta.controller().hasReplicas() && len(pod.Claims) == 0 && !pod.DependsOnOthers() {
+				!pod.meta.controller().hasReplicas() && len(pod.Claims)+len(pod.Shape.resourceClaims) == 0 && !pod.DependsOnOthers() && pod.meta.podGroup+pod.Consumes() == "" {
 				spans[span] = append(spans[span], pod)
 			}
 		}
 	}
 	for i, pod := range slices.MinFunc(spans[:], func(a, b []*Pod) int { return cmp.Compare(len(a), len(b)) }) {
 		name := "expected-" + strconv.Itoa(i)
-		standIn := &Pod{Shape: pod.Shape, Priority: options.PriorityCutoff, meta: pod.meta, slot: ^pod.slot}
+		standIn := &Pod{Shape: pod.Shape, Priority: options.PriorityCutoff, meta: pod.meta, virtual: true, slot: ^pod.slot}
 		standIn.Namespace, standIn.Name, standIn.UID, standIn.Labels = headroomNamespace, name, types.UID(name), pod.Labels
 		expected = append(expected, standIn)
 	}

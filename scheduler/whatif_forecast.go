@@ -123,7 +123,7 @@ func (f *Forecast) Predict(pod *Pod, stays bool) Prediction {
 	h, choices := f.likeliestHost(p)
 	var prediction Prediction
 	switch {
-	case slot != nil && h == nil && !preempts && f.binds && pod.Bindable() && (p.volumes == nil || !p.volumes.unbound):
+	case slot != nil && h == nil && !preempts && f.binds && p.bindable():
 		e.place(slot, p, p.class.hard)
 		return Prediction{Ready: true}
 	case slot != nil:

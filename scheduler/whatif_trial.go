@@ -14,8 +14,8 @@ type Trial struct {
 	// movable has each node's pods that may be asked about. rejected has one of its pods that no other node can take.
 	movable  map[*host][]*pendingPod
 	rejected map[*host]*Pod
-	// expected are the pending pods, which take room first, and headroom the pods that stand for spare room.
-	expected, headroom []*pendingPod
+	// expected are the pending pods, which take room first, and virtual those that must still fit afterwards.
+	expected, virtual []*pendingPod
 	// withAffinity are bound pods whose required affinity is met.
 	withAffinity []*pendingPod
 	// open are the hosts that kube-scheduler can use, in the order in which it prefers them.
@@ -86,8 +86,8 @@ func NewTrial(snapshot *Snapshot, movable []*Pod, options Options) *Trial {
 	all, _ := e.reserveNominated()
 	for _, p := range all {
 		switch h, role := e.byName[p.NodeName], roles[p.Pod]; {
-		case p.IsHeadroom():
-			t.headroom = append(t.headroom, p)
+		case p.IsVirtual():
+			t.virtual = append(t.virtual, p)
 		case role == pending:
 			if t.expected = append(t.expected, p); h != nil {
 				e.removeBound(h, p.Pod)
@@ -232,11 +232,11 @@ func (t *Trial) simulate(q Question) Answer {
 	}
 	t.simulateScheduler(sure, 0, true)
 	if q.NoPurchase {
-		e.placeWithoutBuying(e.queues(t.headroom, false), e.hosts)
+		e.placeWithoutBuying(e.queues(t.virtual, false), e.hosts)
 	} else {
 		t.buy(sure, unsure)
 	}
-	for _, p := range slices.Concat(pods, t.headroom) {
+	for _, p := range slices.Concat(pods, t.virtual) {
 		if p.host == nil {
 			return Answer{Stranded: p.Pod, Separated: slices.ContainsFunc(sure, p.hasAffinityTo)}
 		}
@@ -331,5 +331,5 @@ func (t *Trial) buy(sure, unsure []*pendingPod) {
 	for _, h := range open {
 		h.closed = false
 	}
-	place(t.headroom)
+	place(t.virtual)
 }

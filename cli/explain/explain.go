@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/cli/source"
@@ -22,6 +23,7 @@ import (
 const help = `Usage:
   joiner explain pod NAMESPACE/NAME [flags]
   joiner explain node NAME [flags]
+  joiner explain provisioningrequest|podgroup|capacitybuffer NAMESPACE/NAME [flags]
 
 For a pod: where it is going, or what keeps each pool from launching a node for it and what to change. For a node or a NodeClaim: why it was bought, its price and use, and why it is not being removed.
 
@@ -44,24 +46,49 @@ type answer struct {
 	now     time.Time
 }
 
-// subjectOf takes a kind as kubectl spells it, and a name, as two arguments or joined by a slash.
-// A pod's name comes back with its namespace.
-func subjectOf(arguments []string, flags *source.Flags) (explain func(*answer, context.Context, string) error, name string, err error) {
+// explainer writes the answer about one object.
+type explainer func(a *answer, ctx context.Context, name string) error
+
+// subject is a kind of object that can be explained.
+type subject struct {
+	// spellings are those that kubectl takes, bar plurals.
+	spellings  []string
+	namespaced bool
+	explain    explainer
+}
+
+var subjects = []subject{
+	{[]string{"pod", "po"}, true, (*answer).pod},
+	{[]string{"node", "no", "nodeclaim"}, false, (*answer).node},
+	{[]string{"provisioningrequest", "provreq", "request"}, true, group(api.KindProvisioningRequest)},
+	{[]string{"podgroup"}, true, group(api.KindPodGroup)},
+	{[]string{"capacitybuffer", "cb", "buffer"}, true, group(api.KindCapacityBuffer)},
+}
+
+func subjectNamed(kind string) int {
+	kind, _, _ = strings.Cut(strings.ToLower(kind), ".")
+	return slices.IndexFunc(subjects, func(s subject) bool { return slices.Contains(s.spellings, strings.TrimSuffix(kind, "s")) })
+}
+
+// subjectOf takes a kind as kubectl spells it, and a name, as two arguments or joined by a slash. The name of an
+// object in a namespace comes back with that.
+func subjectOf(arguments []string, flags *source.Flags) (explain explainer, name string, err error) {
 	kind, name, _ := strings.Cut(strings.Join(arguments, "/"), "/")
-	kind = strings.TrimSuffix(strings.ToLower(kind), ".karpenter.sh")
-	isPod := slices.Contains([]string{"pod", "pods", "po"}, kind)
-	isNode := slices.Contains([]string{"node", "nodes", "no", "nodeclaim", "nodeclaims"}, kind)
+	i := subjectNamed(kind)
+	// "kubectl get -o name" puts the kind before the name once more.
+	if again, rest, found := strings.Cut(name, "/"); found && subjectNamed(again) == i {
+		name = rest
+	}
 	switch {
-	case name == "" || !isPod && !isNode:
-		return nil, "", cli.Usagef("name a pod or a node, as in: joiner explain pod NAMESPACE/NAME; see joiner explain --help")
-	case isNode:
-		return (*answer).node, name, nil
+	case name == "" || i < 0:
+		return nil, "", cli.Usagef("name what to explain, as in: joiner explain pod NAMESPACE/NAME; see joiner explain --help")
+	case !subjects[i].namespaced:
 	case !strings.Contains(name, "/"):
 		name = flags.DefaultNamespace() + "/" + name
 	case flags.Namespace != "" && !strings.HasPrefix(name, flags.Namespace+"/"):
-		return nil, "", cli.Usagef("the pod %q is not in the namespace %q; give only one of the two namespaces", name, flags.Namespace)
+		return nil, "", cli.Usagef("%q is not in the namespace %q; give only one of the two namespaces", name, flags.Namespace)
 	}
-	return (*answer).pod, name, nil
+	return subjects[i].explain, name, nil
 }
 
 // Run runs "joiner explain".

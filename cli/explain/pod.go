@@ -15,17 +15,20 @@ import (
 	"joiner.dev/joiner/api/suggest"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report/text"
+	"joiner.dev/joiner/controller/state"
 	"joiner.dev/joiner/scheduler"
 )
 
 // verdicts keep apart what time mends, what a limit causes, and what is wrong in a manifest.
 var verdicts = map[scheduler.Code]string{
-	scheduler.OutOfStock:   "waits for the cloud, which has no machine for it just now",
-	scheduler.LimitReached: "waits because a limit is reached",
-	scheduler.Paused:       "waits for a pool that launches nothing just now",
-	scheduler.Gated:        "waits for its scheduling gates",
-	scheduler.LowPriority:  "waits for room to come free",
-	scheduler.NoPool:       "gets no node until there is a pool for it",
+	scheduler.OutOfStock:     "waits for the cloud, which has no machine for it just now",
+	scheduler.LimitReached:   "waits because a limit is reached",
+	scheduler.Paused:         "waits for a pool that launches nothing just now",
+	scheduler.Gated:          "waits for its scheduling gates",
+	scheduler.LowPriority:    "waits for room to come free",
+	scheduler.IncompleteGang: "waits for the rest of its gang",
+	state.AwaitsRequest:      "waits for its ProvisioningRequest",
+	scheduler.NoPool:         "gets no node until there is a pool for it",
 }
 
 func verdictOf(code scheduler.Code) string {
@@ -62,7 +65,7 @@ func (a *answer) pod(ctx context.Context, name string) error {
 	}
 	if pod.NodeName != "" {
 		a.headline(text.Good, fmt.Sprintf("%s is on the node %s.", name, pod.NodeName))
-		a.item("Requests", amounts(pod.Requests()))
+		a.describePod(pod)
 		a.item("More", "joiner explain node "+pod.NodeName)
 		return nil
 	}
@@ -86,8 +89,8 @@ func (a *answer) pod(ctx context.Context, name string) error {
 
 func (a *answer) refusal(r scheduler.Refusal, events []corev1.Event) {
 	a.headline(text.Bad, fmt.Sprintf("%s %s.", nameOf(r.Pod), verdictOf(r.Code)))
-	a.item("Requests", amounts(r.Pod.Requests()))
-	if len(r.Obstacles) == 0 {
+	a.describePod(r.Pod)
+	if len(r.Obstacles) == 0 || a.preview.Demand.GangOf(r.Pod) != nil {
 		a.item("Reason", fmt.Sprintf("%s (%s)", r.Reason(), r.Code))
 	}
 	if len(events) > 0 && !strings.Contains(events[0].Message, r.Reason()) {
@@ -112,14 +115,14 @@ func (a *answer) placement(pod *scheduler.Pod, plan *scheduler.Plan, events []co
 		a.newNode(pod, plan.Nodes[i], events)
 	} else {
 		a.headline(text.Caution, nameOf(pod)+" can run only on the node that it was made for, so nothing is bought for it.")
-		a.item("Requests", amounts(pod.Requests()))
+		a.describePod(pod)
 		a.item("Change", "make room on that node, or give the DaemonSet a priority class with which it preempts other pods")
 	}
 }
 
 func (a *answer) towards(pod *scheduler.Pod, node *scheduler.Node, format string) {
 	a.headline(text.Good, fmt.Sprintf(format, nameOf(pod), node.Name))
-	a.item("Requests", amounts(pod.Requests()))
+	a.describePod(pod)
 	a.item("Node", stateOf(node))
 	for _, name := range pod.Claims {
 		if claim := a.preview.Demand.VolumeClaims[types.NamespacedName{Namespace: pod.Namespace, Name: name}]; claim != nil && claim.Spec.VolumeName == "" {
@@ -153,7 +156,7 @@ func (a *answer) newNode(pod *scheduler.Pod, n *scheduler.PlannedNode, events []
 			duration.HumanDuration(a.now.Sub(pod.CreationTimestamp.Time)))
 	}
 	a.headline(tone, fmt.Sprintf("%s %s.", nameOf(pod), verdict))
-	a.item("Requests", amounts(pod.Requests()))
+	a.describePod(pod)
 	if daemon != "" {
 		a.item("Daemon", daemon)
 	}
@@ -163,5 +166,5 @@ func (a *answer) newNode(pod *scheduler.Pod, n *scheduler.PlannedNode, events []
 
 // demanded reports whether the daemon would plan for a pod.
 func (a *answer) demanded(pod *scheduler.Pod) bool {
-	return slices.Contains(a.preview.Demand.Pending, pod)
+	return slices.Contains(a.preview.Demand.Pending, pod) || slices.ContainsFunc(a.preview.Unschedulable, func(r scheduler.Refusal) bool { return r.Pod == pod })
 }

@@ -7,14 +7,19 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/autoscalingv1"
+	"joiner.dev/joiner/api/autoscalingv1beta1"
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/api/awsv1alpha1"
 	"joiner.dev/joiner/api/defaults"
@@ -136,14 +141,34 @@ func (a *applier) applyDeclared(obj fileObject, excuseClasses bool) {
 			a.defaultPriority = o
 		}
 	case *appsv1.Deployment:
-		a.cluster.Apply(scheduler.ParseDeployment(o))
+		a.cluster.Apply(a.cluster.Parser().Deployment(o))
 	case *appsv1.StatefulSet:
-		a.cluster.Apply(scheduler.ParseStatefulSet(o))
+		a.cluster.Apply(a.cluster.Parser().StatefulSet(o))
 	case *corev1.Pod:
 		if owner := a.controllerOf(o); owner != (objectKey{}) && active(o) {
 			a.existingPods[owner] = append(a.existingPods[owner], o)
 		}
-	case *v1.NodeClaim, *storagev1.StorageClass, *storagev1.CSIDriver, *storagev1.CSINode, *storagev1.CSIStorageCapacity, *storagev1.VolumeAttachment:
+	case *corev1.PodTemplate:
+		a.cluster.Apply(a.cluster.ParseTemplate(o))
+	case *schedulingv1beta1.PodGroup:
+		a.cluster.Apply(informers.GangOf(o))
+	case *autoscalingv1.ProvisioningRequest:
+		if class := o.Spec.ProvisioningClassName; class != autoscalingv1.ClassAtomic && class != autoscalingv1.ClassCheck {
+			a.warn(obj.errorf("is left out, since its class %q is neither %s nor %s", class, autoscalingv1.ClassAtomic, autoscalingv1.ClassCheck))
+		}
+		a.cluster.Apply(&informers.Request{ProvisioningRequest: *o})
+	case *autoscalingv1beta1.CapacityBuffer:
+		if strategy := o.Spec.ProvisioningStrategy; strategy != "" && strategy != autoscalingv1beta1.ActiveCapacity {
+			a.warn(obj.errorf("is left out, since its strategy %q is not %s", strategy, autoscalingv1beta1.ActiveCapacity))
+		}
+		a.cluster.Apply(&informers.Buffer{CapacityBuffer: *o})
+	case *resourcev1.ResourceClaim:
+		// A claim's manifest lacks its allocation, and its spec cannot change.
+		if a.before.Devices.Claims[types.NamespacedName{Namespace: o.Namespace, Name: o.Name}] == nil {
+			a.cluster.Apply(o)
+		}
+	case *resourcev1.DeviceClass, *resourcev1.ResourceClaimTemplate, *resourcev1.ResourceSlice,
+		*v1.NodeClaim, *storagev1.StorageClass, *storagev1.CSIDriver, *storagev1.CSINode, *storagev1.CSIStorageCapacity, *storagev1.VolumeAttachment:
 		a.cluster.Apply(o)
 	}
 }

@@ -27,7 +27,7 @@ func TestLabelsThatEveryNodeGetsCanBeAskedFor(t *testing.T) {
 		assert.Len(t, planOf(t, nodePool("requirements: [{key: "+key+", operator: Exists}]")+selecting(value)).Nodes, 1, key)
 		refused := planOf(t, nodePool("")+selecting("other")).Unschedulable
 		require.Len(t, refused, 1, key)
-		assert.Contains(t, refused[0].Reason(), "it offers only "+value)
+		assert.Regexp(t, "it offers only (dedicated, )?"+value+";", refused[0].Reason())
 	}
 }
 

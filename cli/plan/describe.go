@@ -20,6 +20,7 @@ import (
 // describe puts what the daemon would do into a report.
 func describe(src *source.Source, preview *state.Preview) report.Report {
 	result := report.Report{Plan: visiblePlan(preview.Purchases), Purpose: map[string]string{}, Prices: src.Prices, Unchecked: src.Unchecked, InputWarnings: src.Warnings}
+	result.Groups = report.GroupsOf(preview.Purchases)
 	for _, node := range preview.Nodes {
 		result.Purpose[node.Name] = preview.Purpose(node)
 	}
@@ -41,7 +42,7 @@ func describe(src *source.Source, preview *state.Preview) report.Report {
 	situation := preview.Situation()
 	decision := moves.Decide(situation)
 	for _, move := range decision.Moves {
-		move.Pods, move.Replacements = withoutHeadroom(move.Pods), visibleNodes(move.Replacements)
+		move.Pods, move.Replacements = withoutVirtual(move.Pods), visibleNodes(move.Replacements)
 		result.Plan.Disruptions = append(result.Plan.Disruptions, scheduler.Disruption(move))
 	}
 	situation.Snapshot, situation.Price = preview.Demand, price
@@ -49,7 +50,7 @@ func describe(src *source.Source, preview *state.Preview) report.Report {
 	return result
 }
 
-// visiblePlan leaves out the pods that only stand for headroom, and warns of what a pool asks for and does not get.
+// visiblePlan leaves out the virtual pods, and warns of what a pool asks for and does not get.
 func visiblePlan(purchases *state.Purchases) *scheduler.Plan {
 	plan := &scheduler.Plan{Nodes: visibleNodes(purchases.Nodes), Warnings: slices.Concat(purchases.Warnings, purchases.Shortfalls)}
 	if len(purchases.Demand.Pending) == 0 {
@@ -58,12 +59,12 @@ func visiblePlan(purchases *state.Purchases) *scheduler.Plan {
 		}
 	}
 	for _, placement := range slices.Concat(purchases.Slotted, purchases.Existing) {
-		if placement.Pods = withoutHeadroom(placement.Pods); len(placement.Pods) > 0 {
+		if placement.Pods = withoutVirtual(placement.Pods); len(placement.Pods) > 0 {
 			plan.Existing = append(plan.Existing, placement)
 		}
 	}
 	for _, refusal := range purchases.Unschedulable {
-		if !refusal.Pod.IsHeadroom() {
+		if !refusal.Pod.IsVirtual() {
 			plan.Unschedulable = append(plan.Unschedulable, refusal)
 		}
 	}
@@ -74,13 +75,13 @@ func visibleNodes(planned []*scheduler.PlannedNode) []*scheduler.PlannedNode {
 	nodes := make([]*scheduler.PlannedNode, len(planned))
 	for i, node := range planned {
 		nodes[i] = new(*node)
-		nodes[i].Pods = withoutHeadroom(node.Pods)
+		nodes[i].Pods = withoutVirtual(node.Pods)
 	}
 	return nodes
 }
 
-func withoutHeadroom(pods []*scheduler.Pod) []*scheduler.Pod {
-	return slices.DeleteFunc(slices.Clone(pods), (*scheduler.Pod).IsHeadroom)
+func withoutVirtual(pods []*scheduler.Pod) []*scheduler.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), (*scheduler.Pod).IsVirtual)
 }
 
 // survey says what is to become of the nodes that are there.

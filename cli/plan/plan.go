@@ -2,12 +2,14 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"runtime"
 	"time"
 
+	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/cli/source"
@@ -19,7 +21,7 @@ const help = `Usage:
 
 Shows the nodes that Joiner would launch and remove. With -f alone it needs no cluster. Of a cluster it also shows what the manifests would replace, and what the cluster would cost if repacked. It writes nothing.
 
-Exit status: 0 all pods placed, 3 some not, 2 bad usage or input, 1 anything else.
+Exit status: 0 all pods placed, 3 some not or a request unmet, 2 bad usage or input, 1 anything else.
 
 Examples:
   joiner plan -f examples/nodepool.yaml -f examples/web.yaml
@@ -71,9 +73,19 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		if err := formats[format](result, streams.Out); err != nil {
 			return fmt.Errorf("writing the plan: %w", err)
 		}
-		if left := len(result.Plan.Unschedulable); left > 0 && misconfigured == nil {
-			return fmt.Errorf("%w: %d of %d", cli.ErrUnschedulable, left, len(withoutHeadroom(preview.Demand.Pending)))
-		}
-		return misconfigured
+		return cmp.Or(misconfigured, shortfall(result))
 	})
+}
+
+// shortfall returns an error if a pod or a request is left without a place.
+func shortfall(result report.Report) error {
+	if left := len(result.Plan.Unschedulable); left > 0 {
+		return fmt.Errorf("%w: %d of %d", cli.ErrUnschedulable, left, left+result.Placed())
+	}
+	for _, group := range result.Groups {
+		if group.Kind == api.KindProvisioningRequest && !group.Met {
+			return fmt.Errorf("%w: the ProvisioningRequest %s cannot be met whole", cli.ErrUnschedulable, group.Name)
+		}
+	}
+	return nil
 }

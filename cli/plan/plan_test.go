@@ -46,7 +46,7 @@ func TestAPoolOfAnotherRegionIsToldWhereToGetItsZones(t *testing.T) {
 }
 
 func TestEachExampleIsPlaced(t *testing.T) {
-	pods := map[string]int{"nodeclass.yaml": 0, "web.yaml": 12, "database.yaml": 3, "gpu-spot.yaml": 4, "provisioner.yaml": 5}
+	pods := map[string]int{"nodeclass.yaml": 0, "web.yaml": 12, "database.yaml": 3, "gpu-spot.yaml": 4, "gpu-job.yaml": 2, "provisioner.yaml": 5}
 	for name, want := range pods {
 		plan, status := planned(t, example(t, name))
 		require.Zero(t, status, name)

@@ -34,7 +34,11 @@ func (r Report) HTML(w io.Writer) error {
 	for _, warning := range r.InputWarnings {
 		warnings.rows = append(warnings.rows, []string{"The input", warning})
 	}
-	for _, s := range append(r.sections(), due, warnings) {
+	groups := section{"Gangs and buffers", [][]string{{"Group", "Outcome"}}}
+	for _, f := range r.groupFindings() {
+		groups.rows = append(groups.rows, []string{f.subject, f.sentence})
+	}
+	for _, s := range append(r.sections(), groups, due, warnings) {
 		table := page.Table{Title: s.title, Heading: s.rows[0]}
 		for _, cells := range s.rows[1:] {
 			table.Rows = append(table.Rows, page.Row{Cells: cells})

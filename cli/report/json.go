@@ -18,6 +18,7 @@ type Document struct {
 	Unschedulable []Refusal        `json:"unschedulable"`
 	Warnings      []Warning        `json:"warnings"`
 	Disruptions   []Disruption     `json:"disruptions"`
+	Groups        []Group          `json:"groups,omitempty"`
 	PricePerHour  float64          `json:"pricePerHour"`
 	PriceParts    cloud.Price      `json:"priceParts"`
 	SolveSeconds  float64          `json:"solveSeconds"`
@@ -81,6 +82,7 @@ func (r Report) JSON(w io.Writer) error {
 	for i := range doc.Nodes {
 		doc.Nodes[i].Purpose = r.Purpose[doc.Nodes[i].Name]
 	}
+	doc.Groups = r.Groups
 	if doc.Prices, doc.Unchecked, doc.InputWarnings = r.Prices, r.Unchecked, r.InputWarnings; r.Cluster != nil {
 		doc.Cluster = r.Cluster.document()
 	}

@@ -18,6 +18,7 @@ type Report struct {
 	Took time.Duration
 	// Purpose says, by name, what each new node is bought for.
 	Purpose map[string]string
+	Groups  []Group
 	// Unchecked says, in sentences, what was left out or could not be checked.
 	Unchecked []string
 	// InputWarnings have been written to standard error too, so the table leaves them out.
@@ -43,16 +44,26 @@ func (r Report) sections() []section {
 	return []section{placed, disruptionSection(r.Plan)}
 }
 
-// totals says what becomes of the pending pods.
-func (r Report) totals() []string {
-	newPods, existingPods := 0, 0
+func (r Report) countPods() (onNew, onExisting int) {
 	for _, n := range r.Plan.Nodes {
-		newPods += len(n.Pods)
+		onNew += len(n.Pods)
 	}
 	for _, n := range existing(r.Plan) {
-		existingPods += len(n.Pods)
+		onExisting += len(n.Pods)
 	}
-	if len(r.Plan.Nodes)+existingPods+len(r.Plan.Unschedulable) == 0 && r.Cluster != nil {
+	return onNew, onExisting
+}
+
+// Placed counts the pending pods that get a place.
+func (r Report) Placed() int {
+	onNew, onExisting := r.countPods()
+	return onNew + onExisting
+}
+
+// totals says what becomes of the pending pods.
+func (r Report) totals() []string {
+	newPods, existingPods := r.countPods()
+	if len(r.Plan.Nodes)+existingPods+len(r.Plan.Unschedulable)+len(r.Groups) == 0 && r.Cluster != nil {
 		return []string{"No pod waits for a node."}
 	}
 	return []string{

@@ -31,6 +31,7 @@ func (r Report) Table(w io.Writer, style text.Style) error {
 	if r.Cluster != nil {
 		out.WriteString(list(style, text.Caution, "DUE TO GO", r.Cluster.due()))
 	}
+	out.WriteString(list(style, text.Strong, "GANGS AND BUFFERS", r.groupFindings()))
 	var refusals []finding
 	for _, refusal := range r.Plan.Unschedulable {
 		refusals = append(refusals, finding{podName(refusal.Pod), refusal.Reason()})

@@ -53,6 +53,8 @@ type Type struct {
 	Credits cloud.Credits `json:"credits,omitzero"`
 	// VolumeLimits is how many volumes each CSI driver can attach.
 	VolumeLimits map[string]int32 `json:"volumeLimits,omitempty"`
+	// Devices are what drivers will publish for resource claims.
+	Devices []Devices `json:"devices,omitempty"`
 }
 
 // Load reads a catalog from a file.
@@ -129,6 +131,7 @@ func (t *Type) size() cloud.InstanceType {
 		Labels:       map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64", api.LabelTenancy: "default"},
 		Capacity:     t.capacity(),
 		Credits:      t.Credits,
+		Devices:      t.devices(),
 		VolumeLimits: map[string]int32{sizing.EBSDriver: defaultVolumes},
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.Labels)) {

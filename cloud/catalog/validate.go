@@ -39,7 +39,7 @@ func (f *File) validate() error {
 			return fmt.Errorf("instanceTypes[%d].name: %q is listed twice", i, t.Name)
 		}
 		seen[t.Name] = true
-		if err := cmp.Or(t.validatePrices(f.Zones), t.validateSize(), t.validateLabels()); err != nil {
+		if err := cmp.Or(t.validatePrices(f.Zones), t.validateSize(), t.validateLabels(), t.validateDevices()); err != nil {
 			return fmt.Errorf("instanceTypes[%d].%w (%s)", i, err, t.Name)
 		}
 	}

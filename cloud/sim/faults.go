@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// LabelFault, among a pool's labels, breaks its machines: "never-join", "never-ready", "no-devices"
-	// or "breaks-pods".
+	// LabelFault, among a pool's labels, breaks its machines: "never-join", "never-ready", "no-devices",
+	// "no-device-plugin" or "breaks-pods".
 	LabelFault = "sim.joiner.dev/fault"
 	// LabelPrice holds a node's price in USD per hour, where eks-node-viewer looks for it.
 	LabelPrice = "eks-node-viewer/instance-price"
@@ -70,6 +70,8 @@ type Quirks struct {
 	// DevicePlugin names a DaemonSet. The node has no devices until that one's pod runs there.
 	DevicePlugin string `json:",omitzero"`
 	NoDevices    bool   `json:",omitzero"`
+	// NoDevicePlugin makes a node whose devices are in its ResourceSlices alone.
+	NoDevicePlugin bool `json:",omitzero"`
 	// Taints are registered beside those of the launch.
 	Taints []corev1.Taint `json:",omitempty"`
 	Agents []Agent        `json:",omitempty"`
@@ -100,6 +102,8 @@ func (f *Fleet) quirksOf(instance Instance) (quirks Quirks) {
 		quirks.NeverReady = true
 	case "breaks-pods":
 		quirks.BreaksPods = true
+	case "no-device-plugin":
+		quirks.NoDevicePlugin = true
 	case "no-devices":
 		quirks.NoDevices = true
 	}

@@ -24,9 +24,9 @@ type kubelet struct {
 	Instance
 	name string
 	// registered is when it joined. Like a real one, it does not register again if its Node is deleted.
-	registered  time.Time
-	renewsLease bool
-	hasCSINode  bool
+	registered            time.Time
+	renewsLease           bool
+	hasCSINode, hasSlices bool
 	// superseded is the version of the Node that the last write replaced.
 	superseded string
 	// removed holds the taints that its agents have dealt with.
@@ -59,7 +59,7 @@ func (k *kubelet) sync(ctx context.Context) error {
 		k.heartbeats.Add(k.ID)
 	}
 	pods := k.podsByAge()
-	return errors.Join(k.syncNode(ctx, node, pods), k.syncPods(ctx, node, pods), k.registerDrivers(ctx, node))
+	return errors.Join(k.syncNode(ctx, node, pods), k.syncPods(ctx, node, pods), k.registerDrivers(ctx, node), k.publishDevices(ctx, node, pods))
 }
 
 func (k *kubelet) register(ctx context.Context) error {

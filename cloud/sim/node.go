@@ -55,7 +55,7 @@ func (i *Instance) report(status *corev1.NodeStatus, ready, devices bool, now ti
 			*to = corev1.ResourceList{}
 		}
 		for name, quantity := range from {
-			if devices || !isDevice(name) {
+			if devices && !i.Quirks.NoDevicePlugin || !isDevice(name) {
 				(*to)[name] = quantity
 			}
 		}

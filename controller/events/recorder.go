@@ -52,7 +52,7 @@ func Pool(pool *api.Pool) Subject {
 
 // Custom returns an object of one of Joiner's kinds as a subject.
 func Custom(kind string, object metav1.Object) Subject {
-	return Subject{APIVersion: api.Resources[kind].GroupVersion().String(), Kind: kind, Name: object.GetName(), UID: object.GetUID()}
+	return Subject{APIVersion: api.Resources[kind].GroupVersion().String(), Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID()}
 }
 
 // Entry is one line of the journal.

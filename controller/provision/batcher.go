@@ -31,8 +31,8 @@ type Config struct {
 	// LaunchRoom returns how many more claims may be drafted. The pods of the others are planned again later.
 	LaunchRoom func() int
 
-	WakeBinder  func()
-	EnqueueNode func(informers.Key)
+	WakeBinder, WakeReporter func()
+	EnqueueNode              func(informers.Key)
 }
 
 // Batcher is the one goroutine that plans for pending pods.

@@ -33,6 +33,9 @@ func (b *Batcher) plan() {
 	for _, key := range plan.Changed {
 		b.EnqueueNode(key)
 	}
+	if len(plan.Wanted.Requests)+len(plan.Wanted.Buffers) > 0 {
+		b.WakeReporter()
+	}
 
 	pending := len(purchases.Demand.Pending)
 	if pending > 0 {
@@ -50,7 +53,7 @@ func (b *Batcher) plan() {
 	b.warn(plan.Waiting, "No node is launched: ")
 	b.Metrics.UnschedulablePods.Reset()
 	for _, waiting := range plan.Waiting {
-		if !waiting.Pod.IsHeadroom() {
+		if !waiting.Pod.IsVirtual() {
 			b.Metrics.UnschedulablePods.WithLabelValues(string(waiting.Code)).Inc()
 		}
 	}
@@ -63,7 +66,7 @@ func (b *Batcher) reportPurchase(node *scheduler.PlannedNode, purpose string) {
 		return
 	}
 	for _, pod := range node.Pods {
-		if pod.NodeName == "" && !pod.IsHeadroom() {
+		if pod.NodeName == "" && !pod.IsVirtual() {
 			b.Metrics.PendingToClaim.WithLabelValues().Observe(b.Clock.Since(pod.CreationTimestamp.Time).Seconds())
 		}
 	}
@@ -74,7 +77,7 @@ func (b *Batcher) warn(pods []scheduler.Refusal, prefix string) {
 	logged := map[string]bool{}
 	for _, w := range pods {
 		switch workload := state.WorkloadOf(w.Pod); {
-		case w.Pod.IsHeadroom():
+		case w.Pod.IsVirtual():
 		case logged[workload]:
 			b.Events.Mention(events.Pod(w.Pod), corev1.EventTypeWarning, string(w.Code), prefix+w.Reason())
 		default:

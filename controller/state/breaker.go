@@ -70,7 +70,7 @@ func (b *breaker) noteBought(claim string, planned *scheduler.PlannedNode) {
 	slots := api.Slots{}
 	p := &boughtNode{planned: slots, unused: slots, blamed: map[string]bool{}}
 	for _, pod := range planned.Pods {
-		if !pod.IsHeadroom() && pod.NodeName == "" {
+		if !pod.IsVirtual() && pod.NodeName == "" {
 			slots[pod.SlotKey()]++
 			p.unbound = append(p.unbound, pod)
 		}

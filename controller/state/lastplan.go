@@ -17,6 +17,7 @@ type LastPlan struct {
 	Replanned []scheduler.Refusal
 	// Changed are the nodes of which it expects something else than the plan before.
 	Changed []informers.Key
+	Wanted  Wanted
 
 	// These give each node's lifecycle.Facts of the same names.
 	awaited, reserved map[informers.Key]bool
@@ -29,6 +30,7 @@ func (s *State) LastPlan() *LastPlan { return s.lastPlan.Load() }
 // Commit drafts the claims for the first nodes of a plan, and makes it the last plan. Only one goroutine may call it.
 func (s *State) Commit(p *Purchases, launch int) *LastPlan {
 	next := newLastPlan(p.Plan)
+	next.Wanted = p.Wanted
 	replanned, stuck := s.refusals.observe(p.Demand, p.Plan, s.Cluster.Pod, s.Clock.Now())
 	next.Replanned, next.Waiting = refusalsOf(replanned), slices.Concat(p.Unschedulable, refusalsOf(stuck))
 	// Facts waits for the lock, so no node worker sees a draft before the plan that awaits it.
@@ -68,7 +70,9 @@ func newLastPlan(plan *scheduler.Plan) *LastPlan {
 		expected[placement.Node] = append(expected[placement.Node], placement.Pods...)
 	}
 	for _, placement := range plan.Slotted {
-		next.reserved[informers.KeyOf(placement.Node)] = slices.ContainsFunc(placement.Pods, func(pod *scheduler.Pod) bool { return pod.NodeName != "" })
+		next.reserved[informers.KeyOf(placement.Node)] = slices.ContainsFunc(placement.Pods, func(pod *scheduler.Pod) bool {
+			return pod.NodeName != "" || pod.IsVirtual() && !pod.IsSpare()
+		})
 	}
 	for _, placement := range plan.Existing {
 		if node := placement.Node; node.Claim != nil {

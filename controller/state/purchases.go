@@ -22,25 +22,28 @@ const mostForFloor = 10_000
 
 // Purchases is the decision what to launch now.
 type Purchases struct {
-	// Plan has the nodes for pods and for headroom, and those that bring pools up to their floors: their
+	// Plan has the nodes for real and virtual pods, and those that bring pools up to their floors: their
 	// minimum or fixed numbers of nodes.
 	*scheduler.Plan
 	// Demand is the snapshot that it was made for.
 	Demand *scheduler.Snapshot
 	// Shortfalls are about the pools that cannot reach their floors.
 	Shortfalls []scheduler.Warning
+	Wanted
 
 	forFloor map[*scheduler.PlannedNode]bool
 }
 
 // Purchases decides what to launch.
 func (s *State) Purchases() *Purchases {
-	p := &Purchases{Plan: &scheduler.Plan{}, Demand: s.Demand(), forFloor: map[*scheduler.PlannedNode]bool{}}
+	p := &Purchases{Plan: &scheduler.Plan{}, forFloor: map[*scheduler.PlannedNode]bool{}}
+	p.Demand, p.Wanted = s.demand()
 	// A static pool's nodes come whatever the pods need, so pods are planned onto them before any other is bought.
 	p.topUp(true, 0, s.Options.Planner)
 	static := p.Nodes
 	snapshot, asClaims := asLaunched(p.Demand, static)
 	p.Plan = s.solve(snapshot)
+	p.judge(p.Plan)
 	p.Existing = slices.DeleteFunc(p.Existing, func(placement scheduler.Placement) bool {
 		planned := asClaims[placement.Node]
 		if planned != nil {
@@ -155,15 +158,17 @@ func (p *Purchases) Purpose(node *scheduler.PlannedNode) string {
 	if p.forFloor[node] {
 		return fmt.Sprintf("to keep %s at %s", node.Pool.Ref, quantity.Count(lifecycle.Floor(node.Pool), "node"))
 	}
-	var workloads []string
+	var workloads, asking []string
 	for _, pod := range node.Pods {
-		if !pod.IsHeadroom() {
+		if !pod.IsVirtual() {
 			workloads = append(workloads, WorkloadOf(pod))
+		} else if len(pod.OwnerReferences) > 0 && len(asking) == 0 {
+			asking = append(asking, "the "+pod.OwnerReferences[0].Kind+" "+WorkloadOf(pod))
 		}
 	}
 	pods := len(workloads)
 	if pods == 0 {
-		return "for headroom"
+		return "for " + append(asking, "headroom")[0]
 	}
 	slices.Sort(workloads)
 	workloads = slices.Compact(workloads)

@@ -11,6 +11,7 @@ const (
 	allocatableKey = "allocatable"
 	backoffsKey    = "backoffs"
 	missesKey      = "misses"
+	devicesKey     = "devices"
 )
 
 // Restore takes in the ConfigMap's data. It returns the records' texts, by which a change to them is told.
@@ -22,13 +23,17 @@ func (s *State) Restore(data map[string]string) map[string]string {
 	s.evictions, _ = api.Stored[api.Evictions](data, api.EvictionsKey)
 	s.allocatable.restore(learned, s.Clock.Now())
 	s.breaker.restore(misses, s.Cluster)
+	devices := storedOr(data, devicesKey, api.LearnedDevices{})
+	if len(devices) > 0 {
+		s.devices = devices // The nodes that are there will teach theirs again.
+	}
 	for _, pool := range pools {
 		b, stored := &s.pool(pool.Spec.Ref).backoff, backoffs[pool.Spec.String()]
 		if stored.Failures > b.Failures && b.lastSuccess.IsZero() && (b.Revision == "" || b.Revision == stored.Revision) {
 			b.Backoff = stored
 		}
 	}
-	return encode(learned, backoffs, misses)
+	return encode(learned, backoffs, misses, devices)
 }
 
 func storedOr[R api.Record](data map[string]string, key string, empty R) R {
@@ -38,8 +43,8 @@ func storedOr[R api.Record](data map[string]string, key string, empty R) R {
 	return empty
 }
 
-func encode(learned api.Learned, backoffs api.Backoffs, misses api.Misses) map[string]string {
-	return map[string]string{allocatableKey: api.Encode(learned), backoffsKey: api.Encode(backoffs), missesKey: api.Encode(misses)}
+func encode(learned api.Learned, backoffs api.Backoffs, misses api.Misses, devices api.LearnedDevices) map[string]string {
+	return map[string]string{allocatableKey: api.Encode(learned), backoffsKey: api.Encode(backoffs), missesKey: api.Encode(misses), devicesKey: api.Encode(devices)}
 }
 
 // Records returns what the ConfigMap should hold. The evictions are left out, as each is stored before it is sent.
@@ -60,7 +65,7 @@ func (s *State) Records() map[string]string {
 			backoffs[ref.String()] = p.backoff.Backoff
 		}
 	}
-	return encode(s.allocatable.record(), backoffs, s.breaker.misses)
+	return encode(s.allocatable.record(), backoffs, s.breaker.misses, devicesRecord(s.devices, live))
 }
 
 // Evictions returns the evictions whose successors are awaited.

@@ -5,7 +5,6 @@
 package state
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,6 +43,7 @@ type State struct {
 	commitments        []cloud.Commitment
 	commitmentsUnknown bool
 	allocatable        learnedAllocatable
+	devices            api.LearnedDevices
 	breaker            breaker
 	machines           map[string]*cloud.Machine
 	listedAt           time.Time
@@ -62,7 +62,7 @@ func New(config Config) *State {
 		config.Changed = func() {}
 	}
 	s := &State{
-		Config: config, pools: map[api.Ref]*poolState{}, outages: map[cloud.Failure]time.Time{}, allocatable: newLearnedAllocatable(),
+		Config: config, pools: map[api.Ref]*poolState{}, outages: map[cloud.Failure]time.Time{}, allocatable: newLearnedAllocatable(), devices: api.LearnedDevices{},
 		breaker: newBreaker(config.Options), unwritten: map[informers.Key]lifecycle.Changes{}, refusals: newRefusals(),
 	}
 	s.lastPlan.Store(&LastPlan{})
@@ -89,7 +89,8 @@ func (s *State) Snapshot() *scheduler.Snapshot {
 	pools, snapshot, now := s.Cluster.Pools(), s.Cluster.Snapshot(), s.Clock.Now()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.allocatable.learn(snapshot.Nodes, s.pools) {
+	devices, learned := learnDevices(s.devices, snapshot.Nodes)
+	if s.devices, snapshot.LearnedDevices = devices, devices; s.allocatable.learn(snapshot.Nodes, s.pools) || learned {
 		s.Changed()
 	}
 	for _, pool := range pools {
@@ -111,14 +112,6 @@ func (s *State) Snapshot() *scheduler.Snapshot {
 	return snapshot
 }
 
-// Demand returns a snapshot whose Pending holds the pods to buy for, headroom included.
-func (s *State) Demand() *scheduler.Snapshot {
-	snapshot := s.Snapshot()
-	snapshot.Refused = s.refusals.nodes()
-	snapshot.Pending = slices.Concat(lifecycle.Demand(snapshot, s.Ours), scheduler.HeadroomPods(snapshot, s.Cluster.Parser(), s.Options.Planner))
-	return snapshot
-}
-
 // Facts gathers what the rules know of a node. It returns nil for one that Joiner must leave alone.
 func (s *State) Facts(node *scheduler.Node) *lifecycle.Facts {
 	pool := s.PoolOf(node.NodeInput)
@@ -136,7 +129,7 @@ func (s *State) Facts(node *scheduler.Node) *lifecycle.Facts {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	key, plan := informers.KeyOf(node), s.LastPlan()
-	facts.Awaited, facts.Reserved, facts.Slots = plan.awaited[key], plan.reserved[key], plan.slots[key]
+	facts.Planned, facts.Awaited, facts.Reserved, facts.Slots = plan.awaited != nil, plan.awaited[key], plan.reserved[key], plan.slots[key]
 	facts.Machine, facts.MachineListed = s.machines[lifecycle.ProviderID(node.NodeInput)], s.listedAt
 	if pool != nil {
 		if p := s.pools[pool.Ref]; p != nil && p.source == pool && p.problem == nil {

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/autoscalingv1"
+	"joiner.dev/joiner/api/autoscalingv1beta1"
 	"joiner.dev/joiner/api/awsv1"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/api/v1alpha1"
@@ -24,7 +26,7 @@ func (w *Writer) PoolStatus(ctx context.Context, pool *informers.Pool, status v1
 	if err != nil {
 		return err
 	}
-	return w.patchSettings(ctx, pool.Spec.Ref, patch, "status")
+	return w.patchCustom(ctx, "", pool.Spec.Ref, patch, "status")
 }
 
 // ClassStatus replaces a node class's status.
@@ -34,7 +36,7 @@ func (w *Writer) ClassStatus(ctx context.Context, class *informers.Class, status
 	if err != nil {
 		return err
 	}
-	return w.patchSettings(ctx, class.Class.Ref, patch, "status")
+	return w.patchCustom(ctx, "", class.Class.Ref, patch, "status")
 }
 
 // OverlayStatus replaces a NodeOverlay's status.
@@ -44,7 +46,29 @@ func (w *Writer) OverlayStatus(ctx context.Context, overlay *informers.NodeOverl
 	if err != nil {
 		return err
 	}
-	return w.patchSettings(ctx, api.Ref{Kind: api.KindNodeOverlay, Name: overlay.Name}, patch, "status")
+	return w.patchCustom(ctx, "", api.Ref{Kind: api.KindNodeOverlay, Name: overlay.Name}, patch, "status")
+}
+
+// RequestConditions replaces a ProvisioningRequest's conditions.
+func (w *Writer) RequestConditions(ctx context.Context, request *informers.Request, conditions []v1.Condition) error {
+	type part = document[none, autoscalingv1.ProvisioningRequestStatus]
+	status := request.Status
+	status.Conditions = conditions
+	patch, err := diff(part{Status: &request.Status}, part{Status: &status}, request.ResourceVersion)
+	if err != nil {
+		return err
+	}
+	return w.patchCustom(ctx, request.Namespace, api.Ref{Kind: api.KindProvisioningRequest, Name: request.Name}, patch, "status")
+}
+
+// BufferStatus replaces a CapacityBuffer's status.
+func (w *Writer) BufferStatus(ctx context.Context, buffer *informers.Buffer, status autoscalingv1beta1.CapacityBufferStatus) error {
+	type part = document[none, autoscalingv1beta1.CapacityBufferStatus]
+	patch, err := diff(part{Status: &buffer.Status}, part{Status: &status}, buffer.ResourceVersion)
+	if err != nil {
+		return err
+	}
+	return w.patchCustom(ctx, buffer.Namespace, api.Ref{Kind: api.KindCapacityBuffer, Name: buffer.Name}, patch, "status")
 }
 
 // ClassFinalizers replaces a node class's finalizers.
@@ -54,14 +78,14 @@ func (w *Writer) ClassFinalizers(ctx context.Context, class *informers.Class, fi
 	if err != nil {
 		return err
 	}
-	return w.patchSettings(ctx, class.Class.Ref, patch)
+	return w.patchCustom(ctx, "", class.Class.Ref, patch)
 }
 
-func (w *Writer) patchSettings(ctx context.Context, ref api.Ref, patch []byte, subresources ...string) error {
+func (w *Writer) patchCustom(ctx context.Context, namespace string, ref api.Ref, patch []byte, subresources ...string) error {
 	if patch == nil {
 		return nil
 	}
-	patched, err := w.clients.Custom(ref.Kind).Patch(ctx, ref.Name, types.MergePatchType, patch, metav1.PatchOptions{}, subresources...)
+	patched, err := w.clients.Dynamic.Resource(api.Resources[ref.Kind]).Namespace(namespace).Patch(ctx, ref.Name, types.MergePatchType, patch, metav1.PatchOptions{}, subresources...)
 	if apierrors.IsNotFound(err) {
 		return ErrGone
 	}

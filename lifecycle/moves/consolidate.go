@@ -109,7 +109,7 @@ func (d *decider) whyNotCandidate(n *poolNode) (why string, until time.Time) {
 		return blocker, protectedUntil(n, d.Now)
 	}
 	if d.nodesAwaitingPods()[node] {
-		return "a pending pod is planned for it", time.Time{}
+		return "a pending pod or a ProvisioningRequest is planned for it", time.Time{}
 	}
 	return d.awaitsSuccessor(n), time.Time{}
 }
@@ -148,8 +148,10 @@ func propose(trial *scheduler.Trial, g group) (proposal Proposal, explanation st
 	sum := g.payback()
 	answer, replacements, ok := trial.Plan(scheduler.Question{Leaving: g.nodes(), Optional: true}, sum.ceiling())
 	switch pool := g[0].pool; {
-	case answer.Stranded != nil && answer.Stranded.IsHeadroom():
+	case answer.Stranded != nil && answer.Stranded.IsVirtual() && answer.Stranded.Workload() == "":
 		explanation = "its room is kept as headroom"
+	case answer.Stranded != nil && answer.Stranded.IsVirtual():
+		explanation = "its room is kept for " + string(answer.Stranded.Workload())
 	case answer.Demoted:
 		explanation = "its pool cannot launch a replacement, and its pods would go to a pool of lower weight"
 	case answer.Stranded != nil:

@@ -212,7 +212,10 @@ func Blocker(facts *lifecycle.Facts, cause api.Cause, budgets *lifecycle.Budgets
 	if blocker := cmp.Or(facts.Suspended(), lifecycle.NodeBlocker(facts.NodeInput, cause, facts.Now)); blocker != "" || Forced(facts, cause) {
 		return blocker
 	}
-	return lifecycle.PodBlocker(facts.Pods, cause, budgets, facts.Now)
+	if blocker := lifecycle.PodBlocker(facts.Pods, cause, budgets, facts.Now); blocker != "" || cause != api.Underutilized {
+		return blocker
+	}
+	return facts.GangBlocker()
 }
 
 // Forced reports whether a move goes ahead whatever protects the node's pods, which then have until

@@ -112,7 +112,7 @@ type Repacking struct {
 func Repacked(situation Situation) Repacking {
 	d, fresh := newDecider(situation), *situation.Snapshot
 	fresh.Nodes = nil
-	fresh.Pending = slices.DeleteFunc(slices.Clone(fresh.Pending), func(pod *scheduler.Pod) bool { return !pod.IsHeadroom() })
+	fresh.Pending = slices.DeleteFunc(slices.Clone(fresh.Pending), func(pod *scheduler.Pod) bool { return !pod.IsVirtual() })
 	var r Repacking
 	for _, node := range d.Snapshot.Nodes {
 		n := d.byNode[node]

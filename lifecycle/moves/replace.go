@@ -136,7 +136,7 @@ func (d *decider) anyPlan(without *scheduler.Snapshot, pods []*scheduler.Pod) ([
 	plan := scheduler.Solve(&all, d.Planner)
 	for _, refusal := range plan.Unschedulable {
 		// The other pods had places, so one that is refused has lost its own to the move.
-		if refusal.Code != scheduler.LowPriority && !refusal.Pod.IsHeadroom() {
+		if refusal.Code != scheduler.LowPriority && !refusal.Pod.IsSpare() {
 			return nil, fmt.Sprintf("the pod %s/%s would have no place: %s", refusal.Pod.Namespace, refusal.Pod.Name, refusal.Reason())
 		}
 	}
@@ -195,7 +195,7 @@ func (d *decider) placedPods() []*scheduler.Pod {
 		}
 		for _, placement := range slices.Concat(plan.Slotted, plan.Existing) {
 			d.placed = append(d.placed, placement.Pods...)
-			if slices.ContainsFunc(placement.Pods, func(pod *scheduler.Pod) bool { return !pod.IsHeadroom() }) {
+			if slices.ContainsFunc(placement.Pods, func(pod *scheduler.Pod) bool { return !pod.IsSpare() }) {
 				d.awaitingPods[placement.Node] = true
 			}
 		}

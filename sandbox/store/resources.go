@@ -8,13 +8,17 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/autoscalingv1"
+	"joiner.dev/joiner/api/autoscalingv1beta1"
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/api/awsv1alpha1"
 	v1 "joiner.dev/joiner/api/v1"
@@ -59,6 +63,13 @@ var Resources = []*Resource{
 	global[storagev1.CSIDriver](storagev1.SchemeGroupVersion, "csidrivers"),
 	global[storagev1.CSINode](storagev1.SchemeGroupVersion, "csinodes"),
 	global[storagev1.VolumeAttachment](storagev1.SchemeGroupVersion, "volumeattachments"),
+	namespaced[corev1.PodTemplate](corev1.SchemeGroupVersion, "podtemplates"),
+	namespaced[schedulingv1beta1.PodGroup](schedulingv1beta1.SchemeGroupVersion, "podgroups"),
+	global[resourcev1.DeviceClass](resourcev1.SchemeGroupVersion, "deviceclasses"),
+	global[resourcev1.ResourceSlice](resourcev1.SchemeGroupVersion, "resourceslices"),
+	namespaced[resourcev1.ResourceClaim](resourcev1.SchemeGroupVersion, "resourceclaims"),
+	namespaced[resourcev1.ResourceClaimTemplate](resourcev1.SchemeGroupVersion, "resourceclaimtemplates"),
+	custom[autoscalingv1.ProvisioningRequest](), custom[autoscalingv1beta1.CapacityBuffer](),
 	custom[v1.NodeClaim](), custom[v1.NodePool](), custom[v1alpha1.NodeOverlay](), custom[v1alpha5.Provisioner](),
 	custom[awsv1.EC2NodeClass](), custom[awsv1alpha1.AWSNodeTemplate](),
 }
@@ -76,7 +87,8 @@ func namespaced[T any](version schema.GroupVersion, plural string) *Resource {
 
 func custom[T any]() *Resource {
 	goType := reflect.TypeFor[T]()
-	return &Resource{GroupVersionResource: api.Resources[goType.Name()], Kind: goType.Name(), Custom: true, goType: goType}
+	resource := api.Resources[goType.Name()]
+	return &Resource{GroupVersionResource: resource, Kind: goType.Name(), Namespaced: resource.Group == autoscalingv1.GroupVersion.Group, Custom: true, goType: goType}
 }
 
 var byType = func() map[reflect.Type]*Resource {

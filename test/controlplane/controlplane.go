@@ -26,9 +26,8 @@ type Options struct {
 
 	NoScheduler         bool
 	NoControllerManager bool
-	// ControllerFlags and APIServerFlags are added to the usual ones.
-	ControllerFlags []string
-	APIServerFlags  []string
+	// These are added to the usual flags.
+	ControllerFlags, APIServerFlags, SchedulerFlags []string
 }
 
 // Cluster is a running control plane. It ends with its test.
@@ -61,7 +60,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	c.StartAPIServer()
 	c.installCRDs()
 	if !options.NoScheduler {
-		c.run("kube-scheduler", nil)
+		c.run("kube-scheduler", options.SchedulerFlags)
 	}
 	if options.NoControllerManager {
 		c.Kubectl("create", "serviceaccount", "default")

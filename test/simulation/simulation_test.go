@@ -28,9 +28,15 @@ const (
 	tick  = 10 * time.Second
 )
 
-// TestSeeds runs the seeds in SEEDS, which is one number or a range such as 1-10000.
 func TestSeeds(t *testing.T) {
-	from, to, isRange := strings.Cut(cmp.Or(os.Getenv("SEEDS"), "1-200"), "-")
+	var total tally
+	t.Cleanup(func() { t.Log(total.String()) })
+	eachSeed(t, "1-200", func(t *testing.T, seed uint64) { simulate(t, seed, &total) })
+}
+
+// eachSeed runs the seeds in SEEDS, which is one number or a range such as 1-10000, or else the usual ones.
+func eachSeed(t *testing.T, usual string, run func(*testing.T, uint64)) {
+	from, to, isRange := strings.Cut(cmp.Or(os.Getenv("SEEDS"), usual), "-")
 	if !isRange {
 		to = from
 	}
@@ -41,15 +47,13 @@ func TestSeeds(t *testing.T) {
 	// The runs make much garbage and keep little.
 	previous := debug.SetGCPercent(400)
 	t.Cleanup(func() { debug.SetGCPercent(previous) })
-	var total tally
-	t.Cleanup(func() { t.Log(total.String()) })
 	for seed := first; seed <= last; seed++ {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			// Parallel tests have all begun before the first fails, so -failfast would stop none.
 			if flag.Lookup("test.failfast").Value.String() != "true" {
 				t.Parallel()
 			}
-			simulate(t, seed, &total)
+			run(t, seed)
 		})
 	}
 }
