@@ -198,3 +198,30 @@ func TestABufferKeepsRoomAheadOfItsWorkload(t *testing.T) {
 		assert.Len(t, r.Nodes(), 3)
 	})
 }
+
+func TestSpareRoomIsNeverLackingDuringAConsolidation(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Add(consolidatingPool("m5.8xlarge"), rig.PodTemplate("worker", "1500m"), rig.Deployment("web", 1, "200m"), &autoscalingv1beta1.CapacityBuffer{
+			ObjectMeta: metav1.ObjectMeta{Name: "spare", Namespace: "default"},
+			Spec:       autoscalingv1beta1.CapacityBufferSpec{PodTemplateRef: &autoscalingv1.Reference{Name: "worker"}, Replicas: new(int32(1))},
+		})
+		r.AwaitRunning("web", 1, upSoon)
+		r.EditPool("default", func(pool *v1.NodePool) { pool.Spec = consolidatingPool("m5.large", "m5.8xlarge").Spec })
+		r.Await("the large node has gone", time.Hour, func() bool { return r.Price() < 1 })
+		r.Pass(5 * time.Minute)
+		assert.Equal(t, 2, r.Launches(), "the move's replacement holds the buffer too")
+	})
+}
+
+func TestARequestWhoseNodesDoNotHoldItIsNotBoughtForEver(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Cloud.SetQuirks(func(sim.Instance) sim.Quirks {
+			return sim.Quirks{Taints: []corev1.Taint{{Key: "unknown", Effect: corev1.TaintEffectNoSchedule}}}
+		})
+		r.Add(keepingPool("m5.xlarge"), rig.PodTemplate("worker", "3"), rig.Request("job", "worker", 1))
+		r.Pass(8 * time.Minute)
+		assert.LessOrEqual(t, r.Launches(), 4)
+		assert.Contains(t, r.RequestCondition("job", autoscalingv1.Provisioned).Message, "times in a row")
+		assert.Empty(t, r.Cloud.Instances())
+	})
+}

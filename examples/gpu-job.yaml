@@ -44,7 +44,7 @@ spec:
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: train
+  name: fine-tune
 spec:
   completions: 2
   parallelism: 2

@@ -2,6 +2,8 @@ package scheduler
 
 import (
 	"cmp"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -163,12 +165,26 @@ func devicesOf(published []*resourcev1.ResourceSlice) (all []api.Devices) {
 			for slices.ContainsFunc(last.Devices, func(other resourcev1.Device) bool { return other.Name == device.Name }) {
 				device.Name += "-x"
 			}
-			device.Taints = nil
+			device.Taints, device.Attributes = nil, withOtherIdentity(device.Attributes)
 			last.Devices = append(last.Devices, device)
 		}
 	}
 	return slices.DeleteFunc(all, func(d api.Devices) bool { return len(d.Devices) == 0 })
 }
+
+// withOtherIdentity changes the attributes that name one piece of hardware, so that nothing is bought for a claim that
+// selects it. Values that were equal stay so, as a constraint may compare them.
+func withOtherIdentity(attributes map[resourcev1.QualifiedName]resourcev1.DeviceAttribute) map[resourcev1.QualifiedName]resourcev1.DeviceAttribute {
+	attributes = maps.Clone(attributes)
+	for name, value := range attributes {
+		if value.StringValue != nil && identityAttribute.MatchString(string(name)) {
+			attributes[name] = resourcev1.DeviceAttribute{StringValue: new(*value.StringValue + "-other")}
+		}
+	}
+	return attributes
+}
+
+var identityAttribute = regexp.MustCompile(`(?i)(uuid|guid|serial(number)?|mac(address)?)$`)
 
 // expectedSlices returns the slices in which a machine that is yet to start will publish its devices.
 func expectedSlices(all []api.Devices) (expected []*resourcev1.ResourceSlice) {

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -34,18 +35,21 @@ func (g *Gang) String() string { return g.Kind + "/" + g.Namespace + "/" + g.Nam
 func (s *Snapshot) GangOf(pod *Pod) *Gang { return s.gangOf(pod.meta) }
 
 func (s *Snapshot) gangOf(pod *podMeta) *Gang {
-	if pod.podGroup == "" {
+	switch {
+	case pod.podGroup != "":
+		return s.PodGroups[types.NamespacedName{Namespace: pod.namespace, Name: pod.podGroup}]
+	case pod.gang == nil && len(s.Bookings) > 0:
+		return s.Bookings[types.NamespacedName{Namespace: pod.namespace, Name: pod.consumes()}]
+	default:
 		return pod.gang
 	}
-	return s.PodGroups[types.NamespacedName{Namespace: pod.namespace, Name: pod.podGroup}]
 }
 
 // Consumes returns the name of the ProvisioningRequest that was made for the pod, or "".
-func (p *Pod) Consumes() string {
-	if name := p.Annotations[autoscalingv1.AnnotationConsume]; name != "" {
-		return name
-	}
-	return p.Annotations[autoscalingv1.AnnotationConsumeLegacy]
+func (p *Pod) Consumes() string { return p.meta.consumes() }
+
+func (m *podMeta) consumes() string {
+	return cmp.Or(m.annotations[autoscalingv1.AnnotationConsume], m.annotations[autoscalingv1.AnnotationConsumeLegacy])
 }
 
 // Template parses the pod that a template would give. It has the template's name.

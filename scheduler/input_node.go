@@ -53,6 +53,8 @@ type Node struct {
 	// Name is the Node's name, or else the claim's.
 	Name  string
 	State NodeState
+	// KeepsVirtual is set for a node that is leaving in a move which has yet to provide for its virtual pods.
+	KeepsVirtual bool
 	// Devices are what another machine like this one would publish.
 	Devices []api.Devices
 	// namePrefix is the first 16 bytes of Name. Sorting by it is about twice as fast as by Name alone.
@@ -164,7 +166,10 @@ func NewNode(input NodeInput) *Node {
 		v.zone, v.hostname = internLabel(v.label(corev1.LabelTopologyZone)), internLabel(v.label(corev1.LabelHostname))
 	}
 	n.poolZone = unique.Make(poolZone{n.owner, n.expected.labels[corev1.LabelTopologyZone]})
-	n.State = n.state()
+	if n.State = n.state(); n.State == Leaving && n.Node != nil && n.Node.DeletionTimestamp == nil {
+		move, moving := api.Stored[api.Move](n.Node.Annotations, api.AnnotationMove)
+		n.KeepsVirtual = moving && move.Phase != api.Draining && move.Cause != api.Empty
+	}
 	if len(n.Slices) > 0 {
 		n.Devices = devicesOf(n.Slices)
 	}
@@ -173,10 +178,11 @@ func NewNode(input NodeInput) *Node {
 	return n
 }
 
-// compareNodes orders nodes by falling state, which puts running ones before starting ones, and then by name.
+// compareNodes orders nodes by falling state, which puts running ones before starting ones, but leaving ones last,
+// and then by name.
 func compareNodes(a, b *Node) int {
 	if a.State != b.State {
-		return cmp.Compare(b.State, a.State)
+		return cmp.Compare((b.State+1)%(Leaving+1), (a.State+1)%(Leaving+1))
 	}
 	for i, word := range &a.namePrefix {
 		if word != b.namePrefix[i] {

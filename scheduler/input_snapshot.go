@@ -41,6 +41,8 @@ type Snapshot struct {
 	// Workloads holds the Deployments and StatefulSets, as far as they are known.
 	Workloads map[WorkloadKey]*Workload
 	PodGroups map[types.NamespacedName]*Gang
+	// Bookings has, by request, the gang of the real pods that come to use its room.
+	Bookings map[types.NamespacedName]*Gang
 	// Devices may be nil.
 	Devices        *Devices
 	LearnedDevices api.LearnedDevices
@@ -106,6 +108,9 @@ type Options struct {
 
 	// noPrepaidOffers chooses machines by their list prices.
 	noPrepaidOffers bool
+	// askLast are the pods that get portable devices only after all others, and retries counts the plans that found them.
+	askLast map[*Pod]bool
+	retries int
 }
 
 // DefaultOptions returns the settings that hold unless a flag changes them.

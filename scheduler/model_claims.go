@@ -3,6 +3,7 @@ package scheduler
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,16 +19,20 @@ import (
 type deviceNeeds struct {
 	// filter is the nodes that reach the devices which are allocated already, or are not tied to a node.
 	filter nodeFilter
+	// portable is set if the pod was given some of the latter.
+	portable bool
 	// uses are to be allocated from the node's own devices.
 	uses []deviceUse
-	// id is the same for equal uses.
-	id string
+	// id is the same for equal needs, and sharing for the same shared claims.
+	id, sharing string
 }
 
 // deviceUse is one allocation on a node. Pods that name the same shared claim make it once between them.
 type deviceUse struct {
 	need   *allocation.Need
 	shared string
+	// optional is set for a DaemonSet's, whose pod merely stays pending where there are no such devices.
+	optional bool
 }
 
 // claimIndex resolves resource claims. Equal claims share one allocation.Claim, and equal pods one Need.
@@ -77,16 +82,22 @@ func (e *engine) resolveClaims() {
 			x.users[types.NamespacedName{Namespace: p.Namespace, Name: ptr.Deref(c.ResourceClaimName, "")}]++
 		}
 	}
-	e.pending = slices.DeleteFunc(e.pending, func(p *pendingPod) bool {
-		var problem string
-		if claims(p) {
-			p.devices, problem = x.resolve(p.Pod)
+	rejected := map[*pendingPod]bool{}
+	for _, last := range []bool{false, true} {
+		for _, p := range e.pending {
+			if !claims(p) || e.options.askLast[p.Pod] != last {
+				continue
+			}
+			var problem string
+			if p.devices, problem = x.resolve(p.Pod); problem != "" {
+				rejected[p], e.rejected = true, append(e.rejected, Refusal{Pod: p.Pod, Code: DeviceUnavailable, reason: problem})
+			}
 		}
-		if problem != "" {
-			e.rejected = append(e.rejected, Refusal{Pod: p.Pod, Code: DeviceUnavailable, reason: problem})
-		}
-		return problem != ""
-	})
+	}
+	e.pending = slices.DeleteFunc(e.pending, func(p *pendingPod) bool { return rejected[p] })
+	for _, d := range e.daemons {
+		d.devices = x.daemonUses(d.pod)
+	}
 	e.devices = newDeviceSets(e.snapshot, x.extended)
 	for _, catalog := range e.catalogs {
 		e.devices.equip(catalog)
@@ -110,11 +121,13 @@ func (x *claimIndex) findPortable() {
 	}
 }
 
+const claimSource = "resource claim"
+
 func reachableFrom(selector *corev1.NodeSelector) nodeFilter {
 	if selector == nil {
 		return nil
 	}
-	return nodeFilter{compileTerms("resource claim", selector.NodeSelectorTerms...)}
+	return nodeFilter{compileTerms(claimSource, selector.NodeSelectorTerms...)}
 }
 
 func (x *claimIndex) resolve(pod *Pod) (*deviceNeeds, string) {
@@ -127,20 +140,21 @@ func (x *claimIndex) resolve(pod *Pod) (*deviceNeeds, string) {
 			needs.filter = append(needs.filter, reachableFrom(allocated.NodeSelector)...)
 			continue
 		}
-		var claim *compiledClaim
 		if err == nil {
-			claim = x.compile(spec)
-			err = claim.err
+			err = x.compile(spec).err
 		}
 		if err != nil {
 			return nil, fmt.Sprintf("its resource claim %s %v", c.Name, err)
 		}
-		if filter, found := x.takePortable(name, claim, slices.Concat(pod.Shape.nodes, needs.filter)); found {
-			needs.filter = append(needs.filter, filter...)
-		} else if name.Name != "" && x.users[name] > 1 {
-			x.addUse(needs, name.String(), claim)
-		} else {
-			own = append(own, claim)
+		for i, claim := range x.parts(spec) {
+			part := types.NamespacedName{Namespace: fmt.Sprint(name.Namespace, "/", i), Name: name.Name}
+			if filter, found := x.takePortable(part, claim, slices.Concat(pod.Shape.nodes, needs.filter)); found {
+				needs.filter, needs.portable = append(needs.filter, filter...), true
+			} else if name.Name != "" && x.users[name] > 1 {
+				x.addUse(needs, part.String(), claim)
+			} else {
+				own = append(own, claim)
+			}
 		}
 	}
 	if made := x.generated[generatedClaim{pod: pod.UID}]; made != nil && made.Status.Allocation != nil && pod.NodeName == "" {
@@ -152,6 +166,17 @@ func (x *claimIndex) resolve(pod *Pod) (*deviceNeeds, string) {
 		x.addUse(needs, "", own...)
 	}
 	return needs, ""
+}
+
+// daemonUses returns what a DaemonSet's templates claim on each node.
+func (x *claimIndex) daemonUses(pod *Pod) (uses []deviceUse) {
+	for _, c := range pod.Shape.resourceClaims {
+		if spec, _, _ := x.lookUp(pod, c); spec != nil && c.ResourceClaimName == nil && x.compile(spec).err == nil {
+			need, _ := x.needOf(x.compile(spec))
+			uses = append(uses, deviceUse{need: need, optional: true})
+		}
+	}
+	return uses
 }
 
 // lookUp returns either the allocation that a pod has to reach, or the requests that are still to be allocated. A pod
@@ -192,6 +217,17 @@ func (x *claimIndex) compile(spec *resourcev1.DeviceClaim) *compiledClaim {
 	return x.bySpec[spec]
 }
 
+// parts splits a claim into its requests if some may be met by portable devices and others by a node's own.
+func (x *claimIndex) parts(spec *resourcev1.DeviceClaim) (parts []*compiledClaim) {
+	if len(x.portable) == 0 || len(spec.Constraints) > 0 || len(spec.Requests) < 2 {
+		return []*compiledClaim{x.compile(spec)}
+	}
+	for i := range spec.Requests {
+		parts = append(parts, x.compile(&resourcev1.DeviceClaim{Requests: spec.Requests[i : i+1]}))
+	}
+	return parts
+}
+
 func (x *claimIndex) extendedClaims(pod *Pod) (claims []*compiledClaim) {
 	for _, amount := range pod.Shape.requests.other {
 		if x.extended[amount] == nil {
@@ -218,7 +254,8 @@ func (x *claimIndex) needOf(claims ...*compiledClaim) (*allocation.Need, string)
 
 func (x *claimIndex) addUse(needs *deviceNeeds, shared string, claims ...*compiledClaim) {
 	need, id := x.needOf(claims...)
-	needs.uses, needs.id = append(needs.uses, deviceUse{need, shared}), string(intern.Key(needs.id).Strings(id, shared))
+	needs.uses, needs.id = append(needs.uses, deviceUse{need: need, shared: shared}), string(intern.Key(needs.id).Strings(id))
+	needs.sharing += shared + ","
 }
 
 // takePortable allocates a claim from the first devices that are not tied to a node, and that one of the pod's possible nodes reaches.
@@ -236,4 +273,23 @@ func (x *claimIndex) takePortable(name types.NamespacedName, claim *compiledClai
 		}
 	}
 	return nil, false
+}
+
+// wastedPortable returns the pods that were given portable devices and found no place, beside those that were before.
+// It returns nil if there is no new one, or no other pod that could use the devices.
+func (e *engine) wastedPortable(plan *Plan) (wasted map[*Pod]bool) {
+	if !slices.ContainsFunc(plan.Unschedulable, func(r Refusal) bool { return r.Code == DeviceUnavailable }) {
+		return nil
+	}
+	wasted = map[*Pod]bool{}
+	maps.Copy(wasted, e.options.askLast)
+	for _, p := range e.pending {
+		if p.host == nil && p.devices != nil && p.devices.portable && p.NominatedNodeName == "" {
+			wasted[p.Pod] = true
+		}
+	}
+	if len(wasted) == len(e.options.askLast) {
+		return nil
+	}
+	return wasted
 }

@@ -155,7 +155,7 @@ func (c *classifier) classOf(p *pendingPod) *podClass {
 	var devices deviceNeeds
 	if p.devices != nil {
 		devices = *p.devices
-		filter, id.devices = slices.Concat(filter, devices.filter), devices.filter.String()+devices.id
+		filter, id.devices = slices.Concat(filter, devices.filter), devices.filter.String()+devices.id+devices.sharing
 		for _, use := range devices.uses {
 			if use.shared != "" {
 				shared = append(shared, c.claimCounter("ResourceClaim/"+use.shared, corev1.LabelHostname))

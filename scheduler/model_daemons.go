@@ -22,6 +22,7 @@ type daemon struct {
 	*DaemonSet
 	inPool   map[api.Ref]daemonSizes
 	anywhere daemonSizes
+	devices  []deviceUse
 }
 
 // daemonSizes says what a DaemonSet's pod takes on machines of rising size. Each step is larger than the

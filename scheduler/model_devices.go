@@ -36,7 +36,8 @@ func newDeviceSets(snapshot *Snapshot, extended map[resourceAmount]*compiledClai
 }
 
 // expected returns the devices of a pool's next machine of a type. What the pool's own nodes have published overrides what
-// any others have, and that what is listed. A node with fewer devices than listed is broken, and teaches nothing.
+// any others have, and that what is listed. A node with fewer devices than listed is broken, and one with more has
+// them partitioned, which says nothing of another pool.
 func (d *deviceSets) expected(pool api.Ref, t *cloud.InstanceType) []api.Devices {
 	listed, learned := sizing.DevicesOf(t), d.snapshot.LearnedDevices
 	all := slices.Clone(listed)
@@ -45,7 +46,8 @@ func (d *deviceSets) expected(pool api.Ref, t *cloud.InstanceType) []api.Devices
 			switch i := slices.IndexFunc(all, func(known api.Devices) bool { return known.Driver == published.Driver }); {
 			case i < 0:
 				all = append(all, published)
-			case i >= len(listed) || len(published.Devices) >= len(listed[i].Devices):
+			case i >= len(listed) || len(published.Devices) == len(listed[i].Devices),
+				teacher == pool.String() && len(published.Devices) > len(listed[i].Devices):
 				all[i] = published
 			}
 		}
@@ -64,6 +66,25 @@ func (d *deviceSets) equip(catalog *poolCatalog) {
 		t.devices = d.byContent[string(text)]
 		d.addExtended(&t.allocatable, t.devices)
 	}
+	seen := map[*allocation.Set]bool{}
+	for _, o := range catalog.offers {
+		if !seen[o.instanceType.devices] {
+			seen[o.instanceType.devices], catalog.byDevices = true, append(catalog.byDevices, o)
+		}
+	}
+}
+
+// mayGetDevices reports whether some offer up to a price has the devices for a planned node's pods and one more.
+func (h *host) mayGetDevices(class *podClass, price float64) bool {
+	for _, o := range h.group.byDevices {
+		if o.idlePrice > price {
+			break
+		}
+		if allocate(o.instanceType.devices, h.devices, class.devices) != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // addExtended adds the extended resources that a node's devices serve, which its allocatable never shows.
@@ -102,7 +123,9 @@ func allocate(set *allocation.Set, lists ...[]deviceUse) *allocation.State {
 				}
 				shared = append(shared, use.shared)
 			}
-			state = state.Allocate(use.need)
+			if next := state.Allocate(use.need); next != nil || !use.optional {
+				state = next
+			}
 		}
 	}
 	return state
@@ -166,7 +189,7 @@ func (h *host) claimedDrivers() []string {
 		if len(claims) < len(need.Claims) {
 			need = &allocation.Need{Claims: claims}
 		}
-		if state := h.offer.instanceType.devices.Start.Allocate(need); state != nil {
+		if state := h.offer.instanceType.devices.Start.Allocate(need); state != nil && !use.optional {
 			drivers.Insert(state.Drivers()...)
 		}
 	}

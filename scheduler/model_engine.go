@@ -186,7 +186,7 @@ func (e *engine) expectDaemons(h *host) {
 			continue
 		}
 		h.used.add(d.requestsOn(h.node.owner, h.node.capacity.common[cpu]), 1)
-		h.ports = append(h.ports, shape.ports...)
+		h.ports, h.devices = append(h.ports, shape.ports...), append(h.devices, d.devices...)
 		for _, c := range e.topology.countedBy(d.pod.meta, shape) {
 			if e.topology.planning {
 				c.add(c.domain(&h.location), 1)

@@ -233,7 +233,7 @@ func (e *engine) removeBound(h *host, pod *Pod) {
 // addPlanned adds an empty planned node. It has no instance type until it is given an offer.
 func (e *engine) addPlanned(group *offerGroup) *host {
 	h := &host{
-		group: group, plannedState: &plannedState{}, used: group.overhead, ports: group.ports,
+		group: group, plannedState: &plannedState{}, used: group.overhead, ports: group.ports, devices: slices.Clone(group.devices),
 		location: e.topology.withHostname(group.location, len(e.groups)+len(e.hosts)),
 	}
 	e.hosts = append(e.hosts, h)

@@ -31,6 +31,9 @@ type poolCatalog struct {
 	used  resourceVector
 	nodes int64
 
+	// byDevices has the cheapest offer of each set of devices, the cheapest first.
+	byDevices []*offer
+
 	columns map[string]*labelColumn
 	matched map[string]bitset.Set
 	scratch []purchase

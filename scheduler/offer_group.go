@@ -25,6 +25,7 @@ type offerGroup struct {
 
 	daemons  []*daemon
 	overhead resourceVector
+	devices  []deviceUse
 	ports    []hostPort
 	// countedBy are the counters that count its DaemonSets' pods.
 	countedBy []*counter
@@ -153,7 +154,7 @@ func (e *engine) newGroup(variant *labelVariant, first *offer, inScope, runs []b
 		if runs[i].Has(first.index) {
 			group.daemons = append(group.daemons, d)
 			group.overhead.add(d.requestsOn(variant.Spec.Ref, first.instanceType.capacity.common[cpu]), 1)
-			group.ports = append(group.ports, d.pod.Shape.ports...)
+			group.ports, group.devices = append(group.ports, d.pod.Shape.ports...), append(group.devices, d.devices...)
 			group.countedBy = append(group.countedBy, e.topology.countedBy(d.pod.meta, d.pod.Shape)...)
 		}
 	}

@@ -132,6 +132,10 @@ func (o exceededLimit) String() string {
 	if o.name == priceResource {
 		unit = "USD per hour"
 	}
+	if o.name == priceResource {
+		return fmt.Sprintf("another node would pass the cluster's cap of %s %s; raise the cap. A node counts with all the CPU credits that it may need, "+
+			"and until its launch as its dearest fallback", show(o.limit), unit)
+	}
 	if o.flag {
 		return fmt.Sprintf("another node would pass the cluster's cap of %s %s (%s in use); raise the cap", show(o.limit), unit, show(o.used))
 	}

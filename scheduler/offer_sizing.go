@@ -95,7 +95,7 @@ func (e *engine) fallbacks(h *host) iter.Seq[*offer] {
 // canMoveTo reports whether a planned node could be in another offer group without changing a counter or a port conflict.
 func (h *host) canMoveTo(other *offerGroup) bool {
 	here, there := &h.group.location, &other.location
-	if other.addsDomain || !slices.Equal(h.group.countedBy, other.countedBy) || !sameDomains(other.countedBy, here, there) {
+	if other.addsDomain || !slices.Equal(h.group.devices, other.devices) || !slices.Equal(h.group.countedBy, other.countedBy) || !sameDomains(other.countedBy, here, there) {
 		return false
 	}
 	var last *podClass
@@ -148,7 +148,8 @@ func (t *minValuesTracker) met() bool { return t.firstUnmet() < 0 }
 // fitsOnePod reports whether an empty node from the offer takes a pod of the class.
 func (g *offerGroup) fitsOnePod(o *offer, class *podClass) bool {
 	return class.constraint.allowsOffer(g.labelVariant, o) && o.instanceType.allocatable.holds(&g.overhead, &class.shape.requests) &&
-		g.fitsDaemons(o) && class.tooManyVolumes(o.instanceType) == ""
+		g.fitsDaemons(o) && class.tooManyVolumes(o.instanceType) == "" &&
+		(len(class.devices) == 0 || allocate(o.instanceType.devices, g.devices, class.devices) != nil)
 }
 
 // fitsDaemons looks at CPU and memory alone: a DaemonSet that asks for a device is not meant for

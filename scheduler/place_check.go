@@ -1,18 +1,24 @@
 package scheduler
 
-import "slices"
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/api"
+)
 
 // The checks come in two sets. A host that fails fits goes on failing it as more pods are placed, so a search need not
 // look at it again. One that fails meetsSpreadAndAffinity may pass later.
 
 // fits checks room, node constraints, anti-affinity and hostname spread.
 func (e *engine) fits(h *host, p *pendingPod, class *podClass) bool {
-	return e.hasRoom(h, p, class) && h.satisfies(class.constraint) && h.hasNoConflict(class) && (h.node == nil || !class.refused.Has(h.node.Name))
+	return e.hasRoom(h, p, class) && (h.satisfies(class.constraint) || h.closed && h.satisfiedBeforeMove(class.constraint)) && h.hasNoConflict(class) && (h.node == nil || !class.refused.Has(h.node.Name))
 }
 
 // hasRoom checks resources, ports, devices and volume limits.
 func (e *engine) hasRoom(h *host, p *pendingPod, class *podClass) bool {
-	if h.closed || h.slotsOnly && h.slots[p.slot] == 0 {
+	if h.closed && (!p.virtual || !h.node.KeepsVirtual) || h.slotsOnly && h.slots[p.slot] == 0 {
 		return false
 	}
 	if !h.allocatable().holds(&h.used, &class.shape.requests) && h.heldSlots[p.slot] == 0 || h.portTaken(class) || !e.hasDevices(h, class) {
@@ -45,6 +51,13 @@ func (h *host) satisfies(constraint *nodeConstraint) bool {
 		return constraint.allowsOffer(h.group.labelVariant, h.offer)
 	}
 	return constraint.allowsNode(h.view)
+}
+
+// satisfiedBeforeMove overlooks the taint of a node's move, for the virtual pods that it still holds.
+func (h *host) satisfiedBeforeMove(constraint *nodeConstraint) bool {
+	view := *h.view
+	view.taints = slices.DeleteFunc(slices.Clone(view.taints), func(t corev1.Taint) bool { return t.Key == api.TaintDisrupted })
+	return constraint.allowsNode(&view)
 }
 
 // hasNoConflict checks anti-affinity and hostname spread.

@@ -58,17 +58,17 @@ func (d *deviceDimensions) add(need *allocation.Need, sets map[string]*allocatio
 	for _, set := range sets {
 		byCount := mostPerMachine
 		for driver, count := range fewest {
-			byCount = min(byCount, set.Count(driver)/count)
+			byCount = min(byCount, set.Start.Free(driver)/count)
 		}
-		if held := timesHeld(set, need); held > 0 && held < byCount {
+		if held := timesHeld(set.Start, need); held > 0 && held < byCount {
 			d.needs = append(d.needs, need)
 			return
 		}
 	}
 }
 
-func timesHeld(set *allocation.Set, need *allocation.Need) (count int) {
-	for state := set.Start.Allocate(need); state != nil && count < mostPerMachine; state = state.Allocate(need) {
+func timesHeld(start *allocation.State, need *allocation.Need) (count int) {
+	for state := start.Allocate(need); state != nil && count < mostPerMachine; state = state.Allocate(need) {
 		if count++; len(state.Taken) == 0 {
 			return mostPerMachine
 		}
@@ -90,12 +90,13 @@ func (d *deviceDimensions) appendSize(size []float64, uses []deviceUse) []float6
 	return size
 }
 
-func (d *deviceDimensions) appendRoom(room []float64, t *instanceType) []float64 {
+// appendRoom adds what a type has left beside its DaemonSets.
+func (d *deviceDimensions) appendRoom(room []float64, t *instanceType, daemons []deviceUse) []float64 {
 	for _, driver := range d.drivers {
-		room = append(room, float64(t.devices.Count(driver)))
+		room = append(room, float64(allocate(t.devices, daemons).Free(driver)))
 	}
 	for _, need := range d.needs {
-		room = append(room, float64(timesHeld(t.devices, need)))
+		room = append(room, float64(timesHeld(allocate(t.devices, daemons), need)))
 	}
 	return room
 }

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -158,7 +159,14 @@ func (e *engine) placeGang(g *pendingGang) bool {
 		return false
 	}
 	start := e.checkpoint()
-	e.placeGangIn(g, e.bestDomain(g))
+	domain := e.bestDomain(g)
+	e.placeGangIn(g, domain, g.pods)
+	if needed := g.MinCount - g.settled; len(g.pods)-countUnplaced(g.pods) < needed && needed < len(g.pods) {
+		// Large pods that it can do without may have taken the room.
+		e.undo(start)
+		e.placeGangIn(g, domain, slices.SortedFunc(slices.Values(g.pods), func(a, b *pendingPod) int { return LargestFirst(b.Pod, a.Pod) })[:needed])
+		e.placeGangIn(g, noDomain, g.pods)
+	}
 	placed := len(g.pods) - countUnplaced(g.pods)
 	if g.settled+placed >= g.MinCount {
 		g.refusal = Refusal{}
@@ -173,42 +181,39 @@ func (e *engine) placeGang(g *pendingGang) bool {
 }
 
 // placeGangIn takes noDomain for a gang that has no choice of domain.
-func (e *engine) placeGangIn(g *pendingGang, domain int32) {
+func (e *engine) placeGangIn(g *pendingGang, domain int32, pods []*pendingPod) {
+	pods = slices.SortedStableFunc(slices.Values(pods), func(a, b *pendingPod) int { return cmp.Compare(b.Priority, a.Priority) })
 	if domain != noDomain {
 		e.change(func(delta int32) { g.together.add(domain, delta) })
 	}
 	if g.NoPurchase {
-		e.placeWithoutBuying(e.queues(g.pods, false), e.existing())
+		e.placeWithoutBuying(e.queues(pods, false), e.existing())
 	} else {
-		e.placeAll(g.pods)
+		e.placeAll(pods)
 	}
 }
 
 // bestDomain returns the domain in which most of a gang's pods find a place, at the lowest price.
 func (e *engine) bestDomain(g *pendingGang) int32 {
-	if g.together == nil || len(g.together.counts) > 0 || len(g.pods) == 0 {
+	if g.together == nil || g.together.perNode || len(g.together.counts) > 0 || len(g.pods) == 0 {
 		return noDomain
 	}
-	var domains []int32
-	add := func(l *location) {
-		if domain := g.together.domain(l); domain != noDomain && len(domains) < maxDomainsTried && !slices.Contains(domains, domain) {
-			domains = append(domains, domain)
+	// The domains in which nodes can be bought come first, and then those with the most nodes that fit.
+	hosts := map[int32]int{}
+	for _, h := range e.existing() {
+		if p := g.pods[0]; e.fits(h, p, p.class.hard) {
+			hosts[g.together.domain(&h.location)]++
 		}
 	}
 	for _, group := range e.groups {
-		if !g.together.perNode {
-			add(&group.location)
-		}
+		hosts[g.together.domain(&group.location)] = math.MaxInt
 	}
-	for _, h := range e.existing() {
-		if p := g.pods[0]; !g.together.perNode && e.fits(h, p, p.class.hard) {
-			add(&h.location)
-		}
-	}
+	delete(hosts, noDomain)
+	domains := slices.SortedFunc(maps.Keys(hosts), func(a, b int32) int { return cmp.Or(cmp.Compare(hosts[b], hosts[a]), cmp.Compare(a, b)) })
 	best, fewest, lowest := noDomain, len(g.pods)+1, 0.0
-	for _, domain := range domains {
+	for _, domain := range domains[:min(len(domains), maxDomainsTried)] {
 		start := e.checkpoint()
-		e.placeGangIn(g, domain)
+		e.placeGangIn(g, domain, g.pods)
 		if left, price := countUnplaced(g.pods), priceOf(e.planned()); left < fewest || left == fewest && price < lowest-priceSlack {
 			best, fewest, lowest = domain, left, price
 		}

@@ -182,5 +182,5 @@ func (p *packProblem) room(group *offerGroup, t *instanceType) []float64 {
 			room = append(room, unlimitedVolumes)
 		}
 	}
-	return p.claims.appendRoom(room, t)
+	return p.claims.appendRoom(room, t, group.devices)
 }

@@ -68,7 +68,7 @@ func (e *engine) grow(q *podQueue, p *pendingPod, budget float64) bool {
 
 func (e *engine) growHost(h *host, p *pendingPod, class *podClass, budget float64) bool {
 	if !cmp.Or(h.maxAllocatable, &h.group.maxAllocatable).holds(&h.used, &class.shape.requests) || h.portTaken(class) || !h.hasNoConflict(class) ||
-		!class.constraint.allowsSomeOf(h.group) {
+		!class.constraint.allowsSomeOf(h.group) || len(class.devices) > 0 && !h.mayGetDevices(class, h.price()+budget+priceSlack) {
 		return false
 	}
 	before, price := e.checkpoint(), h.price()

@@ -142,6 +142,8 @@ func (cat *poolCatalog) mismatch(filter nodeFilter) string {
 		}
 		values := cat.valuesOf(r.Key)
 		switch {
+		case r.Key == nameField && c.source == claimSource:
+			return "the pod's resource claim is allocated on the node " + showList(r.Values) + ", and stays there while any pod uses it"
 		case r.Key == nameField || r.Key == corev1.LabelHostname:
 			return need + ", which no new node can be"
 		case len(values) == 0:
@@ -232,6 +234,9 @@ func tooLarge(left []purchase, class *podClass) string {
 	for _, candidate := range left {
 		if t := candidate.offer.instanceType; t.allocatable.holds(&candidate.overhead, &class.shape.requests) {
 			driver := class.tooManyVolumes(t)
+			if i := slices.IndexFunc(candidate.daemons, func(d *daemon) bool { return len(d.devices) > 0 }); driver == "" && i >= 0 && len(class.devices) > 0 {
+				return fmt.Sprintf("no allowed type has devices for the pod beside those that the DaemonSet %s claims; give that adminAccess, or allow larger types", candidate.daemons[i].key())
+			}
 			if driver == "" {
 				return "no allowed type has room for the pod and its DaemonSets; allow larger types"
 			}

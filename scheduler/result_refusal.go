@@ -12,8 +12,53 @@ import (
 	"joiner.dev/joiner/api"
 )
 
-// codesByNearness lists codes from the farthest miss to the nearest.
-var codesByNearness = []Code{NoPool, Untolerated, NoMatch, DeviceUnavailable, DaemonConflict, TooLarge, Topology, TooFewChoices, Paused, OutOfStock, LimitReached}
+// A pool is nearer to taking a pod the smaller the change is that it needs. These are misses that no code tells apart.
+const (
+	// otherHardware is a pool without any of the devices that the pod needs.
+	otherHardware Code = "(other hardware)"
+	// onlyUntolerated is a pool that a toleration alone would open, and onlyUntoleratedHardware one that has the pod's devices.
+	onlyUntolerated, onlyUntoleratedHardware Code = "(only untolerated)", "(only untolerated, with its hardware)"
+)
+
+// codesByNearness lists misses from the farthest to the nearest.
+var codesByNearness = []Code{
+	NoPool, Untolerated, otherHardware, NoMatch, onlyUntolerated, DeviceUnavailable, DaemonConflict, TooLarge, onlyUntoleratedHardware,
+	Topology, TooFewChoices, Paused, OutOfStock, LimitReached,
+}
+
+// missOf refines the code of a pool's obstacle for ranking.
+func (e *engine) missOf(code Code, catalog *poolCatalog, class *podClass) Code {
+	_, repelled := class.shape.tolerations.blocker(catalog.Spec.Taints, false)
+	switch {
+	case catalog.Spec.Replicas != nil && !repelled && catalog.mayOffer(class.constraint.filter):
+		return TooLarge // A static pool that suits the pod only lacks room.
+	case (code == TooLarge || code == DeviceUnavailable) && !catalog.hasHardwareFor(class):
+		return otherHardware
+	case code != Untolerated || !catalog.wouldHold(class):
+		return code
+	case len(class.shape.requests.other)+len(class.devices) > 0:
+		return onlyUntoleratedHardware
+	default:
+		return onlyUntolerated
+	}
+}
+
+func (cat *poolCatalog) hasHardwareFor(class *podClass) bool {
+	return slices.ContainsFunc(cat.instanceTypes, func(t *instanceType) bool {
+		return (len(class.devices) == 0 || !t.devices.Empty()) &&
+			!slices.ContainsFunc(class.shape.requests.other, func(a resourceAmount) bool { return t.allocatable.getOther(a.name) == 0 })
+	})
+}
+
+// wouldHold reports whether, taints aside, one of the pool's machines suits a pod of the class and has room for it.
+func (cat *poolCatalog) wouldHold(class *podClass) bool {
+	return slices.ContainsFunc(cat.variants, func(variant *labelVariant) bool {
+		allowed := variant.matching(class.constraint.filter)
+		return slices.ContainsFunc(cat.offers, func(o *offer) bool {
+			return allowed.Has(o.index) && o.instanceType.allocatable.holds(&variant.groupOf[o.index].overhead, &class.shape.requests) && o.instanceType.holds(class.devices)
+		})
+	})
+}
 
 // refuse lists the pods that have no place, with the reasons.
 func (e *engine) refuse(plan *Plan, pods []*pendingPod) {
@@ -45,10 +90,7 @@ func (e *engine) explain(class *podClass) Refusal {
 	for i, catalog := range e.catalogs {
 		code, message := e.whyNoNode(catalog, class)
 		obstacles[i] = Obstacle{catalog.Spec.Ref, code, message}
-		if _, repelled := class.shape.tolerations.blocker(catalog.Spec.Taints, false); catalog.Spec.Replicas != nil && !repelled && catalog.mayOffer(class.constraint.filter) {
-			code = TooLarge // A static pool that suits the pod only lacks room.
-		}
-		nearness[catalog.Spec.Ref] = slices.Index(codesByNearness, code)
+		nearness[catalog.Spec.Ref] = slices.Index(codesByNearness, e.missOf(code, catalog, class))
 	}
 	slices.SortStableFunc(obstacles, func(a, b Obstacle) int { return cmp.Compare(nearness[b.Pool], nearness[a.Pool]) })
 	nearest := obstacles[0]

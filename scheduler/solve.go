@@ -66,6 +66,10 @@ func solve(snapshot *Snapshot, options Options) *Plan {
 	e.describePlacements(plan, nominated)
 	pods = append(pods, e.describeGangs(plan, gangs)...)
 	e.refuse(plan, pods)
+	if options.askLast = e.wastedPortable(plan); options.askLast != nil && options.retries < maxRounds {
+		options.retries++
+		return solve(snapshot, options)
+	}
 	for _, catalog := range e.catalogs {
 		plan.Warnings = append(plan.Warnings, catalog.warnings()...)
 	}

@@ -29,7 +29,7 @@ func group(kind string) explainer {
 		if kind == api.KindPodGroup {
 			return cli.Usagef("no PodGroup %q has pods that wait for a node%s", name, suggest.Hint(name, names))
 		}
-		return cli.Usagef("Joiner serves no %s %q%s", kind, name, suggest.Hint(name, names))
+		return cli.Usagef("there is no %s %q of a class or strategy that Joiner serves%s", kind, name, suggest.Hint(name, names))
 	}
 }
 
@@ -71,7 +71,7 @@ func (a *answer) describePod(pod *scheduler.Pod) {
 	if claims := pod.ResourceClaims(); len(claims) > 0 {
 		a.item("Claims", strings.Join(claims, ", "))
 	}
-	if gang := a.preview.Demand.GangOf(pod); gang != nil {
+	if gang := a.preview.Demand.GangOf(pod); gang != nil && gang.Kind == api.KindPodGroup {
 		a.item("Gang", "joiner explain podgroup "+pod.Namespace+"/"+gang.Name)
 	}
 	if request := pod.Consumes(); request != "" {

@@ -205,3 +205,57 @@ func TestABuffersCount(t *testing.T) {
 		assert.Contains(t, plan.Groups[0].Title()+": "+plan.Groups[0].Outcome(), want)
 	}
 }
+
+func TestPodsWithoutAPlaceKeepNoPortableDeviceFromOthers(t *testing.T) {
+	const fabric = `{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: fabric},
+  spec: {driver: fabric.example.com, allNodes: true, pool: {name: p, resourceSliceCount: 1}, devices: [{name: a}]}}
+---
+`
+	const link = `exactly: {deviceClassName: any, selectors: [{cel: {expression: "device.driver == 'fabric.example.com'"}}]}`
+	plan, _ := planOf(t, gpuPool()+fabric+claimTemplate("a", link)+replicasOf("a", 2, "cpu: 900", "resourceClaims: [{name: c, resourceClaimTemplateName: a}]")+
+		claimTemplate("z", link+"}, {name: s, "+gpus(1, "true"))+claiming("z", 1))
+	assert.Equal(t, map[string]int{"g4dn.xlarge on-demand": 1}, bought(plan))
+}
+
+func TestANodeTeachesNeitherItsDevicesIdentityNorItsPartitionsToOtherPools(t *testing.T) {
+	node := func(devices int) string {
+		return strings.NewReplacer("fpga.example.com", "gpu.nvidia.com", "{name: d0}", "{name: d0, attributes: {uuid: {string: one}}}").Replace(deviceNode("old", "g4dn.xlarge", devices, devices))
+	}
+	for selector, want := range map[string]int{"uuid == 'one'": 0, "uuid != 'one'": 1} {
+		plan, _ := planOf(t, gpuPool()+node(1)+claimTemplate("a", gpus(1, "device.attributes['gpu.nvidia.com']."+selector))+claiming("a", 1))
+		assert.Len(t, plan.Nodes, want, selector)
+	}
+	plan, _ := planOf(t, gpuPool()+node(7)+claimTemplate("a", gpus(1, "device.attributes['gpu.nvidia.com'].type == 'gpu'"))+claiming("a", 1))
+	assert.Equal(t, map[string]int{"g4dn.xlarge on-demand": 1}, bought(plan))
+}
+
+func TestABookingIsKeptForItsPendingPods(t *testing.T) {
+	booked := strings.Replace(requestFor("a", 1), "count: 1}]}", `count: 1}]},
+  status: {conditions: [{type: Provisioned, status: "True", lastTransitionTime: "2999-01-01T00:00:00Z"}]}`, 1)
+	plan, _ := planOf(t, sixNodes()+booked+requestFor("b", 1)+`{apiVersion: v1, kind: Node, metadata: {name: old}, status: {allocatable: {cpu: 4, pods: 10}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: job, annotations: {autoscaling.x-k8s.io/consume-provisioning-request: a}},
+  spec: {containers: [{name: a, image: a, resources: {limits: {cpu: 3}}}]}}`)
+	require.Len(t, plan.Nodes, 1)
+	assert.Equal(t, "for the ProvisioningRequest default/b", plan.Nodes[0].Purpose)
+}
+
+func TestADaemonSetsClaimsAreSetAside(t *testing.T) {
+	daemons := claimTemplate("d", gpus(1, "true")) + strings.NewReplacer("Deployment", "DaemonSet", "replicas: 0, ", "").Replace(claiming("d", 0))
+	plan, _ := planOf(t, gpuPool()+daemons+claimTemplate("a", gpus(1, "true"))+claiming("a", 4)+replicasOf("web", 1, "cpu: 1", "nodeSelector: {node.kubernetes.io/instance-type: m5.large}"))
+	assert.Equal(t, map[string]int{"g4dn.12xlarge on-demand": 2, "m5.large on-demand": 1}, bought(plan))
+}
+
+func TestTheNearestMissIsThePoolThatNeedsTheSmallestChange(t *testing.T) {
+	pools := poolWith(among("m5.large")) + gpuClass +
+		strings.NewReplacer("default", "gpu", "spec: {requirements", "spec: {taints: [{key: gpu, effect: NoSchedule}], requirements").Replace(poolWith(among("g4dn.12xlarge")))
+	for pod, want := range map[string]string{
+		replicasOf("a", 1, "cpu: 8, nvidia.com/gpu: 1", ""): "NodePool/gpu: the pod does not tolerate",
+		replicasOf("a", 1, "cpu: 8", ""):                    "NodePool/default: needs 8 CPU",
+		claimTemplate("a", gpus(1, "false")) + replicasOf("a", 1, "cpu: 1", "tolerations: [{operator: Exists}], resourceClaims: [{name: c, resourceClaimTemplateName: a}]"): "NodePool/gpu: the selector `false`",
+	} {
+		plan, _ := planOf(t, pools+pod)
+		require.Len(t, plan.Unschedulable, 1)
+		assert.Contains(t, plan.Unschedulable[0].Reason, want)
+	}
+}

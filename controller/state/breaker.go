@@ -70,8 +70,10 @@ func (b *breaker) noteBought(claim string, planned *scheduler.PlannedNode) {
 	slots := api.Slots{}
 	p := &boughtNode{planned: slots, unused: slots, blamed: map[string]bool{}}
 	for _, pod := range planned.Pods {
-		if !pod.IsVirtual() && pod.NodeName == "" {
+		// A request's pods never land, so it misses whenever it needs more nodes although its own are up.
+		if !pod.IsSpare() && pod.NodeName == "" {
 			slots[pod.SlotKey()]++
+			p.counted = p.counted || pod.IsVirtual()
 			p.unbound = append(p.unbound, pod)
 		}
 	}

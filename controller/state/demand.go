@@ -34,10 +34,15 @@ func (s *State) demand() (snapshot *scheduler.Snapshot, wanted Wanted) {
 }
 
 // judge gives the requests and buffers the conditions that follow from a plan, and adds the pods that were left out to it.
-func (w Wanted) judge(plan *scheduler.Plan) {
+func (w Wanted) judge(demand *scheduler.Snapshot, plan *scheduler.Plan) {
 	outcomes := map[*scheduler.Gang]scheduler.GangOutcome{}
 	for _, outcome := range plan.Gangs {
 		outcomes[outcome.Gang] = outcome
+	}
+	for _, refusal := range plan.Unschedulable {
+		if gang := demand.GangOf(refusal.Pod); gang != nil && refusal.Code == NotLanding {
+			outcomes[gang] = scheduler.GangOutcome{Gang: gang, Code: scheduler.Paused, Reason: refusal.Reason()}
+		}
 	}
 	for _, r := range w.Requests {
 		r.judge(outcomes[r.gang])

@@ -1,8 +1,10 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/informers"
@@ -22,6 +24,8 @@ type LastPlan struct {
 	// These give each node's lifecycle.Facts of the same names.
 	awaited, reserved map[informers.Key]bool
 	slots             map[informers.Key]api.Slots
+	// incomplete has since when each PodGroup has had too few pods.
+	incomplete map[string]time.Time
 }
 
 // LastPlan returns what the latest plan expects.
@@ -31,6 +35,7 @@ func (s *State) LastPlan() *LastPlan { return s.lastPlan.Load() }
 func (s *State) Commit(p *Purchases, launch int) *LastPlan {
 	next := newLastPlan(p.Plan)
 	next.Wanted = p.Wanted
+	next.awaitMembers(p, s.LastPlan(), s.Clock.Now())
 	replanned, stuck := s.refusals.observe(p.Demand, p.Plan, s.Cluster.Pod, s.Clock.Now())
 	next.Replanned, next.Waiting = refusalsOf(replanned), slices.Concat(p.Unschedulable, refusalsOf(stuck))
 	// Facts waits for the lock, so no node worker sees a draft before the plan that awaits it.
@@ -60,6 +65,23 @@ func (s *State) Commit(p *Purchases, launch int) *LastPlan {
 	}
 	s.lastPlan.Store(next)
 	return next
+}
+
+// memberTimeout is how long a PodGroup's unused nodes are kept while one of its pods is made anew.
+const memberTimeout = time.Minute
+
+func (next *LastPlan) awaitMembers(p *Purchases, last *LastPlan, now time.Time) {
+	next.incomplete = map[string]time.Time{}
+	for _, gang := range p.Gangs {
+		if gang.Kind == api.KindPodGroup && gang.Code == scheduler.IncompleteGang {
+			next.incomplete[gang.String()] = cmp.Or(last.incomplete[gang.String()], now)
+		}
+	}
+	for _, node := range p.Demand.Nodes {
+		if len(next.incomplete) > 0 && node.Claim != nil && now.Sub(next.incomplete[node.Claim.Annotations[api.AnnotationGang]]) < memberTimeout {
+			next.awaited[informers.KeyOf(node)] = true
+		}
+	}
 }
 
 func newLastPlan(plan *scheduler.Plan) *LastPlan {

@@ -43,7 +43,7 @@ func (s *State) Purchases() *Purchases {
 	static := p.Nodes
 	snapshot, asClaims := asLaunched(p.Demand, static)
 	p.Plan = s.solve(snapshot)
-	p.judge(p.Plan)
+	p.judge(p.Demand, p.Plan)
 	p.Existing = slices.DeleteFunc(p.Existing, func(placement scheduler.Placement) bool {
 		planned := asClaims[placement.Node]
 		if planned != nil {

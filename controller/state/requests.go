@@ -42,7 +42,7 @@ type Request struct {
 	Verdict    v1.Condition
 	// Count is how many pods it asks for.
 	Count int
-	// Unmet is set if it has yet to be provisioned, and cannot be now.
+	// Unmet is set if the room that it asks for cannot be had now.
 	Unmet bool
 
 	// gang is nil unless it has virtual pods.
@@ -108,6 +108,12 @@ func (s *State) planRequests(snapshot *scheduler.Snapshot, demand *[]*scheduler.
 		held = append(held, scheduler.NewRefusal(pod, AwaitsRequest, "its ProvisioningRequest "+r.Name+" is not provisioned"))
 		return true
 	})
+	snapshot.Bookings = map[types.NamespacedName]*scheduler.Gang{}
+	for name, r := range byName {
+		if _, booked := r.since(autoscalingv1.Provisioned); booked {
+			snapshot.Bookings[name] = &scheduler.Gang{Kind: api.KindProvisioningRequest, ObjectMeta: r.ObjectMeta, Booked: true}
+		}
+	}
 	for _, r := range requests {
 		virtual = append(virtual, s.podsOfRequest(r)...)
 	}
@@ -122,6 +128,7 @@ func (s *State) podsOfRequest(r *Request) []*scheduler.Pod {
 	for _, final := range []string{autoscalingv1.Failed, autoscalingv1.CapacityRevoked, autoscalingv1.BookingExpired} {
 		if _, over := r.since(final); over {
 			r.Verdict = *v1.FindCondition(r.Conditions, final)
+			r.Verdict.Message = "it is over (" + final + "): " + r.Verdict.Message
 			return nil
 		}
 	}
@@ -148,9 +155,11 @@ func (s *State) podsOfRequest(r *Request) []*scheduler.Pod {
 		if templates[i] = s.Cluster.PodTemplate(r.Namespace, set.PodTemplateRef.Name); templates[i] != nil {
 			continue
 		}
-		// It may only have been seen later than the request.
-		if r.Unmet = !booked; r.Unmet {
-			r.wait("PodTemplateNotFound", fmt.Sprintf("the PodTemplate %s does not exist", set.PodTemplateRef.Name))
+		problem := fmt.Sprintf("the PodTemplate %s does not exist", set.PodTemplateRef.Name)
+		if r.Unmet = !booked || len(r.consumers) == 0; !booked {
+			r.wait("PodTemplateNotFound", problem) // It may only have been seen later than the request.
+		} else if r.Unmet {
+			r.set(autoscalingv1.CapacityRevoked, true, "PodTemplateNotFound", problem)
 		}
 		return nil
 	}
@@ -239,7 +248,8 @@ func (r *Request) wait(reason, message string) {
 func (r *Request) judge(outcome scheduler.GangOutcome) {
 	switch awaited := outcome.NewNodes + outcome.StartingNodes; {
 	case r.gang == nil:
-	case r.gang.Booked && outcome.Reason != "":
+	case r.gang.Booked && outcome.Reason != "" && outcome.Code != scheduler.Paused:
+		r.Unmet = true
 		r.set(autoscalingv1.CapacityRevoked, true, "CapacityIsLost", "its room was lost before its pods came, and "+outcome.Reason)
 	case r.gang.Booked:
 	case outcome.Reason != "":

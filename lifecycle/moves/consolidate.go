@@ -157,7 +157,7 @@ func propose(trial *scheduler.Trial, g group) (proposal Proposal, explanation st
 	case answer.Stranded != nil:
 		explanation = fmt.Sprintf("the pod %s/%s could not be sure of another place that meets every rule", answer.Stranded.Namespace, answer.Stranded.Name)
 	case !g.keepsMinNodes(answer):
-		explanation = fmt.Sprintf("the pool keeps %d nodes", lifecycle.Floor(pool.Pool))
+		explanation = pool.keeps()
 	case answer.Idle > 0 && sum.gain(answer.Price) <= 0:
 		explanation = fmt.Sprintf("commitments cover %.4f USD/h of its %.4f, and would lie idle without it", answer.Idle, sum.price)
 	case answer.Price >= sum.price:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
 )
@@ -187,7 +188,7 @@ func (d *decider) room(pool *pool, cause api.Cause) (room int, why string, waiti
 		return room, why, allowed > 0
 	case api.Empty:
 		if spare := pool.spare(); spare < room {
-			return spare, fmt.Sprintf("the pool keeps %d nodes", lifecycle.Floor(pool.Pool)), true
+			return spare, pool.keeps(), true
 		}
 		return room, why, allowed > 0
 	case api.Drifted, api.Expired:
@@ -196,7 +197,7 @@ func (d *decider) room(pool *pool, cause api.Cause) (room int, why string, waiti
 		}
 	}
 	if pool.unready > 0 {
-		why += fmt.Sprintf(", and %d nodes are not Ready", pool.unready)
+		why += ", less " + quantity.Count(pool.unready, "node") + " not Ready"
 	}
 	return room - pool.unready, why, waiting
 }

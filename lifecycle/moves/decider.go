@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
 )
@@ -26,6 +27,8 @@ type decider struct {
 	placed []*scheduler.Pod
 	// awaitingPods are the nodes of those places, headroom aside.
 	awaitingPods map[*scheduler.Node]bool
+	// keptFor has a request or a buffer whose room is on each node.
+	keptFor map[*scheduler.Node]scheduler.WorkloadKey
 	// launching are the nodes that are about to be bought for the other pending pods.
 	launching []*scheduler.PlannedNode
 }
@@ -134,6 +137,10 @@ func (n *poolNode) leave(cause api.Cause) {
 // spare returns how many nodes the pool has above the fewest that it keeps.
 func (p *pool) spare() int {
 	return max(0, len(p.nodes)-p.leaving-lifecycle.Floor(p.Pool))
+}
+
+func (p *pool) keeps() string {
+	return "the pool keeps " + quantity.Count(lifecycle.Floor(p.Pool), "node")
 }
 
 // dueFor returns the nodes that should go for a cause, the first to go first. For a static pool's

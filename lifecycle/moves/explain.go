@@ -64,7 +64,7 @@ func (d *decider) whyKept(n *poolNode) string {
 	case lifecycle.Replacing(n.node.Claim):
 		return "it waits for the pods of a move"
 	case pool.Replicas != nil:
-		return fmt.Sprintf("the pool keeps %d nodes", *pool.Replicas)
+		return pool.keeps()
 	}
 	occupied, _ := lifecycle.Occupied(n.node.Pods, d.Now)
 	since, stamped := api.StoredTime(n.node.Node.Annotations, api.AnnotationEmptySince)
@@ -72,7 +72,7 @@ func (d *decider) whyKept(n *poolNode) string {
 	case !occupied && pool.EmptyAfter == nil:
 		return "it is empty, and its pool removes no empty nodes"
 	case !occupied && n.facts.Awaited:
-		return "it is empty, and kept for pending pods or as headroom"
+		return "it is empty, and kept for " + d.awaitedFor(n.node)
 	case !occupied && lifecycle.IsReady(n.node.Node):
 		if !stamped {
 			since = d.Now
@@ -97,6 +97,14 @@ func (d *decider) whyKept(n *poolNode) string {
 		why = "other moves come first"
 	}
 	return explanation + "; but " + why
+}
+
+// awaitedFor says who counts on an empty node.
+func (d *decider) awaitedFor(node *scheduler.Node) string {
+	if d.placedPods(); d.keptFor[node] != "" {
+		return string(d.keptFor[node])
+	}
+	return "pending pods or as headroom"
 }
 
 // Repacking compares Joiner's nodes with a fresh plan for their pods. Prices are in USD per hour.

@@ -137,10 +137,20 @@ func (d *decider) anyPlan(without *scheduler.Snapshot, pods []*scheduler.Pod) ([
 	for _, refusal := range plan.Unschedulable {
 		// The other pods had places, so one that is refused has lost its own to the move.
 		if refusal.Code != scheduler.LowPriority && !refusal.Pod.IsSpare() {
-			return nil, fmt.Sprintf("the pod %s/%s would have no place: %s", refusal.Pod.Namespace, refusal.Pod.Name, refusal.Reason())
+			return nil, fmt.Sprintf("the pod %s/%s would have no place: %s", refusal.Pod.Namespace, refusal.Pod.Name, d.ownObstacle(refusal))
 		}
 	}
 	return plan.Nodes, ""
+}
+
+// ownObstacle says why a pod's own pool has no new node for it. Another pool may be a nearer miss, but is not the one to mend.
+func (d *decider) ownObstacle(refusal scheduler.Refusal) string {
+	for node, n := range d.byNode {
+		if i := slices.IndexFunc(refusal.Obstacles, func(o scheduler.Obstacle) bool { return o.Pool == n.pool.Ref }); i >= 0 && node.Name == refusal.Pod.NodeName {
+			return n.pool.Ref.String() + ": " + refusal.Obstacles[i].Message
+		}
+	}
+	return refusal.Reason()
 }
 
 // staying counts the nodes that the pool has left once some more of them go.
@@ -187,7 +197,7 @@ func (d *decider) snapshotWithout(leaving group) *scheduler.Snapshot {
 
 func (d *decider) placedPods() []*scheduler.Pod {
 	if d.placed == nil && len(d.Snapshot.Pending) > 0 {
-		d.placed, d.awaitingPods = []*scheduler.Pod{}, map[*scheduler.Node]bool{}
+		d.placed, d.awaitingPods, d.keptFor = []*scheduler.Pod{}, map[*scheduler.Node]bool{}, map[*scheduler.Node]scheduler.WorkloadKey{}
 		plan := scheduler.Solve(d.Snapshot, d.Planner)
 		d.launching = plan.Nodes
 		for _, planned := range plan.Nodes {
@@ -195,6 +205,9 @@ func (d *decider) placedPods() []*scheduler.Pod {
 		}
 		for _, placement := range slices.Concat(plan.Slotted, plan.Existing) {
 			d.placed = append(d.placed, placement.Pods...)
+			if first := placement.Pods[0]; first.IsVirtual() {
+				d.keptFor[placement.Node] = first.Workload()
+			}
 			if slices.ContainsFunc(placement.Pods, func(pod *scheduler.Pod) bool { return !pod.IsSpare() }) {
 				d.awaitingPods[placement.Node] = true
 			}
@@ -210,11 +223,13 @@ func (d *decider) nodesAwaitingPods() map[*scheduler.Node]bool {
 
 // closed returns a copy of a node that takes no pods.
 func closed(node *scheduler.Node) *scheduler.Node {
-	if node.State == scheduler.Leaving {
+	if node.State == scheduler.Leaving && !node.KeepsVirtual {
 		return node
 	}
 	taint := lifecycle.Changes{AddTaints: []corev1.Taint{lifecycle.NoSchedule(api.TaintDisrupted)}}
 	input := node.NodeInput
 	input.Node = taint.ApplyToNode(node.Node)
-	return scheduler.NewNode(input)
+	copied := scheduler.NewNode(input)
+	copied.KeepsVirtual = false
+	return copied
 }

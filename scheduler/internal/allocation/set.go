@@ -80,10 +80,13 @@ func (a Allocated) Add(allocation *resourcev1.AllocationResult) {
 	}
 }
 
-// Count returns how many devices of a driver the set has.
-func (s *Set) Count(driver string) (count int) {
-	for i := range s.devices {
-		if s.devices[i].Driver == driver {
+// Empty reports whether the set has no device.
+func (s *Set) Empty() bool { return len(s.devices) == 0 }
+
+// Free returns how many of a driver's devices nobody has taken whole.
+func (st *State) Free(driver string) (count int) {
+	for i := range st.set.devices {
+		if d := &st.set.devices[i]; d.Driver == driver && !st.allocated.AllocatedDevices.Has(d.id) {
 			count++
 		}
 	}
