@@ -170,14 +170,20 @@ func (c *Controller) join(q *queues) *parts {
 // Run acts until ctx ends, and returns when all of its parts have. It returns an error if the
 // cloud's background work fails for good.
 func (c *Controller) Run(ctx context.Context) (err error) {
-	options, log := &c.config.Options, c.config.Log
-	q := newQueues(queue.Settings{Clock: c.config.Clock, Log: log, Metrics: c.config.Metrics.Queues})
+	options, log, m := &c.config.Options, c.config.Log, c.config.Metrics
+	q := newQueues(queue.Settings{Clock: c.config.Clock, Log: log, Metrics: m.Queues})
 	p := c.join(q)
 	ctx, stop := context.WithCancel(ctx)
 	var group sync.WaitGroup
 	defer q.close()
 	defer group.Wait()
 	defer stop()
+	if !options.DryRun {
+		stopExport := m.ExportCluster(&metrics.Source{
+			State: c.state, Read: c.Ready, Synced: func() bool { return c.CheckReady() == nil }, PerObject: options.NodeAndPodMetrics,
+		})
+		defer stopExport()
+	}
 	if c.config.EventClient != nil {
 		c.events.Connect(ctx, c.config.EventClient)
 	}
@@ -187,9 +193,9 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 	if !reached(ctx, synced) {
 		return nil
 	}
-	group.Go(func() { q.pools.Run(ctx, 0, p.resolver.Reconcile) })
-	group.Go(func() { q.classes.Run(ctx, 0, p.resolver.ReconcileClass) })
-	group.Go(func() { q.pods.Run(ctx, options.Workers, p.batcher.ReconcilePod) })
+	group.Go(func() { q.pools.Run(ctx, 0, metrics.CountReconciles(m, "pools", p.resolver.Reconcile)) })
+	group.Go(func() { q.classes.Run(ctx, 0, metrics.CountReconciles(m, "classes", p.resolver.ReconcileClass)) })
+	group.Go(func() { q.pods.Run(ctx, options.Workers, metrics.CountReconciles(m, "pods", p.batcher.ReconcilePod)) })
 	if err := p.records.Load(ctx); err != nil {
 		log.Warn("planning without the stored back-offs and node sizes", "error", err)
 	}
@@ -198,19 +204,23 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 	if !reached(ctx, planned) {
 		return nil
 	}
-	group.Go(func() { q.overlays.Run(ctx, p.resolver.ApplyOverlays) })
-	group.Go(func() { q.status.Run(ctx, p.reporter.Report) })
-	group.Go(func() { q.disrupt.Poll(ctx, c.idling(options.DisruptionInterval), p.disruptor.Pass) })
+	group.Go(func() { q.overlays.Run(ctx, m.CountPasses("overlays", p.resolver.ApplyOverlays)) })
+	group.Go(func() { q.status.Run(ctx, m.CountPasses("status", p.reporter.Report)) })
+	group.Go(func() {
+		q.disrupt.Poll(ctx, c.idling(options.DisruptionInterval), m.CountPasses("disrupt", p.disruptor.Pass))
+	})
 	if options.DryRun {
-		group.Go(func() { q.nodes.Run(ctx, 1, p.nodes.DryRun) })
+		group.Go(func() { q.nodes.Run(ctx, 1, metrics.CountReconciles(m, "nodes", p.nodes.DryRun)) })
 	} else {
-		group.Go(func() { q.nodes.Run(ctx, options.Workers, p.nodes.Reconcile) })
-		group.Go(func() { q.moves.Run(ctx, options.Workers, p.disruptor.Advance) })
-		group.Go(func() { q.evict.Run(ctx, p.evictor.Round) })
-		group.Go(func() { q.scaleBack.Run(ctx, p.evictor.ScaleBack) })
-		group.Go(func() { q.requests.Run(ctx, p.requests.Report) })
-		group.Go(func() { q.bind.Run(ctx, p.binder.Round) })
-		group.Go(func() { q.collect.Poll(ctx, c.idling(options.CollectInterval), p.collector.Pass) })
+		group.Go(func() { q.nodes.Run(ctx, options.Workers, metrics.CountReconciles(m, "nodes", p.nodes.Reconcile)) })
+		group.Go(func() { q.moves.Run(ctx, options.Workers, metrics.CountReconciles(m, "moves", p.disruptor.Advance)) })
+		group.Go(func() { q.evict.Run(ctx, m.CountPasses("evict", p.evictor.Round)) })
+		group.Go(func() { q.scaleBack.Run(ctx, m.CountPasses("scale-back", p.evictor.ScaleBack)) })
+		group.Go(func() { q.requests.Run(ctx, m.CountPasses("requests", p.requests.Report)) })
+		group.Go(func() { q.bind.Run(ctx, m.CountPasses("bind", p.binder.Round)) })
+		group.Go(func() {
+			q.collect.Poll(ctx, c.idling(options.CollectInterval), m.CountPasses("collect", p.collector.Pass))
+		})
 		group.Go(func() { p.launcher.Run(ctx) })
 	}
 	if forbidden := c.cluster.Forbidden(); len(forbidden) > 0 {

@@ -46,6 +46,7 @@ type daemon struct {
 // this process holds the lease. It returns when ctx ends.
 func Run(ctx context.Context, s *Settings, version string, log *slog.Logger) error {
 	d := &daemon{Settings: s, version: version, log: log, metrics: metrics.New()}
+	d.metrics.SetVersion(version)
 	if err := d.connect(ctx); err != nil {
 		return err
 	}
@@ -170,7 +171,7 @@ func (d *daemon) lead(ctx context.Context) error {
 	if d.controller.DryRun {
 		d.metrics.HideClusterGauges()
 	} else {
-		d.metrics.Leader.WithLabelValues().Set(1)
+		d.metrics.BeginTerm()
 	}
 	defer d.term.Store(nil)
 	defer d.metrics.EndTerm()

@@ -96,6 +96,8 @@ func (s *Settings) addCloudFlags(flags *pflag.FlagSet) {
 func (s *Settings) addEndpointFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.bindAddress, "bind-address", "", "`address` for metrics and probes; empty for all")
 	flags.IntVar(&s.metricsPort, "metrics-port", 8080, "`port` of /metrics")
+	flags.BoolVar(&s.controller.NodeAndPodMetrics, "node-and-pod-metrics", false,
+		"also serve Karpenter's metrics that name a node or a pod, which its capacity dashboard needs; they grow with the cluster")
 	flags.IntVar(&s.healthPort, "health-probe-port", 8081, "`port` of /healthz and /readyz")
 	flags.BoolVar(&s.profiling, "enable-profiling", false, "serve /debug/pprof/ beside the metrics")
 	flags.BoolVar(&s.status.enabled, "status-page", true, "serve the read-only status page; --status-page=false turns it off")

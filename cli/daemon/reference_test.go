@@ -4,8 +4,10 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"text/template"
 
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
@@ -19,7 +21,7 @@ var update = flag.Bool("update", false, "rewrite the generated pages of the manu
 const generated = "<!-- Written by `make generate`. Edit the code, not this file. -->\n\n"
 
 func TestReferencesAreCurrent(t *testing.T) {
-	for path, want := range map[string]string{"../../docs/flags.md": flagReference(), "../../docs/metrics.md": metricReference()} {
+	for path, want := range map[string]string{"../../docs/flags.md": flagReference(), "../../docs/metrics.md": metricReference(t)} {
 		if *update {
 			require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
 		}
@@ -60,22 +62,23 @@ These are the daemon's flags. Each can be given as an environment variable inste
 	return page.String() + tuning.String()
 }
 
-func metricReference() string {
-	var page strings.Builder
-	page.WriteString(generated + `# Metrics
+func metricReference(t *testing.T) string {
+	page, err := template.New("metrics.md.tmpl").Funcs(template.FuncMap{"table": metricTable}).ParseFiles("testdata/metrics.md.tmpl")
+	require.NoError(t, err)
+	var text strings.Builder
+	require.NoError(t, page.Execute(&text, metrics.New()))
+	return generated + text.String()
+}
 
-The daemon serves these at ` + code("/metrics") + ` on ` + code("--metrics-port") + `, beside Go's and the process's own. No label names a pod, a
-node or an instance type. Only the leader keeps the gauges, so they can be summed over replicas.
-
-[deploy/monitoring/dashboard.json](../deploy/monitoring/dashboard.json) is a Grafana dashboard to import, and
-[deploy/monitoring/alerts.yaml](../deploy/monitoring/alerts.yaml) a Prometheus rule file. For the Prometheus Operator, its content
-is the ` + code("spec") + ` of a PrometheusRule. [Troubleshooting](troubleshooting.md#alerts) says what to do about each alert.
-
-| Metric | Type | Labels | Meaning |
-|---|---|---|---|
-`)
-	for _, m := range metrics.New().Reference {
-		fmt.Fprintf(&page, "| %s | %s | %s | %s |\n", code(m.Name), m.Type, code(m.Labels...), m.Help)
+func metricTable(all []metrics.Description) string {
+	var table strings.Builder
+	table.WriteString("| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n")
+	for i, m := range all {
+		labels := code(m.Labels...)
+		if len(m.Labels) > 5 && i > 0 && slices.Equal(m.Labels, all[i-1].Labels) {
+			labels = "as above"
+		}
+		fmt.Fprintf(&table, "| %s | %s | %s | %s |\n", code(m.Name), m.Type, labels, m.Help)
 	}
-	return page.String()
+	return table.String()
 }

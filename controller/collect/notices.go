@@ -50,7 +50,7 @@ func (c *Collector) handle(ctx context.Context, notice cloud.Notice) error {
 	}
 	err := c.removeBy(ctx, node, deadline, string(notice.Kind), message)
 	if err == nil && !lifecycle.Deleting(node.NodeInput) {
-		c.Metrics.Notices.WithLabelValues(string(notice.Kind)).Inc()
+		c.Metrics.NoticeHandled(notice.Kind)
 	}
 	return err
 }

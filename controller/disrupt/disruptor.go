@@ -160,7 +160,7 @@ func (d *Disruptor) start(ctx context.Context, proposal moves.Proposal) error {
 			return err
 		}
 	}
-	d.Metrics.Moves.WithLabelValues(string(move.Cause), "started").Inc()
+	d.Metrics.MoveStarted(move.Cause, len(proposal.Nodes), len(proposal.Replacements))
 	return nil
 }
 

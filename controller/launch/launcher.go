@@ -95,7 +95,7 @@ func (l *Launcher) Room() int {
 // Run launches until ctx ends.
 func (l *Launcher) Run(ctx context.Context) {
 	defer l.running.Wait()
-	l.Loop.Run(ctx, l.dispatch)
+	l.Loop.Run(ctx, l.Metrics.CountPasses("launch", l.dispatch))
 }
 
 func stored(claim *v1.NodeClaim) (api.Launch, bool) {

@@ -1,4 +1,5 @@
-// Package metrics defines what /metrics exports. No label names a pod, a node or an instance type.
+// Package metrics defines what /metrics exports. No label names a pod, a node or an instance type,
+// but for those of objectGauges, which a flag turns on.
 package metrics
 
 import (
@@ -11,35 +12,46 @@ import (
 // Metrics holds every metric of one daemon.
 type Metrics struct {
 	Registry *prometheus.Registry
-	// Reference describes the metrics in the order in which they are defined.
-	Reference []Description
+	// These describe Joiner's own metrics, those with Karpenter's names, and those of them that name a node or a pod.
+	Reference, KarpenterReference, PerObjectReference []Description
 
-	Leader *prometheus.GaugeVec
+	leader *prometheus.GaugeVec
 
 	PendingToClaim, PendingToBound, ReadyToBound *prometheus.HistogramVec
 	PendingPods, UnschedulablePods               *prometheus.GaugeVec
 	Binds, Slots                                 *prometheus.CounterVec
 
-	BatchSeconds, BatchPods, SolveSeconds *prometheus.HistogramVec
+	BatchSeconds, BatchPods *prometheus.HistogramVec
+	SolveSeconds            SolveHistogram
 
 	Launches                   *prometheus.CounterVec
 	LaunchSeconds, JoinSeconds *prometheus.HistogramVec
 
 	PoolReady, Nodes, Price, Usage, Limit *prometheus.GaugeVec
 
-	Moves, Saving, Removals, Evictions, Notices, Collected *prometheus.CounterVec
-	BlockedNodes, OverdueNodes                             *prometheus.GaugeVec
+	Moves, Saving, Evictions, Collected *prometheus.CounterVec
+	removals, notices                   *prometheus.CounterVec
+	BlockedNodes, OverdueNodes          *prometheus.GaugeVec
 
 	kubeRequests *prometheus.CounterVec
 	cloudCalls   *prometheus.CounterVec
 	cloudSeconds *prometheus.HistogramVec
 	Queues       *Queues
+
+	karpenter  karpenterMetrics
+	reconciles reconcileMetrics
+	cluster    *clusterCollector
 }
 
-// Description is one metric as the manual lists it.
-type Description struct {
-	Name, Type, Help string
-	Labels           []string
+// SolveHistogram times plans by their purpose.
+type SolveHistogram struct{ joiner, karpenter *prometheus.HistogramVec }
+
+// WithLabelValues returns the observer of one purpose. Only a plan for pending pods is what Karpenter times too.
+func (h SolveHistogram) WithLabelValues(purpose string) prometheus.Observer {
+	if purpose == "provision" {
+		return observers{h.joiner.WithLabelValues(purpose), h.karpenter.WithLabelValues("provisioner")}
+	}
+	return h.joiner.WithLabelValues(purpose)
 }
 
 var (
@@ -52,46 +64,54 @@ var (
 func New() *Metrics {
 	m := &Metrics{Registry: prometheus.NewRegistry()}
 	m.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	m.Leader = m.gauge("leader", "1 while this process is the one that acts.")
+	joiner, karpenter := definer{m.Registry, "joiner_", &m.Reference}, definer{m.Registry, "", &m.KarpenterReference}
+	m.karpenter = newKarpenterMetrics(karpenter)
+	m.leader = joiner.gauge("leader", "1 while this process is the one that acts.")
+	m.setLeader(0)
 
-	m.PendingPods = m.gauge("pods_pending", "Pods that the latest plan had to place.")
-	m.UnschedulablePods = m.gauge("pods_unschedulable", "Pods that the latest plan found no place for.", "reason")
-	m.PendingToClaim = m.histogram("pod_pending_to_claim_seconds", "From a pod's creation to the decision to buy its node.", slow)
-	m.PendingToBound = m.histogram("pod_pending_to_bound_seconds", "From a pod's creation until Joiner bound it.", slow)
-	m.ReadyToBound = m.histogram("pod_ready_to_bound_seconds", "From when Joiner saw a node initialised until it bound a pod there.", quick)
-	m.Binds = m.counter("binds_total", "Binds by result: bound, lost to kube-scheduler or a deletion, or refused.", "result")
-	m.Slots = m.counter("slots_total", "Planned placements by whether such a pod really came to the node: used or unused.", "result")
+	m.PendingPods = joiner.gauge("pods_pending", "Pods that the latest plan had to place.")
+	m.UnschedulablePods = joiner.gauge("pods_unschedulable", "Pods that the latest plan found no place for.", "reason")
+	m.PendingToClaim = joiner.histogram("pod_pending_to_claim_seconds", "From a pod's creation to the decision to buy its node.", slow)
+	m.PendingToBound = joiner.histogram("pod_pending_to_bound_seconds", "From a pod's creation until Joiner bound it.", slow)
+	m.ReadyToBound = joiner.histogram("pod_ready_to_bound_seconds", "From when Joiner saw a node initialised until it bound a pod there.", quick)
+	m.Binds = joiner.counter("binds_total", "Binds by result: bound, lost to kube-scheduler or a deletion, or refused.", "result")
+	m.Slots = joiner.counter("slots_total", "Planned placements by whether such a pod really came to the node: used or unused.", "result")
 
-	m.BatchSeconds = m.histogram("batch_seconds", "How long a batch stayed open.", quick)
-	m.BatchPods = m.histogram("batch_pods", "Pods in a batch.", many)
-	m.SolveSeconds = m.histogram("solve_seconds", "Time to take a snapshot and plan: provision, bind or disrupt.", quick, "purpose")
+	m.BatchSeconds = joiner.histogram("batch_seconds", "How long a batch stayed open.", quick)
+	m.BatchPods = joiner.histogram("batch_pods", "Pods in a batch.", many)
+	m.SolveSeconds = SolveHistogram{
+		joiner:    joiner.histogram("solve_seconds", "Time to take a snapshot and plan: provision, bind or disrupt.", quick, "purpose"),
+		karpenter: m.karpenter.scheduling,
+	}
 
-	m.Launches = m.counter("launches_total", "Claims by the result of their launch: Launched, OutOfStock, Quota, Transient or Refused.", "pool", "result")
-	m.LaunchSeconds = m.histogram("launch_seconds", "From a claim's creation until it had a machine.", slow)
-	m.JoinSeconds = m.histogram("join_seconds", "From a claim's creation until its node was initialised.", slow)
+	m.Launches = joiner.counter("launches_total", "Claims by the result of their launch: Launched, OutOfStock, Quota, Transient or Refused.", "pool", "result")
+	m.LaunchSeconds = joiner.histogram("launch_seconds", "From a claim's creation until it had a machine.", slow)
+	m.JoinSeconds = joiner.histogram("join_seconds", "From a claim's creation until its node was initialised.", slow)
 
-	m.PoolReady = m.gauge("pool_ready", "1 if the pool can launch.", "pool")
-	m.Nodes = m.gauge("nodes", "Nodes, launches in flight included.", "pool", "capacity_type")
-	m.Price = m.gauge("price_per_hour", "What the nodes cost, in USD per hour.", "pool")
-	m.Usage = m.gauge("pool_usage", "Summed capacity of the nodes, in cores, bytes or units.", "pool", "resource")
-	m.Limit = m.gauge("pool_limit", "The pool's limits, in the same units.", "pool", "resource")
+	m.PoolReady = joiner.gauge("pool_ready", "1 if the pool can launch.", "pool")
+	m.Nodes = joiner.gauge("nodes", "Nodes, launches in flight included.", "pool", "capacity_type")
+	m.Price = joiner.gauge("price_per_hour", "What the nodes cost, in USD per hour.", "pool")
+	m.Usage = joiner.gauge("pool_usage", "Summed capacity of the nodes, in cores, bytes or units.", "pool", "resource")
+	m.Limit = joiner.gauge("pool_limit", "The pool's limits, in the same units.", "pool", "resource")
+	m.cluster = newClusterCollector(joiner, karpenter, definer{m.Registry, "", &m.PerObjectReference})
+	m.Registry.MustRegister(m.cluster)
 
-	m.Moves = m.counter("disruptions_total", "Voluntary moves by cause and result: started, finished or called_off.", "cause", "result")
-	m.BlockedNodes = m.gauge("disruption_blocked_nodes", "Nodes that are due to go and cannot yet.", "cause")
-	m.OverdueNodes = m.gauge("overdue_nodes", "Expired nodes that are past --expiry-deadline and cannot go yet.", "pool")
-	m.Saving = m.counter("consolidation_saving_per_hour_total", "USD per hour that finished moves saved: planned or real.", "kind")
+	m.Moves = joiner.counter("disruptions_total", "Voluntary moves by cause and result: started, finished or called_off.", "cause", "result")
+	m.BlockedNodes = joiner.gauge("disruption_blocked_nodes", "Nodes that are due to go and cannot yet.", "cause")
+	m.OverdueNodes = joiner.gauge("overdue_nodes", "Expired nodes that are past --expiry-deadline and cannot go yet.", "pool")
+	m.Saving = joiner.counter("consolidation_saving_per_hour_total", "USD per hour that finished moves saved: planned or real.", "kind")
 	// Both start at 0, so that the first saving shows as an increase.
 	m.Saving.WithLabelValues("planned")
 	m.Saving.WithLabelValues("real")
-	m.Removals = m.counter("nodes_removed_total", "Nodes that Joiner deleted, by reason.", "reason")
-	m.Evictions = m.counter("evictions_total", "Pods by result: evicted, refused, or deleted at a deadline.", "result")
-	m.Notices = m.counter("interruptions_total", "Notices from the cloud about our machines.", "kind")
-	m.Collected = m.counter("machines_collected_total", "Machines that were terminated because no claim or Node held them.")
+	m.removals = joiner.counter("nodes_removed_total", "Nodes that Joiner deleted, by reason.", "reason")
+	m.Evictions = joiner.counter("evictions_total", "Pods by result: evicted, refused, or deleted at a deadline.", "result")
+	m.notices = joiner.counter("interruptions_total", "Notices from the cloud about our machines.", "kind")
+	m.Collected = joiner.counter("machines_collected_total", "Machines that were terminated because no claim or Node held them.")
 
-	m.kubeRequests = m.counter("kube_requests_total", "Requests to the API server, but for the lease and events.", "method", "resource", "code")
-	m.cloudCalls = m.counter("cloud_calls_total", "Calls to the cloud, by error code or OK.", "service", "operation", "code")
-	m.cloudSeconds = m.histogram("cloud_call_seconds", "Duration of calls to the cloud, retries included.", quick, "service", "operation")
-	m.Queues = newQueues(m)
+	m.kubeRequests = joiner.counter("kube_requests_total", "Requests to the API server, but for the lease and events.", "method", "resource", "code")
+	m.cloudCalls = joiner.counter("cloud_calls_total", "Calls to the cloud, by error code or OK.", "service", "operation", "code")
+	m.cloudSeconds = joiner.histogram("cloud_call_seconds", "Duration of calls to the cloud, retries included.", quick, "service", "operation")
+	m.Queues, m.reconciles = newQueues(joiner, karpenter), newReconcileMetrics(karpenter)
 	return m
 }
 
@@ -102,39 +122,6 @@ func (m *Metrics) ObserveCloudCall(service, operation, code string, took time.Du
 	}
 	m.cloudCalls.WithLabelValues(service, operation, code).Inc()
 	m.cloudSeconds.WithLabelValues(service, operation).Observe(took.Seconds())
-}
-
-func (m *Metrics) describe(kind, name, help string, labels []string) string {
-	m.Reference = append(m.Reference, Description{"joiner_" + name, kind, help, labels})
-	return "joiner_" + name
-}
-
-func (m *Metrics) gauge(name, help string, labels ...string) *prometheus.GaugeVec {
-	gauge := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: m.describe("gauge", name, help, labels), Help: help}, labels)
-	m.Registry.MustRegister(gauge)
-	if len(labels) == 0 {
-		gauge.WithLabelValues()
-	}
-	return gauge
-}
-
-func (m *Metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {
-	counter := prometheus.NewCounterVec(prometheus.CounterOpts{Name: m.describe("counter", name, help, labels), Help: help}, labels)
-	m.Registry.MustRegister(counter)
-	if len(labels) == 0 {
-		counter.WithLabelValues()
-	}
-	return counter
-}
-
-func (m *Metrics) histogram(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
-	options := prometheus.HistogramOpts{Name: m.describe("histogram", name, help, labels), Help: help, Buckets: buckets}
-	histogram := prometheus.NewHistogramVec(options, labels)
-	m.Registry.MustRegister(histogram)
-	if len(labels) == 0 {
-		histogram.WithLabelValues()
-	}
-	return histogram
 }
 
 // clusterGauges describe the cluster and not the process, so only the leader may give them a value.
@@ -149,11 +136,19 @@ func (m *Metrics) HideClusterGauges() {
 	}
 }
 
+// BeginTerm marks this process as the one that acts.
+func (m *Metrics) BeginTerm() { m.setLeader(1) }
+
+func (m *Metrics) setLeader(value float64) {
+	m.leader.WithLabelValues().Set(value)
+	m.karpenter.leader.WithLabelValues("karpenter-leader-election").Set(value)
+}
+
 // EndTerm clears the gauges that only the leader keeps current, so that sums over replicas stay right.
 func (m *Metrics) EndTerm() {
 	for _, gauge := range m.clusterGauges() {
 		gauge.Reset()
 	}
-	m.Leader.WithLabelValues().Set(0)
+	m.setLeader(0)
 	m.PendingPods.WithLabelValues().Set(0)
 }

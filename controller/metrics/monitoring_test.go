@@ -1,8 +1,6 @@
 package metrics_test
 
 import (
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"regexp"
 	"slices"
@@ -18,13 +16,12 @@ import (
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
 	"joiner.dev/joiner/controller/metrics"
-	"joiner.dev/joiner/controller/serve"
 	"joiner.dev/joiner/controller/tuning"
 	"joiner.dev/joiner/test/rig"
 )
 
 func read[T any](t *testing.T, path string) (content T) {
-	text, err := os.ReadFile("../../deploy/monitoring/" + path)
+	text, err := os.ReadFile("../../deploy/chart/monitoring/" + path)
 	require.NoError(t, err)
 	require.NoError(t, yaml.Unmarshal(text, &content))
 	return content
@@ -37,19 +34,22 @@ func alerts(t *testing.T) []rule {
 }
 
 func queries(t *testing.T) (all []string) {
-	rules := alerts(t)
-	for _, panel := range read[struct{ Panels []struct{ Targets []rule } }](t, "dashboard.json").Panels {
-		rules = append(rules, panel.Targets...)
-	}
-	for _, r := range rules {
+	for _, r := range alerts(t) {
 		all = append(all, r.Expr)
+	}
+	// Prometheus adds this label, so it is not among the exported ones.
+	const ofCluster = `{cluster=~"$cluster"}`
+	for _, panel := range read[struct{ Panels []struct{ Targets []rule } }](t, "dashboard.json").Panels {
+		for _, target := range panel.Targets {
+			require.Equal(t, strings.Count(target.Expr, "joiner_"), strings.Count(target.Expr, ofCluster), target.Expr)
+			all = append(all, strings.ReplaceAll(target.Expr, ofCluster, ""))
+		}
 	}
 	return all
 }
 
 // busyDay returns what /metrics says after launches, a refusal, a drift, an overdue node and an interruption.
-func busyDay(t *testing.T) string {
-	reply := httptest.NewRecorder()
+func busyDay(t *testing.T) (exported page) {
 	rig.Run(t, rig.Setup{Options: func(o *tuning.Options) { o.ExpiryDeadline = time.Minute }}, func(r *rig.Rig) {
 		pool := rig.Pool("default")
 		pool.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100")}
@@ -66,13 +66,13 @@ func busyDay(t *testing.T) string {
 		r.Pass(10 * time.Minute)
 		// The simulated cloud makes no calls.
 		r.Metrics.ObserveCloudCall("ec2", "CreateFleet", "", time.Second)
-		serve.Metrics(r.Metrics.Registry, false).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+		exported = scrape(t, r.Metrics)
 	})
-	return reply.Body.String()
+	return exported
 }
 
 func TestDashboardAndAlertsUseOnlyWhatIsExported(t *testing.T) {
-	exported := strings.Split(busyDay(t), "\n")
+	exported := strings.Split(string(busyDay(t)), "\n")
 	names, labels := regexp.MustCompile(`joiner_\w+`), regexp.MustCompile(`by \(([^)]+)\)|\{(\w+)!?=`)
 	for _, query := range queries(t) {
 		require.Regexp(t, names, query)
@@ -89,8 +89,10 @@ func TestDashboardAndAlertsUseOnlyWhatIsExported(t *testing.T) {
 }
 
 func TestNoLabelGrowsWithTheCluster(t *testing.T) {
-	bounded := []string{"pool", "capacity_type", "resource", "reason", "result", "cause", "kind", "purpose", "queue", "service", "operation", "method", "code"}
-	for _, metric := range metrics.New().Reference {
+	bounded := []string{"pool", "capacity_type", "resource", "reason", "result", "cause", "kind", "purpose", "queue", "service", "operation", "method", "code",
+		"zone", "nodepool", "resource_type", "termination_mode", "decision", "consolidation_type", "message_type", "controller", "name", "version", "goversion", "goarch"}
+	m := metrics.New()
+	for _, metric := range slices.Concat(m.Reference, m.KarpenterReference) {
 		require.Subset(t, bounded, append(metric.Labels, "pool"), metric.Name)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api"
@@ -54,11 +54,13 @@ type Reconciler struct {
 
 	mutex    sync.Mutex
 	memories map[informers.Key]memory
+	// started has the pods of each node whose start has been timed.
+	started map[informers.Key][]types.UID
 }
 
 // memory spares repeated calls about a node. Nothing goes wrong when it is lost.
 type memory struct {
-	deleting, due bool
+	deleting, due, drifted bool
 	// nextAdoption is when to ask the cloud again about a Node's machine.
 	nextAdoption time.Time
 	terminated   bool
@@ -66,12 +68,13 @@ type memory struct {
 
 // New returns a reconciler.
 func New(config Config) *Reconciler {
-	return &Reconciler{Config: config, memories: map[informers.Key]memory{}}
+	return &Reconciler{Config: config, memories: map[informers.Key]memory{}, started: map[informers.Key][]types.UID{}}
 }
 
 // Reconcile brings one node a step further.
 func (r *Reconciler) Reconcile(ctx context.Context, key informers.Key) (time.Time, error) {
 	node := r.Cluster.Node(key)
+	r.timeStartups(key, node)
 	r.mutex.Lock()
 	m, known := r.memories[key]
 	delete(r.memories, key)
@@ -145,7 +148,23 @@ func (r *Reconciler) create(ctx context.Context, draft *v1.NodeClaim) error {
 		r.State.Failed(ref, draft.CreationTimestamp.Time, "ClaimRefused", err.Error())
 		return nil
 	}
+	if err == nil && draft.Annotations[api.AnnotationAdopted] == "" {
+		r.Metrics.ClaimCreated(draft, r.causeOfMove(draft.Annotations[api.AnnotationMove]))
+	}
 	return err
+}
+
+// causeOfMove returns "" if no node carries the move.
+func (r *Reconciler) causeOfMove(id string) api.Cause {
+	if id == "" {
+		return ""
+	}
+	nodes, _ := r.Cluster.InMove(id)
+	if len(nodes) == 0 {
+		return ""
+	}
+	move, _ := lifecycle.MoveOf(nodes[0].NodeInput)
+	return move.Cause
 }
 
 // patch makes the changes to the Node and the claim, and leaves the results in facts.
@@ -162,11 +181,17 @@ func (r *Reconciler) patch(ctx context.Context, facts *lifecycle.Facts, changes 
 }
 
 func (r *Reconciler) applyRules(ctx context.Context, facts *lifecycle.Facts, changes lifecycle.Changes, m *memory) (time.Time, error) {
-	starting := facts.Claim != nil && !facts.Claim.Is(v1.Initialized)
+	before := facts.Claim
 	if err := r.patch(ctx, facts, changes); err != nil {
 		return changes.Next, err
 	}
-	if starting && facts.Claim.Is(v1.Initialized) && facts.Claim.Annotations[api.AnnotationAdopted] == "" {
+	reached := func(condition string) bool {
+		return before != nil && before.Annotations[api.AnnotationAdopted] == "" && !before.Is(condition) && facts.Claim.Is(condition)
+	}
+	if reached(v1.Registered) {
+		r.Metrics.NodeRegistered(facts.Claim)
+	}
+	if reached(v1.Initialized) {
 		ref, _ := lifecycle.Owner(facts.NodeInput)
 		r.State.Succeeded(ref)
 		r.Metrics.JoinSeconds.WithLabelValues().Observe(facts.Now.Sub(facts.Claim.CreationTimestamp.Time).Seconds())
@@ -177,6 +202,10 @@ func (r *Reconciler) applyRules(ctx context.Context, facts *lifecycle.Facts, cha
 	if due := changes.Due != ""; due != m.due {
 		m.due = due
 		r.WakeDisruptor()
+	}
+	if drifted := facts.Claim != nil && facts.Claim.Is(v1.ConditionDrifted); drifted != m.drifted {
+		m.drifted = drifted
+		r.WakeStatus()
 	}
 	if changes.Removal != nil {
 		return r.remove(ctx, facts, changes.Removal)

@@ -157,6 +157,9 @@ func (r *Reconciler) dropFinalizers(ctx context.Context, facts *lifecycle.Facts)
 		if _, err := r.Write.Node(ctx, facts.Node, &released); err != nil && !errors.Is(err, write.ErrGone) {
 			return err
 		}
+		if slices.Contains(facts.Node.Finalizers, api.Finalizer) {
+			r.Metrics.NodeTerminated(facts.NodeInput, facts.Now)
+		}
 	}
 	if facts.Claim == nil {
 		return nil
@@ -164,5 +167,8 @@ func (r *Reconciler) dropFinalizers(ctx context.Context, facts *lifecycle.Facts)
 	released := *facts.Claim
 	released.Finalizers = without(released.Finalizers)
 	_, err := r.Write.Claim(ctx, facts.Claim, &released)
+	if err == nil && slices.Contains(facts.Claim.Finalizers, api.Finalizer) {
+		r.Metrics.ClaimTerminated(facts.Claim)
+	}
 	return err
 }

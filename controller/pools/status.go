@@ -3,6 +3,7 @@ package pools
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -29,6 +30,8 @@ import (
 const (
 	conditionHealthy = "NodeRegistrationHealthy"
 	conditionBlocked = "DisruptionBlocked"
+	// conditionCurrent has the counts that kubectl get shows, since Karpenter's CRDs have no field for them.
+	conditionCurrent = "NodesCurrent"
 )
 
 // Reporter writes the pools' status and gauges, and has the records stored.
@@ -44,7 +47,7 @@ type Reporter struct {
 
 // usage is what one pool's nodes add up to.
 type usage struct {
-	nodes          int64
+	nodes, drifted int64
 	byCapacityType map[string]int
 	capacity       corev1.ResourceList
 	price          float64
@@ -76,7 +79,10 @@ func (r *Reporter) usage() map[api.Ref]usage {
 			u = usage{capacity: corev1.ResourceList{}, byCapacityType: map[string]int{}}
 		}
 		u.nodes++
-		u.byCapacityType[capacityTypeOf(node)]++
+		if node.Claim != nil && node.Claim.Is(v1.ConditionDrifted) {
+			u.drifted++
+		}
+		u.byCapacityType[metrics.CapacityType(node)]++
 		u.price += r.State.Price(node)
 		for name, quantity := range capacityOf(node) {
 			if sum := u.capacity[name]; !quantity.IsZero() {
@@ -87,14 +93,6 @@ func (r *Reporter) usage() map[api.Ref]usage {
 		used[ref] = u
 	}
 	return used
-}
-
-// capacityTypeOf keeps what a node says of itself out of the metrics' labels.
-func capacityTypeOf(node *scheduler.Node) string {
-	if kind := node.Labels()[api.LabelCapacityType]; kind == api.OnDemand || kind == api.Spot || kind == api.Reserved {
-		return kind
-	}
-	return "unknown"
 }
 
 func capacityOf(node *scheduler.Node) corev1.ResourceList {
@@ -135,6 +133,11 @@ func (r *Reporter) status(pool *informers.Pool, used usage) (status v1.NodePoolS
 	}
 	if current.Blocked != "" {
 		set(conditionBlocked, metav1.ConditionTrue, conditionBlocked, current.Blocked)
+	}
+	if counts := fmt.Sprintf("%d drifted, %d current", used.drifted, used.nodes-used.drifted); used.drifted > 0 {
+		set(conditionCurrent, metav1.ConditionFalse, v1.ConditionDrifted, counts)
+	} else {
+		set(conditionCurrent, metav1.ConditionTrue, conditionCurrent, counts)
 	}
 	if p.Kind == api.KindNodePool {
 		status.Nodes, status.NodeClassObservedGeneration = used.nodes, pool.Status.NodeClassObservedGeneration

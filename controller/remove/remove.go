@@ -26,7 +26,7 @@ func New(writer *write.Writer, recorder *events.Recorder, m *metrics.Metrics) Fu
 		}
 		if err == nil {
 			recorder.Decide(events.Node(node), reason, "Removing: "+message)
-			m.Removals.WithLabelValues(reason).Inc()
+			m.NodeRemoved(node, reason)
 		}
 		return err
 	}

@@ -21,6 +21,8 @@ type Options struct {
 	Namespace string
 	Workers   int
 	DryRun    bool
+	// NodeAndPodMetrics adds the series that name a node or a pod.
+	NodeAndPodMetrics bool
 
 	BatchIdle, BatchMax, ReplanInterval time.Duration
 	Bind                                bool

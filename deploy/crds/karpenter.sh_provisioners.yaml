@@ -46,6 +46,9 @@ spec:
       name: Message
       priority: 1
       type: string
+    - jsonPath: .status.conditions[?(@.type=="NodesCurrent")].message
+      name: Rollout
+      type: string
     name: v1alpha5
     schema:
       openAPIV3Schema:
