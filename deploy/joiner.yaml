@@ -1,6 +1,22 @@
 # Rendered from deploy/chart by: go test ./test/install -run Current -update
 # Fill in IMAGE, CLUSTER_NAME, AWS_REGION and INTERRUPTION_QUEUE with envsubst. See docs/eks.md.
 ---
+# Source: joiner/templates/poddisruptionbudget.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  namespace: "kube-system"
+  name: "joiner"
+  labels:
+    app.kubernetes.io/instance: joiner
+    app.kubernetes.io/name: joiner
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: joiner
+      app.kubernetes.io/instance: "joiner"
+---
 # Source: joiner/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -8,8 +24,8 @@ metadata:
   namespace: "kube-system"
   name: "joiner"
   labels:
+    app.kubernetes.io/instance: joiner
     app.kubernetes.io/name: joiner
-    app.kubernetes.io/instance: "joiner"
 ---
 # Source: joiner/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -17,8 +33,8 @@ kind: ClusterRole
 metadata:
   name: "joiner"
   labels:
+    app.kubernetes.io/instance: joiner
     app.kubernetes.io/name: joiner
-    app.kubernetes.io/instance: "joiner"
 rules:
   # What plans are made from.
   - apiGroups: [""]
@@ -94,8 +110,8 @@ kind: ClusterRoleBinding
 metadata:
   name: "joiner"
   labels:
+    app.kubernetes.io/instance: joiner
     app.kubernetes.io/name: joiner
-    app.kubernetes.io/instance: "joiner"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -112,8 +128,8 @@ metadata:
   namespace: "kube-system"
   name: "joiner"
   labels:
+    app.kubernetes.io/instance: joiner
     app.kubernetes.io/name: joiner
-    app.kubernetes.io/instance: "joiner"
 rules:
   # Creation cannot be limited to a name.
   - apiGroups: [coordination.k8s.io]
@@ -138,8 +154,8 @@ metadata:
   namespace: "kube-system"
   name: "joiner"
   labels:
+    app.kubernetes.io/instance: joiner
     app.kubernetes.io/name: joiner
-    app.kubernetes.io/instance: "joiner"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -156,8 +172,8 @@ metadata:
   namespace: "kube-system"
   name: "joiner"
   labels:
+    app.kubernetes.io/instance: joiner
     app.kubernetes.io/name: joiner
-    app.kubernetes.io/instance: "joiner"
 spec:
   selector:
     app.kubernetes.io/name: joiner
@@ -174,10 +190,10 @@ metadata:
   namespace: "kube-system"
   name: "joiner"
   labels:
+    app.kubernetes.io/instance: joiner
     app.kubernetes.io/name: joiner
-    app.kubernetes.io/instance: "joiner"
 spec:
-  replicas: 1
+  replicas: 2
   # Replicas keep apart, so a rollout must free a node before it can use one.
   strategy:
     rollingUpdate:
@@ -189,8 +205,8 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/instance: joiner
         app.kubernetes.io/name: joiner
-        app.kubernetes.io/instance: "joiner"
     spec:
       serviceAccountName: "joiner"
       priorityClassName: "system-cluster-critical"
@@ -198,10 +214,10 @@ spec:
       # Variables for the namespace's services could be mistaken for flags, such as METRICS_PORT.
       enableServiceLinks: false
       securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
         runAsNonRoot: true
         runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -260,27 +276,26 @@ spec:
         - key: CriticalAddonsOnly
           operator: Exists
       affinity:
-        # On a node of its own, Joiner could remove itself and leave nothing to launch another.
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
-              - matchExpressions:
-                  - key: karpenter.sh/nodepool
-                    operator: DoesNotExist
-                  - key: karpenter.sh/provisioner-name
-                    operator: DoesNotExist
+            - matchExpressions:
+              - key: karpenter.sh/nodepool
+                operator: DoesNotExist
+              - key: karpenter.sh/provisioner-name
+                operator: DoesNotExist
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
-            - topologyKey: kubernetes.io/hostname
-              labelSelector:
-                matchLabels:
-                  app.kubernetes.io/name: joiner
-                  app.kubernetes.io/instance: "joiner"
+          - labelSelector:
+              matchLabels:
+                app.kubernetes.io/instance: joiner
+                app.kubernetes.io/name: joiner
+            topologyKey: kubernetes.io/hostname
       topologySpreadConstraints:
-        - topologyKey: topology.kubernetes.io/zone
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+        - labelSelector:
             matchLabels:
+              app.kubernetes.io/instance: joiner
               app.kubernetes.io/name: joiner
-              app.kubernetes.io/instance: "joiner"
+          maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway

@@ -59,6 +59,7 @@ func TestChartPassesLint(t *testing.T) {
 func TestBadValuesAreNamed(t *testing.T) {
 	for setting, want := range map[string]string{
 		"image=": "image is required", "clusterName=": "clusterName is required", "replica=2": "replica", "flags.metrics-port=1": "flags.metrics-port",
+		"settings.eksControlPlane=true": "eksControlPlane", "controller.image.tag=1": "image", "settings.featureGates.unknown=true": "unknown",
 	} {
 		_, err := helm(t, append(append([]string{"template", chart}, required...), "--set="+setting)...)
 		require.ErrorContains(t, err, want)
@@ -97,7 +98,7 @@ func TestInstallsOnARealControlPlane(t *testing.T) {
 		require.NoError(t, err)
 		_, err = cluster.TryKubectl(os.Expand(string(text), func(string) string { return "test" }), "apply", "--validate=strict", "-f", "-")
 		require.NoError(t, err)
-		podsOf(t, cluster, "kube-system", 1)
+		podsOf(t, cluster, "kube-system", 2)
 		checkRights(t, cluster)
 	})
 	t.Run("chart with every option", func(t *testing.T) { checkFullChart(t, cluster) })
@@ -150,11 +151,20 @@ spec:
   scope: Namespaced
   names: {kind: ServiceMonitor, plural: servicemonitors}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: prometheusrules.monitoring.coreos.com}
+spec:
+  group: monitoring.coreos.com
+  scope: Namespaced
+  names: {kind: PrometheusRule, plural: prometheusrules}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
 `
 
 func checkFullChart(t *testing.T, cluster *controlplane.Cluster) {
 	cluster.Apply(surroundings)
-	cluster.Kubectl("wait", "--for=condition=Established", "crd/servicemonitors.monitoring.coreos.com")
+	cluster.Kubectl("wait", "--for=condition=Established", "crd/servicemonitors.monitoring.coreos.com", "crd/prometheusrules.monitoring.coreos.com")
 	release := []string{"second", "--namespace=strict", "--kubeconfig=" + cluster.Kubeconfig}
 	mustHelm(t, slices.Concat([]string{"install"}, release, required, []string{chart, "--values=testdata/every-option.yaml"})...)
 
@@ -172,8 +182,8 @@ func checkFullChart(t *testing.T, cluster *controlplane.Cluster) {
 		require.NoError(t, err)
 		require.Equal(t, want, fits, labels)
 	}
-	made := cluster.Kubectl("get", "--namespace=strict", "poddisruptionbudgets,servicemonitors", "--selector=app.kubernetes.io/name=joiner", "-o", "name")
-	require.Len(t, strings.Fields(made), 2)
+	made := cluster.Kubectl("get", "--namespace=strict", "poddisruptionbudgets,servicemonitors,prometheusrules,configmaps", "--selector=app.kubernetes.io/name=joiner", "-o", "name")
+	require.Len(t, strings.Fields(made), 4)
 
 	mustHelm(t, append([]string{"uninstall"}, release...)...)
 	podsOf(t, cluster, "strict", 0)

@@ -1,3 +1,5 @@
+{{- if .Values.enabled }}
+{{- $flags := include "joiner.flags" . | fromJson }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,10 +16,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "joiner.selector" . | nindent 8 }}
-        {{- with .Values.podLabels }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- include "joiner.labels" (list . .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -26,6 +25,13 @@ spec:
       serviceAccountName: {{ include "joiner.serviceAccount" . }}
       priorityClassName: {{ .Values.priorityClassName | quote }}
       dnsPolicy: {{ .Values.dnsPolicy }}
+      {{- with .Values.dnsConfig }}
+      dnsConfig:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
       # Variables for the namespace's services could be mistaken for flags, such as METRICS_PORT.
       enableServiceLinks: false
       {{- with .Values.imagePullSecrets }}
@@ -33,20 +39,15 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
         - name: joiner
           image: {{ required "image is required: build it from the Dockerfile" .Values.image | quote }}
           imagePullPolicy: {{ .Values.imagePullPolicy }}
-          {{- with .Values.flags }}
+          {{- with $flags }}
           args:
             {{- range $name, $value := . }}
-            - {{ printf "--%s=%s" $name (include "joiner.flagValue" $value) | quote }}
+            - {{ printf "--%s=%s" $name $value | quote }}
             {{- end }}
           {{- end }}
           env:
@@ -59,35 +60,43 @@ spec:
                 fieldRef:
                   fieldPath: spec.serviceAccountName
             - name: CLUSTER_NAME
-              value: {{ required "clusterName is required" .Values.clusterName | quote }}
+              value: {{ required "clusterName is required" (.Values.clusterName | default .Values.settings.clusterName) | quote }}
             {{- with .Values.region }}
             - name: AWS_REGION
               value: {{ quote . }}
             {{- end }}
-            {{- with .Values.interruptionQueue }}
+            {{- with .Values.interruptionQueue | default .Values.settings.interruptionQueue }}
             - name: INTERRUPTION_QUEUE
               value: {{ quote . }}
             {{- end }}
             - name: METRICS_PORT
-              value: {{ .Values.metricsPort | quote }}
+              value: {{ include "joiner.metricsPort" . | quote }}
             - name: HEALTH_PROBE_PORT
-              value: {{ .Values.healthProbePort | quote }}
+              value: {{ include "joiner.healthProbePort" . | quote }}
             {{- /* As an argument, a mistyped flag is an error. As a variable, it reaches joiner doctor in the pod. */}}
-            {{- range $name, $value := .Values.flags }}
+            {{- range $name, $value := $flags }}
             {{- if has $name (list "system-namespace" "cluster-name" "aws-region" "interruption-queue" "metrics-port" "health-probe-port") }}
             {{- fail (printf "flags.%s: the chart sets this flag itself; see values.yaml" $name) }}
             {{- end }}
             - name: {{ $name | upper | replace "-" "_" | quote }}
-              value: {{ include "joiner.flagValue" $value | quote }}
+              value: {{ $value | quote }}
             {{- end }}
-            {{- with .Values.env }}
+            {{- with concat (default list .Values.env) (default list .Values.controller.env) }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+          {{- with .Values.controller.envFrom }}
+          envFrom:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          {{- with concat (default list .Values.extraVolumeMounts) (default list .Values.controller.extraVolumeMounts) }}
+          volumeMounts:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
           ports:
             - name: metrics
-              containerPort: {{ .Values.metricsPort }}
+              containerPort: {{ include "joiner.metricsPort" . }}
             - name: health
-              containerPort: {{ .Values.healthProbePort }}
+              containerPort: {{ include "joiner.healthProbePort" . }}
           livenessProbe:
             httpGet:
               path: /healthz
@@ -100,7 +109,7 @@ spec:
               port: health
             timeoutSeconds: 10
           resources:
-            {{- toYaml .Values.resources | nindent 12 }}
+            {{- toYaml (.Values.controller.resources | default .Values.resources) | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -115,25 +124,13 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       affinity:
-        # On a node of its own, Joiner could remove itself and leave nothing to launch another.
-        nodeAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            nodeSelectorTerms:
-              - matchExpressions:
-                  - key: karpenter.sh/nodepool
-                    operator: DoesNotExist
-                  - key: karpenter.sh/provisioner-name
-                    operator: DoesNotExist
-        podAntiAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            - topologyKey: kubernetes.io/hostname
-              labelSelector:
-                matchLabels:
-                  {{- include "joiner.selector" . | nindent 18 }}
+        {{- include "joiner.affinity" . | nindent 8 }}
+      {{- if .Values.topologySpreadConstraints }}
       topologySpreadConstraints:
-        - topologyKey: topology.kubernetes.io/zone
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "joiner.selector" . | nindent 14 }}
+        {{- include "joiner.topologySpreadConstraints" . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.extraVolumes }}
+      volumes:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- if .Values.enabled }}
 {{- if .Values.serviceAccount.create }}
 apiVersion: v1
 kind: ServiceAccount
@@ -5,7 +6,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   name: {{ include "joiner.serviceAccount" . }}
   labels:
-    {{- include "joiner.selector" . | nindent 4 }}
+    {{- include "joiner.labels" (list .) | nindent 4 }}
   {{- with .Values.serviceAccount.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
@@ -121,7 +122,7 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: {{ .Release.Name | quote }}
+  name: {{ include "joiner.name" . | quote }}
 subjects:
   - kind: ServiceAccount
     namespace: {{ .Release.Namespace | quote }}
@@ -134,8 +135,9 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
-  name: {{ .Release.Name | quote }}
+  name: {{ include "joiner.name" . | quote }}
 subjects:
   - kind: ServiceAccount
     namespace: {{ .Release.Namespace | quote }}
     name: {{ include "joiner.serviceAccount" . }}
+{{- end }}

@@ -6,7 +6,15 @@ env: [{name: GOMEMLIMIT, value: 900MiB}]
 serviceAccount:
   name: karpenter
   annotations: {eks.amazonaws.com/role-arn: "arn:aws:iam::111122223333:role/karpenter"}
-replicas: 2
-serviceMonitor: {enabled: true, labels: {release: prometheus}}
+serviceMonitor:
+  enabled: true
+  labels: {release: prometheus}
+  relabelings: [{targetLabel: job, replacement: karpenter}]
+  endpointConfig: {interval: 15s}
+prometheusRule: {enabled: true}
+dashboard: {enabled: true}
+additionalLabels: {team: platform}
+extraVolumes: [{name: scratch, emptyDir: {}}]
+extraVolumeMounts: [{name: scratch, mountPath: /scratch}]
 podLabels: {team: platform}
 podAnnotations: {example.com/note: "a: b"}
