@@ -73,6 +73,12 @@ func TestPolicyListsExactlyTheActionsThatTheCodeCalls(t *testing.T) {
 	// Each call takes an input that is named for its action.
 	services := inProvider(t, `aws-sdk-go/service/(\w+)"`, "")
 	called := inProvider(t, `\b(`+strings.Join(services, "|")+`)\.(\w+)Input\b`, ":")
+	// Any caller may ask who it is.
+	called = slices.DeleteFunc(called, func(action string) bool { return action == "sts:GetCallerIdentity" })
+	for i, action := range called {
+		// IAM spells this service with hyphens, which a Go package cannot have.
+		called[i] = strings.Replace(action, "arczonalshift:", "arc-zonal-shift:", 1)
+	}
 	// AWS checks these as part of other calls.
 	implied := []string{"ec2:CreateTags", "iam:PassRole", "iam:TagInstanceProfile"}
 	require.ElementsMatch(t, append(called, implied...), slices.Compact(slices.Sorted(slices.Values(allowed))))
