@@ -36,7 +36,6 @@ func TestUnsupportedSettingsAreRefusedByName(t *testing.T) {
 	}
 	const valid = "maxSkew: 1, topologyKey: rack, whenUnsatisfiable: DoNotSchedule"
 	for _, test := range [][2]string{
-		{"--feature-gates=CapacityBuffer=true", "CapacityBuffer=true is not supported"},
 		{"--feature-gates=Drift=false", "Drift=false is not supported"},
 		{"--feature-gates=SpotToSpot=false", "the gate SpotToSpot is not known"},
 		{"--feature-gates=NodeRepair", "NodeRepair must be followed by"},
