@@ -18,6 +18,7 @@ import (
 	"joiner.dev/joiner/api/suggest"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/account"
+	"joiner.dev/joiner/cli/cost"
 	"joiner.dev/joiner/cli/daemon"
 	"joiner.dev/joiner/cli/demo"
 	"joiner.dev/joiner/cli/doctor"
@@ -38,8 +39,9 @@ type command struct {
 
 var commands = []command{
 	{"demo", "watch Joiner run a simulated cluster", demo.Run},
-	{"plan", "show what would be launched and removed, for manifests or a cluster", plan.Run},
+	{"plan", "show what manifests or a cluster would launch, cost and save", plan.Run},
 	{"explain", "say why a pod waits, or why a node is there", explain.Run},
+	{"cost", "share out the nodes' price by namespace, workload, pool or label", cost.Run},
 	{"doctor", "check a cluster and an AWS account for what Joiner needs", doctor.Run},
 	{"catalog", "write an AWS account's instance types and prices, for plan", account.Run},
 	{"crds", "print the CustomResourceDefinitions", printCRDs},

@@ -89,7 +89,7 @@ type Miss struct {
 
 // Record is a value that Joiner stores in an annotation or in its ConfigMap.
 type Record interface {
-	Slots | Order | Launch | Move | Learned | LearnedDevices | Backoffs | Misses | Evictions | Surges
+	Slots | Order | Launch | Move | Learned | LearnedDevices | Backoffs | Misses | Evictions | Surges | History | Flags
 }
 
 const recordVersion = 1
@@ -119,7 +119,7 @@ func Decode[R Record](text string) (R, error) {
 		return none, fmt.Errorf("reading %T: version %d is not known", none, stored.Version)
 	}
 	switch any(none).(type) {
-	case Learned, Backoffs, Misses, Launch, Move, Evictions, Surges:
+	case Learned, Backoffs, Misses, Launch, Move, Evictions, Surges, History:
 		// Go reads times that it cannot write, and Encode must not fail on what a Node says of itself.
 		if _, err := json.Marshal(stored); err != nil {
 			return none, fmt.Errorf("reading %T: %w", none, err)

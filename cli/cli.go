@@ -28,6 +28,9 @@ func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(for
 // ErrUnschedulable means that a plan was made and written, and that it leaves pods without a place.
 var ErrUnschedulable = errors.New("some pods have no place")
 
+// ErrTooExpensive means that a plan was made and written, and that it adds more to the bill than is allowed.
+var ErrTooExpensive = errors.New("the change costs too much")
+
 // Interruptible does work that cannot be cancelled, such as reading standard input or planning, and
 // leaves it behind if ctx ends first.
 func Interruptible(ctx context.Context, work func() error) error {
@@ -51,6 +54,8 @@ func ExitCode(err error) int {
 		return 2
 	case errors.Is(err, ErrUnschedulable):
 		return 3
+	case errors.Is(err, ErrTooExpensive):
+		return 4
 	}
 	return 1
 }

@@ -26,11 +26,10 @@ func PlannerFlags(flags *pflag.FlagSet) *Planner {
 	flags.Var(policy{&o.IgnorePreferences, "Respect", "Ignore"}, "preference-policy", "`policy` for pods' preferred rules: Respect or Ignore")
 	flags.Var(policy{&o.BestEffortMinValues, "Strict", "BestEffort"}, "min-values-policy",
 		"`policy` for a pod that too few types hold to meet minValues: Strict lets it wait, BestEffort buys a node")
-	flags.Func("feature-gates",
-		"Karpenter's `gates`, as Name=true or Name=false with commas between; ReservedCapacity, SpotToSpotConsolidation and StaticCapacity are on unless named",
-		o.setFeatureGates)
-	flags.Func("scheduler-config",
-		"YAML or JSON `text` that gives kube-scheduler's default topology spread as podTopologySpread.defaultConstraints", o.setSchedulerConfig)
+	flags.Var(&parsedText{parse: o.setFeatureGates, joint: ","}, "feature-gates",
+		"Karpenter's `gates`, as Name=true or Name=false with commas between; all but NodeRepair are on unless named")
+	flags.Var(&parsedText{parse: o.setSchedulerConfig}, "scheduler-config",
+		"YAML or JSON `text` that gives kube-scheduler's default topology spread as podTopologySpread.defaultConstraints")
 	flags.Var(bounded[int32]{&o.PriorityCutoff, math.MinInt32, math.MaxInt32}, "priority-cutoff", "lowest pod `priority` for which a machine is bought")
 	flags.Var(bounded[float64]{&o.NearTie, 0, 1}, "near-tie", "largest `share` of the price that is paid to get fewer nodes")
 	flags.Var(bounded[int]{&o.SpotFlexibility, 0, 1000}, "spot-flexibility", "`number` of similarly priced instance types that should hold a spot node's pods")
@@ -39,6 +38,23 @@ func PlannerFlags(flags *pflag.FlagSet) *Planner {
 	flags.Var(bounded[int64]{&o.MaxCPU, 0, 1e9}, "max-cpu", "cap on the `number` of CPUs of all pools; 0 for none")
 	flags.Var(bounded[float64]{&o.MaxPrice, 0, 1e9}, "max-price", "cap on the `price` of all pools' nodes, in USD per hour; 0 for none")
 	return o
+}
+
+// parsedText is a flag that a function reads, and that remembers its text. With a joint, a repeated flag adds to it.
+type parsedText struct {
+	text, joint string
+	parse       func(string) error
+}
+
+func (*parsedText) Type() string     { return "text" }
+func (p *parsedText) String() string { return p.text }
+
+func (p *parsedText) Set(text string) error {
+	if p.text != "" && p.joint != "" {
+		text = p.text + p.joint + text
+	}
+	p.text = text
+	return p.parse(text)
 }
 
 // policy is a flag with two named values.

@@ -100,19 +100,22 @@ type parts struct {
 // gather joins a burst of changes, such as the claims of one plan, into one pass.
 const gather = 100 * time.Millisecond
 
+// historyDelay gathers the entries of a busy moment into one write.
+const historyDelay = 10 * time.Second
+
 // join gives each part what it uses. No part reaches or wakes another but by what it is given here.
 func (c *Controller) join(q *queues) *parts {
 	options, cluster, provider, clients := &c.config.Options, c.cluster, c.config.Cloud, c.config.Clients
 	clock, log, m := c.config.Clock, c.config.Log, c.config.Metrics
 	writer := write.New(clients, cluster)
 	removeNode := remove.New(writer, c.events, m)
-	p := &parts{records: &records.Store{State: c.state, Write: writer, Namespace: options.Namespace}}
+	p := &parts{records: &records.Store{State: c.state, Write: writer, Events: c.events, Namespace: options.Namespace, Flags: options.Flags}}
 
 	cluster.Listen(informers.Listener{
 		NodeChanged: q.nodes.Add, PodWaits: q.pods.Add, PoolChanged: q.pools.Add, ClassChanged: q.classes.Add, NodeOverlayChanged: q.overlays.Kick,
 		CapacityWanted: func() { p.batcher.RequestPlan() },
 	})
-	c.state.Changed = q.status.Kick
+	c.state.Changed, c.events.Changed = q.status.Kick, q.history.Within(historyDelay)
 
 	p.resolver = &pools.Resolver{
 		Cluster: cluster, State: c.state, Cloud: provider, Write: writer, Events: c.events, Clock: clock, RefreshInterval: options.RefreshInterval,
@@ -205,7 +208,12 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 		return nil
 	}
 	group.Go(func() { q.overlays.Run(ctx, m.CountPasses("overlays", p.resolver.ApplyOverlays)) })
-	group.Go(func() { q.status.Run(ctx, m.CountPasses("status", p.reporter.Report)) })
+	group.Go(func() {
+		q.status.Run(ctx, m.CountPasses("status", func(ctx context.Context) (time.Time, error) {
+			c.events.NotePrice(Status{Nodes: c.pricedNodes()}.Price())
+			return p.reporter.Report(ctx)
+		}))
+	})
 	group.Go(func() {
 		q.disrupt.Poll(ctx, c.idling(options.DisruptionInterval), m.CountPasses("disrupt", p.disruptor.Pass))
 	})
@@ -217,6 +225,7 @@ func (c *Controller) Run(ctx context.Context) (err error) {
 		group.Go(func() { q.evict.Run(ctx, m.CountPasses("evict", p.evictor.Round)) })
 		group.Go(func() { q.scaleBack.Run(ctx, m.CountPasses("scale-back", p.evictor.ScaleBack)) })
 		group.Go(func() { q.requests.Run(ctx, m.CountPasses("requests", p.requests.Report)) })
+		group.Go(func() { q.history.Run(ctx, m.CountPasses("history", p.records.SaveHistory)) })
 		group.Go(func() { q.bind.Run(ctx, m.CountPasses("bind", p.binder.Round)) })
 		group.Go(func() {
 			q.collect.Poll(ctx, c.idling(options.CollectInterval), m.CountPasses("collect", p.collector.Pass))

@@ -3,24 +3,20 @@ package controller
 import (
 	"math"
 
-	"joiner.dev/joiner/controller/events"
+	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/lifecycle/moves"
+	"joiner.dev/joiner/lifecycle/savings"
 	"joiner.dev/joiner/scheduler"
 )
 
 // Status is what a controller sees at one moment.
 type Status struct {
-	// Nodes are Joiner's own, launches in flight included.
-	Nodes   []PricedNode
+	// Nodes are Joiner's own, launches in flight included. Cluster has no nodes.
+	Nodes   []savings.Node
+	Cluster *scheduler.Snapshot
 	Waiting []scheduler.Refusal
 	Blocked []moves.Blocked
-	Journal []events.Entry
-}
-
-// PricedNode is a node and what it costs in USD per hour.
-type PricedNode struct {
-	Node  *scheduler.Node
-	Price float64
+	History api.History
 }
 
 // Price is what all nodes cost. It is rounded, so that their order does not show in it.
@@ -34,16 +30,20 @@ func (s Status) Price() float64 {
 
 // Status returns what the controller sees now.
 func (c *Controller) Status() Status {
-	status := Status{Blocked: c.state.Blocked(), Journal: c.events.Journal()}
-	for _, node := range c.cluster.Nodes() {
-		if c.state.Ours(node.NodeInput) {
-			status.Nodes = append(status.Nodes, PricedNode{node, c.state.Price(node)})
-		}
-	}
+	status := Status{Nodes: c.pricedNodes(), Blocked: c.state.Blocked(), History: c.events.History(), Cluster: c.cluster.SnapshotWithoutNodes()}
 	for _, waiting := range c.state.LastPlan().Waiting {
 		if !waiting.Pod.IsVirtual() {
 			status.Waiting = append(status.Waiting, waiting)
 		}
 	}
 	return status
+}
+
+func (c *Controller) pricedNodes() (nodes []savings.Node) {
+	for _, node := range c.cluster.Nodes() {
+		if c.state.Ours(node.NodeInput) {
+			nodes = append(nodes, savings.Node{Node: node, Price: c.state.Price(node)})
+		}
+	}
+	return nodes
 }

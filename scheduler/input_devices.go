@@ -58,6 +58,56 @@ func (s *Snapshot) devices() *Devices {
 	return d
 }
 
+// Unallocated returns the same objects without the allocations that tie claims to a node. It may be called on nil.
+func (d *Devices) Unallocated() *Devices {
+	if d == nil {
+		return nil
+	}
+	free := &Devices{Classes: d.Classes, Claims: maps.Clone(d.Claims), Templates: d.Templates, Slices: d.Slices}
+	for name, claim := range free.Claims {
+		if a := claim.Status.Allocation; a != nil && !isPortable(a) {
+			free.Claims[name] = &resourcev1.ResourceClaim{ObjectMeta: claim.ObjectMeta, Spec: claim.Spec}
+		}
+	}
+	return free
+}
+
+func isGPU(driverOrClass string) bool { return strings.HasPrefix(driverOrClass, "gpu.") }
+
+// GPUDevices counts the devices that GPU drivers publish for the node.
+func (n *Node) GPUDevices() (count int) {
+	for _, d := range n.Devices {
+		if isGPU(d.Driver) {
+			count += len(d.Devices)
+		}
+	}
+	return count
+}
+
+// ClaimedGPUs returns a pod's share of the GPUs of its claims, or what they ask for if they are not allocated.
+func (s *Snapshot) ClaimedGPUs(pod *Pod) (gpus float64) {
+	for _, c := range pod.Shape.resourceClaims {
+		claim := s.devices().generated[generatedClaim{pod.UID, c.Name}]
+		if c.ResourceClaimName != nil {
+			claim = s.devices().Claims[types.NamespacedName{Namespace: pod.Namespace, Name: *c.ResourceClaimName}]
+		}
+		if claim != nil && claim.Status.Allocation != nil {
+			for _, result := range claim.Status.Allocation.Devices.Results {
+				if isGPU(result.Driver) && !ptr.Deref(result.AdminAccess, false) {
+					gpus += 1 / float64(max(1, len(claim.Status.ReservedFor)))
+				}
+			}
+		} else if spec, _, _ := s.devices().lookUp(pod, c); spec != nil {
+			for _, r := range spec.Requests {
+				if r.Exactly != nil && isGPU(r.Exactly.DeviceClassName) {
+					gpus += float64(max(1, r.Exactly.Count))
+				}
+			}
+		}
+	}
+	return gpus
+}
+
 // classFor returns the DeviceClass that serves an extended resource, or nil. The newest wins, as with kube-scheduler.
 func (d *Devices) classFor(name corev1.ResourceName) (found *resourcev1.DeviceClass) {
 	if class, implicit := strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix); implicit {

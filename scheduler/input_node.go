@@ -46,6 +46,10 @@ const (
 	Leaving
 )
 
+func (s NodeState) String() string {
+	return [...]string{"ordered", "starting", "running", "unavailable", "leaving"}[s]
+}
+
 // Node is a node, or a claim that will become one, with its pods summed up. It never changes, so
 // snapshots can share it.
 type Node struct {
@@ -194,6 +198,14 @@ func compareNodes(a, b *Node) int {
 
 // Labels returns the labels that the node has, or will have once it has started.
 func (n *Node) Labels() map[string]string { return n.expected.labels }
+
+// CapacityType returns how the node is bought, going by EKS's label where it lacks Joiner's.
+func (n *Node) CapacityType() string {
+	if n.Labels()["eks.amazonaws.com/capacityType"] == "SPOT" {
+		return api.Spot
+	}
+	return cmp.Or(n.Labels()[api.LabelCapacityType], api.OnDemand)
+}
 
 // Allocatable returns the room that the node has, or is expected to have.
 func (n *Node) Allocatable() corev1.ResourceList { return n.expected.allocatable.list() }

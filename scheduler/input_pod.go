@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unique"
 
@@ -75,6 +76,18 @@ func (p *Pod) SlotKey() string { return p.slot.String() }
 
 // Requests returns what the pod takes of a node, one of its "pods" included.
 func (p *Pod) Requests() corev1.ResourceList { return p.Shape.requests.list() }
+
+// Size weighs the pod's requests by what they tend to cost, in CPUs: 8 GiB is one, and a GPU is thirty. It is never 0.
+func (p *Pod) Size() float64 {
+	requests := &p.Shape.requests
+	size := float64(max(1, requests.common[cpu]))/1000 + float64(requests.common[memory])/(8<<30) + 30*float64(len(p.Shape.resourceClaims))
+	for _, other := range requests.other {
+		if strings.HasSuffix(string(other.name), "/gpu") {
+			size += 30 * float64(other.value)
+		}
+	}
+	return size
+}
 
 // Tolerates reports whether one of the pod's tolerations matches the taint.
 func (p *Pod) Tolerates(taint corev1.Taint) bool { return p.Shape.tolerations.tolerate(taint) }

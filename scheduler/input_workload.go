@@ -24,6 +24,14 @@ func NewWorkloadKey(namespace, kind, name string) WorkloadKey {
 	return WorkloadKey(namespace + "/" + kind + "/" + name)
 }
 
+// Readable gives the key as "Deployment shop/web", or "" for none.
+func (k WorkloadKey) Readable() string {
+	if parts := strings.SplitN(string(k), "/", 3); len(parts) == 3 {
+		return parts[1] + " " + parts[0] + "/" + parts[2]
+	}
+	return ""
+}
+
 // Workload is a Deployment or a StatefulSet, reduced to what decides how its pods are moved.
 type Workload struct {
 	metav1.ObjectMeta

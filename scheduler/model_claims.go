@@ -181,16 +181,16 @@ func (x *claimIndex) daemonUses(pod *Pod) (uses []deviceUse) {
 
 // lookUp returns either the allocation that a pod has to reach, or the requests that are still to be allocated. A pod
 // that is on a node stands for its successor, which gets devices of its own unless the old ones are shared or portable.
-func (x *claimIndex) lookUp(pod *Pod, c corev1.PodResourceClaim) (*resourcev1.DeviceClaim, *resourcev1.AllocationResult, error) {
-	claim := x.generated[generatedClaim{pod.UID, c.Name}]
+func (d *Devices) lookUp(pod *Pod, c corev1.PodResourceClaim) (*resourcev1.DeviceClaim, *resourcev1.AllocationResult, error) {
+	claim := d.generated[generatedClaim{pod.UID, c.Name}]
 	if c.ResourceClaimName != nil {
-		if claim = x.Claims[types.NamespacedName{Namespace: pod.Namespace, Name: *c.ResourceClaimName}]; claim == nil || claim.DeletionTimestamp != nil {
+		if claim = d.Claims[types.NamespacedName{Namespace: pod.Namespace, Name: *c.ResourceClaimName}]; claim == nil || claim.DeletionTimestamp != nil {
 			return nil, nil, fmt.Errorf("names the ResourceClaim %s, which does not exist or is being deleted", *c.ResourceClaimName)
 		}
 	}
 	if claim == nil {
 		name := ptr.Deref(c.ResourceClaimTemplateName, "")
-		template := x.Templates[types.NamespacedName{Namespace: pod.Namespace, Name: name}]
+		template := d.Templates[types.NamespacedName{Namespace: pod.Namespace, Name: name}]
 		if template == nil {
 			return nil, nil, fmt.Errorf("names the ResourceClaimTemplate %q, which does not exist", name)
 		}

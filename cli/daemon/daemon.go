@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/utils/clock"
@@ -82,11 +81,11 @@ func (d *daemon) statusPage() ([]func(context.Context) error, error) {
 	if d.controller.DryRun {
 		subtitle += " This is a dry run: nothing is launched or removed."
 	}
-	page := status.New(status.Config{
-		Subtitle: subtitle, Acting: d.term.Load, Interval: 10 * time.Second, Clock: clock.RealClock{},
+	page := status.Page{
+		Subtitle: subtitle, Acting: d.term.Load, Clock: clock.RealClock{},
 		Hosts:             strings.Fields(strings.ReplaceAll(d.status.hosts, ",", " ") + " " + d.status.address),
 		SpotPricesAssumed: d.types != nil && d.types.Guesses.Spot,
-	})
+	}
 	server, err := serve.Listen(d.status.address, d.status.port, page.Handler())
 	if err != nil && d.status.chosen {
 		return nil, cli.Usagef("--status-address, --status-port: %w", err)
@@ -95,7 +94,7 @@ func (d *daemon) statusPage() ([]func(context.Context) error, error) {
 		return nil, nil
 	}
 	d.log.Info("serving the status page", "url", "http://"+server.Address()+"/")
-	return []func(context.Context) error{page.Run, server.Run}, nil
+	return []func(context.Context) error{server.Run}, nil
 }
 
 // connect checks all that can be checked before acting, the settings first.

@@ -19,7 +19,7 @@ import (
 
 func TestRoutesAreServed(t *testing.T) {
 	health, exporter := serve.Health(func() error { return nil }), serve.Metrics(metrics.New().Registry, true)
-	page := status.New(status.Config{Acting: func() *controller.Controller { return nil }}).Handler()
+	page := status.Page{Acting: func() *controller.Controller { return nil }}.Handler()
 	for route, handler := range map[string]http.Handler{"/healthz": health, "/readyz": health, "/metrics": exporter, "/debug/pprof/": exporter, "/": page} {
 		reply := httptest.NewRecorder()
 		handler.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "http://localhost"+route, nil))

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/source"
 	"joiner.dev/joiner/cli/status"
 	"joiner.dev/joiner/cloud/aws"
 	"joiner.dev/joiner/controller/leader"
@@ -117,7 +118,7 @@ func ParseSettings(command cli.Command, args []string, out io.Writer) (*Settings
 		return nil, err
 	}
 	s.controller.Planner, s.status.chosen = s.planner.Options, parsed.Changed("status-port") || parsed.Changed("status-address")
-	s.controller.Repair = s.controller.Repair || s.planner.NodeRepair
+	s.controller.Repair, s.controller.Flags = s.controller.Repair || s.planner.NodeRepair, source.DaemonFlags(parsed)
 	if err := s.validate(); err != nil {
 		return nil, cli.UsageError{Err: err}
 	}

@@ -64,11 +64,11 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		return story.tell(running)
 	}
 
-	page := status.New(status.Config{
+	page := status.Page{
 		Subtitle: "The demo: the real controller, on a cluster in memory and simulated machines.",
-		Acting:   func() *controller.Controller { return joiner }, Interval: 250 * time.Millisecond, Clock: clock.RealClock{},
+		Acting:   func() *controller.Controller { return joiner }, Clock: clock.RealClock{},
 		SpotPricesAssumed: true,
-	})
+	}
 	server, err := serve.Listen("127.0.0.1", port, page.Handler())
 	if err != nil && !parsed.Changed("status-port") {
 		server, err = serve.Listen("127.0.0.1", 0, page.Handler())
@@ -76,7 +76,6 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	if err != nil {
 		return cli.Usagef("--status-port: %w", err)
 	}
-	group.Go(func() { stop(page.Run(running)) })
 	group.Go(func() { stop(server.Run(running)) })
 	if err := story.serve(running, "http://"+server.Address()+"/"); ctx.Err() == nil {
 		return err

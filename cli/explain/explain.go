@@ -15,6 +15,7 @@ import (
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/cli/source"
 	"joiner.dev/joiner/controller/state"
@@ -23,18 +24,34 @@ import (
 const help = `Usage:
   joiner explain pod NAMESPACE/NAME [flags]
   joiner explain node NAME [flags]
-  joiner explain provisioningrequest|podgroup|capacitybuffer NAMESPACE/NAME [flags]
+  joiner explain nodes [flags]
+  joiner explain pool NAME [flags]
+  joiner explain request|podgroup|buffer NAMESPACE/NAME [flags]
 
-For a pod: where it is going, or what keeps each pool from launching a node for it and what to change. For a node or a NodeClaim: why it was bought, its price and use, and why it is not being removed.
+For a pod: where it is going, or what keeps each pool from launching a node for it and what to change. For a node or a NodeClaim: why it was bought, its price and use, and why it stays, or why it went. For a pool: how far a rollout has come, and what holds it. For a ProvisioningRequest, a PodGroup or a CapacityBuffer: what it waits for.
 
-It reads the usual cluster and writes nothing. With -f alone it needs no cluster.
+It reads the usual cluster, decides with the flags of the daemon that runs there, and writes nothing. With -f alone it needs no cluster.
 
 Examples:
   joiner explain pod shop/cart-6b7f9-x2x4z
   joiner explain pod shop/cart-6b7f9-x2x4z --live -f edited-pool.yaml
   joiner explain pod web-0 -f examples/nodepool.yaml -f examples/web.yaml
   joiner explain node ip-10-0-1-17.ec2.internal
+  joiner explain pool default -o json
 `
+
+// document is an answer as JSON.
+type document struct {
+	Summary string     `json:"summary"`
+	Details []detail   `json:"details,omitempty"`
+	Nodes   []keptNode `json:"nodes,omitempty"`
+	Notes   []string   `json:"notes"`
+}
+
+type detail struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
 
 // answer is an explanation as it is being written.
 type answer struct {
@@ -42,8 +59,11 @@ type answer struct {
 	preview *state.Preview
 	streams cli.Streams
 	style   text.Style
-	text    strings.Builder
-	now     time.Time
+	// kind is what was asked about, as it was spelled.
+	kind     string
+	text     strings.Builder
+	document document
+	now      time.Time
 }
 
 // explainer writes the answer about one object.
@@ -60,6 +80,7 @@ type subject struct {
 var subjects = []subject{
 	{[]string{"pod", "po"}, true, (*answer).pod},
 	{[]string{"node", "no", "nodeclaim"}, false, (*answer).node},
+	{[]string{"pool", "nodepool", "provisioner"}, false, (*answer).pool},
 	{[]string{"provisioningrequest", "provreq", "request"}, true, group(api.KindProvisioningRequest)},
 	{[]string{"podgroup"}, true, group(api.KindPodGroup)},
 	{[]string{"capacitybuffer", "cb", "buffer"}, true, group(api.KindCapacityBuffer)},
@@ -80,7 +101,7 @@ func subjectOf(arguments []string, flags *source.Flags) (explain explainer, name
 		name = rest
 	}
 	switch {
-	case name == "" || i < 0:
+	case i < 0 || name == "" && i != subjectNamed("nodes"):
 		return nil, "", cli.Usagef("name what to explain, as in: joiner explain pod NAMESPACE/NAME; see joiner explain --help")
 	case !subjects[i].namespaced:
 	case !strings.Contains(name, "/"):
@@ -96,6 +117,8 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	// -n says where the pod is, and a dump around it has many namespaces.
 	flags := source.Flags{OtherNamespaces: true}
 	groups := flags.Groups()
+	groups[0].Title = "Input and output"
+	format := groups[0].Flags.StringP("output", "o", "text", "`format` of the answer: text or json")
 	parsed, err := cli.Command{Name: "joiner explain", Help: help, Groups: groups, Arguments: 2}.Parse(args, streams.Out)
 	if err != nil {
 		return err
@@ -104,31 +127,40 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	if err != nil {
 		return err
 	}
+	if *format != "text" && *format != "json" {
+		return cli.Usagef("-o: %q is not one of text, json", *format)
+	}
 	return cli.Interruptible(ctx, func() error {
 		src, err := flags.Load(ctx, streams)
 		if err != nil {
 			return err
 		}
 		a := &answer{Source: src, streams: streams, style: cli.StyleOf(streams.Out), now: time.Now()}
+		a.kind, _, _ = strings.Cut(strings.ToLower(parsed.Arg(0)), "/")
 		done := streams.Progress("Planning")
 		a.preview = src.Preview()
 		err = explain(a, ctx, name)
 		if done(); err != nil {
 			return err
 		}
-		a.text.WriteString("\n" + a.style.Paragraph(0, strings.Join(append(src.Unchecked, "Types and prices are from "+src.Prices+"."), " ")))
+		if a.document.Notes = append(src.Unchecked, "Types and prices are from "+src.Prices+"."); *format == "json" {
+			return report.WriteJSON(streams.Out, a.document)
+		}
+		a.text.WriteString("\n" + a.style.Paragraph(0, strings.Join(a.document.Notes, " ")))
 		_, err = io.WriteString(streams.Out, a.text.String())
 		return err
 	})
 }
 
 func (a *answer) headline(tone text.Tone, line string) {
+	a.document.Summary = line
 	a.text.WriteString(a.style.Paint(tone, line) + "\n")
 }
 
 // item writes a name, and its value in a column beside it.
 func (a *answer) item(name, value string) {
 	const column = 12
+	a.document.Details = append(a.document.Details, detail{name, value})
 	a.text.WriteString(fmt.Sprintf("  %-*s", column-2, name) + a.style.Hanging(column, value))
 }
 

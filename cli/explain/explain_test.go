@@ -1,6 +1,7 @@
 package explain_test
 
 import (
+	"encoding/json"
 	"io"
 	"strings"
 	"testing"
@@ -92,4 +93,23 @@ func TestNodeShowsItsPriceUseAndWhatKeepsIt(t *testing.T) {
 	require.Contains(t, ask(t, node+running+strings.Replace(budget, "maxUnavailable: 0", "maxUnavailable: 1", 1), "node", "n1"), "(Underutilized)")
 	emptied := strings.Replace(node, "name: n1", "name: n1\n  creationTimestamp: 2999-01-01T00:00:00Z\n  annotations: {karpenter.sh/emptiness-timestamp: '2999-01-01T00:00:00Z'}", 1)
 	require.Contains(t, ask(t, emptied, "node", "n1"), "it is empty, and is kept until 2999-01-01T00:00:30Z")
+}
+
+func TestEveryNodeIsListedWithWhyItStays(t *testing.T) {
+	other := strings.NewReplacer("n1", "n2", "name: p,", "name: q,", "app: p", "app: q").Replace(node + pod("1", "nodeName: n1"))
+	var doc struct {
+		Nodes []struct{ Name, Removal string }
+	}
+	require.NoError(t, json.Unmarshal([]byte(ask(t, node+pod("1", "nodeName: n1")+budget+other, "nodes", "-o", "json")), &doc))
+	require.Len(t, doc.Nodes, 2)
+	require.Contains(t, doc.Nodes[0].Removal, "the PodDisruptionBudget default/strict")
+	require.Contains(t, doc.Nodes[1].Removal, "it is about to be removed")
+}
+
+func TestAPoolShowsItsRolloutAndWhatHoldsIt(t *testing.T) {
+	outdated := strings.NewReplacer("us-east-1a}", "us-east-1a, kubernetes.io/arch: arm64}\nspec: {providerID: aws:///us-east-1a/i-1}").Replace(node)
+	require.Regexp(t, `(?s)is replacing its nodes: 1 of 1 are still to go.*Outdated +1 node: .*Held +n1: the PodDisruptionBudget default/strict`,
+		ask(t, outdated+pod("1", "nodeName: n1")+budget, "pool", "default"))
+	require.Contains(t, ask(t, pod("1", ""), "nodepool/default"), "is Ready, and no node waits")
+	require.Contains(t, ask(t, pod("1", ""), "pod", "pod/p", "-n", "default"), "gets a new node")
 }

@@ -16,7 +16,6 @@ import (
 	"joiner.dev/joiner/api/suggest"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report/text"
-	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
 	"joiner.dev/joiner/scheduler"
@@ -33,8 +32,14 @@ func (a *answer) findNode(name string) (*scheduler.Node, error) {
 }
 
 func (a *answer) node(ctx context.Context, name string) error {
+	if name == "" {
+		a.nodes()
+		return nil
+	}
 	node, err := a.findNode(name)
-	if err != nil {
+	if err != nil && a.goneNode(ctx, name) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	if owner, owned := lifecycle.Owner(node.NodeInput); owned {
@@ -53,12 +58,7 @@ func (a *answer) node(ctx context.Context, name string) error {
 		a.item("Price", "not known")
 	}
 	a.item("Use", use(node))
-
-	if removal := a.preview.Failed[informers.KeyOf(node)]; removal != nil {
-		a.item("Removal", "it is about to be removed: "+removal.Message)
-	} else {
-		a.item("Removal", moves.Explain(a.preview.Situation(), node))
-	}
+	a.item("Removal", a.removal(moves.NewExplainer(a.preview.Situation()), node))
 	if facts := a.Facts(node); facts != nil {
 		if expires, ok := facts.Expires(); ok {
 			a.item("Expires", api.EncodeTime(expires))

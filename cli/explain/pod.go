@@ -101,6 +101,7 @@ func (a *answer) refusal(r scheduler.Refusal, events []corev1.Event) {
 		if i == 0 && len(r.Obstacles) > 1 {
 			title += ", the nearest miss"
 		}
+		a.document.Details = append(a.document.Details, detail{title, obstacle.Message})
 		a.text.WriteString("\n" + a.style.Paint(text.Strong, title) + "\n" + a.style.Paragraph(2, obstacle.Message))
 	}
 }

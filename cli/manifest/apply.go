@@ -234,6 +234,8 @@ func (a *applier) parse(pod *corev1.Pod) *scheduler.Pod {
 }
 
 func (a *applier) applyPod(obj fileObject, pod *corev1.Pod) {
+	// Nobody writes conditions by hand, and a pod that is put on a node is meant to serve.
+	serves := pod.Spec.NodeName != "" && len(pod.Status.Conditions) == 0 && cmp.Or(pod.Status.Phase, corev1.PodRunning) == corev1.PodRunning
 	if wasCreated(pod) {
 		if a.setPriority(obj, pod); pod.UID == "" {
 			defaults.Pod(pod)
@@ -241,8 +243,8 @@ func (a *applier) applyPod(obj fileObject, pod *corev1.Pod) {
 	} else if !a.admit(obj, pod) || !a.replacedPods[obj.objectKey] && a.chargeQuotas(obj, pod, 1) == 0 {
 		return
 	}
-	// Nobody writes conditions by hand, and a pod that is put on a node is meant to serve.
-	if pod.Spec.NodeName != "" && len(pod.Status.Conditions) == 0 && cmp.Or(pod.Status.Phase, corev1.PodRunning) == corev1.PodRunning {
+	if serves {
+		pod.Status.Phase = corev1.PodRunning
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	}
 	if pod.UID == "" {

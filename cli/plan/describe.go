@@ -14,11 +14,12 @@ import (
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
+	"joiner.dev/joiner/lifecycle/savings"
 	"joiner.dev/joiner/scheduler"
 )
 
-// describe puts what the daemon would do into a report.
-func describe(src *source.Source, preview *state.Preview) report.Report {
+// describe puts what the daemon would do into a report. base, unless nil, is the fleet to compare with.
+func describe(src *source.Source, preview *state.Preview, base *savings.Fleet) report.Report {
 	result := report.Report{Plan: visiblePlan(preview.Purchases), Purpose: map[string]string{}, Prices: src.Prices, Unchecked: src.Unchecked, InputWarnings: src.Warnings}
 	result.Groups = report.GroupsOf(preview.Purchases)
 	for _, node := range preview.Nodes {
@@ -28,7 +29,12 @@ func describe(src *source.Source, preview *state.Preview) report.Report {
 		result.Unchecked = append(result.Unchecked, "Left to Fargate: "+quantity.Count(len(left), "pod")+".")
 	}
 	nodes := slices.SortedFunc(slices.Values(preview.Demand.Nodes), func(a, b *scheduler.Node) int { return cmp.Compare(a.Name, b.Name) })
+	if len(nodes) == 0 && base == nil {
+		return result
+	}
+	fleet := carriedOut(src, preview)
 	if len(nodes) == 0 {
+		result.Change = report.NewChange(base, fleet)
 		return result
 	}
 	price := src.Price
@@ -39,14 +45,16 @@ func describe(src *source.Source, preview *state.Preview) report.Report {
 			})
 		}
 	}
-	situation := preview.Situation()
-	decision := moves.Decide(situation)
+	decision := moves.Decide(preview.Situation())
 	for _, move := range decision.Moves {
 		move.Pods, move.Replacements = withoutVirtual(move.Pods), visibleNodes(move.Replacements)
 		result.Plan.Disruptions = append(result.Plan.Disruptions, scheduler.Disruption(move))
 	}
-	situation.Snapshot, situation.Price = preview.Demand, price
-	result.Cluster = &report.Cluster{Nodes: survey(src, nodes, price, decision), Prepaid: preview.Demand.Prepaid(), Repacked: repacked(situation, preview.Plan)}
+	result.Cluster = &report.Cluster{Nodes: survey(src, nodes, price, decision), Prepaid: preview.Demand.Prepaid()}
+	if base != nil {
+		result.Change = change(base, src, preview, fleet)
+	}
+	addSavings(&result, src, fleet)
 	return result
 }
 

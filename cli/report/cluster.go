@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"strings"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/quantity"
@@ -18,6 +17,8 @@ type Cluster struct {
 	Prepaid float64
 	// Repacked is nil if there is no pool, or no node that one could replace.
 	Repacked *Repacked
+	// Savings is nil then too, and for an edit of workloads.
+	Savings *Savings
 }
 
 // SurveyedNode is a node, and what is to become of it.
@@ -50,6 +51,7 @@ type ClusterDocument struct {
 	PrepaidPerHour float64   `json:"prepaidPerHour,omitempty"`
 	Due            []Due     `json:"due"`
 	Repacked       *Repacked `json:"repacked,omitempty"`
+	Savings        *Savings  `json:"savings,omitempty"`
 }
 
 // Due is a node that is to go, now or in its turn.
@@ -62,7 +64,7 @@ type Due struct {
 }
 
 func (c *Cluster) document() *ClusterDocument {
-	doc := &ClusterDocument{Nodes: len(c.Nodes), PrepaidPerHour: cloud.Round(c.Prepaid), Due: []Due{}}
+	doc := &ClusterDocument{Nodes: len(c.Nodes), PrepaidPerHour: cloud.Round(c.Prepaid), Due: []Due{}, Savings: c.Savings}
 	for _, n := range c.Nodes {
 		if doc.PricePerHour = cloud.Round(doc.PricePerHour + n.Price); n.Price == 0 {
 			doc.Unpriced++
@@ -113,21 +115,15 @@ func (c *Cluster) summary() []string {
 	if edited > 0 {
 		lines = append(lines, fmt.Sprintf("This edit would replace %s.", quantity.Count(edited, "node")))
 	}
-	if c.Repacked == nil {
-		return append(lines, "To see what it would cost if repacked, it needs a NodePool, which -f can supply, and nodes of known types.")
-	}
-	return append(lines, c.Repacked.sentence())
-}
-
-func (r *Repacked) sentence() string {
-	var out strings.Builder
-	fmt.Fprintf(&out, "Repacked, the pods of %s at %.4f USD/h would take %d at %.4f USD/h",
-		quantity.Count(r.Nodes, "node"), r.PricePerHour, r.FreshNodes, r.FreshPricePerHour)
-	switch saving := cloud.Round(r.PricePerHour - r.FreshPricePerHour); {
+	switch r := c.Repacked; {
+	case r == nil:
+		return append(lines, "To see what Joiner would save, it needs a NodePool, which -f can supply, and nodes of known types.")
+	case c.Savings == nil:
+		return lines
 	case r.Unplaced > 0:
-		fmt.Fprintf(&out, ", but that leaves out %s for which no pool has a node", quantity.Count(r.Unplaced, "pod"))
-	case saving > 0:
-		fmt.Fprintf(&out, ", which saves %.0f%%, about %.0f USD a month", 100*saving/r.PricePerHour, saving*text.HoursPerMonth)
+		return append(lines, fmt.Sprintf("No pool has a node for %s of the cluster, so they stay where they are.", quantity.Count(r.Unplaced, "pod")))
+	default:
+		return append(lines, fmt.Sprintf("Repacked from nothing, whatever protects them and however many move, the pods of %s at %.4f USD/h would take %d at %.4f.",
+			quantity.Count(r.Nodes, "node"), r.PricePerHour, r.FreshNodes, r.FreshPricePerHour))
 	}
-	return out.String() + "."
 }

@@ -5,45 +5,42 @@ import (
 	"strings"
 
 	"joiner.dev/joiner/cli/report/page"
+	"joiner.dev/joiner/lifecycle/savings"
 )
 
-// HTML writes the report as a page. It draws the new nodes, and with them those that are there.
+// HTML writes the report as a page. It draws the new nodes, and with them those that are there. Where Joiner would save
+// something, the fleet that it would leave stands beside those.
 func (r Report) HTML(w io.Writer) error {
 	drawn := "The nodes that would be launched. "
 	if r.Cluster != nil {
 		drawn = "The cluster's nodes, and those that would be launched. "
 	}
-	shown := page.Page{Title: "Joiner plan", Subtitle: drawn + strings.Join(r.notes(), " ")}
+	shown := page.Page{Title: "Joiner plan", Verdict: r.verdict(), Subtitle: drawn + strings.Join(r.notes(), " "), Waiting: r.Plan.Unschedulable}
 	for _, node := range r.Plan.Nodes {
 		shown.Nodes = append(shown.Nodes, page.Planned(node, r.Cluster != nil))
 	}
-	shown.Waiting = r.Plan.Unschedulable
-	due := section{"Nodes that are due to go", [][]string{{"Nodes", "Why"}}}
 	if r.Cluster != nil {
 		for _, n := range r.Cluster.Nodes {
 			shown.Nodes = append(shown.Nodes, page.Existing(n.Node, n.Price))
 		}
-		for _, f := range r.Cluster.due() {
-			due.rows = append(due.rows, []string{f.subject, f.sentence})
+		if s := r.Cluster.Savings; s != nil && s.AfterPerHour < s.BeforePerHour {
+			shown.Nodes, shown.After = drawFleet(s.before), drawFleet(s.after)
 		}
 	}
-	warnings := section{"Warnings", [][]string{{"About", "Warning"}}}
-	for _, warning := range r.Plan.Warnings {
-		warnings.rows = append(warnings.rows, []string{warning.Pool.String(), warning.Message})
-	}
-	for _, warning := range r.InputWarnings {
-		warnings.rows = append(warnings.rows, []string{"The input", warning})
-	}
-	groups := section{"Gangs and buffers", [][]string{{"Group", "Outcome"}}}
-	for _, f := range r.groupFindings() {
-		groups.rows = append(groups.rows, []string{f.subject, f.sentence})
-	}
-	for _, s := range append(r.sections(), groups, due, warnings) {
-		table := page.Table{Title: s.title, Heading: s.rows[0]}
-		for _, cells := range s.rows[1:] {
-			table.Rows = append(table.Rows, page.Row{Cells: cells})
-		}
-		shown.Tables = append(shown.Tables, table)
-	}
+	shown.Answers, shown.Tables = tablesOf(r.answers()), tablesOf(append(r.sections(), r.findings()...))
 	return shown.Write(w)
+}
+
+func drawFleet(fleet []savings.Node) (nodes []page.Node) {
+	for _, n := range fleet {
+		nodes = append(nodes, page.Existing(n.Node, n.Price))
+	}
+	return nodes
+}
+
+func tablesOf(sections []section) (tables []page.Table) {
+	for _, s := range sections {
+		tables = append(tables, page.NewTable(s.title, s.rows))
+	}
+	return tables
 }

@@ -26,6 +26,7 @@ type Document struct {
 	Unchecked     []string         `json:"unchecked,omitempty"`
 	InputWarnings []string         `json:"inputWarnings,omitempty"`
 	Cluster       *ClusterDocument `json:"cluster,omitempty"`
+	Change        *Change          `json:"change,omitempty"`
 }
 
 // Node is a node to launch.
@@ -82,10 +83,15 @@ func (r Report) JSON(w io.Writer) error {
 	for i := range doc.Nodes {
 		doc.Nodes[i].Purpose = r.Purpose[doc.Nodes[i].Name]
 	}
-	doc.Groups = r.Groups
+	doc.Groups, doc.Change = r.Groups, r.Change
 	if doc.Prices, doc.Unchecked, doc.InputWarnings = r.Prices, r.Unchecked, r.InputWarnings; r.Cluster != nil {
 		doc.Cluster = r.Cluster.document()
 	}
+	return WriteJSON(w, doc)
+}
+
+// WriteJSON writes a command's JSON.
+func WriteJSON[D any](w io.Writer, doc D) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

@@ -27,12 +27,82 @@ type Report struct {
 	Prices string
 	// Cluster is nil unless there are nodes.
 	Cluster *Cluster
+	// Change is nil unless there is a base.
+	Change *Change
 }
 
 // section is a table that text and HTML both show. Its first row is the heading.
 type section struct {
 	title string
 	rows  [][]string
+}
+
+func sectionOf(title, subject, sentence string, findings []finding) section {
+	s := section{title, [][]string{{subject, sentence}}}
+	for _, f := range findings {
+		s.rows = append(s.rows, []string{f.subject, f.sentence})
+	}
+	return s
+}
+
+// shortened keeps the first rows, and counts the rest in one more.
+func (s section) shortened() section {
+	const shown = 15
+	if more := len(s.rows) - 1 - shown; more > 1 {
+		last := make([]string, len(s.rows[0]))
+		last[0] = fmt.Sprintf("and %d more", more)
+		s.rows = append(s.rows[:shown+1:shown+1], last)
+	}
+	return s
+}
+
+// answers are the sections about the bill.
+func (r Report) answers() (all []section) {
+	if r.Cluster != nil && r.Cluster.Savings != nil {
+		all = r.Cluster.Savings.sections()
+	}
+	if r.Change != nil {
+		all = append(all, r.Change.section())
+	}
+	return all
+}
+
+// verdict says in a sentence what the change costs, or else what Joiner would save. It may be "".
+func (r Report) verdict() string {
+	var sentences []string
+	saves := r.Cluster != nil && r.Cluster.Savings != nil
+	if r.Change != nil && (!saves || r.Change.AfterPerHour != r.Change.BeforePerHour) {
+		sentences = append(sentences, r.Change.sentence())
+	}
+	if saves {
+		sentences = append(sentences, r.Cluster.Savings.sentence())
+	}
+	return strings.Join(sentences, " ")
+}
+
+// findings are the sections of sentences about groups, nodes that are due, pools and the input.
+func (r Report) findings() []section {
+	var due, warnings []finding
+	if r.Cluster != nil {
+		due = r.Cluster.due()
+	}
+	for _, warning := range r.Plan.Warnings {
+		warnings = append(warnings, finding{warning.Pool.String(), warning.Message})
+	}
+	for _, warning := range r.InputWarnings {
+		warnings = append(warnings, finding{"The input", warning})
+	}
+	return []section{
+		sectionOf("Gangs and buffers", "Group", "Outcome", r.groupFindings()), sectionOf("Nodes that are due to go", "Nodes", "Why", due), sectionOf("Warnings", "About", "Warning", warnings),
+	}
+}
+
+func (r Report) refusals() []finding {
+	var refusals []finding
+	for _, refusal := range r.Plan.Unschedulable {
+		refusals = append(refusals, finding{podName(refusal.Pod), refusal.Reason()})
+	}
+	return grouped(refusals, 1)
 }
 
 // sections are those about nodes that are there.

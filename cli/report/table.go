@@ -22,26 +22,31 @@ func (r Report) Table(w io.Writer, style text.Style) error {
 		})
 	}
 	out.WriteString(style.Table(rows))
-	for _, s := range r.sections() {
+	table := func(s section) {
 		for i, heading := range s.rows[0] {
 			s.rows[0][i] = strings.ToUpper(heading)
 		}
 		out.WriteString(style.Table(s.rows))
 	}
+	for _, s := range r.sections() {
+		table(s)
+	}
+	for _, s := range r.answers() {
+		table(s.shortened())
+	}
 	if r.Cluster != nil {
 		out.WriteString(list(style, text.Caution, "DUE TO GO", r.Cluster.due()))
 	}
 	out.WriteString(list(style, text.Strong, "GANGS AND BUFFERS", r.groupFindings()))
-	var refusals []finding
-	for _, refusal := range r.Plan.Unschedulable {
-		refusals = append(refusals, finding{podName(refusal.Pod), refusal.Reason()})
-	}
-	out.WriteString(list(style, text.Bad, "UNSCHEDULABLE", grouped(refusals, 1)))
+	out.WriteString(list(style, text.Bad, "UNSCHEDULABLE", r.refusals()))
 	for _, warning := range r.Plan.Warnings {
 		out.WriteString(style.Paragraph(0, fmt.Sprintf("Warning: %s: %s", warning.Pool, warning.Message)) + "\n")
 	}
 	for _, line := range append(r.totals(), r.notes()...) {
 		out.WriteString(style.Paragraph(0, line))
+	}
+	if verdict := r.verdict(); verdict != "" {
+		out.WriteString("\n" + style.Paragraph(0, verdict))
 	}
 	_, err := io.WriteString(w, out.String())
 	return err

@@ -125,7 +125,7 @@ func (ts *typeSource) price(node *scheduler.Node) float64 {
 		return 0
 	}
 	capacityType, price := api.OnDemand, 0.0
-	if labels[api.LabelCapacityType] == api.Spot || labels["eks.amazonaws.com/capacityType"] == "SPOT" {
+	if node.CapacityType() == api.Spot {
 		capacityType = api.Spot
 	}
 	for _, offering := range types[i].Offerings {

@@ -17,6 +17,7 @@ import (
 	"joiner.dev/joiner/cli/manifest"
 	"joiner.dev/joiner/controller/state"
 	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/lifecycle/savings"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -30,6 +31,10 @@ type Source struct {
 	// Edited is whether manifests were applied to a live cluster, and DriftedBefore holds its nodes that had drifted by then.
 	Edited        bool
 	DriftedBefore map[informers.Key]bool
+	// Unedited is the cluster's fleet before that, with the nodes for the pods that were pending already.
+	Unedited *savings.Fleet
+	// History is what the daemon has stored of its decisions.
+	History api.History
 	// Read is when the objects had been read and decoded.
 	Read time.Time
 
@@ -42,33 +47,50 @@ type Source struct {
 func (s *Source) Live() bool { return s.clients != nil }
 
 // Load reads what the flags name, and writes nothing. Warnings go to standard error.
-func (f *Flags) Load(ctx context.Context, streams cli.Streams) (s *Source, err error) {
+func (f *Flags) Load(ctx context.Context, streams cli.Streams) (*Source, error) {
+	return f.LoadFiles(ctx, f.paths, streams)
+}
+
+// LoadFiles is Load with other manifests than those of -f.
+func (f *Flags) LoadFiles(ctx context.Context, paths []string, streams cli.Streams) (s *Source, err error) {
 	if err := f.daemon.Validate(); err != nil {
 		return nil, cli.UsageError{Err: err}
+	}
+	s = &Source{}
+	var records map[string]string
+	if f.readsCluster() {
+		if records, err = s.connect(ctx, f.kubeconfig); err != nil {
+			return nil, err
+		}
+		s.Unchecked = append(s.Unchecked, f.adoptDaemonFlags(records)...)
 	}
 	options := f.daemon
 	options.Planner, options.Repair = f.planner.Options, options.Repair || f.planner.NodeRepair
 	cluster := informers.New(clock.RealClock{}, options.Planner)
-	s = &Source{State: state.New(state.Config{Cluster: cluster, Options: &options, FilesOnly: !f.readsCluster(), Clock: clock.RealClock{}})}
-	if s.types, err = f.openTypeSource(ctx, streams); err != nil {
-		return nil, err
-	}
-	input, err := f.readManifests(streams)
-	if err != nil {
-		return nil, err
-	}
-	if f.readsCluster() {
-		if err := s.readCluster(ctx, f.kubeconfig, streams); err != nil {
+	s.State = state.New(state.Config{Cluster: cluster, Options: &options, FilesOnly: !f.readsCluster(), Clock: clock.RealClock{}})
+	if f.types == nil {
+		if f.types, err = f.openTypeSource(ctx, streams); err != nil {
 			return nil, err
 		}
 	}
-	if s.Edited = s.Live() && len(f.paths) > 0; s.Edited {
+	input, err := f.readManifests(paths, streams)
+	if err != nil {
+		return nil, err
+	}
+	if s.types = new(*f.types); s.Live() {
+		if err := s.readCluster(ctx, records, streams); err != nil {
+			return nil, err
+		}
+	}
+	if s.Edited = s.Live() && len(paths) > 0; s.Edited {
 		if err := input.AddClusterPolicies(ctx, s.clients.Kube); err != nil {
 			return nil, cli.UsageError{Err: err}
 		}
 		if err := s.noteDrift(ctx); err != nil {
 			return nil, err
 		}
+		purchases := s.Purchases()
+		s.Unedited = s.Fleet(purchases.Demand).With(purchases.Plan)
 	}
 	s.Read = time.Now()
 	classesBefore := map[api.Ref]*api.NodeClass{}
@@ -86,12 +108,12 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (s *Source, err e
 	return s, nil
 }
 
-func (f *Flags) readManifests(streams cli.Streams) (*manifest.Manifests, error) {
-	if len(f.paths) == 0 {
+func (f *Flags) readManifests(paths []string, streams cli.Streams) (*manifest.Manifests, error) {
+	if len(paths) == 0 {
 		return &manifest.Manifests{}, nil
 	}
 	defer streams.Progress("Reading the manifests")()
-	input, err := manifest.Read(f.paths, streams.In, manifest.Options{
+	input, err := manifest.Read(paths, streams.In, manifest.Options{
 		Namespace: f.DefaultNamespace(), OnlyNamespace: f.Namespace != "" && !f.OtherNamespaces, Recursive: f.recursive,
 	})
 	if err != nil {
@@ -100,37 +122,49 @@ func (f *Flags) readManifests(streams cli.Streams) (*manifest.Manifests, error) 
 	return input, nil
 }
 
-const withoutRecords = "The daemon's back-offs, learned node sizes and latest evictions are left out, as the ConfigMap " + state.ConfigMap + " "
+const withoutRecords = "The daemon's flags, back-offs, learned node sizes and latest evictions are left out, as the ConfigMap " + state.ConfigMap + " "
 
-func (s *Source) readCluster(ctx context.Context, kubeconfig cli.Kubeconfig, streams cli.Streams) error {
-	defer streams.Progress("Reading the cluster")()
+// connect returns the data of the daemon's ConfigMap, if there is one.
+func (s *Source) connect(ctx context.Context, kubeconfig cli.Kubeconfig) (records map[string]string, err error) {
 	clients, err := kubeconfig.Connect(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := s.Cluster.Load(ctx, clients); err != nil {
-		return fmt.Errorf("cannot read the cluster: %w", err)
-	}
-	if s.clients = &clients; len(s.Cluster.Forbidden()) > 0 {
-		s.Unchecked = append(s.Unchecked, "Left out, as they may not be listed: "+strings.Join(s.Cluster.Forbidden(), ", ")+".")
-	}
+	s.clients = &clients
 	// The daemon's namespace is not known, so its ConfigMap is looked for in all of them.
 	found, err := clients.Kube.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + state.ConfigMap})
-	if apierrors.IsForbidden(err) {
+	switch {
+	case apierrors.IsForbidden(err):
 		s.Unchecked = append(s.Unchecked, withoutRecords+"may not be listed.")
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("cannot read the ConfigMap %s: %w", state.ConfigMap, err)
-	}
-	if len(found.Items) == 1 {
-		s.Restore(found.Items[0].Data)
-	} else if len(found.Items) > 1 {
+	case err != nil:
+		return nil, fmt.Errorf("cannot read the cluster: listing ConfigMaps: %w", err)
+	case len(found.Items) > 1:
 		s.Unchecked = append(s.Unchecked, withoutRecords+"is in several namespaces.")
+	case len(found.Items) == 1:
+		records = found.Items[0].Data
 	}
+	return records, nil
+}
+
+func (s *Source) readCluster(ctx context.Context, records map[string]string, streams cli.Streams) error {
+	defer streams.Progress("Reading the cluster")()
+	if err := s.Cluster.Load(ctx, *s.clients); err != nil {
+		return fmt.Errorf("cannot read the cluster: %w", err)
+	}
+	if len(s.Cluster.Forbidden()) > 0 {
+		s.Unchecked = append(s.Unchecked, "Left out, as they may not be listed: "+strings.Join(s.Cluster.Forbidden(), ", ")+".")
+	}
+	s.Restore(records)
+	s.History, _ = api.Stored[api.History](records, state.HistoryKey)
 	return nil
 }
 
 // Price returns what a node costs in USD per hour before commitments, whoever launched it, or 0 if that is not known.
 func (s *Source) Price(node *scheduler.Node) float64 {
 	return cmp.Or(s.State.Price(node), s.types.price(node))
+}
+
+// Fleet returns a snapshot's nodes with their prices.
+func (s *Source) Fleet(demand *scheduler.Snapshot) *savings.Fleet {
+	return savings.NewFleet(demand, s.Options.Planner, s.Price, s.Ours)
 }

@@ -2,15 +2,16 @@
 package status
 
 import (
-	"context"
+	"fmt"
+	"io"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/cli/report/page"
 	"joiner.dev/joiner/controller"
 	"joiner.dev/joiner/controller/serve"
@@ -19,11 +20,8 @@ import (
 // DefaultPort is away from the ports that metrics and probes tend to be given.
 const DefaultPort = 8470
 
-// keptPrices bounds the history. Only a change of the price takes a place in it.
-const keptPrices = 2000
-
-// Config is what the page shows, and to whom.
-type Config struct {
+// Page is the status page: what it shows, and to whom.
+type Page struct {
 	// Subtitle says what kind of process this is.
 	Subtitle string
 	// SpotPricesAssumed has the page say so while it shows a spot node.
@@ -32,63 +30,32 @@ type Config struct {
 	Acting func() *controller.Controller
 	// Hosts are the names under which the page answers, beside localhost and IP addresses.
 	Hosts []string
-	// Interval is how often the price is noted.
-	Interval time.Duration
-	Clock    clock.WithTicker
+	Clock clock.PassiveClock
 }
 
-// Page is the status page.
-type Page struct {
-	Config
-
-	mutex  sync.Mutex
-	prices []page.Price
-}
-
-// New returns a page. It has no history of the price until it runs.
-func New(config Config) *Page { return &Page{Config: config} }
-
-// Run notes the price until ctx ends.
-func (p *Page) Run(ctx context.Context) error {
-	ticker := p.Clock.NewTicker(p.Interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C():
-			if acting := p.Acting(); acting != nil && acting.Ready() {
-				p.notePrice(acting.Status())
-			}
-		}
-	}
-}
-
-// notePrice returns the history up to this moment.
-func (p *Page) notePrice(status controller.Status) []page.Price {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	now := page.Price{At: p.Clock.Now(), PerHour: status.Price()}
-	if len(p.prices) == 0 || p.prices[len(p.prices)-1].PerHour != now.PerHour {
-		p.prices = append(p.prices[max(0, len(p.prices)+1-keptPrices):], now)
-	}
-	return append(slices.Clone(p.prices), now)
-}
-
-// Handler serves the page at /.
-func (p *Page) Handler() http.Handler {
+// Handler serves the page at /, and its JSON at /status.json.
+func (p Page) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("X-Frame-Options", "DENY")
-		_ = p.current().Write(w) // The reader has gone.
+	route := func(pattern, contentType string, write func(io.Writer) error) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", contentType)
+			w.Header().Set("Cache-Control", "no-store")
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			w.Header().Set("X-Frame-Options", "DENY")
+			_ = write(w) // The reader has gone.
+		})
+	}
+	route("GET /{$}", "text/html; charset=utf-8", func(w io.Writer) error { return p.current().Write(w) })
+	route("GET /status.json", "application/json", func(w io.Writer) error {
+		if acting := p.Acting(); acting != nil && acting.Ready() {
+			return report.WriteJSON(w, newDocument(acting.Status(), true))
+		}
+		return report.WriteJSON(w, newDocument(controller.Status{}, false))
 	})
 	return serve.OnlyAs(p.Hosts, mux)
 }
 
-func (p *Page) current() page.Page {
+func (p Page) current() page.Page {
 	shown := page.Page{Title: "Joiner", Live: true}
 	switch acting := p.Acting(); {
 	case acting == nil:
@@ -97,11 +64,14 @@ func (p *Page) current() page.Page {
 		shown.Subtitle = "Joiner is still reading the cluster."
 	default:
 		status := acting.Status()
-		shown.Subtitle, shown.Prices = p.Subtitle, p.notePrice(status)
-		shown.Tables = []page.Table{blocked(status), journal(status)}
+		shown.Subtitle, shown.Prices = p.Subtitle, append(status.History.Prices, api.PricePoint{At: p.Clock.Now(), PerHour: status.Price()})
+		shown.Tables = []page.Table{blocked(status), history(status)}
+		if len(status.Nodes) > 0 {
+			shown.Tables = append(shown.Tables, page.NewTable("Cost by namespace", costs(status).Cells()))
+		}
 		for _, node := range status.Nodes {
 			shown.Nodes = append(shown.Nodes, page.Existing(node.Node, node.Price))
-			if p.SpotPricesAssumed && node.Node.Labels()[api.LabelCapacityType] == api.Spot {
+			if p.SpotPricesAssumed && node.CapacityType() == api.Spot {
 				shown.Subtitle = p.Subtitle + " Spot prices are assumed, not read from AWS."
 			}
 		}
@@ -118,9 +88,12 @@ func blocked(status controller.Status) page.Table {
 	return table
 }
 
-func journal(status controller.Status) page.Table {
+func history(status controller.Status) page.Table {
 	table := page.Table{Title: "Recent decisions", Heading: []string{"UTC", "Object", "Kind", "What"}}
-	for _, entry := range slices.Backward(status.Journal) {
+	for _, entry := range slices.Backward(status.History.Entries) {
+		if entry.Earlier > 0 {
+			entry.Message += fmt.Sprintf(" (and %d more of this kind since %s)", entry.Earlier, entry.Since.UTC().Format(time.TimeOnly))
+		}
 		cells := []string{entry.Time.UTC().Format("Jan\u00a02\u00a015:04:05"), entry.Subject, entry.Reason, entry.Message}
 		table.Rows = append(table.Rows, page.Row{Cells: cells, Warning: entry.Warning})
 	}

@@ -42,8 +42,8 @@ func (d *Disruptor) templateOf(ref api.Ref) string {
 
 // halted says why no move for a cause may start in a pool, or returns "".
 func (d *Disruptor) halted(pool api.Ref, cause api.Cause) string {
-	if d.Options.PauseDisruption {
-		return "disruption is paused by --pause-disruption"
+	if paused := d.State.Paused(pool, cause); paused != "" {
+		return paused
 	}
 	template := d.templateOf(pool)
 	d.halts.mutex.Lock()

@@ -1,10 +1,9 @@
-// Package events tells users what Joiner did and why: in Kubernetes events, the log and a short journal.
+// Package events tells users what Joiner did and why: in Kubernetes events, the log and a short history.
 package events
 
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -24,9 +23,8 @@ const (
 	repeatAfter = 30 * time.Minute
 	remembered  = 20_000
 	// correlated is how many events client-go remembers. It need not be many, as repeats are held back here.
-	correlated    = 256
-	journalLength = 200
-	longestText   = 1000
+	correlated  = 256
+	longestText = 1000
 )
 
 // Subject is what an event is about.
@@ -55,23 +53,17 @@ func Custom(kind string, object metav1.Object) Subject {
 	return Subject{APIVersion: api.Resources[kind].GroupVersion().String(), Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID()}
 }
 
-// Entry is one line of the journal.
-type Entry struct {
-	Time    time.Time
-	Warning bool
-	Subject string
-	Reason  string
-	Message string
-}
-
 // Recorder never blocks. Events that the API server cannot take fast enough are dropped.
 type Recorder struct {
+	// Changed is called when the history has grown. It must not block.
+	Changed func()
+
 	clock clock.Clock
 	log   *slog.Logger
 
 	mutex   sync.Mutex
 	sink    record.EventRecorder
-	journal []Entry
+	history api.History
 	// said is when words were said since turned, and saidBefore is the same for the time before.
 	said, saidBefore map[words]time.Time
 	turned           time.Time
@@ -79,7 +71,7 @@ type Recorder struct {
 
 // New returns a recorder that only logs until it is connected.
 func New(clock clock.Clock, log *slog.Logger) *Recorder {
-	return &Recorder{clock: clock, log: log, said: map[words]time.Time{}}
+	return &Recorder{Changed: func() {}, clock: clock, log: log, said: map[words]time.Time{}}
 }
 
 // Connect sends events to a cluster until ctx ends.
@@ -101,12 +93,14 @@ func (r *Recorder) Warn(subject Subject, reason, message string) {
 	r.record(slog.LevelWarn, subject, reason, message)
 }
 
-// Mention sends an event about one of very many objects, and keeps it out of the journal.
-func (r *Recorder) Mention(subject Subject, eventType, reason, message string) {
-	if r.isNews(subject, reason, message) {
+// Mention sends an event about one of very many objects, and keeps it out of the history. It reports whether the words were new.
+func (r *Recorder) Mention(subject Subject, eventType, reason, message string) bool {
+	isNews := r.isNews(subject, reason, message)
+	if isNews {
 		r.log.Debug(message, "reason", reason, "object", describe(subject))
 		r.send(subject, eventType, reason, message)
 	}
+	return isNews
 }
 
 func (r *Recorder) record(level slog.Level, subject Subject, reason, message string) {
@@ -114,9 +108,9 @@ func (r *Recorder) record(level slog.Level, subject Subject, reason, message str
 		return
 	}
 	r.log.Log(context.Background(), level, message, "reason", reason, "object", describe(subject))
-	entry := Entry{r.clock.Now(), level == slog.LevelWarn, describe(subject), reason, message}
+	entry := api.HistoryEntry{Time: r.clock.Now(), Warning: level == slog.LevelWarn, Subject: describe(subject), Reason: reason, Message: message}
 	r.mutex.Lock()
-	r.journal = append(r.journal[max(0, len(r.journal)+1-journalLength):], entry)
+	r.remember(entry)
 	r.mutex.Unlock()
 	if entry.Warning {
 		r.send(subject, corev1.EventTypeWarning, reason, message)
@@ -151,10 +145,7 @@ func (r *Recorder) send(subject Subject, eventType, reason, message string) {
 	if sink == nil {
 		return
 	}
-	if runes := []rune(message); len(runes) > longestText {
-		message = string(runes[:longestText]) + "…"
-	}
-	sink.Event(&subject, eventType, reason, message)
+	sink.Event(&subject, eventType, reason, cut(message, longestText))
 }
 
 func describe(subject Subject) string {
@@ -164,9 +155,9 @@ func describe(subject Subject) string {
 	return subject.Kind + "/" + subject.Name
 }
 
-// Journal returns the latest decisions and warnings, oldest first.
-func (r *Recorder) Journal() []Entry {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	return slices.Clone(r.journal)
+func cut(text string, longest int) string {
+	if runes := []rune(text); len(runes) > longest {
+		return string(runes[:longest]) + "…"
+	}
+	return text
 }

@@ -49,6 +49,7 @@ func (b *Batcher) plan() {
 			b.Events.Warn(events.Pool(pool.Spec), "TooFewNodes", shortfall.Message)
 		}
 	}
+	b.tellAwaited(plan.Awaiting)
 	b.warn(plan.Replanned, "Planning without the nodes that are there: ")
 	b.warn(plan.Waiting, "No node is launched: ")
 	b.Metrics.UnschedulablePods.Reset()
@@ -68,6 +69,25 @@ func (b *Batcher) reportPurchase(node *scheduler.PlannedNode, purpose string) {
 	for _, pod := range node.Pods {
 		if pod.NodeName == "" && !pod.IsVirtual() {
 			b.Metrics.PendingToClaim.WithLabelValues().Observe(b.Clock.Since(pod.CreationTimestamp.Time).Seconds())
+		}
+	}
+}
+
+// mostTold bounds the events of one plan, so that those of a burst leave room for others. Later plans tell the rest.
+const mostTold = 100
+
+// tellAwaited tells pods which node they wait for.
+func (b *Batcher) tellAwaited(awaiting []state.Awaiting) {
+	told := 0
+	for _, a := range awaiting {
+		for _, pod := range a.Pods {
+			if told >= mostTold || b.Options.DryRun {
+				return
+			}
+			if !pod.IsVirtual() && pod.NodeName == "" &&
+				b.Events.Mention(events.Pod(pod), corev1.EventTypeNormal, "WaitingForNode", "Waiting for the NodeClaim "+a.Claim+", whose node is starting") {
+				told++
+			}
 		}
 	}
 }

@@ -20,12 +20,20 @@ type LastPlan struct {
 	// Changed are the nodes of which it expects something else than the plan before.
 	Changed []informers.Key
 	Wanted  Wanted
+	// Awaiting are the pods whose nodes are on their way.
+	Awaiting []Awaiting
 
 	// These give each node's lifecycle.Facts of the same names.
 	awaited, reserved map[informers.Key]bool
 	slots             map[informers.Key]api.Slots
 	// incomplete has since when each PodGroup has had too few pods.
 	incomplete map[string]time.Time
+}
+
+// Awaiting is the pods that are planned for one claim.
+type Awaiting struct {
+	Claim string
+	Pods  []*scheduler.Pod
 }
 
 // LastPlan returns what the latest plan expects.
@@ -45,6 +53,7 @@ func (s *State) Commit(p *Purchases, launch int) *LastPlan {
 		claim := s.Draft(planned, p.Purpose(planned), "")
 		if len(planned.Pods) > 0 {
 			next.awaited[informers.Key{Claim: claim.Name}] = true
+			next.Awaiting = append(next.Awaiting, Awaiting{claim.Name, planned.Pods})
 			s.breaker.noteBought(claim.Name, planned)
 		}
 	}
@@ -90,6 +99,9 @@ func newLastPlan(plan *scheduler.Plan) *LastPlan {
 	for _, placement := range slices.Concat(plan.Slotted, plan.Existing) {
 		next.awaited[informers.KeyOf(placement.Node)] = true
 		expected[placement.Node] = append(expected[placement.Node], placement.Pods...)
+		if node := placement.Node; node.State == scheduler.Ordered || node.State == scheduler.Starting {
+			next.Awaiting = append(next.Awaiting, Awaiting{node.Claim.Name, placement.Pods})
+		}
 	}
 	for _, placement := range plan.Slotted {
 		next.reserved[informers.KeyOf(placement.Node)] = slices.ContainsFunc(placement.Pods, func(pod *scheduler.Pod) bool {

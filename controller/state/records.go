@@ -7,6 +7,9 @@ import (
 // ConfigMap holds the records that belong to no other object.
 const ConfigMap = "joiner-state"
 
+// HistoryKey and FlagsKey hold records that are for people and for the commands. No decision of the daemon reads them.
+const HistoryKey, FlagsKey = "history", "flags"
+
 const (
 	allocatableKey = "allocatable"
 	backoffsKey    = "backoffs"

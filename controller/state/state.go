@@ -158,7 +158,15 @@ func (s *State) SetMachines(machines []cloud.Machine) (listed, before map[string
 func (s *State) Situation() moves.Situation {
 	return moves.Situation{
 		Snapshot: s.Demand(), Planner: s.Options.Planner, Facts: s.Facts, Price: s.Price, PodsChanged: s.Cluster.PodsChanged,
-		Halted: func(api.Ref, api.Cause) string { return "" }, Evictions: s.Evictions(), ReadyTimeout: s.Options.SurgeWait,
+		Halted: s.Paused, Evictions: s.Evictions(), ReadyTimeout: s.Options.SurgeWait,
 		Steer: s.Options.Steer, Now: s.Clock.Now(),
 	}
+}
+
+// Paused says that a flag stops all moves, or returns "".
+func (s *State) Paused(api.Ref, api.Cause) string {
+	if s.Options.PauseDisruption {
+		return "disruption is paused by --pause-disruption"
+	}
+	return ""
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/scheduler"
 )
@@ -21,6 +22,8 @@ type Options struct {
 	Namespace string
 	Workers   int
 	DryRun    bool
+	// Flags are those that plan and explain should decide with too.
+	Flags api.Flags
 	// NodeAndPodMetrics adds the series that name a node or a pod.
 	NodeAndPodMetrics bool
 

@@ -151,7 +151,7 @@ func propose(trial *scheduler.Trial, g group) (proposal Proposal, explanation st
 	case answer.Stranded != nil && answer.Stranded.IsVirtual() && answer.Stranded.Workload() == "":
 		explanation = "its room is kept as headroom"
 	case answer.Stranded != nil && answer.Stranded.IsVirtual():
-		explanation = "its room is kept for " + string(answer.Stranded.Workload())
+		explanation = "its room is kept for the " + answer.Stranded.Workload().Readable()
 	case answer.Demoted:
 		explanation = "its pool cannot launch a replacement, and its pods would go to a pool of lower weight"
 	case answer.Stranded != nil:

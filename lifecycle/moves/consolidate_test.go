@@ -329,13 +329,3 @@ func TestHeadroomAndTheMinimumAreLeftAlone(t *testing.T) {
 	assert.Empty(t, c.decide().Moves)
 	assert.Equal(t, "the pool keeps 2 nodes", c.explain("b"))
 }
-
-func TestRepackedPricesThePodsFromNothing(t *testing.T) {
-	c := clusterOf(pool("default", one, four, eight))
-	c.node("a", "eight", pods("web", 1, "3"))
-	c.node("b", "eight", pods("job", 1, "1"))
-	repacked := moves.Repacked(c.at(now))
-	assert.InDelta(t, 1.6, repacked.Price, 1e-9)
-	assert.InDelta(t, 0.4, repacked.FreshPrice, 1e-9)
-	assert.Equal(t, []int{2, 1, 0}, []int{repacked.Nodes, repacked.FreshNodes, repacked.Unplaced})
-}

@@ -12,10 +12,32 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// Explain says in a sentence why one of the snapshot's nodes is not being removed, or that it is.
-func Explain(situation Situation, node *scheduler.Node) string {
-	d := newDecider(situation)
-	n := d.byNode[node]
+// explainWork bounds the trials of one Explainer, in the units of Trial.Work.
+const explainWork = 10 * searchWork
+
+// Explainer makes one decision, and answers questions about it.
+type Explainer struct {
+	*decider
+	byName map[string]*poolNode
+	trial  *scheduler.Trial
+}
+
+// NewExplainer decides.
+func NewExplainer(situation Situation) *Explainer {
+	e := &Explainer{decider: newDecider(situation), byName: map[string]*poolNode{}}
+	e.decideAll()
+	for node, n := range e.byNode {
+		e.byName[node.Name] = n
+	}
+	return e
+}
+
+// Explain says in a sentence why a node is not being removed, or that it is.
+func (e *Explainer) Explain(node *scheduler.Node) string {
+	n := e.byName[node.Name]
+	if n != nil {
+		node = n.node
+	}
 	move, moving := lifecycle.MoveOf(node.NodeInput)
 	switch {
 	case lifecycle.Deleting(node.NodeInput):
@@ -25,21 +47,20 @@ func Explain(situation Situation, node *scheduler.Node) string {
 	case moving:
 		return fmt.Sprintf("it is being removed (%s): its move has been %s since %s", move.Cause, strings.ToLower(string(move.Phase)), api.EncodeTime(move.Since))
 	}
-	d.decideAll()
-	for _, proposal := range d.decision.Moves {
+	for _, proposal := range e.decision.Moves {
 		if slices.Contains(proposal.Nodes, node) {
-			return "it is about to be removed: " + proposal.String() + d.paybackOf(proposal)
+			return "it is about to be removed: " + proposal.String() + e.paybackOf(proposal)
 		}
 	}
-	for _, blocked := range d.decision.Blocked {
+	for _, blocked := range e.decision.Blocked {
 		if blocked.Node == node {
 			return "it " + blocked.String()
 		}
 	}
-	if d.decision.Avoided[node] {
-		return d.whyKept(n) + ". New pods are steered away from it"
+	if e.decision.Avoided[node] {
+		return e.whyKept(n) + ". New pods are steered away from it"
 	}
-	return d.whyKept(n)
+	return e.whyKept(n)
 }
 
 func (d *decider) paybackOf(proposal Proposal) string {
@@ -54,7 +75,7 @@ func (d *decider) paybackOf(proposal Proposal) string {
 }
 
 // whyKept is about a node that is not due.
-func (d *decider) whyKept(n *poolNode) string {
+func (e *Explainer) whyKept(n *poolNode) string {
 	pool := n.pool
 	switch {
 	case pool.Problem != "":
@@ -66,16 +87,16 @@ func (d *decider) whyKept(n *poolNode) string {
 	case pool.Replicas != nil:
 		return pool.keeps()
 	}
-	occupied, _ := lifecycle.Occupied(n.node.Pods, d.Now)
+	occupied, _ := lifecycle.Occupied(n.node.Pods, e.Now)
 	since, stamped := api.StoredTime(n.node.Node.Annotations, api.AnnotationEmptySince)
 	switch {
 	case !occupied && pool.EmptyAfter == nil:
 		return "it is empty, and its pool removes no empty nodes"
 	case !occupied && n.facts.Awaited:
-		return "it is empty, and kept for " + d.awaitedFor(n.node)
+		return "it is empty, and kept for " + e.awaitedFor(n.node)
 	case !occupied && lifecycle.IsReady(n.node.Node):
 		if !stamped {
-			since = d.Now
+			since = e.Now
 		}
 		return "it is empty, and is kept until " + api.EncodeTime(since.Add(*pool.EmptyAfter))
 	case !lifecycle.IsReady(n.node.Node) && n.facts.RepairAfter == 0:
@@ -85,14 +106,26 @@ func (d *decider) whyKept(n *poolNode) string {
 	case !pool.consolidates():
 		return "it is not Ready, and has not been so for --node-repair-after yet"
 	}
-	if why, _ := d.whyNotCandidate(n); why != "" {
+	if why, _ := e.whyNotCandidate(n); why != "" {
 		return why
 	}
-	_, explanation, pays := d.proposeOnNewTrial(group{n})
+	if e.trial == nil {
+		var movable []*scheduler.Pod
+		for _, other := range e.byNode {
+			if !other.leaving {
+				movable = append(movable, lifecycle.Successors(other.node.Pods)...)
+			}
+		}
+		e.trial = scheduler.NewTrial(e.snapshotWithout(nil), movable, e.Planner)
+	}
+	if e.trial.Work() > explainWork {
+		return "nothing protects it. There are too many nodes to weigh each here, so ask about this one alone"
+	}
+	_, explanation, pays := propose(e.trial, group{e.priceRemoval(n)})
 	if !pays {
 		return explanation
 	}
-	room, why, _ := d.room(pool, api.Underutilized)
+	room, why, _ := e.room(pool, api.Underutilized)
 	if room > 0 {
 		why = "other moves come first"
 	}
@@ -102,49 +135,9 @@ func (d *decider) whyKept(n *poolNode) string {
 // awaitedFor says who counts on an empty node.
 func (d *decider) awaitedFor(node *scheduler.Node) string {
 	if d.placedPods(); d.keptFor[node] != "" {
-		return string(d.keptFor[node])
+		return "the " + d.keptFor[node].Readable()
 	}
 	return "pending pods or as headroom"
-}
-
-// Repacking compares Joiner's nodes with a fresh plan for their pods. Prices are in USD per hour.
-type Repacking struct {
-	Nodes, FreshNodes int
-	Price, FreshPrice float64
-	// Unplaced counts the pods for which the fresh plan has no node, and which its price leaves out.
-	Unplaced int
-}
-
-// Repacked plans the pods of Joiner's nodes, and the headroom, as if those nodes did not exist. Static
-// pools and other owners' nodes stay as they are, and take no more pods.
-func Repacked(situation Situation) Repacking {
-	d, fresh := newDecider(situation), *situation.Snapshot
-	fresh.Nodes = nil
-	fresh.Pending = slices.DeleteFunc(slices.Clone(fresh.Pending), func(pod *scheduler.Pod) bool { return !pod.IsVirtual() })
-	var r Repacking
-	for _, node := range d.Snapshot.Nodes {
-		n := d.byNode[node]
-		if n != nil {
-			r.Nodes, r.Price = r.Nodes+1, r.Price+d.Price(node)
-		}
-		switch {
-		case n != nil && n.pool.Replicas == nil:
-			for _, pod := range node.Pods {
-				if pod.DeletionTimestamp == nil {
-					fresh.Pending = append(fresh.Pending, pod)
-				}
-			}
-			continue
-		case n != nil:
-			r.FreshNodes, r.FreshPrice = r.FreshNodes+1, r.FreshPrice+d.Price(node)
-		}
-		if node.Node != nil {
-			fresh.Nodes = append(fresh.Nodes, closed(node))
-		}
-	}
-	plan := scheduler.Solve(&fresh, d.Planner)
-	r.FreshNodes, r.FreshPrice, r.Unplaced = r.FreshNodes+len(plan.Nodes), r.FreshPrice+plan.Parts().BeforeCommitments(), len(plan.Unschedulable)
-	return r
 }
 
 // String describes the move in a phrase.

@@ -107,7 +107,7 @@ func (c *cluster) decide() moves.Decision { return moves.Decide(c.at(now)) }
 func (c *cluster) explain(name string) string {
 	situation := c.at(now)
 	nodes := situation.Snapshot.Nodes
-	return moves.Explain(situation, nodes[slices.IndexFunc(nodes, func(n *scheduler.Node) bool { return n.Name == name })])
+	return moves.NewExplainer(situation).Explain(nodes[slices.IndexFunc(nodes, func(n *scheduler.Node) bool { return n.Name == name })])
 }
 
 func names(nodes []*scheduler.Node) (all []string) {

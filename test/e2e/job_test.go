@@ -60,7 +60,7 @@ spec:
 	w.await("the pool reports its nodes", patience, func() bool {
 		return slices.Equal(strings.Fields(w.Kubectl("get", "nodepools", "--no-headers"))[:4], []string{"default", "default", "6", "24"})
 	})
-	assert.Regexp(w.t, `c6a.xlarge +on-demand +us-east-1[abc] +0.153 +\S+ +True`, w.Kubectl("get", "nodeclaims"))
+	assert.Regexp(w.t, `c6a.xlarge +on-demand +us-east-1[abc] +0.155192 +\S+ +True`, w.Kubectl("get", "nodeclaims"))
 	w.await("a bind's event is stored", patience, func() bool {
 		return strings.Contains(w.Kubectl("get", "events", "--field-selector", "reason=Scheduled,source=joiner"), "Bound default/web-")
 	})

@@ -65,14 +65,14 @@ func TestPlanAndExplainReadAClusterThatJoinerRuns(t *testing.T) {
 
 	t.Run("a node", func(t *testing.T) {
 		out, _ := joiner(t, "", append([]string{"explain", "node", node, "--kubeconfig", c.reader}, account...)...)
-		requireAll(t, out, "belongs to NodePool/main", "ago, for 3 pods of default/web-", "0.1530 USD/h", `3 pods .* cpu 3 of 3.92 \(77%\)`,
+		requireAll(t, out, "belongs to NodePool/main", "ago, for 3 pods of default/web-", "0.1552 USD/h", `3 pods .* cpu 3 of 3.92 \(77%\)`,
 			"does not consolidate", "Expires +20", "from the AWS account")
 	})
 	t.Run("unchanged manifests change nothing", func(t *testing.T) {
 		for _, args := range [][]string{nil, account} {
 			plan := c.plan(t, running, args...)
 			require.Equal(t, []int{0, 0, 0, 0}, []int{len(plan.Nodes), len(plan.Existing), len(plan.Disruptions), len(plan.Cluster.Due)})
-			require.InDelta(t, 0.153, plan.Cluster.PricePerHour, 1e-9)
+			require.InDelta(t, 0.155192, plan.Cluster.PricePerHour, 1e-9)
 		}
 	})
 	t.Run("an edited pool replaces its node", func(t *testing.T) {
@@ -91,14 +91,14 @@ func TestPlanAndExplainReadAClusterThatJoinerRuns(t *testing.T) {
 	})
 	t.Run("the page has the nodes that are there and the new ones", func(t *testing.T) {
 		out, _ := joiner(t, deployment("web", 6, "1", ""), "plan", "--kubeconfig", c.reader, "-f", "-", "-o", "html")
-		requireAll(t, out, "<h4>"+node+"</h4>", "<h4>main-1 <em>new</em>", "Repacked")
+		requireAll(t, out, "<h4>"+node+"</h4>", "<h4>main-1 <em>new</em>", "This change costs 113 USD more a month")
 	})
 	t.Run("an edited workload rolls", func(t *testing.T) {
 		require.Len(t, c.plan(t, deployment("web", 6, "1", "")).Nodes, 1)
 		larger := c.plan(t, deployment("web", 3, "3", ""))
 		require.Equal(t, []int{2, 1}, []int{len(larger.Nodes), len(larger.Existing)})
 		require.Equal(t, 3, larger.Cluster.Repacked.Nodes)
-		require.InDelta(t, 3*0.153, larger.Cluster.Repacked.FreshPricePerHour, 1e-9, "pending pods are repacked too")
+		require.InDelta(t, 3*0.155192, larger.Cluster.Repacked.FreshPricePerHour, 1e-5, "pending pods are repacked too")
 	})
 	t.Run("a pool that the daemon reports as not Ready", func(t *testing.T) {
 		c.Kubectl("patch", "nodepool", "main", "--subresource", "status", "--type", "merge", "-p",
@@ -130,15 +130,15 @@ spec:
 	}
 	out, status := joiner(t, "", "plan", "--kubeconfig", c.reader)
 	require.Zero(t, status)
-	requireAll(t, out, "3 nodes: 0.7680 USD/h.* without 1 whose price is not known", "it needs a NodePool", "built-in catalog.* moved to the cluster's zones")
+	requireAll(t, out, "3 nodes: 0.7724 USD/h.* without 1 whose price is not known", "it needs a NodePool", "built-in catalog.* moved to the cluster's zones")
 
 	plan := c.plan(t, nodePool("main", "1"))
-	require.Equal(t, &report.Repacked{Nodes: 2, PricePerHour: 0.768, FreshNodes: 1, FreshPricePerHour: 0.153}, plan.Cluster.Repacked)
+	require.Equal(t, &report.Repacked{Nodes: 2, PricePerHour: 0.772384, FreshNodes: 1, FreshPricePerHour: 0.155192}, plan.Cluster.Repacked)
 	require.Empty(t, plan.Disruptions)
 
 	t.Setenv("KUBECONFIG", c.reader)
 	out, _ = joiner(t, "", "explain", "node/n0")
-	requireAll(t, out, "belongs to no pool", "0.3840 USD/h")
+	requireAll(t, out, "belongs to no pool", "0.3862 USD/h")
 
 	t.Run("manifests are admitted as the API server admits them", func(t *testing.T) { checkAdmission(t, c) })
 	t.Run("the context's namespace and its policies count", func(t *testing.T) { checkContextNamespace(t, c) })

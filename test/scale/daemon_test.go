@@ -49,7 +49,7 @@ func TestIdleDaemonOnALargeCluster(t *testing.T) {
 	}
 	// The span is two periods of the rarest idle work: a search for consolidation, and a listing of the machines.
 	const warmUp, watched = time.Minute, 10 * time.Minute
-	account, cluster := newLargeCluster(t, nodes)
+	account, cluster := newLargeCluster(t, nodes, "560m")
 	daemon, metrics := startDaemon(t, account, cluster)
 	began := time.Now()
 	require.Eventually(t, func() bool { return sum(scrape(metrics), "joiner_nodes") == float64(nodes) }, 10*time.Minute, time.Second)
@@ -72,7 +72,8 @@ func TestIdleDaemonOnALargeCluster(t *testing.T) {
 	}
 }
 
-func newLargeCluster(t *testing.T, nodes int) (*fakeec2.Server, *apiServer) {
+// newLargeCluster takes the CPU request of each pod. The nodes are full at 560m.
+func newLargeCluster(t testing.TB, nodes int, cpu string) (*fakeec2.Server, *apiServer) {
 	account, err := fakeec2.New(fakeec2.Options{})
 	require.NoError(t, err)
 	small := sandbox.New(sandbox.Options{})
@@ -90,7 +91,7 @@ func newLargeCluster(t *testing.T, nodes int) (*fakeec2.Server, *apiServer) {
 	}
 
 	class := api.FromEC2NodeClass(sandbox.Get[*awsv1.EC2NodeClass](small, "", "default"))
-	o := &objects{pool: api.FromNodePool(sandbox.Get[*v1.NodePool](small, "", pool.Name)).WithClass(class), born: dayOld()}
+	o := &objects{pool: api.FromNodePool(sandbox.Get[*v1.NodePool](small, "", pool.Name)).WithClass(class), born: dayOld(), cpu: cpu}
 	for i := range nodes {
 		machine, err := account.Plant(fakeec2.Machine{
 			InstanceType: instanceType, Zone: fakeec2.Region + string(rune('a'+i%3)),
@@ -111,17 +112,23 @@ func newLargeCluster(t *testing.T, nodes int) (*fakeec2.Server, *apiServer) {
 	}}
 }
 
-// startDaemon returns the process and the address of its metrics, beside which are its profiles.
-func startDaemon(t *testing.T, account, cluster http.Handler) (*os.Process, string) {
-	aws, kube, folder := httptest.NewServer(account), httptest.NewServer(cluster), t.TempDir()
-	t.Cleanup(aws.Close)
-	t.Cleanup(kube.Close)
-	binary, kubeconfig := filepath.Join(folder, "joiner"), filepath.Join(folder, "kubeconfig")
-	output, err := exec.Command("go", "build", "-o", binary, controlplane.Root(t)).CombinedOutput()
+// build returns the binary, and a kubeconfig for a server.
+func build(t testing.TB, server string) (binary, kubeconfig string) {
+	folder := t.TempDir()
+	binary, kubeconfig = filepath.Join(folder, "joiner"), filepath.Join(folder, "kubeconfig")
+	output, err := exec.Command("go", "build", "-o", binary, "joiner.dev/joiner").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil,
-		"{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", kube.URL), 0o600))
+		"{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server), 0o600))
+	return binary, kubeconfig
+}
 
+// startDaemon returns the process and the address of its metrics, beside which are its profiles.
+func startDaemon(t *testing.T, account, cluster http.Handler) (*os.Process, string) {
+	aws, kube := httptest.NewServer(account), httptest.NewServer(cluster)
+	t.Cleanup(aws.Close)
+	t.Cleanup(kube.Close)
+	binary, kubeconfig := build(t, kube.URL)
 	ports := controlplane.FreePorts(t, 3)
 	daemon := exec.Command(binary, "--kubeconfig", kubeconfig, "--cluster-name", "test", "--aws-endpoint", aws.URL, "--enable-profiling", "--log-format", "text",
 		"--bind-address", "127.0.0.1", "--metrics-port", strconv.Itoa(ports[0]), "--health-probe-port", strconv.Itoa(ports[1]), "--status-port", strconv.Itoa(ports[2]))

@@ -33,6 +33,7 @@ type objects struct {
 	machines []fakeec2.Machine
 	pool     *api.Pool
 	born     metav1.Time
+	cpu      string
 }
 
 func (o *objects) meta(kind, namespace, name string) metav1.ObjectMeta {
@@ -151,7 +152,7 @@ func (o *objects) attachment(i int) *storagev1.VolumeAttachment {
 
 func (o *objects) pod(i int) *corev1.Pod {
 	node, place := i%len(o.machines), i/len(o.machines)
-	app, kind, namespace, requests := fmt.Sprint("service-", i/replicas), "ReplicaSet", fmt.Sprint("team-", i/replicas%100), quantities("560m", fmt.Sprint(500+i/replicas%400, "Mi"))
+	app, kind, namespace, requests := fmt.Sprint("service-", i/replicas), "ReplicaSet", fmt.Sprint("team-", i/replicas%100), quantities(o.cpu, fmt.Sprint(500+i/replicas%400, "Mi"))
 	switch {
 	case place < len(daemons):
 		app, kind, namespace, requests = daemons[place], "DaemonSet", "default", quantities("100m", "128Mi")

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"joiner.dev/joiner/api"
 )
 
 // The measures of the chart. page.html has them too.
@@ -13,7 +15,7 @@ const chartWidth, chartHeight = 1000, 100
 type chart struct{ Line, Area, Top, From, To string }
 
 // newChart returns nil until the prices span some time.
-func newChart(prices []Price) *chart {
+func newChart(prices []api.PricePoint) *chart {
 	if len(prices) < 2 || !prices[len(prices)-1].At.After(prices[0].At) {
 		return nil
 	}
@@ -21,7 +23,7 @@ func newChart(prices []Price) *chart {
 	for _, price := range prices {
 		top = max(top, price.PerHour)
 	}
-	y := func(price Price) float64 { return chartHeight * (1 - price.PerHour/max(top, 1e-9)) }
+	y := func(price api.PricePoint) float64 { return chartHeight * (1 - price.PerHour/max(top, 1e-9)) }
 	var line strings.Builder
 	fmt.Fprintf(&line, "M0 %.1f", y(prices[0]))
 	for _, price := range prices[1:] {

@@ -41,16 +41,15 @@ func Planned(n *scheduler.PlannedNode, marked bool) Node {
 	}
 }
 
-var states = map[scheduler.NodeState]string{
-	scheduler.Ordered: "ordered", scheduler.Starting: "starting", scheduler.Unavailable: "unavailable", scheduler.Leaving: "leaving",
-}
-
 // Existing describes a node that is there or on its way, with its price in USD per hour.
 func Existing(n *scheduler.Node, price float64) Node {
-	labels := n.Labels()
+	labels, state := n.Labels(), ""
+	if n.State != scheduler.Running {
+		state = n.State.String()
+	}
 	return Node{
 		name: n.Name, instanceType: labels[corev1.LabelInstanceTypeStable], zone: labels[corev1.LabelTopologyZone],
-		capacityType: labels[api.LabelCapacityType], state: states[n.State], price: price, room: sizeOf(n.Allocatable()), used: sizeOf(n.Requests()),
+		capacityType: labels[api.LabelCapacityType], state: state, price: price, room: sizeOf(n.Allocatable()), used: sizeOf(n.Requests()),
 		pods: slices.DeleteFunc(slices.Clone(n.Pods), func(pod *scheduler.Pod) bool { return pod.IsDaemon() || pod.Finished() }),
 	}
 }
@@ -58,7 +57,7 @@ func Existing(n *scheduler.Node, price float64) Node {
 // waste is the price times the mean of the shares of CPU and of memory that nothing requests. A node
 // that is on its way has none.
 func (n Node) waste() float64 {
-	if n.state == states[scheduler.Ordered] || n.state == states[scheduler.Starting] {
+	if n.state == scheduler.Ordered.String() || n.state == scheduler.Starting.String() {
 		return 0
 	}
 	idle := func(used, room float64) float64 {

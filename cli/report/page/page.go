@@ -11,8 +11,9 @@ import (
 	"html/template"
 	"io"
 	"slices"
-	"time"
+	"strings"
 
+	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/scheduler"
@@ -20,19 +21,16 @@ import (
 
 // Page is a plan, or a cluster at one moment.
 type Page struct {
-	Title, Subtitle string
+	// Verdict is the answer that the reader came for, if any.
+	Title, Verdict, Subtitle string
 	// Live makes the page fetch itself again and again.
-	Live    bool
-	Nodes   []Node
-	Waiting []scheduler.Refusal
-	Prices  []Price
-	Tables  []Table
-}
-
-// Price is what all nodes cost from some time on, in USD per hour.
-type Price struct {
-	At      time.Time
-	PerHour float64
+	Live bool
+	// After, unless nil, is drawn beside Nodes as what they would become.
+	Nodes, After []Node
+	Waiting      []scheduler.Refusal
+	Prices       []api.PricePoint
+	// Answers stand before the nodes, and Tables after them.
+	Answers, Tables []Table
 }
 
 // Table is a section of its own. One without rows is left out.
@@ -40,6 +38,21 @@ type Table struct {
 	Title   string
 	Heading []string
 	Rows    []Row
+}
+
+// NewTable makes a table of a heading and further rows.
+func NewTable(title string, cells [][]string) Table {
+	table := Table{Title: title, Heading: cells[0]}
+	for _, row := range cells[1:] {
+		table.Rows = append(table.Rows, Row{Cells: row})
+	}
+	return table
+}
+
+// Numeric reports whether the table ends in a column of figures, and not of sentences.
+func (t Table) Numeric() bool {
+	last := t.Rows[0].Cells[len(t.Rows[0].Cells)-1]
+	return strings.Trim(last, "+-.%0123456789") == ""
 }
 
 // Row is one line of a Table.
@@ -68,15 +81,34 @@ func digest(source string) string {
 // view is what the template shows.
 type view struct {
 	Page
-	Policy  string
-	Styles  template.CSS
-	Script  template.JS
-	Figures []figure
-	Chart   *chart
-	// Unplaced stands before the nodes, and Tables after them.
+	Policy   string
+	Styles   template.CSS
+	Script   template.JS
+	Figures  []figure
+	Chart    *chart
 	Unplaced Table
 	Legend   []legendEntry
-	Zones    []zone
+	Fleets   []fleet
+}
+
+// fleet is some nodes by zone. It has a title if it stands beside another.
+type fleet struct {
+	Title string
+	Zones []zone
+}
+
+func (p Page) fleets(colours *palette) []fleet {
+	if p.After == nil {
+		return []fleet{{Zones: zones(p.Nodes, colours)}}
+	}
+	titled := func(title string, nodes []Node) fleet {
+		var all totals
+		for _, node := range nodes {
+			all.add(node)
+		}
+		return fleet{fmt.Sprintf("%s: %s, %.0f USD a month", title, quantity.Count(len(nodes), "node"), all.price*text.HoursPerMonth), zones(nodes, colours)}
+	}
+	return []fleet{titled("Today", p.Nodes), titled("With Joiner", p.After)}
 }
 
 type figure struct {
@@ -89,7 +121,7 @@ func (p Page) Write(w io.Writer) error {
 	colours := newPalette(p.Nodes)
 	v := view{
 		Page: p, Policy: policy, Styles: template.CSS(styles), Script: template.JS(script), Figures: p.figures(),
-		Chart: newChart(p.Prices), Unplaced: unplaced(p.Waiting), Legend: colours.legend, Zones: zones(p.Nodes, colours),
+		Chart: newChart(p.Prices), Unplaced: unplaced(p.Waiting), Legend: colours.legend, Fleets: p.fleets(colours),
 	}
 	buffered := bufio.NewWriter(w)
 	if err := layout.Execute(buffered, v); err != nil {

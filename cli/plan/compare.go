@@ -1,0 +1,55 @@
+package plan
+
+import (
+	"slices"
+
+	"joiner.dev/joiner/cli/report"
+	"joiner.dev/joiner/cli/source"
+	"joiner.dev/joiner/controller/state"
+	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/lifecycle"
+	"joiner.dev/joiner/lifecycle/savings"
+	"joiner.dev/joiner/scheduler"
+)
+
+// carriedOut returns a source's nodes once its pending pods have their places.
+func carriedOut(src *source.Source, preview *state.Preview) *savings.Fleet {
+	return src.Fleet(preview.Demand).With(preview.Plan)
+}
+
+// change compares the base with the fleet once the nodes that the manifests empty or make drift have gone.
+func change(base *savings.Fleet, src *source.Source, preview *state.Preview, fleet *savings.Fleet) *report.Change {
+	occupied := func(n savings.Node) bool { return len(lifecycle.Workloads(n.Pods)) > 0 }
+	goes := map[string]bool{}
+	for _, n := range base.Nodes {
+		goes[n.Name] = occupied(n)
+	}
+	kept := map[string]bool{}
+	for _, placement := range slices.Concat(preview.Slotted, preview.Existing) {
+		kept[placement.Node.Name] = true
+	}
+	drifts := func(node *scheduler.Node) bool {
+		facts := src.Facts(node)
+		return src.Edited && facts != nil && facts.Drift() != nil && !src.DriftedBefore[informers.KeyOf(node)]
+	}
+	return report.NewChange(base, fleet.Replacing(func(n savings.Node) bool {
+		if n.Planned || n.Pool == nil {
+			return false
+		}
+		emptied := goes[n.Name] && !occupied(n) && !kept[n.Name] && n.Pool.EmptyAfter != nil && lifecycle.Floor(n.Pool) == 0
+		return emptied || drifts(n.Node)
+	}))
+}
+
+// addSavings says what the pools' nodes would cost if repacked, and what Joiner would make of them. Where the pools have
+// no nodes yet, it is the other worker nodes that they would take over from. An edit of workloads asks another question.
+func addSavings(result *report.Report, src *source.Source, fleet *savings.Fleet) {
+	if fleet = fleet.TakenOver(); !slices.ContainsFunc(fleet.Nodes, func(n savings.Node) bool { return n.Pool != nil && !n.Planned }) {
+		return
+	}
+	r := fleet.Repacked()
+	result.Cluster.Repacked = &report.Repacked{Nodes: r.Nodes, PricePerHour: r.Price, FreshNodes: r.FreshNodes, FreshPricePerHour: r.FreshPrice, Unplaced: r.Unplaced}
+	if !result.Change.ChangesWorkloads() {
+		result.Cluster.Savings = report.NewSavings(fleet.Estimate(r, src.Clock.Now()))
+	}
+}

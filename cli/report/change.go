@@ -1,0 +1,102 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"joiner.dev/joiner/api/quantity"
+	"joiner.dev/joiner/cli/report/bill"
+	"joiner.dev/joiner/cli/report/text"
+	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/lifecycle/savings"
+)
+
+// Change compares the bill with a base and with the manifests, in USD per hour.
+type Change struct {
+	BeforePerHour float64 `json:"beforePerHour"`
+	AfterPerHour  float64 `json:"afterPerHour"`
+	NodesBefore   int     `json:"nodesBefore"`
+	NodesAfter    int     `json:"nodesAfter"`
+	// Workloads are those whose requests change, the largest change in price first. One more row has all the rest.
+	Workloads []WorkloadChange `json:"workloads"`
+}
+
+// WorkloadChange is one workload's share of the bill on both sides.
+type WorkloadChange struct {
+	Name          string  `json:"name"`
+	PodsBefore    int     `json:"podsBefore"`
+	PodsAfter     int     `json:"podsAfter"`
+	BeforePerHour float64 `json:"beforePerHour"`
+	AfterPerHour  float64 `json:"afterPerHour"`
+}
+
+// rest names the row of all that does not change by itself.
+const rest = "(other workloads, DaemonSets and idle room)"
+
+// NewChange compares two fleets.
+func NewChange(before, after *savings.Fleet) *Change {
+	c := &Change{BeforePerHour: cloud.Round(before.Price()), AfterPerHour: cloud.Round(after.Price()), NodesBefore: len(before.Nodes), NodesAfter: len(after.Nodes)}
+	sides := map[string][2]bill.Row{}
+	for i, fleet := range []*savings.Fleet{before, after} {
+		for _, row := range bill.Split(fleet.Snapshot(), fleet.Nodes, bill.ByWorkload).Rows {
+			both := sides[row.Name]
+			both[i] = row
+			sides[row.Name] = both
+		}
+	}
+	others := WorkloadChange{Name: rest, BeforePerHour: c.BeforePerHour, AfterPerHour: c.AfterPerHour}
+	for _, name := range slices.Sorted(maps.Keys(sides)) {
+		switch a, b := sides[name][0], sides[name][1]; {
+		case name == bill.Idle || name == bill.DaemonSets:
+		case a.Pods == b.Pods && a.CPU == b.CPU && a.MemoryGiB == b.MemoryGiB && a.GPUs == b.GPUs:
+			others.PodsBefore, others.PodsAfter = others.PodsBefore+a.Pods, others.PodsAfter+b.Pods
+		default:
+			c.Workloads = append(c.Workloads, WorkloadChange{name, a.Pods, b.Pods, a.PricePerHour, b.PricePerHour})
+			others.BeforePerHour, others.AfterPerHour = cloud.Round(others.BeforePerHour-a.PricePerHour), cloud.Round(others.AfterPerHour-b.PricePerHour)
+		}
+	}
+	slices.SortStableFunc(c.Workloads, func(a, b WorkloadChange) int {
+		return cmp.Compare(math.Abs(b.AfterPerHour-b.BeforePerHour), math.Abs(a.AfterPerHour-a.BeforePerHour))
+	})
+	c.Workloads = append(c.Workloads, others)
+	return c
+}
+
+// ChangesWorkloads reports whether any workload requests something else than before.
+func (c *Change) ChangesWorkloads() bool { return c != nil && len(c.Workloads) > 1 }
+
+// PerMonth is the increase in USD a month.
+func (c *Change) PerMonth() float64 { return (c.AfterPerHour - c.BeforePerHour) * text.HoursPerMonth }
+
+func signed(perHour float64) string {
+	if amount := monthly(perHour); amount == "0" || perHour < 0 {
+		return amount
+	}
+	return "+" + monthly(perHour)
+}
+
+func (c *Change) section() section {
+	s := section{"Change by workload", [][]string{{"Workload", "Pods before", "Pods after", "USD a month before", "After", "Change"}}}
+	for _, w := range c.Workloads {
+		if c.ChangesWorkloads() {
+			s.rows = append(s.rows, []string{w.Name, fmt.Sprint(w.PodsBefore), fmt.Sprint(w.PodsAfter), monthly(w.BeforePerHour), monthly(w.AfterPerHour), signed(w.AfterPerHour - w.BeforePerHour)})
+		}
+	}
+	return s
+}
+
+func (c *Change) sentence() string {
+	difference := c.AfterPerHour - c.BeforePerHour
+	span := fmt.Sprintf("from %s to %s, and from %d to %s", monthly(c.BeforePerHour), monthly(c.AfterPerHour), c.NodesBefore, quantity.Count(c.NodesAfter, "node"))
+	switch {
+	case monthly(difference) == "0":
+		return fmt.Sprintf("This change leaves the bill at %s USD a month.", monthly(c.AfterPerHour))
+	case difference > 0:
+		return fmt.Sprintf("This change costs %s USD more a month: %s.", monthly(difference), span)
+	default:
+		return fmt.Sprintf("This change costs %s USD less a month: %s.", monthly(-difference), span)
+	}
+}
