@@ -45,15 +45,20 @@ func TestAHalvedLoadIsRepackedAndThenLeftAlone(t *testing.T) {
 					w.Replicas = (w.Replicas + 1) / 2
 					r.Scale(w.Name, int32(w.Replicas))
 				}
-				r.Pass(10 * time.Minute)
-				evicted, fresh := len(r.Evicted()), c.AddWorkloads(workloads).Solve().Price()
-				t.Logf("%.3f x a fresh plan after %d evictions; %+v", r.Price()/fresh, evicted, seen())
-				assert.LessOrEqual(t, r.Price(), 1.15*fresh)
+				// While a move is under way both its old and its new nodes are paid for, so one instant's price says little.
+				fresh, lowest := c.AddWorkloads(workloads).Solve().Price(), r.Price()
+				for range 20 {
+					r.Pass(30 * time.Second)
+					lowest = min(lowest, r.Price())
+				}
+				t.Logf("%.3f x a fresh plan after %d evictions; %+v", lowest/fresh, len(r.Evicted()), seen())
+				assert.LessOrEqual(t, lowest, 1.15*fresh)
 				assert.LessOrEqual(t, seen().mostLeaving, (size()+9)/10)
 
 				// Smaller savings pay back as the load stays, and then nothing is left to do.
 				r.Pass(55 * time.Minute)
 				requireAtRest(r)
+				assert.LessOrEqual(t, r.Price(), 1.15*fresh)
 				assert.Less(t, seen().longestPending, rig.BootTime)
 				assert.LessOrEqual(t, len(r.Evicted()), total/2)
 				writes := r.Writes()

@@ -37,6 +37,7 @@ func TestKeysKeepTheirSpelling(t *testing.T) {
 		"joiner.dev/adopted": api.AnnotationAdopted, "joiner.dev/deadline": api.AnnotationDeadline, "joiner.dev/move": api.AnnotationMove,
 		"joiner.dev/received": api.AnnotationReceived, "joiner.dev/drained": api.AnnotationDrained, "joiner.dev/surge": api.AnnotationSurge,
 		"joiner.dev/avoided": api.TaintAvoided, "joiner.dev/steered": api.AnnotationSteered, "joiner.dev/replacement": api.AnnotationReplacement,
+		"joiner.dev/gang": api.AnnotationGang, "joiner.dev/drivers": api.AnnotationDrivers, "joiner.dev/custom-user-data": api.AnnotationCustomUserData,
 		"joiner.dev/released": api.LabelReleased, "joiner.dev/released-at": api.AnnotationReleased,
 		"joiner.dev/template-hash": api.AnnotationTemplateHash, "karpenter.sh/emptiness-timestamp": api.AnnotationEmptySince,
 		"joiner.dev/pause-disruption": api.AnnotationPause, "joiner.dev/disruption-windows": api.AnnotationWindows,
@@ -100,6 +101,11 @@ func TestStoredRecordsAreReadWhole(t *testing.T) {
 	keeps[api.Misses](t, `{"version":1,"value":{"1-128xusmxm8az":{"count":3,"last":"2026-03-01T12:00:00Z","until":"2026-03-01T12:04:00Z"}}}`)
 	keeps[api.Evictions](t, `{"version":1,"value":{"shop/Deployment/web":{"ready":4,"count":1,"successorsFrom":"2026-03-01T11:00:00Z",
 		"ending":["1234"],"at":"2026-03-01T12:00:00Z","node":"node-1","pool":"NodePool/default","cause":"Drifted"}}}`)
+	keeps[api.LearnedDevices](t, `{"version":1,"value":{"NodePool/gpu":{"g5.xlarge":[{"driver":"gpu.nvidia.com",
+		"devices":[{"name":"gpu-0","attributes":{"type":{"string":"gpu"}},"capacity":{"memory":{"value":"22Gi"}}}]}]}}}`)
+	keeps[api.History](t, `{"version":1,"value":{"entries":[{"time":"2026-03-01T12:00:00Z","warning":true,"subject":"Node/node-1","reason":"DrainBlocked",
+		"message":"a pod stays","earlier":3,"since":"2026-03-01T11:00:00Z"}],"prices":[{"at":"2026-03-01T12:00:00Z","perHour":0.306}]}}`)
+	keeps[api.Flags](t, `{"version":1,"value":{"max-nodes":"40"}}`)
 	keeps[api.Surges](t, `{"version":1,"value":{"shop/web":{"pod":"web-5d4f-x","podUID":"1234","since":"2026-03-01T12:00:00Z"}}}`)
 }
 

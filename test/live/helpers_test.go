@@ -19,6 +19,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/cost"
 	"joiner.dev/joiner/cli/daemon"
 	"joiner.dev/joiner/cli/doctor"
 	"joiner.dev/joiner/cli/explain"
@@ -38,7 +39,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var commands = map[string]func(context.Context, []string, cli.Streams) error{"plan": plan.Run, "explain": explain.Run, "doctor": doctor.Run}
+var commands = map[string]func(context.Context, []string, cli.Streams) error{"cost": cost.Run, "plan": plan.Run, "explain": explain.Run, "doctor": doctor.Run}
 
 // joiner runs a command, and returns its output and its exit status. An error follows the output.
 func joiner(t *testing.T, input string, args ...string) (string, int) {

@@ -28,12 +28,13 @@ func TestPlanAndExplainReadAClusterThatJoinerRuns(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, controlplane.Options{})
 	fake, account := startAccount(t, c)
-	_, stop := startDaemon(t, append(account, "--kubeconfig", c.Kubeconfig, "--disable-leader-election", "--status-page=false")...)
+	_, stop := startDaemon(t, append(account, "--kubeconfig", c.Kubeconfig, "--disable-leader-election", "--status-page=false", "--max-nodes", "40")...)
 	running := nodeClass + nodePool("main", "1") + deployment("web", 3, "1", "")
 	c.Apply(running)
 	c.awaitRunning(t, 3)
 	node := c.nameOf("nodes", "team=main")
 
+	t.Run("explain has the daemon's flags, and nodes that are gone", func(t *testing.T) { checkDaemonsRecords(t, c) })
 	t.Run("only the daemon knows of a stock-out", func(t *testing.T) {
 		fake.Fleet.SetShortages(sim.Shortage{Failure: cloud.Failure{Kind: cloud.OutOfStock}})
 		c.Apply(deployment("late", 1, "3", ""))
@@ -68,6 +69,7 @@ func TestPlanAndExplainReadAClusterThatJoinerRuns(t *testing.T) {
 		requireAll(t, out, "belongs to NodePool/main", "ago, for 3 pods of default/web-", "0.1552 USD/h", `3 pods .* cpu 3 of 3.92 \(77%\)`,
 			"does not consolidate", "Expires +20", "from the AWS account")
 	})
+	t.Run("a dump", func(t *testing.T) { checkDump(t, c, ",nodepools,nodeclaims,ec2nodeclasses", "") })
 	t.Run("unchanged manifests change nothing", func(t *testing.T) {
 		for _, args := range [][]string{nil, account} {
 			plan := c.plan(t, running, args...)
@@ -135,6 +137,7 @@ spec:
 	plan := c.plan(t, nodePool("main", "1"))
 	require.Equal(t, &report.Repacked{Nodes: 2, PricePerHour: 0.772384, FreshNodes: 1, FreshPricePerHour: 0.155192}, plan.Cluster.Repacked)
 	require.Empty(t, plan.Disruptions)
+	t.Run("a dump", func(t *testing.T) { checkDump(t, c, "", nodePool("main", "1")) })
 
 	t.Setenv("KUBECONFIG", c.reader)
 	out, _ = joiner(t, "", "explain", "node/n0")
