@@ -124,8 +124,10 @@ func (f *Forecast) Predict(pod *Pod, stays bool) Prediction {
 	var prediction Prediction
 	switch {
 	case slot != nil && h == nil && !preempts && f.binds && p.bindable():
-		e.place(slot, p, p.class.hard)
-		return Prediction{Ready: true}
+		if prediction.Busy = f.mayOvertake(p); !prediction.Busy {
+			e.place(slot, p, p.class.hard)
+			return Prediction{Ready: true}
+		}
 	case slot != nil:
 		// kube-scheduler sees the successor before Joiner does. It would pick another node, or preempt if none fits.
 		prediction.Held = slot.node
@@ -163,6 +165,11 @@ func (f *Forecast) allFindNodes(p *pendingPod, h *host, choices int) bool {
 		return pod.choices <= len(f.inFlight) && !pod.host.allocatable().holds(&pod.used, &load)
 	}
 	return !mayFail(f.inFlightTo(h, choices)) && !slices.ContainsFunc(f.inFlight, mayFail)
+}
+
+// mayOvertake reports whether kube-scheduler would have room for a pod if it came to it before one that is in flight.
+func (f *Forecast) mayOvertake(p *pendingPod) bool {
+	return slices.ContainsFunc(f.inFlight, func(other inFlightPod) bool { return other.host.allocatable().holds(&other.used, &p.Shape.requests) })
 }
 
 // TiedPods returns the pods that can leave the pod's node only together with it.
