@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,7 +35,7 @@ func (f *Fleet) SetShortages(shortages ...Shortage) {
 }
 
 func (f *Fleet) shortage(o offer) (cloud.Failure, bool) {
-	for _, s := range f.shortages {
+	for _, s := range slices.Concat(f.shortages, f.controls.shortages) {
 		if !s.Covers(o.instanceType.Name, o.Offering) {
 			continue
 		}

@@ -32,7 +32,7 @@ type Options struct {
 	Catalog *catalog.Catalog
 	// Client is needed by the kubelets and the ConfigMap. It should not share its rate limit.
 	Client kubernetes.Interface
-	// Namespace holds the ConfigMap that keeps a Provider's machines. Without it they are in memory only.
+	// Namespace holds the ConfigMaps of a Provider's machines and controls. Without it machines are in memory only.
 	Namespace string
 	// Scheme starts provider IDs. The default is "sim".
 	Scheme string
@@ -102,6 +102,7 @@ type Fleet struct {
 	launches  map[string]*launch
 	instances map[string]*Instance
 	shortages []Shortage
+	controls  controls
 	quirks    func(Instance) Quirks
 	// revision counts changes, and changed hears of each.
 	revision int
@@ -161,6 +162,7 @@ func (f *Fleet) start(launchID string, count int, request Request) *launch {
 		instance := &Instance{ID: id, Price: best.Price, Request: &l.Request, Type: best.instanceType, Machine: cloud.Machine{
 			ProviderID: f.options.Scheme + ":///" + best.Zone + "/" + id, Pool: request.Pool,
 			LaunchID: launchID, LaunchedAt: l.At, InstanceType: best.instanceType.Name, Zone: best.Zone, CapacityType: best.CapacityType,
+			ImageID: f.controls.image,
 		}}
 		instance.Quirks = f.quirksOf(*instance)
 		l.Instances = append(l.Instances, instance)

@@ -29,6 +29,8 @@ type kubelet struct {
 	hasCSINode, hasSlices bool
 	// superseded is the version of the Node that the last write replaced.
 	superseded string
+	// interruption is the last value of AnnotationInterrupt that it dealt with.
+	interruption string
 	// removed holds the taints that its agents have dealt with.
 	removed   map[string]bool
 	podStates map[types.UID]*podState
@@ -58,6 +60,7 @@ func (k *kubelet) sync(ctx context.Context) error {
 		k.renewsLease = true
 		k.heartbeats.Add(k.ID)
 	}
+	k.interruptIfAsked(node)
 	pods := k.podsByAge()
 	return errors.Join(k.syncNode(ctx, node, pods), k.syncPods(ctx, node, pods), k.registerDrivers(ctx, node), k.publishDevices(ctx, node, pods))
 }

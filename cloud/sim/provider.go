@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/cloud"
@@ -72,9 +74,16 @@ func (p *Provider) RunKubelets(ctx context.Context) error {
 	return p.Fleet.RunKubelets(ctx)
 }
 
-// ResolveClass has nothing to select, and refuses only what no account could launch.
-func (p *Provider) ResolveClass(_ context.Context, class *api.NodeClass) (awsv1.EC2NodeClassStatus, error) {
-	return awsv1.EC2NodeClassStatus{}, sizing.Validate(&class.Spec)
+// ResolveClass selects the user's image, if there is one, and refuses only what no account could launch.
+func (p *Provider) ResolveClass(ctx context.Context, class *api.NodeClass) (status awsv1.EC2NodeClassStatus, err error) {
+	if err := sizing.Validate(&class.Spec); err != nil {
+		return status, err
+	}
+	controls, err := p.readControls(ctx)
+	if controls.image != "" {
+		status.AMIs = []awsv1.AMI{{ID: controls.image, Requirements: []corev1.NodeSelectorRequirement{}}}
+	}
+	return status, err
 }
 
 // ReleaseClass has nothing to remove.
@@ -110,6 +119,11 @@ func (p *Provider) Launch(ctx context.Context, launch api.Launch) (cloud.Outcome
 		if err := p.store.load(ctx); err != nil {
 			return cloud.Outcome{}, err
 		}
+		controls, err := p.readControls(ctx)
+		if err != nil {
+			return cloud.Outcome{}, err
+		}
+		p.setControls(controls)
 		instances, failures := p.Start(launch.ID, len(launch.Claims), request)
 		outcome := cloud.Outcome{Failures: failures}
 		for _, instance := range instances {
