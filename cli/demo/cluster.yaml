@@ -1,3 +1,17 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: joiner-sim, namespace: kube-system}
+data: {image: ami-1}
+---
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata: {name: default}
+spec:
+  role: demo
+  amiSelectorTerms: [{alias: al2023@latest}]
+  subnetSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
+  securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
+---
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata: {name: default}
@@ -28,44 +42,56 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: api}
 spec:
-  replicas: 0
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 25%, maxUnavailable: 0}}
+  replicas: 40
   selector: {matchLabels: {app: api}}
   template:
     metadata: {labels: {app: api}}
     spec:
-      containers: [{name: api, image: api, resources: {requests: {cpu: 1, memory: 1Gi}}}]
+      containers: [{name: api, image: "api:1", readinessProbe: {tcpSocket: {port: 80}, initialDelaySeconds: 1}, resources: {requests: {cpu: 500m, memory: 1Gi}}}]
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: cache}
 spec:
-  replicas: 0
+  replicas: 2
   selector: {matchLabels: {app: cache}}
   template:
     metadata: {labels: {app: cache}}
     spec:
-      containers: [{name: cache, image: cache, resources: {requests: {cpu: 500m, memory: 12Gi}}}]
+      containers: [{name: cache, image: cache, readinessProbe: {tcpSocket: {port: 80}, initialDelaySeconds: 1}, resources: {requests: {cpu: 500m, memory: 6Gi}}}]
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web}
 spec:
-  replicas: 0
+  replicas: 6
   selector: {matchLabels: {app: web}}
   template:
     metadata: {labels: {app: web}}
     spec:
       topologySpreadConstraints:
         - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
-      containers: [{name: web, image: web, resources: {requests: {cpu: 1200m, memory: 2Gi}}}]
+      containers: [{name: web, image: web, readinessProbe: {tcpSocket: {port: 80}, initialDelaySeconds: 1}, resources: {requests: {cpu: 1200m, memory: 2Gi}}}]
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: report}
 spec:
-  replicas: 0
+  replicas: 1
   selector: {matchLabels: {app: report}}
   template:
     metadata: {labels: {app: report}}
     spec:
-      containers: [{name: report, image: report, resources: {requests: {cpu: 7, memory: 24Gi}}}]
+      containers: [{name: report, image: report, resources: {requests: {cpu: 29, memory: 100Gi}}}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: checkout}
+spec:
+  replicas: 1
+  selector: {matchLabels: {app: checkout}}
+  template:
+    metadata: {labels: {app: checkout}}
+    spec:
+      containers: [{name: checkout, image: checkout, readinessProbe: {tcpSocket: {port: 80}, initialDelaySeconds: 1}, resources: {requests: {cpu: 500m, memory: 1Gi}}}]

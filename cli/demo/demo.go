@@ -24,8 +24,11 @@ import (
 
 const help = `Usage: joiner demo [--serve]
 
-Runs Joiner against a cluster in memory and simulated machines, with short timeouts. It needs no network.
+Runs Joiner against a cluster in memory and simulated machines, with short timeouts: a scale-up, a release, a repack and a node rollout. It measures the bill and each service's Ready pods, and needs no network.
 `
+
+// namespace holds the simulated cloud's ConfigMaps.
+const namespace = "kube-system"
 
 // Run runs "joiner demo".
 func Run(ctx context.Context, args []string, streams cli.Streams) error {
@@ -45,7 +48,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	if err != nil {
 		return err
 	}
-	provider := sim.New(sim.Options{Client: cluster.Client("kubelet").Clientset(), BootTime: 1500 * time.Millisecond, Log: quiet})
+	provider := sim.New(sim.Options{Client: cluster.Client("kubelet").Clientset(), Namespace: namespace, BootTime: time.Second, Log: quiet})
 	narrator := &narrator{out: streams.Out, started: time.Now()}
 	joiner := controller.New(controller.Config{
 		Options: fastOptions(), Clients: clients, Watchers: clients, Evictions: clients, Cloud: provider,
@@ -87,6 +90,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 func fastOptions() tuning.Options {
 	options := tuning.DefaultOptions()
 	options.BatchIdle, options.BindPause, options.SettleTime = 300*time.Millisecond, 100*time.Millisecond, 100*time.Millisecond
-	options.LivenessTimeout, options.BackoffBase, options.ReplanInterval = 4*time.Second, time.Second, 500*time.Millisecond
+	options.BackoffBase, options.ReplanInterval = time.Second, 500*time.Millisecond
+	options.RefreshInterval, options.DisruptionInterval = time.Second, 250*time.Millisecond
 	return options
 }

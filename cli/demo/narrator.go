@@ -31,10 +31,10 @@ func (n *narrator) Enabled(_ context.Context, level slog.Level) bool { return le
 func (n *narrator) WithAttrs([]slog.Attr) slog.Handler               { return n }
 func (n *narrator) WithGroup(string) slog.Handler                    { return n }
 
-// Handle passes on what the controller says about an object.
+// Handle passes on what the controller says about an object, but for the line of each evicted pod, which would bury the rest.
 func (n *narrator) Handle(_ context.Context, record slog.Record) error {
 	for attr := range record.Attrs {
-		if attr.Key == "object" {
+		if attr.Key == "object" && !strings.HasPrefix(record.Message, "Evicted:") {
 			_, name, _ := strings.Cut(attr.Value.String(), "/")
 			n.say(name + ": " + record.Message)
 		}

@@ -24,9 +24,12 @@ func (s *story) serve(ctx context.Context, url string) error {
 	if err := s.cluster.Apply(oversized); err != nil {
 		return err
 	}
-	loads := []map[string]int{{"api": 20, "cache": 3}, {"api": 45}, {"cache": 8, "report": 1}, {"api": 0, "cache": 0, "report": 0}}
+	loads := []map[string]int{{"api": 50, "cache": 4}, {"api": 80}, {"cache": 8, "report": 1}, {"api": 4, "cache": 2, "report": 0}}
 	for turn := 0; ; turn++ {
-		if err := s.scale(ctx, loads[turn%len(loads)]); err != nil {
+		if err := s.scale(loads[turn%len(loads)]); err != nil {
+			return err
+		}
+		if err := s.awaitRest(ctx); err != nil {
 			return err
 		}
 		select {

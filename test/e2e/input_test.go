@@ -67,5 +67,5 @@ func TestTheDemoTellsItsStoryAndEnds(t *testing.T) {
 	t.Parallel()
 	output, err := exec.CommandContext(t.Context(), binary(t, "joiner"), "demo").CombinedOutput()
 	require.NoError(t, err, string(output))
-	assert.Regexp(t, `(?s)Scale-up.*Launched.*3 in us-east-1a, 3 in us-east-1b, 3 in us-east-1c.*did not join.*is empty.*nodes for [0-9.]+ USD per hour`, string(output))
+	assert.Regexp(t, `(?s)Scale-up.*Launched.*Release.*Repack.*Node rollout.*Drifted.*USD/h \(-\d+%\)\. No service was ever without`, string(output))
 }
