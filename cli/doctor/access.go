@@ -39,7 +39,7 @@ func (d *doctor) checkAccess(ctx context.Context) []finding {
 	if d.accountIsAbsent(ctx) {
 		return []finding{{
 			failed, "the service account " + d.namespace + "/" + d.account, "does not exist",
-			`if Joiner runs outside the cluster with this kubeconfig, as under "make cluster", give --service-account="" to check its user. Otherwise ` + install,
+			`if Joiner runs outside the cluster with this kubeconfig, give --service-account="" to check its user. Otherwise ` + install,
 		}}
 	}
 	return []finding{{failed, who, fmt.Sprintf("lacks %d of %d permissions: %s", len(missing), len(needs), text.List(missing, 12)), install}}
