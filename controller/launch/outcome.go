@@ -30,6 +30,10 @@ func (l *Launcher) recordOutcome(ctx context.Context, launch api.Launch, outcome
 			l.State.Outage(failure)
 		}
 	}
+	if len(outcome.Failures) > 0 && len(outcome.Machines) > 0 {
+		failure := gravest(outcome.Failures)
+		l.Log.Info("the cloud fell back on a later choice", "reason", failure.Kind, "cause", failure.Message, "claims", launch.Claims)
+	}
 	machines, err := l.unclaimed(ctx, launch, outcome.Machines)
 	if err != nil {
 		return err
