@@ -102,3 +102,17 @@ func (p *Pool) Allowance(reason v1.DisruptionReason, total int, now time.Time) (
 	}
 	return allowed, rule
 }
+
+// Unscheduled returns the pool without the schedules and windows that only put consolidation off. If they allow none
+// in the coming weeks, it returns the pool as it is.
+func (p *Pool) Unscheduled(total int, now time.Time) *Pool {
+	const step, horizon = 15 * time.Minute, 35 * 24 * time.Hour
+	for wait := time.Duration(0); wait < horizon; wait += step {
+		if allowed, _ := p.Allowance(v1.Underutilized, total, now.Add(wait)); allowed > 0 {
+			open := *p
+			open.Settings.Windows, open.Budgets = "", slices.DeleteFunc(slices.Clone(p.Budgets), func(b v1.Budget) bool { return b.Schedule != "" })
+			return &open
+		}
+	}
+	return p
+}

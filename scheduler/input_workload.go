@@ -144,3 +144,11 @@ func (s *Snapshot) surgesIfReady(pod *Pod) bool {
 func isDisk(v *corev1.VolumeSource) bool {
 	return v.AWSElasticBlockStore != nil || v.ISCSI != nil || v.FC != nil || v.RBD != nil
 }
+
+// WorkloadOrSelf takes a pod without a controller for a workload of its own.
+func (p *Pod) WorkloadOrSelf() WorkloadKey {
+	if key := p.Workload(); key != "" {
+		return key
+	}
+	return NewWorkloadKey(p.Namespace, "Pod", p.Name)
+}

@@ -128,6 +128,9 @@ func (e *engine) countReplicas() countsByMeta {
 			count(p.meta, h, 1)
 		}
 	}
+	if len(byController) == 0 {
+		return countsByMeta{}
+	}
 	for _, h := range existing {
 		for pods := range h.node.boundMatching(wanted) {
 			if !pods.terminating && serves(h) {

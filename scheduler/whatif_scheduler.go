@@ -98,6 +98,9 @@ func (t *Trial) bestHost(list *feasibleHosts, p *pendingPod, class *podClass, se
 		}
 		seed = seed*1664525 + 1013904223
 		score := h.score(&class.shape.requests) + noise*float64(seed)/math.MaxUint32
+		if score >= lowest {
+			return true // The dearer checks below can only raise it.
+		}
 		if t.holdsAllOthers(h, p) {
 			score += spreadScore
 		}

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/cli/source"
 	"joiner.dev/joiner/controller/state"
@@ -17,7 +18,7 @@ func carriedOut(src *source.Source, preview *state.Preview) *savings.Fleet {
 	return src.Fleet(preview.Demand).With(preview.Plan)
 }
 
-// change compares the base with the fleet once the nodes that the manifests empty or make drift have gone.
+// change compares the base with the fleet once the nodes that the manifests empty, make drift or make surplus have gone.
 func change(base *savings.Fleet, src *source.Source, preview *state.Preview, fleet *savings.Fleet) *report.Change {
 	occupied := func(n savings.Node) bool { return len(lifecycle.Workloads(n.Pods)) > 0 }
 	goes := map[string]bool{}
@@ -32,13 +33,36 @@ func change(base *savings.Fleet, src *source.Source, preview *state.Preview, fle
 		facts := src.Facts(node)
 		return src.Edited && facts != nil && facts.Drift() != nil && !src.DriftedBefore[informers.KeyOf(node)]
 	}
+	surplus := newlySurplus(base, fleet)
 	return report.NewChange(base, fleet.Replacing(func(n savings.Node) bool {
 		if n.Planned || n.Pool == nil {
 			return false
 		}
 		emptied := goes[n.Name] && !occupied(n) && !kept[n.Name] && n.Pool.EmptyAfter != nil && lifecycle.Floor(n.Pool) == 0
-		return emptied || drifts(n.Node)
+		return emptied || surplus[n.Name] || drifts(n.Node)
 	}))
+}
+
+// newlySurplus returns the least used nodes of each static pool, as many more as it has too many than it had in the base.
+func newlySurplus(base, fleet *savings.Fleet) map[string]bool {
+	tooMany := func(f *savings.Fleet) map[api.Ref][]savings.Node {
+		byPool, seen := map[api.Ref][]savings.Node{}, map[api.Ref]int64{}
+		for _, n := range slices.SortedStableFunc(slices.Values(f.Nodes), func(a, b savings.Node) int { return len(b.Pods) - len(a.Pods) }) {
+			if n.Pool != nil && n.Pool.Replicas != nil {
+				if seen[n.Pool.Ref]++; seen[n.Pool.Ref] > *n.Pool.Replicas {
+					byPool[n.Pool.Ref] = append(byPool[n.Pool.Ref], n)
+				}
+			}
+		}
+		return byPool
+	}
+	surplus, before := map[string]bool{}, tooMany(base)
+	for ref, nodes := range tooMany(fleet) {
+		for _, n := range nodes[min(len(nodes), len(before[ref])):] {
+			surplus[n.Name] = true
+		}
+	}
+	return surplus
 }
 
 // addSavings says what the pools' nodes would cost if repacked, and what Joiner would make of them. Where the pools have
@@ -49,7 +73,10 @@ func addSavings(result *report.Report, src *source.Source, fleet *savings.Fleet)
 	}
 	r := fleet.Repacked()
 	result.Cluster.Repacked = &report.Repacked{Nodes: r.Nodes, PricePerHour: r.Price, FreshNodes: r.FreshNodes, FreshPricePerHour: r.FreshPrice, Unplaced: r.Unplaced}
-	if !result.Change.ChangesWorkloads() {
-		result.Cluster.Savings = report.NewSavings(fleet.Estimate(r, src.Clock.Now()))
+	if result.Change.ChangesWorkloads() || r.Price == 0 {
+		return
+	}
+	if result.Cluster.Savings = report.NewSavings(fleet.Estimate(r, src.Clock.Now())); src.Options.PauseDisruption {
+		result.Unchecked = append(result.Unchecked, "Nothing is saved until --pause-disruption is lifted.")
 	}
 }

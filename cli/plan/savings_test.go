@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -63,6 +64,42 @@ func TestWhatIsProtectedSavesNothingAndIsNamedWithItsCost(t *testing.T) {
 		assert.Equal(t, report.Obstacle{Name: name, Nodes: 4, CostPerHour: 0.4}, s.Obstacles[0])
 		out, _, _ := runPlan(t, input, "-f", "-", catalogWith(t, ""))
 		assert.True(t, strings.HasSuffix(out, "no move that the cluster allows pays back.\n"), out)
+	}
+}
+
+func TestAScheduleOnlyPutsTheSavingOff(t *testing.T) {
+	frozenFor := func(duration string) string {
+		budget := fmt.Sprintf(`{nodes: "0", schedule: "0 %d * * *", duration: %s}`, time.Now().Add(-time.Hour).UTC().Hour(), duration)
+		return strings.Replace(poolWith(onDemand+","+among("m.large")), "spec: {template", "spec: {disruption: {consolidateAfter: 0s, budgets: ["+budget+"]}, template", 1) + fleetOf("2", "", "")
+	}
+	assert.InDelta(t, 0.2, savingsOf(t, frozenFor("8h")).AfterPerHour, 1e-9)
+	assert.InDelta(t, 0.4, savingsOf(t, frozenFor("25h")).AfterPerHour, 1e-9)
+}
+
+func TestAnotherOwnersNodesCountForThePoolThatWouldTakeTheirPods(t *testing.T) {
+	others := strings.ReplaceAll(fleetOf("1", "", "", "", ""), "karpenter.sh/nodepool: default", "group: old")
+	pool := poolWith(onDemand + "," + among("m.large"))
+	tainted := strings.NewReplacer("metadata: {name: default}", "metadata: {name: a-first}", "requirements:", "taints: [{key: t, effect: NoSchedule}], requirements:").Replace(pool)
+	assert.Equal(t, []report.PoolSaving{{Pool: "NodePool/default", BeforePerHour: 0.8, AfterPerHour: 0.2, PackingPerHour: 0.6}}, savingsOf(t, tainted+pool+others).Pools)
+
+	pinned := savingsOf(t, pool+strings.ReplaceAll(others, "spec: {nodeName", "spec: {nodeSelector: {group: old}, nodeName"))
+	assert.InDelta(t, 0.8, pinned.AfterPerHour, 1e-9)
+	assert.Equal(t, "the pods of default/ReplicaSet/web, which no pool can hold", pinned.Obstacles[0].Name)
+}
+
+func TestEveryKindOfChangeIsInTheComment(t *testing.T) {
+	pool := poolWith(among("m.large"))
+	static := func(replicas int) string {
+		return strings.Replace(poolWith(onDemand+","+among("m.large")), "spec: {template", fmt.Sprintf("spec: {replicas: %d, template", replicas), 1) + fleetOf("1", "", "", "", "")
+	}
+	for want, sides := range map[string][2]string{
+		"| default/Deployment/web | 1 | 1 |":     {pool + replicasOf("web", 1, "cpu: 4", ""), pool + replicasOf("web", 1, "cpu: 4", "nodeSelector: {karpenter.sh/capacity-type: on-demand}")},
+		"leaves out 1 pod without a place.**":    {pool + replicasOf("web", 1, "cpu: 4", ""), pool + replicasOf("web", 1, "cpu: 400", "")},
+		"**This change costs 292 USD less":       {static(4), static(2)},
+		"**This change leaves the bill at 292 U": {pool + fleetOf("1", "", ""), pool + fleetOf("1", "", "")},
+	} {
+		out, _, _ := runPlan(t, sides[1], catalogWith(t, ""), "--base", saved(t, sides[0]), "-f", "-", "-o", "markdown")
+		assert.Contains(t, out, want)
 	}
 }
 

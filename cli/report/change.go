@@ -11,6 +11,7 @@ import (
 	"joiner.dev/joiner/cli/report/bill"
 	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/savings"
 )
 
@@ -20,7 +21,7 @@ type Change struct {
 	AfterPerHour  float64 `json:"afterPerHour"`
 	NodesBefore   int     `json:"nodesBefore"`
 	NodesAfter    int     `json:"nodesAfter"`
-	// Workloads are those whose requests change, the largest change in price first. One more row has all the rest.
+	// Workloads are those whose pods change, the largest change in price first. One more row has all the rest.
 	Workloads []WorkloadChange `json:"workloads"`
 }
 
@@ -40,18 +41,29 @@ const rest = "(other workloads, DaemonSets and idle room)"
 func NewChange(before, after *savings.Fleet) *Change {
 	c := &Change{BeforePerHour: cloud.Round(before.Price()), AfterPerHour: cloud.Round(after.Price()), NodesBefore: len(before.Nodes), NodesAfter: len(after.Nodes)}
 	sides := map[string][2]bill.Row{}
+	// surplus counts the pods of each workload and slot key, which covers all that bears on scheduling, before less after.
+	surplus := map[[2]string]int{}
 	for i, fleet := range []*savings.Fleet{before, after} {
+		for _, n := range fleet.Nodes {
+			for _, pod := range lifecycle.Workloads(n.Pods) {
+				surplus[[2]string{string(pod.WorkloadOrSelf()), pod.SlotKey()}] += 1 - 2*i
+			}
+		}
 		for _, row := range bill.Split(fleet.Snapshot(), fleet.Nodes, bill.ByWorkload).Rows {
 			both := sides[row.Name]
 			both[i] = row
 			sides[row.Name] = both
 		}
 	}
+	changed := map[string]bool{}
+	for key, pods := range surplus {
+		changed[key[0]] = changed[key[0]] || pods != 0
+	}
 	others := WorkloadChange{Name: rest, BeforePerHour: c.BeforePerHour, AfterPerHour: c.AfterPerHour}
 	for _, name := range slices.Sorted(maps.Keys(sides)) {
 		switch a, b := sides[name][0], sides[name][1]; {
 		case name == bill.Idle || name == bill.DaemonSets:
-		case a.Pods == b.Pods && a.CPU == b.CPU && a.MemoryGiB == b.MemoryGiB && a.GPUs == b.GPUs:
+		case !changed[name]:
 			others.PodsBefore, others.PodsAfter = others.PodsBefore+a.Pods, others.PodsAfter+b.Pods
 		default:
 			c.Workloads = append(c.Workloads, WorkloadChange{name, a.Pods, b.Pods, a.PricePerHour, b.PricePerHour})
@@ -65,34 +77,35 @@ func NewChange(before, after *savings.Fleet) *Change {
 	return c
 }
 
-// ChangesWorkloads reports whether any workload requests something else than before.
+// ChangesWorkloads reports whether any workload has other pods than before.
 func (c *Change) ChangesWorkloads() bool { return c != nil && len(c.Workloads) > 1 }
 
 // PerMonth is the increase in USD a month.
 func (c *Change) PerMonth() float64 { return (c.AfterPerHour - c.BeforePerHour) * text.HoursPerMonth }
 
-func signed(perHour float64) string {
-	if amount := monthly(perHour); amount == "0" || perHour < 0 {
-		return amount
-	}
-	return "+" + monthly(perHour)
-}
-
+// section has whole dollars that add up, across and down.
 func (c *Change) section() section {
 	s := section{"Change by workload", [][]string{{"Workload", "Pods before", "Pods after", "USD a month before", "After", "Change"}}}
+	if !c.ChangesWorkloads() {
+		return s
+	}
+	var before, after []float64
 	for _, w := range c.Workloads {
-		if c.ChangesWorkloads() {
-			s.rows = append(s.rows, []string{w.Name, fmt.Sprint(w.PodsBefore), fmt.Sprint(w.PodsAfter), monthly(w.BeforePerHour), monthly(w.AfterPerHour), signed(w.AfterPerHour - w.BeforePerHour)})
-		}
+		before, after = append(before, w.BeforePerHour*text.HoursPerMonth), append(after, w.AfterPerHour*text.HoursPerMonth)
+	}
+	before, after = bill.RoundTogether(before, 1), bill.RoundTogether(after, 1)
+	for i, w := range c.Workloads {
+		from, to := int(before[i]), int(after[i])
+		s.rows = append(s.rows, []string{w.Name, fmt.Sprint(w.PodsBefore), fmt.Sprint(w.PodsAfter), fmt.Sprint(from), fmt.Sprint(to), fmt.Sprintf("%+d", to-from)})
 	}
 	return s
 }
 
 func (c *Change) sentence() string {
-	difference := c.AfterPerHour - c.BeforePerHour
+	difference := (math.Round(c.AfterPerHour*text.HoursPerMonth) - math.Round(c.BeforePerHour*text.HoursPerMonth)) / text.HoursPerMonth
 	span := fmt.Sprintf("from %s to %s, and from %d to %s", monthly(c.BeforePerHour), monthly(c.AfterPerHour), c.NodesBefore, quantity.Count(c.NodesAfter, "node"))
 	switch {
-	case monthly(difference) == "0":
+	case difference == 0:
 		return fmt.Sprintf("This change leaves the bill at %s USD a month.", monthly(c.AfterPerHour))
 	case difference > 0:
 		return fmt.Sprintf("This change costs %s USD more a month: %s.", monthly(difference), span)

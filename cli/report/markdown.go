@@ -27,6 +27,11 @@ func escaped(plain string) string {
 
 // Markdown writes the report as a review comment: the answer first, and no table longer than a screen.
 func (r Report) Markdown(w io.Writer) error {
+	if r.Change != nil && r.Cluster != nil {
+		// A review is about the change, and not about what could be saved without it.
+		r.Cluster = new(*r.Cluster)
+		r.Cluster.Savings = nil
+	}
 	lines := slices.Concat(r.totals()[:1], r.notes())
 	if verdict := r.verdict(); verdict != "" {
 		lines = append([]string{verdict}, lines...)

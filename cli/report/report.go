@@ -73,6 +73,9 @@ func (r Report) verdict() string {
 	saves := r.Cluster != nil && r.Cluster.Savings != nil
 	if r.Change != nil && (!saves || r.Change.AfterPerHour != r.Change.BeforePerHour) {
 		sentences = append(sentences, r.Change.sentence())
+		if left := len(r.Plan.Unschedulable); left > 0 {
+			sentences = append(sentences, "That leaves out "+quantity.Count(left, "pod")+" without a place.")
+		}
 	}
 	if saves {
 		sentences = append(sentences, r.Cluster.Savings.sentence())

@@ -1,9 +1,9 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"joiner.dev/joiner/api/quantity"
@@ -77,7 +77,11 @@ func monthly(perHour float64) string {
 }
 
 func (s *Savings) sections() []section {
-	pools := section{"Savings by pool and cause, in USD a month", [][]string{{"Pool", "USD a month today", "With Joiner", "Saved by packing", "By other types", "By spot"}}}
+	today := "USD a month today"
+	if slices.ContainsFunc(s.before, func(n savings.Node) bool { return n.Planned }) {
+		today += ", with the new nodes"
+	}
+	pools := section{"Savings by pool and cause, in USD a month", [][]string{{"Pool", today, "With Joiner", "Saved by packing", "By other types", "By spot"}}}
 	for _, p := range s.Pools {
 		if s.AfterPerHour < s.BeforePerHour {
 			pools.rows = append(pools.rows, []string{p.Pool, monthly(p.BeforePerHour), monthly(p.AfterPerHour), monthly(p.PackingPerHour), monthly(p.OtherTypesPerHour), monthly(p.SpotPerHour)})
@@ -85,7 +89,11 @@ func (s *Savings) sections() []section {
 	}
 	obstacles := section{"What keeps the bill up", [][]string{{"USD a month", "Nodes kept", "What keeps the bill up"}}}
 	for _, o := range s.Obstacles {
-		obstacles.rows = append(obstacles.rows, []string{monthly(o.CostPerHour), cmp.Or(map[bool]string{true: "-"}[o.Nodes == 0], strconv.Itoa(o.Nodes)), o.Name})
+		kept := "-"
+		if o.Nodes > 0 {
+			kept = strconv.Itoa(o.Nodes)
+		}
+		obstacles.rows = append(obstacles.rows, []string{monthly(o.CostPerHour), kept, o.Name})
 	}
 	exposed := section{"Workloads that one loss would take down", [][]string{{"Workload", "Pods", "Goes down with"}}}
 	for _, x := range s.Exposed {

@@ -17,19 +17,21 @@ const inFull = 5
 // remember is called with the lock held.
 func (r *Recorder) remember(entry api.HistoryEntry) {
 	entry.Time, entry.Message = entry.Time.UTC().Truncate(time.Second), cut(entry.Message, keptText)
-	entries, alike, last := r.history.Entries, 0, 0
+	entries, alike, last, repeated := r.history.Entries, 0, 0, false
 	for i, other := range entries {
 		if other.Reason != entry.Reason {
 			continue
 		}
-		if other.Warning && other.Subject == entry.Subject && other.Message == entry.Message {
-			return // A warning that still holds is sent again, as events expire.
+		// A warning that still holds is sent again, as events expire.
+		if repeated = other.Warning && other.Subject == entry.Subject && other.Message == entry.Message; repeated {
+			last = i
+			break
 		}
 		if other.Time.Truncate(time.Hour).Equal(entry.Time.Truncate(time.Hour)) {
 			alike, last = alike+1, i
 		}
 	}
-	if alike >= inFull {
+	if repeated || alike >= inFull {
 		if entry.Earlier, entry.Since = entries[last].Earlier+1, entries[last].Since; entry.Since.IsZero() {
 			entry.Since = entries[last].Time
 		}

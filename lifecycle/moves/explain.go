@@ -13,7 +13,7 @@ import (
 )
 
 // explainWork bounds the trials of one Explainer, in the units of Trial.Work.
-const explainWork = 10 * searchWork
+const explainWork = 3 * searchWork
 
 // Explainer makes one decision, and answers questions about it.
 type Explainer struct {

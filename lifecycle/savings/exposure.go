@@ -23,12 +23,12 @@ func (f *Fleet) Exposures() (exposed []Exposure) {
 	byWorkload := map[scheduler.WorkloadKey]*Exposure{}
 	for _, n := range f.Nodes {
 		zone := n.Labels()[corev1.LabelTopologyZone]
-		for _, pod := range lifecycle.Successors(n.Pods) {
-			e := byWorkload[pod.Workload()]
-			if pod.OwnerReferences[0].Kind == "Job" {
+		for _, pod := range lifecycle.Workloads(n.Pods) {
+			e := byWorkload[pod.WorkloadOrSelf()]
+			if len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].Kind == "Job" {
 				continue
 			} else if e == nil {
-				e = &Exposure{Workload: pod.Workload(), Node: n.Name, Zone: zone}
+				e = &Exposure{Workload: pod.WorkloadOrSelf(), Node: n.Name, Zone: zone}
 				byWorkload[e.Workload] = e
 			}
 			if e.Pods++; e.Node != n.Name {

@@ -4,7 +4,6 @@ package savings
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -23,6 +22,14 @@ type Node struct {
 	Pool *api.Pool
 	// Planned is set for a node that does not exist yet.
 	Planned bool
+	// takenOver is set for another owner's node that counts as a pool's. It is irreplaceable if no pool can hold one of its pods.
+	takenOver, irreplaceable bool
+}
+
+// size is in CPUs, one of which costs about as much as 8 GiB.
+func (n Node) size() float64 {
+	room := n.Allocatable()
+	return room.Cpu().AsApproximateFloat64() + room.Memory().AsApproximateFloat64()/(8<<30)
 }
 
 // Fleet is a cluster's nodes at one moment. It never changes.
@@ -114,7 +121,9 @@ func (f *Fleet) With(plan *scheduler.Plan) *Fleet {
 	for _, planned := range plan.Nodes {
 		next.bought++
 		name := planned.Pool.Name + "-new-" + strconv.Itoa(next.bought)
-		next.Nodes = append(next.Nodes, Node{filled(planned.Running(name), name, planned.Pods), planned.Price.BeforeCommitments(), f.pool(planned.Pool.Ref), true})
+		next.Nodes = append(next.Nodes, Node{
+			Node: filled(planned.Running(name), name, planned.Pods), Price: planned.Price.BeforeCommitments(), Pool: f.pool(planned.Pool.Ref), Planned: true,
+		})
 	}
 	return &next
 }
@@ -152,26 +161,4 @@ func unplaced(plan *scheduler.Plan) (count int) {
 		}
 	}
 	return count
-}
-
-// TakenOver hands every worker node with a known price to a pool, unless pools have nodes already. Which pool makes
-// little difference, since pods are planned against all.
-func (f *Fleet) TakenOver() *Fleet {
-	i := slices.IndexFunc(f.cluster.Pools, func(pool scheduler.Pool) bool { return pool.Spec.Replicas == nil })
-	if i < 0 || slices.ContainsFunc(f.Nodes, func(n Node) bool { return n.Pool != nil && !n.Planned }) {
-		return f
-	}
-	next, heir := *f, f.cluster.Pools[i].Spec
-	next.Nodes = slices.Clone(f.Nodes)
-	for i, n := range next.Nodes {
-		if _, controlPlane := n.Labels()["node-role.kubernetes.io/control-plane"]; n.Price > 0 && n.Node.Node != nil && n.Pool == nil && !controlPlane {
-			input := n.NodeInput
-			input.Node, input.Claim = new(*input.Node), nil
-			input.Node.Labels = maps.Clone(input.Node.Labels)
-			delete(input.Node.Labels, api.LabelNodePool)
-			input.Node.Labels[heir.Label()], input.Node.Labels[api.LabelCapacityType] = heir.Name, n.CapacityType()
-			next.Nodes[i].Node, next.Nodes[i].Pool = scheduler.NewNode(input), heir
-		}
-	}
-	return &next
 }

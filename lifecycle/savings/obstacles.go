@@ -35,9 +35,15 @@ func (f *Fleet) protections(fresh Repacking, now time.Time) (obstacles []Obstacl
 		}
 		waste := n.Price
 		for _, pod := range lifecycle.Workloads(n.Pods) {
-			waste -= fresh.shares[podID{pod.Namespace, pod.Name}]
+			waste -= fresh.shares[idOf(pod)]
 		}
 		names := slices.Concat(poolSettings(n, sizes[n.Pool], now), f.facts(n, snapshot, now).Protections(budgets))
+		for _, pod := range fresh.unplacedOn(n) {
+			waste -= n.Price * pod.Size() / max(n.size(), pod.Size())
+			if name := "the pods of " + string(pod.WorkloadOrSelf()) + ", which no pool can hold"; n.irreplaceable && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
 		for _, name := range names {
 			if _, known := index[name]; !known {
 				index[name], obstacles = len(obstacles), append(obstacles, Obstacle{Name: name})
@@ -93,12 +99,12 @@ func (f *Fleet) requirements(fresh Repacking) (obstacles []Obstacle) {
 	alone.cluster.Pending = nil
 	for _, pool := range pools {
 		pods := podsOf(byPool[pool.Spec.Ref])
-		if left -= len(pool.Spec.Requirements); len(pods) == 0 || left < 0 {
+		if left -= len(pool.Spec.Requirements); len(pods) == 0 || left < 0 || priceOf(byPool[pool.Spec.Ref]) == 0 {
 			continue
 		}
 		var whole float64
 		for _, pod := range pods {
-			whole += fresh.shares[podID{pod.Namespace, pod.Name}]
+			whole += fresh.shares[idOf(pod)]
 		}
 		pods = sample(pods, most)
 		with := alone.freshPlan(pods, []scheduler.Pool{pool})

@@ -31,8 +31,9 @@ type PoolSaving struct {
 
 // Estimate follows the daemon's moves on the fleet. fresh is its Repacked.
 func (f *Fleet) Estimate(fresh Repacking, now time.Time) Estimate {
+	f = f.withLikeliestPools(fresh)
 	e := Estimate{Before: f}
-	e.After, e.Complete = f.atRest().settled(now)
+	e.After, e.Complete = f.atRest(now).settled(now)
 	for _, pool := range f.cluster.Pools {
 		before, after := f.sum(pool), e.After.sum(pool)
 		if before.price+after.price == 0 {
@@ -68,10 +69,8 @@ func (f *Fleet) sum(pool scheduler.Pool) (sum poolSum) {
 		if n.Pool == nil || n.Pool.Ref != pool.Spec.Ref {
 			continue
 		}
-		room, zone := n.Allocatable(), n.Labels()[corev1.LabelTopologyZone]
-		// A CPU costs about as much as 8 GiB.
-		sum.size += room.Cpu().AsApproximateFloat64() + room.Memory().AsApproximateFloat64()/(8<<30)
-		sum.price, sum.onDemand = sum.price+n.Price, sum.onDemand+n.Price
+		zone := n.Labels()[corev1.LabelTopologyZone]
+		sum.price, sum.onDemand, sum.size = sum.price+n.Price, sum.onDemand+n.Price, sum.size+n.size()
 		if i, known := types[n.Labels()[corev1.LabelInstanceTypeStable]]; known && n.CapacityType() == api.Spot {
 			spot, sold := pool.InstanceTypes[i].Offering(zone, api.Spot)
 			if onDemand, listed := pool.InstanceTypes[i].Offering(zone, api.OnDemand); sold && listed {
@@ -90,14 +89,23 @@ type Repacking struct {
 	Unplaced int
 	// shares has what each repacked pod's part of a fresh node costs.
 	shares map[podID]float64
+	// pools has the pool of that node.
+	pools    map[podID]api.Ref
+	unplaced map[podID]bool
 }
 
 type podID struct{ namespace, name string }
 
+func idOf(pod *scheduler.Pod) podID { return podID{pod.Namespace, pod.Name} }
+
+func (r Repacking) unplacedOn(n Node) []*scheduler.Pod {
+	return slices.DeleteFunc(slices.Clone(n.Pods), func(pod *scheduler.Pod) bool { return !r.unplaced[idOf(pod)] })
+}
+
 // Repacked plans the pods of the pools' nodes, and the virtual ones, as if those nodes did not exist. Static pools
 // and other owners' nodes stay as they are, and take no more pods.
 func (f *Fleet) Repacked() Repacking {
-	r := Repacking{shares: map[podID]float64{}}
+	r := Repacking{shares: map[podID]float64{}, pools: map[podID]api.Ref{}, unplaced: map[podID]bool{}}
 	for _, n := range f.Nodes {
 		if n.Pool != nil {
 			r.Nodes, r.Price = r.Nodes+1, r.Price+n.Price
@@ -114,8 +122,11 @@ func (f *Fleet) Repacked() Repacking {
 			whole += pod.Size()
 		}
 		for _, pod := range node.Pods {
-			r.shares[podID{pod.Namespace, pod.Name}] = node.Price.BeforeCommitments() * pod.Size() / whole
+			r.shares[idOf(pod)], r.pools[idOf(pod)] = node.Price.BeforeCommitments()*pod.Size()/whole, node.Pool.Ref
 		}
+	}
+	for _, refusal := range plan.Unschedulable {
+		r.unplaced[idOf(refusal.Pod)] = true
 	}
 	return r
 }

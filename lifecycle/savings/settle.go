@@ -16,14 +16,14 @@ import (
 // settleWork bounds the passes of settled. Each counts for the cluster's pods, and passWork more.
 const settleWork, passWork = 600_000, 2000
 
-// atRest returns the fleet as it is when the load has stood still for long: no timer runs, and no node is due to be
-// replaced. Nodes that are on their way or leaving stay as they are.
-func (f *Fleet) atRest() *Fleet {
+// atRest returns the fleet as it is when the load has stood still for long: no timer runs, no schedule is in the way,
+// and no node is due to be replaced. Nodes that are on their way or leaving stay as they are.
+func (f *Fleet) atRest(now time.Time) *Fleet {
 	next := *f
 	next.cluster = new(*f.cluster)
 	next.cluster.Pools = slices.Clone(f.cluster.Pools)
 	for i := range next.cluster.Pools {
-		pool := next.cluster.Pools[i].Spec.DeepCopy()
+		pool := next.cluster.Pools[i].Spec.Unscheduled(len(f.Nodes), now).DeepCopy()
 		for _, wait := range []*time.Duration{pool.EmptyAfter, pool.ConsolidateAfter} {
 			if wait != nil {
 				*wait = 0
@@ -66,7 +66,7 @@ func (f *Fleet) situation(now time.Time) moves.Situation {
 		Price:       func(node *scheduler.Node) float64 { return byNode[node].Price },
 		PodsChanged: func(string) time.Time { return now },
 		Facts: func(node *scheduler.Node) *lifecycle.Facts {
-			if byNode[node].Pool == nil {
+			if byNode[node].Pool == nil || byNode[node].irreplaceable {
 				return nil
 			}
 			facts := f.facts(byNode[node], snapshot, now)

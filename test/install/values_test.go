@@ -83,6 +83,14 @@ func TestWorksAsASubchart(t *testing.T) {
 	require.NotContains(t, mustHelm(t, "template", chart, "--set=enabled=false"), "kind:")
 }
 
+func TestAnUpgradeWithAnOlderChartsDefaultsIsRefused(t *testing.T) {
+	older := filepath.Join(t.TempDir(), "joiner")
+	require.NoError(t, os.CopyFS(older, os.DirFS(chart)))
+	require.NoError(t, os.WriteFile(filepath.Join(older, "values.yaml"), []byte("{replicas: 1, podDisruptionBudget: {enabled: true}}"), 0o644))
+	_, err := helm(t, append([]string{"template", older}, required...)...)
+	require.ErrorContains(t, err, "--reset-then-reuse-values")
+}
+
 func TestAlertsAndDashboardAreInstalledAsWritten(t *testing.T) {
 	rendered := mustHelm(t, append([]string{"template", chart, "--set=prometheusRule.enabled=true,dashboard.enabled=true"}, required...)...)
 	text, err := os.ReadFile(chart + "/monitoring/alerts.yaml")

@@ -56,7 +56,7 @@ type Grouping struct {
 var (
 	ByNamespace = Grouping{"namespace", func(_ *scheduler.Snapshot, _ *scheduler.Node, pod *scheduler.Pod) string { return pod.Namespace }}
 	ByWorkload  = Grouping{"workload", func(_ *scheduler.Snapshot, _ *scheduler.Node, pod *scheduler.Pod) string {
-		return string(cmp.Or(pod.Workload(), scheduler.NewWorkloadKey(pod.Namespace, "Pod", pod.Name)))
+		return string(pod.WorkloadOrSelf())
 	}}
 	byPool = Grouping{"pool", func(_ *scheduler.Snapshot, node *scheduler.Node, _ *scheduler.Pod) string {
 		if ref, owned := api.Owner(node.Labels()); owned {

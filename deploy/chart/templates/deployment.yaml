@@ -1,3 +1,7 @@
+{{- /* With --reuse-values, an older chart's defaults replace this one's. Rendering nothing would uninstall Joiner. */}}
+{{- if not (and (hasKey .Values "enabled") (hasKey .Values "controller")) }}
+{{- fail "the chart's default values are missing: upgrade with --reset-then-reuse-values, and not with --reuse-values" }}
+{{- end }}
 {{- if .Values.enabled }}
 {{- $flags := include "joiner.flags" . | fromJson }}
 apiVersion: apps/v1
