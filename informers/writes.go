@@ -52,13 +52,15 @@ func (c *Cluster) ObserveSettings(raw *unstructured.Unstructured) {
 	} else if classes, ok := c.classes[raw.GetKind()]; ok {
 		class := readClass(raw)
 		c.locked(func() { classes.replied(class) })
-	} else if raw.GetKind() == api.KindNodeOverlay {
+	}
+	switch raw.GetKind() {
+	case api.KindNodeOverlay:
 		nodeOverlay := readNodeOverlay(raw)
 		c.locked(func() { c.nodeOverlays.replied(nodeOverlay) })
-	} else if raw.GetKind() == api.KindProvisioningRequest {
+	case api.KindProvisioningRequest:
 		request := readRequest(raw)
 		c.locked(func() { c.requests.replied(request) })
-	} else if raw.GetKind() == api.KindCapacityBuffer {
+	case api.KindCapacityBuffer:
 		buffer := readBuffer(raw)
 		c.locked(func() { c.buffers.replied(buffer) })
 	}

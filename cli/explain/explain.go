@@ -143,7 +143,7 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		if done(); err != nil {
 			return err
 		}
-		if a.document.Notes = append(src.Unchecked, "Types and prices are from "+src.Prices+"."); *format == "json" {
+		if a.document.Notes = slices.Concat(src.Unchecked, []string{"Types and prices are from " + src.Prices + "."}); *format == "json" {
 			return report.WriteJSON(streams.Out, a.document)
 		}
 		a.text.WriteString("\n" + a.style.Paragraph(0, strings.Join(a.document.Notes, " ")))

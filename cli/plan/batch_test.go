@@ -98,10 +98,11 @@ func deviceNode(name, instanceType string, devices, held int) string {
 ---
 {apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: %[1]s}, spec: {driver: fpga.example.com, nodeName: %[1]s,
   pool: {name: %[1]s, generation: 1, resourceSliceCount: 1}, devices: [`, name, instanceType)
+	var listed []string
 	for i := range devices {
-		text += fmt.Sprintf("{name: d%d},", i)
+		listed = append(listed, fmt.Sprintf("{name: d%d}", i))
 	}
-	text += "]}}\n---\n"
+	text += strings.Join(listed, ",") + "]}}\n---\n"
 	for i := range held {
 		text += fmt.Sprintf(`{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: held-%[1]d}, spec: {}, status: {allocation: {
   devices: {results: [{request: r, driver: fpga.example.com, pool: %[2]s, device: d%[1]d}]},

@@ -64,7 +64,7 @@ func (p Page) current() page.Page {
 		shown.Subtitle = "Joiner is still reading the cluster."
 	default:
 		status := acting.Status()
-		shown.Subtitle, shown.Prices = p.Subtitle, append(status.History.Prices, api.PricePoint{At: p.Clock.Now(), PerHour: status.Price()})
+		shown.Subtitle, shown.Prices = p.Subtitle, slices.Concat(status.History.Prices, []api.PricePoint{{At: p.Clock.Now(), PerHour: status.Price()}})
 		shown.Tables = []page.Table{blocked(status), history(status)}
 		if len(status.Nodes) > 0 {
 			shown.Tables = append(shown.Tables, page.NewTable("Cost by namespace", costs(status).Cells()))

@@ -98,7 +98,7 @@ func Parse(data []byte) (*Catalog, error) {
 
 // New validates a file and fills in its defaults. One that states commitments alone adds them to the built-in catalog.
 func New(file File) (*Catalog, error) {
-	if !file.Commitments.empty() && reflect.DeepEqual(file, File{Commitments: file.Commitments}) {
+	if !file.empty() && reflect.DeepEqual(file, File{Commitments: file.Commitments}) {
 		c := *Builtin()
 		c.Commitments = file.Commitments
 		return &c, c.Commitments.validate(c.onDemandPrices(), c.zones)

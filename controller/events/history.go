@@ -37,7 +37,8 @@ func (r *Recorder) remember(entry api.HistoryEntry) {
 		}
 		entries = slices.Delete(entries, last, last+1)
 	}
-	r.history.Entries = append(entries[max(0, len(entries)+1-keptEntries):], entry)
+	entries = append(entries, entry)
+	r.history.Entries = entries[max(0, len(entries)-keptEntries):]
 	r.Changed()
 }
 
@@ -53,9 +54,9 @@ func (r *Recorder) NotePrice(perHour float64) {
 		for i := range keptPrices / 4 {
 			prices[i] = prices[2*i]
 		}
-		prices = slices.Delete(prices, keptPrices/4, keptPrices/2)
+		r.history.Prices = slices.Delete(prices, keptPrices/4, keptPrices/2)
 	}
-	r.history.Prices = append(prices, api.PricePoint{At: r.clock.Now().UTC().Truncate(time.Second), PerHour: perHour})
+	r.history.Prices = append(r.history.Prices, api.PricePoint{At: r.clock.Now().UTC().Truncate(time.Second), PerHour: perHour})
 	r.Changed()
 }
 

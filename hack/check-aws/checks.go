@@ -104,9 +104,10 @@ func (c *checker) checkRepeat(ctx context.Context, pool *api.Pool) {
 
 func (c *checker) checkReads(ctx context.Context, pool *api.Pool) {
 	for _, finding := range c.provider.Check(ctx, []*api.Pool{pool}) {
-		if finding.Verdict == aws.Failed {
+		switch finding.Verdict {
+		case aws.Failed:
 			c.report(finding.Subject+" works", errors.New(finding.Problem))
-		} else if finding.Verdict == aws.Passed {
+		case aws.Passed:
 			c.report(finding.Subject+" works", nil)
 		}
 	}

@@ -147,7 +147,7 @@ func (d *decider) anyPlan(without *scheduler.Snapshot, pods []*scheduler.Pod) ([
 func (d *decider) ownObstacle(refusal scheduler.Refusal) string {
 	for node, n := range d.byNode {
 		if i := slices.IndexFunc(refusal.Obstacles, func(o scheduler.Obstacle) bool { return o.Pool == n.pool.Ref }); i >= 0 && node.Name == refusal.Pod.NodeName {
-			return n.pool.Ref.String() + ": " + refusal.Obstacles[i].Message
+			return n.pool.String() + ": " + refusal.Obstacles[i].Message
 		}
 	}
 	return refusal.Reason()

@@ -22,12 +22,12 @@ func renderWindows(node Node) ([]byte, error) {
 			flags[i] = name + `="` + value + `"`
 		}
 	}
-	call := `& "$env:ProgramFiles\Amazon\EKS\Start-EKSBootstrap.ps1"`
+	call := []string{`& "$env:ProgramFiles\Amazon\EKS\Start-EKSBootstrap.ps1"`}
 	for _, option := range [][2]string{
 		{"EKSClusterName", node.Cluster.Name}, {"APIServerEndpoint", node.Cluster.Endpoint}, {"Base64ClusterCA", node.Cluster.CABundle},
 		{"DNSClusterIP", dns}, {"KubeletExtraArgs", strings.Join(flags, " ")},
 	} {
-		call += " -" + option[0] + " '" + strings.ReplaceAll(option[1], "'", "''") + "'"
+		call = append(call, "-"+option[0], "'"+strings.ReplaceAll(option[1], "'", "''")+"'")
 	}
-	return []byte("<powershell>\n" + strings.TrimLeft(own+"\n", "\n") + call + "\n</powershell>\n"), nil
+	return []byte("<powershell>\n" + strings.TrimLeft(own+"\n", "\n") + strings.Join(call, " ") + "\n</powershell>\n"), nil
 }
