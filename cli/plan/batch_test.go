@@ -103,14 +103,15 @@ func deviceNode(name, instanceType string, devices, held int) string {
 		listed = append(listed, fmt.Sprintf("{name: d%d}", i))
 	}
 	text += strings.Join(listed, ",") + "]}}\n---\n"
+	var claims strings.Builder
 	for i := range held {
-		text += fmt.Sprintf(`{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: held-%[1]d}, spec: {}, status: {allocation: {
+		fmt.Fprintf(&claims, `{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: held-%[1]d}, spec: {}, status: {allocation: {
   devices: {results: [{request: r, driver: fpga.example.com, pool: %[2]s, device: d%[1]d}]},
   nodeSelector: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [%[2]s]}]}]}}}}
 ---
 `, i, name)
 	}
-	return text
+	return text + claims.String()
 }
 
 func TestDevicesAreLearnedFromNodesAndAllocatedOnesAreTaken(t *testing.T) {
