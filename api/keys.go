@@ -78,7 +78,7 @@ const (
 	AnnotationOpened = "joiner.dev/opened"
 	// AnnotationPurpose says in a sentence why the machine was bought.
 	AnnotationPurpose = "joiner.dev/purpose"
-	// AnnotationReplacement is "true" if a move bought the machine, and not pending pods.
+	// AnnotationReplacement is "true" if the machine was bought for the pods of nodes that go, and not for pending ones.
 	AnnotationReplacement = "joiner.dev/replacement"
 	// AnnotationGang names the gang that the machine was bought for, as "Kind/namespace/name", until a pod runs there.
 	AnnotationGang = "joiner.dev/gang"

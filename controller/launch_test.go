@@ -158,6 +158,21 @@ func TestAStockOutFallsBackWithinTheLaunch(t *testing.T) {
 		r.Add(rig.Pool("default", "c6a.large", "c6i.large"), rig.Deployment("web", 1, "1"))
 		r.AwaitRunning("web", 1, upSoon)
 		assert.Equal(t, "c6i.large", r.Claims()[0].Labels[corev1.LabelInstanceTypeStable])
+		assert.Contains(t, r.Events("FellBack"), "c6a.large")
+	})
+}
+
+func TestTheNodeThatFollowsAnInterruptedOneIsNoSignOfGrowth(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Add(rig.Pool("default", "c6a.large"), rig.Deployment("web", 2, "500m"))
+		r.AwaitRunning("web", 2, upSoon)
+		first := r.Claims()[0]
+		assert.NotContains(t, first.Annotations, api.AnnotationReplacement)
+		r.Cloud.Announce(cloud.Notice{Kind: cloud.SpotInterruption, MachineID: r.Cloud.Instances()[0].ID, Deadline: time.Now().Add(2 * time.Minute)})
+		r.Pass(5 * time.Minute)
+		require.Len(t, r.Claims(), 1)
+		assert.NotEqual(t, first.Name, r.Claims()[0].Name)
+		assert.Contains(t, r.Claims()[0].Annotations, api.AnnotationReplacement)
 	})
 }
 

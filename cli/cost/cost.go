@@ -65,6 +65,9 @@ func Run(ctx context.Context, args []string, streams cli.Streams) error {
 		if err != nil {
 			return err
 		}
+		if flags.Namespace != "" && src.Live() && !src.Edited {
+			streams.Warn([]string{"-n is only the namespace of manifests that name none, so the bill has every namespace"})
+		}
 		fleet := src.Fleet(src.Demand())
 		if src.Edited || len(fleet.Nodes) == 0 && !src.Live() {
 			preview := src.Preview()

@@ -161,7 +161,7 @@ func (a *answer) headline(tone text.Tone, line string) {
 func (a *answer) item(name, value string) {
 	const column = 12
 	a.document.Details = append(a.document.Details, detail{name, value})
-	a.text.WriteString(fmt.Sprintf("  %-*s", column-2, name) + a.style.Hanging(column, value))
+	a.text.WriteString(fmt.Sprintf("  %-*s ", column-3, name) + a.style.Hanging(column, value))
 }
 
 func (a *answer) events(ctx context.Context, object metav1.Object) []corev1.Event {

@@ -72,7 +72,7 @@ func (a *answer) goneNode(ctx context.Context, name string) bool {
 	}
 	a.headline(text.Strong, name+" is gone. This is what Joiner said of it, oldest first.")
 	for _, event := range slices.Backward(events) {
-		a.item(api.EncodeTime(event.LastTimestamp.Time), a.quote(event))
+		a.item("Event", api.EncodeTime(event.LastTimestamp.Time)+", "+a.quote(event))
 	}
 	return true
 }

@@ -66,17 +66,21 @@ func newlySurplus(base, fleet *savings.Fleet) map[string]bool {
 }
 
 // addSavings says what the pools' nodes would cost if repacked, and what Joiner would make of them. Where the pools have
-// no nodes yet, it is the other worker nodes that they would take over from. An edit of workloads asks another question.
+// no nodes yet, it is the other worker nodes that they would take over from. An edit that changes the bill asks another question.
 func addSavings(result *report.Report, src *source.Source, fleet *savings.Fleet) {
 	if fleet = fleet.TakenOver(); !slices.ContainsFunc(fleet.Nodes, func(n savings.Node) bool { return n.Pool != nil && !n.Planned }) {
 		return
 	}
 	r := fleet.Repacked()
 	result.Cluster.Repacked = &report.Repacked{Nodes: r.Nodes, PricePerHour: r.Price, FreshNodes: r.FreshNodes, FreshPricePerHour: r.FreshPrice, Unplaced: r.Unplaced}
-	if result.Change.ChangesWorkloads() || r.Price == 0 {
+	if result.Change.ChangesAnything() || r.Price == 0 {
 		return
 	}
-	if result.Cluster.Savings = report.NewSavings(fleet.Estimate(r, src.Clock.Now())); src.Options.PauseDisruption {
+	drifted := map[string]bool{}
+	for _, n := range result.Cluster.Nodes {
+		drifted[n.Node.Name] = n.Due == api.Drifted
+	}
+	if result.Cluster.Savings = report.NewSavings(fleet.Estimate(r, func(n savings.Node) bool { return drifted[n.Name] }, src.Clock.Now())); src.Options.PauseDisruption {
 		result.Unchecked = append(result.Unchecked, "Nothing is saved until --pause-disruption is lifted.")
 	}
 }

@@ -87,6 +87,23 @@ func TestAnotherOwnersNodesCountForThePoolThatWouldTakeTheirPods(t *testing.T) {
 	assert.Equal(t, "the pods of default/ReplicaSet/web, which no pool can hold", pinned.Obstacles[0].Name)
 }
 
+func TestTheSavingCountsWhatARolloutCosts(t *testing.T) {
+	input := poolWith(onDemand+","+among("m.large")) + strings.ReplaceAll(fleetOf("4", "", ""), "capacity-type: on-demand", "capacity-type: spot")
+	for _, name := range []string{"n0", "n1"} {
+		input = strings.Replace(input, "}}, status: {allocatable", `}}, spec: {providerID: "aws:///`+name+`"}, status: {allocatable`, 1) + fmt.Sprintf(`
+{apiVersion: karpenter.sh/v1, kind: NodeClaim, metadata: {name: %[1]s, labels: {karpenter.sh/nodepool: default, karpenter.sh/capacity-type: spot}},
+  spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}, requirements: []},
+  status: {providerID: "aws:///%[1]s", conditions: [{type: Initialized, status: "True"}]}}
+---
+`, name)
+	}
+	s := savingsOf(t, input)
+	assert.Equal(t, []float64{0.18, 0.4}, []float64{s.BeforePerHour, s.AfterPerHour})
+
+	allSpot := savingsOf(t, poolWith(among("m.large"))+strings.ReplaceAll(fleetOf("2", "", ""), "capacity-type: on-demand", "capacity-type: spot"))
+	assert.Equal(t, []report.PoolSaving{{Pool: "NodePool/default", BeforePerHour: 0.18, AfterPerHour: 0.09, PackingPerHour: 0.09}}, allSpot.Pools)
+}
+
 func TestEveryKindOfChangeIsInTheComment(t *testing.T) {
 	pool := poolWith(among("m.large"))
 	static := func(replicas int) string {
@@ -94,7 +111,7 @@ func TestEveryKindOfChangeIsInTheComment(t *testing.T) {
 	}
 	for want, sides := range map[string][2]string{
 		"| default/Deployment/web | 1 | 1 |":     {pool + replicasOf("web", 1, "cpu: 4", ""), pool + replicasOf("web", 1, "cpu: 4", "nodeSelector: {karpenter.sh/capacity-type: on-demand}")},
-		"leaves out 1 pod without a place.**":    {pool + replicasOf("web", 1, "cpu: 4", ""), pool + replicasOf("web", 1, "cpu: 400", "")},
+		"**The price leaves out 1 pod without":   {pool + replicasOf("web", 1, "cpu: 4", ""), pool + replicasOf("web", 1, "cpu: 400", "")},
 		"**This change costs 292 USD less":       {static(4), static(2)},
 		"**This change leaves the bill at 292 U": {pool + fleetOf("1", "", ""), pool + fleetOf("1", "", "")},
 	} {

@@ -77,8 +77,10 @@ func NewChange(before, after *savings.Fleet) *Change {
 	return c
 }
 
-// ChangesWorkloads reports whether any workload has other pods than before.
-func (c *Change) ChangesWorkloads() bool { return c != nil && len(c.Workloads) > 1 }
+// ChangesAnything reports whether the bill is another than before, or any workload has other pods.
+func (c *Change) ChangesAnything() bool {
+	return c != nil && (len(c.Workloads) > 1 || c.AfterPerHour != c.BeforePerHour)
+}
 
 // PerMonth is the increase in USD a month.
 func (c *Change) PerMonth() float64 { return (c.AfterPerHour - c.BeforePerHour) * text.HoursPerMonth }
@@ -86,7 +88,7 @@ func (c *Change) PerMonth() float64 { return (c.AfterPerHour - c.BeforePerHour) 
 // section has whole dollars that add up, across and down.
 func (c *Change) section() section {
 	s := section{"Change by workload", [][]string{{"Workload", "Pods before", "Pods after", "USD a month before", "After", "Change"}}}
-	if !c.ChangesWorkloads() {
+	if len(c.Workloads) == 1 {
 		return s
 	}
 	var before, after []float64

@@ -67,20 +67,17 @@ func (r Report) answers() (all []section) {
 	return all
 }
 
-// verdict says in a sentence what the change costs, or else what Joiner would save. It may be "".
+// verdict says in a sentence what Joiner would save, or what the change costs. It may be "".
 func (r Report) verdict() string {
-	var sentences []string
-	saves := r.Cluster != nil && r.Cluster.Savings != nil
-	if r.Change != nil && (!saves || r.Change.AfterPerHour != r.Change.BeforePerHour) {
-		sentences = append(sentences, r.Change.sentence())
-		if left := len(r.Plan.Unschedulable); left > 0 {
-			sentences = append(sentences, "That leaves out "+quantity.Count(left, "pod")+" without a place.")
-		}
+	switch {
+	case r.Cluster != nil && r.Cluster.Savings != nil:
+		return r.Cluster.Savings.sentence()
+	case r.Change == nil:
+		return ""
+	case len(r.Plan.Unschedulable) > 0:
+		return "The price leaves out " + quantity.Count(len(r.Plan.Unschedulable), "pod") + " without a place. " + r.Change.sentence()
 	}
-	if saves {
-		sentences = append(sentences, r.Cluster.Savings.sentence())
-	}
-	return strings.Join(sentences, " ")
+	return r.Change.sentence()
 }
 
 // findings are the sections of sentences about groups, nodes that are due, pools and the input.

@@ -108,7 +108,9 @@ func (s *Savings) sections() []section {
 
 func (s *Savings) sentence() string {
 	saving := s.BeforePerHour - s.AfterPerHour
-	if saving <= 0 && s.Complete {
+	if saving < 0 {
+		return fmt.Sprintf("Joiner would save nothing here: replacing the drifted nodes raises the bill by about %s USD a month.", monthly(-saving))
+	} else if saving == 0 && s.Complete {
 		return "Joiner would save nothing more here: no move that the cluster allows pays back."
 	}
 	amount := fmt.Sprintf("%.0f%%, about %s USD a month", 100*saving/s.BeforePerHour, monthly(saving))

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,9 +31,11 @@ func (l *Launcher) recordOutcome(ctx context.Context, launch api.Launch, outcome
 			l.State.Outage(failure)
 		}
 	}
-	if len(outcome.Failures) > 0 && len(outcome.Machines) > 0 {
+	if waiting := l.waiting(launch); len(outcome.Failures) > 0 && len(outcome.Machines) > 0 && len(waiting) > 0 {
 		failure := gravest(outcome.Failures)
-		l.Log.Info("the cloud fell back on a later choice", "reason", failure.Kind, "cause", failure.Message, "claims", launch.Claims)
+		offering := strings.Join(strings.Fields(failure.CapacityType+" "+failure.InstanceType+" "+failure.Zone), ", ")
+		l.Events.Warn(events.Custom(api.KindNodeClaim, waiting[0]), "FellBack",
+			fmt.Sprintf("A later choice was launched, as an earlier one failed (%s): %s", cmp.Or(offering, string(failure.Kind)), failure.Message))
 	}
 	machines, err := l.unclaimed(ctx, launch, outcome.Machines)
 	if err != nil {

@@ -85,7 +85,7 @@ func (b *Batcher) tellAwaited(awaiting []state.Awaiting) {
 				return
 			}
 			if !pod.IsVirtual() && pod.NodeName == "" &&
-				b.Events.Mention(events.Pod(pod), corev1.EventTypeNormal, "WaitingForNode", "Waiting for the NodeClaim "+a.Claim+", whose node is starting") {
+				b.Events.Mention(events.Pod(pod), corev1.EventTypeNormal, "WaitingForNode", "Waiting for the NodeClaim "+a.Claim+" to start, or another that was bought for its workload") {
 				told++
 			}
 		}

@@ -3,9 +3,12 @@ package remove
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/controller/events"
 	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/write"
@@ -25,11 +28,23 @@ func New(writer *write.Writer, recorder *events.Recorder, m *metrics.Metrics) Fu
 			err = deleteUnclaimed(ctx, writer, node.Node)
 		}
 		if err == nil {
-			recorder.Decide(events.Node(node), reason, "Removing: "+message)
+			recorder.Decide(events.Node(node), reason, "Removing: "+message+origin(node))
+			if node.Node != nil && node.Claim != nil {
+				recorder.Mention(events.Custom(api.KindNodeClaim, node.Claim), corev1.EventTypeNormal, reason, "Removing its Node "+node.Node.Name+": "+message)
+			}
 			m.NodeRemoved(node, reason)
 		}
 		return err
 	}
+}
+
+// origin says where a Node came from, since its claim will soon be gone and its launch's event may be already.
+func origin(node scheduler.NodeInput) string {
+	if node.Node == nil || node.Claim == nil {
+		return ""
+	}
+	return strings.TrimSpace(fmt.Sprintf(". It is the NodeClaim %s, bought at %s %s",
+		node.Claim.Name, api.EncodeTime(node.Claim.CreationTimestamp.Time), node.Claim.Annotations[api.AnnotationPurpose]))
 }
 
 // deleteUnclaimed adds the finalizer first: nothing else would hold the Node for its drain.

@@ -146,7 +146,10 @@ func (s *State) Draft(planned *scheduler.PlannedNode, purpose, move string) *v1.
 	}
 	claim := lifecycle.NewClaim(planned, name, purpose, s.Clock.Now())
 	if move != "" {
-		claim.Annotations[api.AnnotationMove], claim.Annotations[api.AnnotationReplacement] = move, "true"
+		claim.Annotations[api.AnnotationMove] = move
+	}
+	if move != "" || len(planned.Pods) > 0 && !slices.ContainsFunc(planned.Pods, func(pod *scheduler.Pod) bool { return pod.NodeName == "" }) {
+		claim.Annotations[api.AnnotationReplacement] = "true"
 	}
 	s.Cluster.AddDraft(claim)
 	return claim

@@ -29,22 +29,23 @@ type PoolSaving struct {
 	Packing, OtherTypes, Spot float64
 }
 
-// Estimate follows the daemon's moves on the fleet. fresh is its Repacked.
-func (f *Fleet) Estimate(fresh Repacking, now time.Time) Estimate {
+// Estimate follows the daemon's moves on the fleet. fresh is its Repacked, and drifted tells the nodes that are to be replaced.
+func (f *Fleet) Estimate(fresh Repacking, drifted func(Node) bool, now time.Time) Estimate {
 	f = f.withLikeliestPools(fresh)
 	e := Estimate{Before: f}
-	e.After, e.Complete = f.atRest(now).settled(now)
+	e.After, e.Complete = f.atRest(now).rolledOut(drifted, now).settled(now)
 	for _, pool := range f.cluster.Pools {
 		before, after := f.sum(pool), e.After.sum(pool)
 		if before.price+after.price == 0 {
 			continue
 		}
 		saving := PoolSaving{Pool: pool.Spec.Ref, Before: before.price, After: after.price}
-		saving.Spot = after.onDemand - after.price - (before.onDemand - before.price)
-		if before.size > 0 {
-			saving.Packing = before.onDemand * (1 - after.size/before.size)
+		// Both are at today's mix of capacity types, so that a smaller spot fleet does not seem to lose by spot.
+		if before.size > 0 && before.onDemand > 0 {
+			saving.Packing = before.price * (1 - after.size/before.size)
+			saving.Spot = after.onDemand*before.price/before.onDemand - after.price
 		}
-		saving.OtherTypes = before.onDemand - after.onDemand - saving.Packing
+		saving.OtherTypes = before.price - after.price - saving.Packing - saving.Spot
 		e.Pools = append(e.Pools, saving)
 	}
 	slices.SortFunc(e.Pools, func(a, b PoolSaving) int { return cmp.Compare(a.Pool.String(), b.Pool.String()) })

@@ -76,6 +76,19 @@ func (f *Fleet) situation(now time.Time) moves.Situation {
 	}
 }
 
+// rolledOut returns the fleet once the drifted nodes that nothing protects have been replaced, whatever that costs.
+func (f *Fleet) rolledOut(drifted func(Node) bool, now time.Time) *Fleet {
+	snapshot, goes := f.Snapshot(), map[string]bool{}
+	budgets := lifecycle.NewBudgets(snapshot)
+	for _, n := range f.repackable() {
+		if !n.Planned && !n.takenOver && drifted(n) && len(f.facts(n, snapshot, now).Protections(budgets)) == 0 {
+			allowed, _ := n.Pool.Allowance(api.Drifted.BudgetReason(), len(f.Nodes), now)
+			goes[n.Name] = allowed > 0
+		}
+	}
+	return f.Replacing(func(n Node) bool { return goes[n.Name] })
+}
+
 // settled makes one pass of the daemon's moves after another, and reports whether they came to an end.
 func (f *Fleet) settled(now time.Time) (last *Fleet, ended bool) {
 	for work, pods := 0, len(podsOf(f.Nodes)); work < settleWork; work += pods + passWork {

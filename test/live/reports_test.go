@@ -42,9 +42,9 @@ func checkDaemonsRecords(t *testing.T, c *auditedCluster) {
 	c.awaitRunning(t, 4)
 	node := c.nameOf("nodes", "team=brief")
 	requireAll(t, explain("pool", "brief"), "NodePool/brief", "Taken from the daemon: --max-nodes")
-	requireAll(t, explain("nodes"), node+" +c6a.xlarge")
+	requireAll(t, explain("nodes"), node+": c6a.xlarge")
 
 	c.Kubectl("delete", "deployment", "brief")
-	eventually(t, func() string { return explain("node", node) }, node+" is gone", "is empty")
+	eventually(t, func() string { return explain("node", node) }, node+" is gone", "is empty", "It is the NodeClaim brief-.*, bought at .* for 1 pod of default/brief")
 	c.Kubectl("delete", "nodepool", "brief")
 }
