@@ -15,9 +15,11 @@ sequential='/(api|lifecycle|scheduler/pack|cli/manifest|cli/report|hack/mutate)(
 # These compute for long and never wait. They run in full without the race detector, and with it except for the long runs.
 heavy='/(scheduler|controller|controller/disrupt|controller/evict|test/simulation|test/replay|test/parity)$'
 # The long runs are subtests numbered from 10 up, which is all but the first seeds, and tests of many hours or pods.
-long='./^[0-9]{2}|TestTinyPlansCost|TestPlannedPodsAreHardlyEver|TestMovingLoadStaysCheap|TestANodeThatNeverInitialises'
+long='TestTinyPlansCost|TestPlannedPodsAreHardlyEver|TestMovingLoadStaysCheap|TestANodeThatNeverInitialises'
 long+='|TestAChangeToAPoolRequeues|TestOnePoolsStuckLaunches|TestARolloutToAnImageThatNeverJoins|TestARolloutTakesLittleLonger'
 long+='|TestRandomClustersBuyAndRemoveTheSame'
+# go test stops at the first alternative that matches a test's own name, so this one must be the last.
+long+='|./^[0-9]{2}'
 
 # The packer shares nothing between goroutines, and watching its arithmetic for races would double the time.
 race=(-race -gcflags=./scheduler/pack=-race=false)

@@ -104,10 +104,10 @@ func (c *Change) section() section {
 }
 
 func (c *Change) sentence() string {
-	difference := (math.Round(c.AfterPerHour*text.HoursPerMonth) - math.Round(c.BeforePerHour*text.HoursPerMonth)) / text.HoursPerMonth
+	difference := c.AfterPerHour - c.BeforePerHour
 	span := fmt.Sprintf("from %s to %s, and from %d to %s", monthly(c.BeforePerHour), monthly(c.AfterPerHour), c.NodesBefore, quantity.Count(c.NodesAfter, "node"))
 	switch {
-	case difference == 0:
+	case monthly(difference) == "0":
 		return fmt.Sprintf("This change leaves the bill at %s USD a month.", monthly(c.AfterPerHour))
 	case difference > 0:
 		return fmt.Sprintf("This change costs %s USD more a month: %s.", monthly(difference), span)

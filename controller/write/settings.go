@@ -107,6 +107,10 @@ func (w *Writer) ConfigMapKey(ctx context.Context, namespace, name, key, value s
 	if _, err = configMaps.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); apierrors.IsNotFound(err) {
 		_, err = configMaps.Create(ctx, wanted, metav1.CreateOptions{})
 	}
+	// The writer of another key may have created it meanwhile.
+	if apierrors.IsAlreadyExists(err) {
+		_, err = configMaps.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
 	if err != nil {
 		return fmt.Errorf("writing the ConfigMap %s/%s: %w", namespace, name, err)
 	}

@@ -99,6 +99,6 @@ var mutations = []mutation{
 	one("launch: the call is repeated under a new ID", call, "return l.Cloud.Launch(ctx, launch)", "launch.ID += rand.Text()\nreturn l.Cloud.Launch(ctx, launch)"),
 	one("limits: they are not kept", "scheduler/offer_limits.go", "if more > 0 && used+more > limit.value {", "if more > 0 && used+more > 2*limit.value {"),
 	one("budgets: they are not kept", "api/budget.go", "count := parsed.amount\n", "count := parsed.amount + 5\n"),
-	one("binds: anti-affinity is not checked", "scheduler/place_check.go", "h.satisfies(class.constraint) && h.hasNoConflict(class)", "h.satisfies(class.constraint)"),
+	one("binds: anti-affinity is not checked", "scheduler/place_check.go", " && h.hasNoConflict(class) && (h.node == nil", " && (h.node == nil"),
 	one("lease: a frozen leader goes on writing", "controller/leader/leader.go", "!e.options.Disabled && (renewed == nil", "false && (renewed == nil"),
 }
