@@ -2,6 +2,7 @@ package controller_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -92,6 +93,26 @@ func TestCheckingCapacityBuysNothingAndBooksWhatItFinds(t *testing.T) {
 
 		r.Scale("web", 2)
 		awaitRequest(r, "a", autoscalingv1.CapacityRevoked, 30*time.Second)
+	})
+}
+
+func TestABookingKeepsItsMachinesUntilItsEndIsStored(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Add(keepingPool("m5.xlarge"), rig.PodTemplate("worker", "3"), rig.Request("job", "worker", 2))
+		awaitRequest(r, "job", autoscalingv1.Provisioned, 5*time.Minute)
+		r.Client.Intercept(func(request sandbox.Request) sandbox.Fault {
+			if request.Writes() && strings.HasPrefix(request.Resource, "provisioningrequests") {
+				return sandbox.Fault{Err: assert.AnError}
+			}
+			return sandbox.Fault{}
+		})
+		r.Pass(12 * time.Minute)
+		assert.Len(t, r.Cloud.Instances(), 2)
+
+		r.Client.Intercept(func(sandbox.Request) sandbox.Fault { return sandbox.Fault{} })
+		awaitRequest(r, "job", autoscalingv1.BookingExpired, 5*time.Minute)
+		r.Pass(time.Minute)
+		assert.Empty(t, r.Cloud.Instances())
 	})
 }
 

@@ -144,7 +144,7 @@ func (s *State) podsOfRequest(r *Request) []*scheduler.Pod {
 		return nil
 	case booked && !r.now.Before(provisioned.Add(bookingTime)):
 		r.set(autoscalingv1.BookingExpired, true, "CapacityReservationTimeExpired", fmt.Sprintf("%d of its pods came within %s", arrived, bookingTime))
-		return nil
+		// Its room is kept until that is stored, so that a crash leaves no booking without its machines.
 	case booked:
 		r.Verdict = *v1.FindCondition(r.Conditions, autoscalingv1.Provisioned)
 	default:
