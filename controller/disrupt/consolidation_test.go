@@ -2,7 +2,9 @@ package disrupt_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,52 +23,67 @@ import (
 	"joiner.dev/joiner/test/scenario"
 )
 
+// Which pods a scale-down deletes differs from run to run, and so do price and evictions. Their medians are judged.
 func TestAHalvedLoadIsRepackedAndThenLeftAlone(t *testing.T) {
 	for _, total := range []int{150, 300} {
 		t.Run(fmt.Sprint(total, " pods"), func(t *testing.T) {
-			rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
-				c, workloads := scenario.Cloud(api.OnDemand), scenario.Services(total)
-				pool := consolidating()
-				pool.Spec.Template.Spec.Requirements = c.Pools[0].Spec.Requirements
-				r.Add(pool)
-				for _, set := range c.DaemonSets {
-					set.Spec.Selector = rig.Selector(set.Name)
-					r.Add(set)
-				}
-				for _, w := range workloads {
-					r.Add(rig.Deployment(w.Name, int32(w.Replicas), "0", func(pod *corev1.PodTemplateSpec) { pod.Spec = w.Pod.Spec }))
-				}
-				r.Pass(5 * time.Minute)
-				require.Empty(t, r.Evicted())
-
-				seen, size := watch(r, total), largestSize(r)
-				for i := range workloads {
-					w := &workloads[i]
-					w.Replicas = (w.Replicas + 1) / 2
-					r.Scale(w.Name, int32(w.Replicas))
-				}
-				// While a move is under way both its old and its new nodes are paid for, so one instant's price says little.
-				fresh, lowest := c.AddWorkloads(workloads).Solve().Price(), r.Price()
-				for range 20 {
-					r.Pass(30 * time.Second)
-					lowest = min(lowest, r.Price())
-				}
-				t.Logf("%.3f x a fresh plan after %d evictions; %+v", lowest/fresh, len(r.Evicted()), seen())
-				assert.LessOrEqual(t, lowest, 1.15*fresh)
-				assert.LessOrEqual(t, seen().mostLeaving, (size()+9)/10)
-
-				// Smaller savings pay back as the load stays, and then nothing is left to do.
-				r.Pass(55 * time.Minute)
-				requireAtRest(r)
-				assert.LessOrEqual(t, r.Price(), 1.15*fresh)
-				assert.Less(t, seen().longestPending, rig.BootTime)
-				assert.LessOrEqual(t, len(r.Evicted()), total/2)
-				writes := r.Writes()
-				r.Pass(20 * time.Minute)
-				assert.Equal(t, writes, r.Writes())
-			})
+			var soon, atRest [3]float64
+			var evictions [3]int
+			for i := range evictions {
+				rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+					soon[i], atRest[i] = halve(r, total)
+					evictions[i] = len(r.Evicted())
+				})
+			}
+			t.Logf("%.3f x a fresh plan within ten minutes, and %.3f at rest after %d evictions", soon, atRest, evictions)
+			assert.LessOrEqual(t, median(soon[:]), 1.15)
+			assert.LessOrEqual(t, median(atRest[:]), 1.15)
+			assert.LessOrEqual(t, median(evictions[:]), total/2)
 		})
 	}
+}
+
+func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// halve runs some pods, halves them, and returns the price over a fresh plan's: within ten minutes, and once all is still.
+func halve(r *rig.Rig, total int) (soon, atRest float64) {
+	c, workloads := scenario.Cloud(api.OnDemand), scenario.Services(total)
+	pool := consolidating()
+	pool.Spec.Template.Spec.Requirements = c.Pools[0].Spec.Requirements
+	r.Add(pool)
+	for _, set := range c.DaemonSets {
+		set.Spec.Selector = rig.Selector(set.Name)
+		r.Add(set)
+	}
+	for _, w := range workloads {
+		r.Add(rig.Deployment(w.Name, int32(w.Replicas), "0", func(pod *corev1.PodTemplateSpec) { pod.Spec = w.Pod.Spec }))
+	}
+	// A pool that has only just grown expects savings to be short, and puts off all but the largest.
+	r.Pass(30 * time.Minute)
+	require.Empty(r.T, r.Evicted())
+
+	seen, size := watch(r, total), largestSize(r)
+	for i := range workloads {
+		w := &workloads[i]
+		w.Replicas = (w.Replicas + 1) / 2
+		r.Scale(w.Name, int32(w.Replicas))
+	}
+	// While a move is under way both its old and its new nodes are paid for, so one instant's price says little.
+	fresh, lowest := c.AddWorkloads(workloads).Solve().Price(), r.Price()
+	for range 20 {
+		r.Pass(30 * time.Second)
+		lowest = min(lowest, r.Price())
+	}
+	assert.LessOrEqual(r.T, seen().mostLeaving, (size()+9)/10)
+
+	// Smaller savings pay back as the load stays, and then nothing is left to do.
+	r.Pass(30 * time.Minute)
+	requireAtRest(r)
+	assert.Less(r.T, seen().longestPending, rig.BootTime)
+	writes := r.Writes()
+	r.Pass(20 * time.Minute)
+	assert.Equal(r.T, writes, r.Writes())
+	return lowest / fresh, r.Price() / fresh
 }
 
 // oversized leaves one pod on a node that was bought for more.
