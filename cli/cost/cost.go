@@ -45,7 +45,7 @@ var formats = map[string]func(document, io.Writer) error{
 // Run runs "joiner cost".
 func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	// A dump has many namespaces.
-	flags := source.Flags{OtherNamespaces: true}
+	flags := source.Flags{OtherNamespaces: true, IgnoreDrift: true}
 	var format, by string
 	groups := flags.Groups()
 	groups[0].Title = "Input and output"

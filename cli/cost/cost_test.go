@@ -55,7 +55,7 @@ func TestEachPodPaysForWhatItRequests(t *testing.T) {
 	const web, small, gpu, idle = 0.194236, 0.031611, 0.95, 0.131014
 	assert.Equal(t, map[string]float64{"shop": web, "007": gpu, "mar-1": small, "(DaemonSets)": small, "(idle)": idle}, prices(t, cluster, "namespace"))
 	assert.Equal(t, map[string]float64{"1e5": web, "spies": gpu, "(none)": small, "(DaemonSets)": small, "(idle)": idle}, prices(t, cluster, "label:team"))
-	assert.InDelta(t, web+gpu+small, prices(t, cluster, "pool")["NodePool/main"], 1e-9)
+	assert.InDeltaMapValues(t, map[string]float64{"NodePool/main": web + gpu + small, "(DaemonSets) NodePool/main": small, "(idle) NodePool/main": idle}, prices(t, cluster, "pool"), 1e-9)
 	assert.InDelta(t, web, prices(t, cluster, "workload")["shop/Pod/web"], 1e-9)
 	assert.Zero(t, prices(t, cluster+pod("shop", "greedy", "", "cpu: 9, memory: 40Gi"), "namespace")["(idle)"])
 }

@@ -21,7 +21,9 @@ import (
 // admit does to a new pod what the API server would, in the same order. It warns and returns false if the pod would be rejected.
 func (a *applier) admit(obj fileObject, pod *corev1.Pod) bool {
 	defaults.Pod(pod)
-	a.setPriority(obj, pod)
+	if pod.Spec.Priority == nil {
+		pod.Spec.Priority = new(a.priorityOf(obj, pod.Spec.PriorityClassName))
+	}
 	return a.accepts(obj, pod)
 }
 
@@ -46,11 +48,7 @@ func (a *applier) accepts(obj fileObject, pod *corev1.Pod) bool {
 
 var systemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
-func (a *applier) setPriority(obj fileObject, pod *corev1.Pod) {
-	if pod.Spec.Priority != nil {
-		return
-	}
-	name := pod.Spec.PriorityClassName
+func (a *applier) priorityOf(obj fileObject, name string) int32 {
 	priority, known := systemPriorities[name]
 	class, found := find[*schedulingv1.PriorityClass](a.Manifests, objectKey{kind: "PriorityClass", name: name})
 	if name == "" {
@@ -59,9 +57,9 @@ func (a *applier) setPriority(obj fileObject, pod *corev1.Pod) {
 		a.warnOnce(obj, "the PriorityClass %q is not in the input, and counts as 0", name)
 	}
 	if class != nil {
-		priority, pod.Spec.PreemptionPolicy = class.Value, cmp.Or(pod.Spec.PreemptionPolicy, class.PreemptionPolicy)
+		return class.Value
 	}
-	pod.Spec.Priority = &priority
+	return priority
 }
 
 // applyRuntimeClass adds a class's overhead, node selector and tolerations, or returns why they contradict the pod's own.

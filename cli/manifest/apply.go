@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -22,7 +21,6 @@ import (
 	"joiner.dev/joiner/api/autoscalingv1beta1"
 	"joiner.dev/joiner/api/awsv1"
 	"joiner.dev/joiner/api/awsv1alpha1"
-	"joiner.dev/joiner/api/defaults"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/api/v1alpha1"
 	"joiner.dev/joiner/api/v1alpha5"
@@ -88,6 +86,11 @@ func (m *Manifests) ApplyTo(cluster *informers.Cluster, excuseClasses bool) {
 		a.noteLive(pod)
 	}
 	for _, obj := range m.objects {
+		if pod, ok := obj.object.(*createdPod); ok {
+			a.applyCreatedPod(obj, pod)
+		}
+	}
+	for _, obj := range m.objects {
 		a.applyPods(obj)
 	}
 	a.applyBudgets()
@@ -144,8 +147,8 @@ func (a *applier) applyDeclared(obj fileObject, excuseClasses bool) {
 		a.cluster.Apply(a.cluster.Parser().Deployment(o))
 	case *appsv1.StatefulSet:
 		a.cluster.Apply(a.cluster.Parser().StatefulSet(o))
-	case *corev1.Pod:
-		if owner := a.controllerOf(o); owner != (objectKey{}) && active(o) {
+	case *corev1.Pod, *createdPod:
+		if owner := a.controllerOf(o); owner != (objectKey{}) && obj.isActivePod() {
 			a.existingPods[owner] = append(a.existingPods[owner], o)
 		}
 	case *corev1.PodTemplate:
@@ -196,7 +199,7 @@ func (a *applier) warnOnce(obj fileObject, format string, args ...any) {
 func (a *applier) applyPods(obj fileObject) {
 	switch o := obj.object.(type) {
 	case *corev1.Pod:
-		a.applyPod(obj, o)
+		a.applyNewPod(obj, o)
 	case *appsv1.DaemonSet:
 		if a.admitTemplate(obj, o) {
 			a.applyDaemonSet(a.cluster.Parser().DaemonSet(o))
@@ -226,29 +229,12 @@ func (a *applier) applyDaemonSet(set *scheduler.DaemonSet) {
 	}
 }
 
-// parse marks a pod without a node as its scheduler would on finding none. Where there is one, the plan finds it too.
-func (a *applier) parse(pod *corev1.Pod) *scheduler.Pod {
-	parsed := a.cluster.Parser().Pod(pod)
-	parsed.Unschedulable = parsed.NodeName == ""
-	return parsed
-}
+func (a *applier) parse(pod *corev1.Pod) *scheduler.Pod { return parse(a.cluster.Parser(), pod) }
 
-func (a *applier) applyPod(obj fileObject, pod *corev1.Pod) {
-	// Nobody writes conditions by hand, and a pod that is put on a node is meant to serve.
-	serves := pod.Spec.NodeName != "" && len(pod.Status.Conditions) == 0 && cmp.Or(pod.Status.Phase, corev1.PodRunning) == corev1.PodRunning
-	if wasCreated(pod) {
-		if a.setPriority(obj, pod); pod.UID == "" {
-			defaults.Pod(pod)
-		}
-	} else if !a.admit(obj, pod) || !a.replacedPods[obj.objectKey] && a.chargeQuotas(obj, pod, 1) == 0 {
-		return
-	}
-	if serves {
-		pod.Status.Phase = corev1.PodRunning
-		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-	}
-	if pod.UID == "" {
+func (a *applier) applyNewPod(obj fileObject, pod *corev1.Pod) {
+	assumeServing(pod)
+	if a.admit(obj, pod) && (a.replacedPods[obj.objectKey] || a.chargeQuotas(obj, pod, 1) > 0) {
 		a.applyEphemeralClaims(obj, pod.Name, pod.Spec.Volumes)
+		a.cluster.Apply(a.parse(pod))
 	}
-	a.cluster.Apply(a.parse(pod))
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api"
@@ -42,6 +43,9 @@ func (m *Manifests) add(file string, value document.Value) error {
 	}
 	if problem := withoutExcused(prepare(obj.object), unexpanded); problem != "" {
 		return fmt.Errorf("line %d: %s: %s", obj.line, obj.objectKey, problem)
+	}
+	if pod, ok := obj.object.(*corev1.Pod); ok && wasCreated(pod) {
+		obj.object = parseCreated(m.parser, pod)
 	}
 	return m.keep(obj)
 }
@@ -131,6 +135,7 @@ func (m *Manifests) identify(obj *fileObject, namespaced bool) error {
 func (m *Manifests) keep(obj fileObject) error {
 	if i, twice := m.index[obj.objectKey]; twice {
 		m.warn(obj.errorf("replaces the one in %s, line %d", m.objects[i].file, m.objects[i].line))
+		obj.isEdit = true
 		m.objects[i] = obj
 		return nil
 	}

@@ -46,7 +46,7 @@ func ownedBy(kind, name string) string {
 }
 
 func read(text string) (*manifest.Manifests, error) {
-	return manifest.Read([]string{"-"}, strings.NewReader(text), manifest.Options{})
+	return manifest.Read([]string{"-"}, strings.NewReader(text), scheduler.NewParser(), manifest.Options{})
 }
 
 func snapshotOf(t *testing.T, text string) (*scheduler.Snapshot, string) {
@@ -248,7 +248,7 @@ func TestDirectoryGivesItsManifests(t *testing.T) {
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	input, err := manifest.Read([]string{dir}, nil, manifest.Options{})
+	input, err := manifest.Read([]string{dir}, nil, scheduler.NewParser(), manifest.Options{})
 	require.NoError(t, err)
 	require.Len(t, applied(t, input).Pending, 2)
 	require.Len(t, input.Warnings, 1)
@@ -266,7 +266,7 @@ func TestDirectoriesAreReadAsKubectlReadsThem(t *testing.T) {
 	for options, want := range map[manifest.Options]string{
 		{}: "default/a", {Recursive: true, Namespace: "shop"}: "shop/a own/b", {Namespace: "shop", OnlyNamespace: true}: "shop/a",
 	} {
-		input, err := manifest.Read([]string{dir}, nil, options)
+		input, err := manifest.Read([]string{dir}, nil, scheduler.NewParser(), options)
 		require.NoError(t, err)
 		var names []string
 		for _, pending := range applied(t, input).Pending {
@@ -275,13 +275,13 @@ func TestDirectoriesAreReadAsKubectlReadsThem(t *testing.T) {
 		require.Equal(t, want, strings.Join(names, " "))
 		require.Equal(t, options.Recursive, len(input.Warnings) == 0)
 	}
-	_, err := manifest.Read([]string{dir}, nil, manifest.Options{Recursive: true, Namespace: "shop", OnlyNamespace: true})
+	_, err := manifest.Read([]string{dir}, nil, scheduler.NewParser(), manifest.Options{Recursive: true, Namespace: "shop", OnlyNamespace: true})
 	require.ErrorContains(t, err, `Pod own/b: its namespace is not "shop"`)
 
 	write("x/a-patch.yaml", "kind: Deployment")
 	write("x/Kustomization", "resources: [y/b.yaml]")
 	for _, path := range []string{dir, filepath.Join(dir, "x", "Kustomization")} {
-		_, err = manifest.Read([]string{path}, nil, manifest.Options{Recursive: true})
+		_, err = manifest.Read([]string{path}, nil, scheduler.NewParser(), manifest.Options{Recursive: true})
 		require.ErrorContains(t, err, "kubectl kustomize "+filepath.Join(dir, "x")+" | joiner plan -f -")
 	}
 }

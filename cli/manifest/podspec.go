@@ -59,7 +59,7 @@ func preparePodSpec(field string, spec *corev1.PodSpec) (problem string) {
 		}
 	}
 	spec.Volumes = append([]corev1.Volume(nil), slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {
-		return v.PersistentVolumeClaim == nil && v.Ephemeral == nil
+		return v.Projected != nil || v.ConfigMap != nil || v.Secret != nil
 	})...)
 	return problem
 }
@@ -117,20 +117,4 @@ func checkTerm(field string, term corev1.NodeSelectorTerm) (problem string) {
 		problem = cmp.Or(problem, oneOf(fmt.Sprintf("%s.matchFields[%d].operator", field, i), e.Operator, corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn))
 	}
 	return problem
-}
-
-// trimCreated drops what only admission needs from a pod that is past it, as the pods of a dump are many.
-func trimCreated(pod *corev1.Pod) {
-	for c := range containersOf(&pod.Spec) {
-		c.Resources.Limits = nil
-	}
-	status := &pod.Status
-	for _, containers := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
-		for i, c := range containers {
-			if c.Resources != nil {
-				c.Resources.Limits = nil
-			}
-			containers[i] = corev1.ContainerStatus{Name: c.Name, Resources: c.Resources, AllocatedResources: c.AllocatedResources}
-		}
-	}
 }

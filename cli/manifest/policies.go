@@ -3,6 +3,7 @@ package manifest
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -34,6 +35,16 @@ func (m *Manifests) AddClusterPolicies(ctx context.Context, client kubernetes.In
 		addListed(ctx, m, "LimitRange", client.CoreV1().LimitRanges(namespace).List)
 		addListed(ctx, m, "ResourceQuota", client.CoreV1().ResourceQuotas(namespace).List)
 		addListed(ctx, m, "HorizontalPodAutoscaler", client.AutoscalingV2().HorizontalPodAutoscalers(namespace).List)
+	}
+	return m.resolveReferences()
+}
+
+// AddPoliciesOf is AddClusterPolicies for a cluster that was read from a dump.
+func (m *Manifests) AddPoliciesOf(dump *Manifests) error {
+	for _, obj := range dump.objects {
+		if slices.Contains([]string{"PriorityClass", "RuntimeClass", "LimitRange", "ResourceQuota", "HorizontalPodAutoscaler"}, obj.kind) {
+			m.addFromCluster(obj.kind, obj.object)
+		}
 	}
 	return m.resolveReferences()
 }

@@ -54,11 +54,7 @@ func prepare(object metav1.Object) (problem string) {
 	}
 	switch o := object.(type) {
 	case *corev1.Pod:
-		problem = cmp.Or(checkLabels("metadata.labels", o.Labels), preparePodSpec("spec", &o.Spec))
-		if wasCreated(o) {
-			trimCreated(o)
-		}
-		return problem
+		return cmp.Or(checkLabels("metadata.labels", o.Labels), preparePodSpec("spec", &o.Spec))
 	case *appsv1.DaemonSet:
 		return prepareTemplate("spec.template", &o.Spec.Template)
 	case *corev1.PodTemplate:
@@ -89,9 +85,6 @@ func prepare(object metav1.Object) (problem string) {
 	}
 	return ""
 }
-
-// wasCreated reports whether a pod comes from a cluster, and so has been admitted.
-func wasCreated(pod *corev1.Pod) bool { return pod.UID != "" || pod.Status.Phase != "" }
 
 // oneOf lets an empty value pass, as one that takes its default.
 func oneOf[T ~string](field string, value T, allowed ...T) (problem string) {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api/document"
+	"joiner.dev/joiner/scheduler"
 )
 
 // maxPods bounds the pods of one plan, at twice what Kubernetes supports. maxObjects bounds the objects that are kept.
@@ -38,6 +39,7 @@ type Manifests struct {
 	// Warnings are about what was read otherwise than its author may expect.
 	Warnings []string
 	options  Options
+	parser   *scheduler.Parser
 	objects  []fileObject
 	index    map[objectKey]int
 	// autoscalers are keyed by their targets. indirectOwners has, keyed without a kind, the workloads that may own pods through others.
@@ -63,6 +65,8 @@ type fileObject struct {
 	line     int
 	// hasStatus tells a status that is all zeros from none.
 	hasStatus bool
+	// isEdit is set if the object replaces an earlier one of the input.
+	isEdit bool
 }
 
 func (obj fileObject) errorf(format string, args ...any) error {
@@ -74,10 +78,15 @@ func (obj fileObject) errorf(format string, args ...any) error {
 
 func (m *Manifests) warn(err error) { m.Warnings = append(m.Warnings, err.Error()) }
 
+// HasNodes reports whether the files hold a Node, as a dump does.
+func (m *Manifests) HasNodes() bool {
+	return slices.ContainsFunc(m.objects, func(obj fileObject) bool { return obj.kind == "Node" })
+}
+
 // Read reads files, the manifests in directories, and standard input for "-". Any error is the
-// input's fault, and names the file.
-func Read(paths []string, stdin io.Reader, options Options) (*Manifests, error) {
-	m := &Manifests{options: options, index: map[objectKey]int{}}
+// input's fault, and names the file. parser is that of the cluster which they are to be applied to.
+func Read(paths []string, stdin io.Reader, parser *scheduler.Parser, options Options) (*Manifests, error) {
+	m := &Manifests{options: options, parser: parser, index: map[objectKey]int{}}
 	for _, path := range paths {
 		var err error
 		if path == "-" {

@@ -122,7 +122,12 @@ func (a *applier) rollOut(obj fileObject, current []*scheduler.Shape, replicas i
 	})
 	changed := 0
 	for _, pod := range existing {
-		switch parsed, live := pod.(*scheduler.Pod); {
+		parsed, live := pod.(*scheduler.Pod)
+		// A dump's own workloads are as their controllers left them. Only an edit of one rolls its pods.
+		if created, ok := pod.(*createdPod); ok && obj.isEdit {
+			parsed, live = created.Pod, true
+		}
+		switch {
 		case live && !slices.Contains(current, parsed.Shape):
 			a.cluster.ForgetPod(parsed)
 			changed++
@@ -188,7 +193,7 @@ func (a *applier) addStatefulPods(obj fileObject, set *appsv1.StatefulSet, templ
 	for i := range replicas {
 		pod := *template
 		pod.Name = set.Name + "-" + strconv.Itoa(first+i)
-		if listed, ok := find[*corev1.Pod](a.Manifests, objectKey{"Pod", set.Namespace, pod.Name}); there[pod.Name] || ok && active(listed) {
+		if at, listed := a.index[objectKey{"Pod", set.Namespace, pod.Name}]; there[pod.Name] || listed && a.objects[at].isActivePod() {
 			continue
 		}
 		pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: strconv.Itoa(first + i)})
@@ -208,8 +213,4 @@ func (a *applier) addStatefulPods(obj fileObject, set *appsv1.StatefulSet, templ
 
 func withoutVolume(volumes []corev1.Volume, name string) []corev1.Volume {
 	return slices.DeleteFunc(slices.Clone(volumes), func(v corev1.Volume) bool { return v.Name == name })
-}
-
-func active(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 }

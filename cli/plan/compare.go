@@ -13,13 +13,9 @@ import (
 	"joiner.dev/joiner/scheduler"
 )
 
-// carriedOut returns a source's nodes once its pending pods have their places.
-func carriedOut(src *source.Source, preview *state.Preview) *savings.Fleet {
-	return src.Fleet(preview.Demand).With(preview.Plan)
-}
-
 // change compares the base with the fleet once the nodes that the manifests empty, make drift or make surplus have gone.
-func change(base *savings.Fleet, src *source.Source, preview *state.Preview, fleet *savings.Fleet) *report.Change {
+func change(src *source.Source, preview *state.Preview, fleet *savings.Fleet) *report.Change {
+	base := src.Base
 	occupied := func(n savings.Node) bool { return len(lifecycle.Workloads(n.Pods)) > 0 }
 	goes := map[string]bool{}
 	for _, n := range base.Nodes {

@@ -14,12 +14,11 @@ import (
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
-	"joiner.dev/joiner/lifecycle/savings"
 	"joiner.dev/joiner/scheduler"
 )
 
-// describe puts what the daemon would do into a report. base, unless nil, is the fleet to compare with.
-func describe(src *source.Source, preview *state.Preview, base *savings.Fleet) report.Report {
+// describe puts what the daemon would do into a report.
+func describe(src *source.Source, preview *state.Preview) report.Report {
 	result := report.Report{Plan: visiblePlan(preview.Purchases), Purpose: map[string]string{}, Prices: src.Prices, Unchecked: src.Unchecked, InputWarnings: src.Warnings}
 	result.Groups = report.GroupsOf(preview.Purchases)
 	for _, node := range preview.Nodes {
@@ -29,12 +28,12 @@ func describe(src *source.Source, preview *state.Preview, base *savings.Fleet) r
 		result.Unchecked = append(result.Unchecked, "Left to Fargate: "+quantity.Count(len(left), "pod")+".")
 	}
 	nodes := slices.SortedFunc(slices.Values(preview.Demand.Nodes), func(a, b *scheduler.Node) int { return cmp.Compare(a.Name, b.Name) })
-	if len(nodes) == 0 && base == nil {
+	if len(nodes) == 0 && src.Base == nil {
 		return result
 	}
-	fleet := carriedOut(src, preview)
+	fleet := src.Fleet(preview.Demand).With(preview.Plan)
 	if len(nodes) == 0 {
-		result.Change = report.NewChange(base, fleet)
+		result.Change = report.NewChange(src.Base, fleet)
 		return result
 	}
 	price := src.Price
@@ -51,8 +50,8 @@ func describe(src *source.Source, preview *state.Preview, base *savings.Fleet) r
 		result.Plan.Disruptions = append(result.Plan.Disruptions, scheduler.Disruption(move))
 	}
 	result.Cluster = &report.Cluster{Nodes: survey(src, nodes, price, decision), Prepaid: preview.Demand.Prepaid()}
-	if base != nil {
-		result.Change = change(base, src, preview, fleet)
+	if src.Base != nil {
+		result.Change = change(src, preview, fleet)
 	}
 	addSavings(&result, src, fleet)
 	return result

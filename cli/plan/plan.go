@@ -14,11 +14,9 @@ import (
 	"time"
 
 	"joiner.dev/joiner/api"
-	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report"
 	"joiner.dev/joiner/cli/source"
-	"joiner.dev/joiner/lifecycle/savings"
 )
 
 const help = `Usage:
@@ -47,7 +45,6 @@ var formats = map[string]func(report.Report, io.Writer) error{
 type command struct {
 	source.Flags
 	format string
-	base   []string
 	// maxIncrease is in USD a month, and nil without the flag.
 	maxIncrease *float64
 }
@@ -58,7 +55,7 @@ func parse(args []string, out io.Writer) (*command, error) {
 	groups[0].Title = "Input and output"
 	flags := groups[0].Flags
 	flags.StringVarP(&c.format, "output", "o", "table", "`format` of the plan: table, json, html or markdown")
-	flags.StringArrayVar(&c.base, "base", nil, "`path` of the manifests as they were, pools included, to compare those of -f with; may be repeated")
+	flags.StringArrayVar(&c.Base, "base", nil, "`path` of the manifests as they were, pools included, or of a cluster's dump, to compare those of -f with; may be repeated")
 	flags.Func("max-increase", "exit with 4 if the manifests add more than so many `USD` a month to the base", func(text string) error {
 		amount, err := strconv.ParseFloat(text, 64)
 		if c.maxIncrease = &amount; err != nil || !(amount >= 0) {
@@ -73,11 +70,11 @@ func parse(args []string, out io.Writer) (*command, error) {
 		return nil, cli.Usagef("-f is required, unless --kubeconfig or --live names a cluster; see joiner plan --help")
 	case formats[c.format] == nil:
 		return nil, cli.Usagef("-o: %q is not one of table, json, html, markdown", c.format)
-	case len(c.base) > 0 && c.NamesCluster():
+	case len(c.Base) > 0 && c.NamesCluster():
 		return nil, cli.Usagef("give --base or a cluster, not both: a cluster is the base itself")
-	case slices.Contains(c.base, "-") && slices.Contains(c.Paths(), "-"):
+	case slices.Contains(c.Base, "-") && slices.Contains(c.Paths(), "-"):
 		return nil, cli.Usagef("only one of --base and -f can be standard input")
-	case c.maxIncrease != nil && len(c.base) == 0 && (!c.NamesCluster() || len(c.Paths()) == 0):
+	case c.maxIncrease != nil && len(c.Base) == 0 && (!c.NamesCluster() || len(c.Paths()) == 0):
 		return nil, cli.Usagef("--max-increase needs -f and something to compare it with: --base, --kubeconfig or --live")
 	}
 	return c, nil
@@ -96,10 +93,6 @@ func (c *command) run(ctx context.Context, streams cli.Streams) error {
 	// Go starts collecting garbage at 4 MiB, so a small plan would do that five times. This block, which is never
 	// touched and so takes no memory, puts the first collection off.
 	defer runtime.KeepAlive(make([]byte, 32<<20))
-	base, doubts, err := c.planBase(ctx, streams)
-	if err != nil {
-		return err
-	}
 	src, err := c.Load(ctx, streams)
 	if err != nil {
 		return err
@@ -113,29 +106,13 @@ func (c *command) run(ctx context.Context, streams cli.Streams) error {
 		done()
 		return misconfigured
 	}
-	result := describe(src, preview, cmp.Or(base, src.Unedited))
-	result.Took, result.Unchecked = took, append(result.Unchecked, doubts...)
+	result := describe(src, preview)
+	result.Took = took
 	done()
 	if err := formats[c.format](result, streams.Out); err != nil {
 		return fmt.Errorf("writing the plan: %w", err)
 	}
 	return cmp.Or(misconfigured, c.checkIncrease(result.Change), shortfall(result))
-}
-
-// planBase returns the fleet of --base, or nil, and a sentence if its price leaves something out.
-func (c *command) planBase(ctx context.Context, streams cli.Streams) (fleet *savings.Fleet, doubts []string, err error) {
-	if len(c.base) == 0 {
-		return nil, nil, nil
-	}
-	src, err := c.LoadFiles(ctx, c.base, streams)
-	if err != nil {
-		return nil, nil, fmt.Errorf("--base: %w", err)
-	}
-	preview := src.Preview()
-	if left := len(visiblePlan(preview.Purchases).Unschedulable); left > 0 {
-		doubts = []string{fmt.Sprintf("The base leaves %s without a place, and out of its price: %s.", quantity.Count(left, "pod"), preview.Unschedulable[0].Reason())}
-	}
-	return carriedOut(src, preview), doubts, nil
 }
 
 func (c *command) checkIncrease(change *report.Change) error {

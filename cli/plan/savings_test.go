@@ -111,6 +111,7 @@ func TestEveryKindOfChangeIsInTheComment(t *testing.T) {
 	}
 	for want, sides := range map[string][2]string{
 		"| default/Deployment/web | 1 | 1 |":     {pool + replicasOf("web", 1, "cpu: 4", ""), pool + replicasOf("web", 1, "cpu: 4", "nodeSelector: {karpenter.sh/capacity-type: on-demand}")},
+		"| m.large | spot | 1 | 3 |":             {pool + replicasOf("web", 1, "cpu: 4", ""), pool + replicasOf("web", 3, "cpu: 4", "")},
 		"**The price leaves out 1 pod without":   {pool + replicasOf("web", 1, "cpu: 4", ""), pool + replicasOf("web", 1, "cpu: 400", "")},
 		"**This change costs 292 USD less":       {static(4), static(2)},
 		"**This change leaves the bill at 292 U": {pool + fleetOf("1", "", ""), pool + fleetOf("1", "", "")},
@@ -147,6 +148,27 @@ func TestAChangeIsPricedAgainstItsBase(t *testing.T) {
 	for _, wrong := range [][]string{{"--max-increase", "5"}, append(args, "--max-increase", "NaN"), {"--base", "-"}, append(args, "--live"), {"--base", "missing.yaml"}} {
 		_, _, err := runPlan(t, manifests(1), append(wrong, "-f", "-")...)
 		assert.Equal(t, 2, cli.ExitCode(err), wrong)
+	}
+}
+
+func TestADumpStandsForItsClusterAsABase(t *testing.T) {
+	running := strings.NewReplacer("kind: ReplicaSet", "kind: Deployment", "  spec: {nodeName", "  status: {phase: Running}, spec: {nodeName").Replace(fleetOf("2", "", ""))
+	limits := "{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, defaultRequest: {cpu: 4}}]}}\n---\n"
+	dump := saved(t, poolWith(onDemand+","+among("m.large"))+running+limits+replicasOf("web", 2, "cpu: 2", ""))
+	for name, c := range map[string]struct {
+		manifests string
+		after     float64
+	}{
+		"nothing new":                      {replicasOf("web", 2, "cpu: 2", ""), 0.4},
+		"replicas that fit":                {replicasOf("web", 4, "cpu: 2", ""), 0.4},
+		"a larger template":                {replicasOf("web", 3, "cpu: 4", ""), 0.6},
+		"a template with a pod less":       {replicasOf("web", 1, "cpu: 2", ""), 0.2},
+		"a workload that gets the default": {replicasOf("db", 1, "", ""), 0.6},
+	} {
+		for _, again := range [][]string{nil, {"-f", dump}} {
+			plan, _ := planOf(t, c.manifests, append(again, catalogWith(t, ""), "--base", dump)...)
+			assert.Equal(t, []float64{0.4, c.after}, []float64{plan.Change.BeforePerHour, plan.Change.AfterPerHour}, "%s %v", name, again)
+		}
 	}
 }
 

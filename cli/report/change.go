@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/cli/report/bill"
 	"joiner.dev/joiner/cli/report/text"
@@ -23,6 +25,9 @@ type Change struct {
 	NodesAfter    int     `json:"nodesAfter"`
 	// Workloads are those whose pods change, the largest change in price first. One more row has all the rest.
 	Workloads []WorkloadChange `json:"workloads"`
+
+	// nodes counts each instance type and capacity type, before and after.
+	nodes map[[2]string][2]int
 }
 
 // WorkloadChange is one workload's share of the bill on both sides.
@@ -40,11 +45,16 @@ const rest = "(other workloads, DaemonSets and idle room)"
 // NewChange compares two fleets.
 func NewChange(before, after *savings.Fleet) *Change {
 	c := &Change{BeforePerHour: cloud.Round(before.Price()), AfterPerHour: cloud.Round(after.Price()), NodesBefore: len(before.Nodes), NodesAfter: len(after.Nodes)}
+	c.nodes = map[[2]string][2]int{}
 	sides := map[string][2]bill.Row{}
 	// surplus counts the pods of each workload and slot key, which covers all that bears on scheduling, before less after.
 	surplus := map[[2]string]int{}
 	for i, fleet := range []*savings.Fleet{before, after} {
 		for _, n := range fleet.Nodes {
+			kind := [2]string{n.Labels()[corev1.LabelInstanceTypeStable], n.CapacityType()}
+			counts := c.nodes[kind]
+			counts[i]++
+			c.nodes[kind] = counts
 			for _, pod := range lifecycle.Workloads(n.Pods) {
 				surplus[[2]string{string(pod.WorkloadOrSelf()), pod.SlotKey()}] += 1 - 2*i
 			}
@@ -99,6 +109,16 @@ func (c *Change) section() section {
 	for i, w := range c.Workloads {
 		from, to := int(before[i]), int(after[i])
 		s.rows = append(s.rows, []string{w.Name, fmt.Sprint(w.PodsBefore), fmt.Sprint(w.PodsAfter), fmt.Sprint(from), fmt.Sprint(to), fmt.Sprintf("%+d", to-from)})
+	}
+	return s
+}
+
+func (c *Change) nodeSection() section {
+	s := section{"Change in nodes", [][]string{{"Type", "Capacity", "Nodes before", "Nodes after"}}}
+	for _, kind := range slices.SortedFunc(maps.Keys(c.nodes), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
+		if counts := c.nodes[kind]; counts[0] != counts[1] {
+			s.rows = append(s.rows, []string{kind[0], kind[1], fmt.Sprint(counts[0]), fmt.Sprint(counts[1])})
+		}
 	}
 	return s
 }

@@ -32,13 +32,17 @@ func (r Report) Markdown(w io.Writer) error {
 		r.Cluster = new(*r.Cluster)
 		r.Cluster.Savings = nil
 	}
-	lines := slices.Concat(r.totals()[:1], r.notes())
+	lines, nodes := slices.Concat(r.totals()[:1], r.notes()), r.newNodes()
+	if r.Change != nil {
+		// Without a cluster every node of the plan is new, whether the base had it or not.
+		lines, nodes = r.notes(), r.Change.nodeSection()
+	}
 	if verdict := r.verdict(); verdict != "" {
 		lines = append([]string{verdict}, lines...)
 	}
 	var out strings.Builder
 	out.WriteString("**" + escaped(lines[0]) + "**\n")
-	for _, s := range slices.Concat([]section{r.unschedulable()}, r.answers(), []section{r.newNodes()}, r.sections(), r.findings()) {
+	for _, s := range slices.Concat([]section{r.unschedulable()}, r.answers(), []section{nodes}, r.sections(), r.findings()) {
 		if len(s.rows) < 2 {
 			continue
 		}

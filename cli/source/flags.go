@@ -23,6 +23,10 @@ type Flags struct {
 	// Namespace is that of -n. Manifests that name another are refused, unless OtherNamespaces is set.
 	Namespace       string
 	OtherNamespaces bool
+	// Base has the paths of the manifests or the dump to compare with.
+	Base []string
+	// IgnoreDrift is for a command that says nothing of drift, and so need not warn of what hides it.
+	IgnoreDrift bool
 
 	paths      []string
 	recursive  bool
@@ -33,8 +37,6 @@ type Flags struct {
 	planner    *cli.Planner
 	daemon     tuning.Options
 	groups     []cli.Group
-	// types is opened once, so that every source has the same prices.
-	types *typeSource
 }
 
 // Groups declares the flags, with those for the input first.

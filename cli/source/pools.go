@@ -38,19 +38,6 @@ func (s *Source) resolvePools(ctx context.Context) error {
 	return nil
 }
 
-// noteDrift finds the nodes that have drifted before the manifests are applied.
-func (s *Source) noteDrift(ctx context.Context) error {
-	if err := s.resolvePools(ctx); err != nil {
-		return err
-	}
-	s.DriftedBefore = map[informers.Key]bool{}
-	for _, node := range s.Cluster.Nodes() {
-		facts, _ := s.DryRun(informers.KeyOf(node))
-		s.DriftedBefore[informers.KeyOf(node)] = facts != nil && facts.Drift() != nil
-	}
-	return nil
-}
-
 // pauseUnedited takes the word of the cluster's own autoscaler that a pool is not Ready, unless the manifests may have
 // mended it. A pool from a manifest has no status.
 func (s *Source) pauseUnedited(classesBefore map[api.Ref]*api.NodeClass) {
@@ -98,9 +85,6 @@ func (s *Source) droppedOverlays() (warnings []string) {
 
 // noteUnchecked lists the machines if there is an account, and returns warnings about the drift that cannot be seen.
 func (s *Source) noteUnchecked(ctx context.Context) (warnings []string) {
-	if s.types.account == nil && slices.ContainsFunc(s.Cluster.Pools(), func(pool *informers.Pool) bool { return s.Cluster.ClassOf(pool.Spec) != nil }) {
-		s.Unchecked = append(s.Unchecked, "The node classes' images, subnets and security groups were not checked: that takes --cluster-name and an AWS account.")
-	}
 	withClass, hashedWithout, withoutNode := 0, 0, 0
 	for _, node := range s.Cluster.Nodes() {
 		switch pool := s.PoolOf(node.NodeInput); {
@@ -120,6 +104,9 @@ func (s *Source) noteUnchecked(ctx context.Context) (warnings []string) {
 		warnings = append(warnings, quantity.Count(hashedWithout, "node")+" could not be checked for a changed template, as the node class is not in the input")
 	}
 	if withClass == 0 {
+		if s.types.account == nil && slices.ContainsFunc(s.Cluster.Pools(), func(pool *informers.Pool) bool { return s.Cluster.ClassOf(pool.Spec) != nil }) {
+			s.Unchecked = append(s.Unchecked, "The node classes' images, subnets and security groups were not checked: that takes --cluster-name and an AWS account.")
+		}
 		return warnings
 	}
 	if s.types.account == nil {

@@ -28,11 +28,11 @@ type Source struct {
 	Prices string
 	// Unchecked says, in sentences, what could not be checked, and Warnings are what went to standard error.
 	Unchecked, Warnings []string
-	// Edited is whether manifests were applied to a live cluster, and DriftedBefore holds its nodes that had drifted by then.
+	// Edited is whether manifests were applied to a cluster, live or dumped. DriftedBefore holds its nodes that had drifted by then.
 	Edited        bool
 	DriftedBefore map[informers.Key]bool
-	// Unedited is the cluster's fleet before that, with the nodes for the pods that were pending already.
-	Unedited *savings.Fleet
+	// Base is the fleet to compare with, if there is one, once its pending pods have their nodes.
+	Base *savings.Fleet
 	// History is what the daemon has stored of its decisions.
 	History api.History
 	// Read is when the objects had been read and decoded.
@@ -48,72 +48,83 @@ func (s *Source) Live() bool { return s.clients != nil }
 
 // Load reads what the flags name, and writes nothing. Warnings go to standard error.
 func (f *Flags) Load(ctx context.Context, streams cli.Streams) (*Source, error) {
-	return f.LoadFiles(ctx, f.paths, streams)
-}
-
-// LoadFiles is Load with other manifests than those of -f.
-func (f *Flags) LoadFiles(ctx context.Context, paths []string, streams cli.Streams) (s *Source, err error) {
 	if err := f.daemon.Validate(); err != nil {
 		return nil, cli.UsageError{Err: err}
 	}
-	s = &Source{}
+	s := &Source{}
 	var records map[string]string
+	var err error
 	if f.readsCluster() {
 		if records, err = s.connect(ctx, f.kubeconfig); err != nil {
 			return nil, err
 		}
 		s.Unchecked = append(s.Unchecked, f.adoptDaemonFlags(records)...)
 	}
-	options := f.daemon
-	options.Planner, options.Repair = f.planner.Options, options.Repair || f.planner.NodeRepair
-	cluster := informers.New(clock.RealClock{}, options.Planner)
-	s.State = state.New(state.Config{Cluster: cluster, Options: &options, FilesOnly: !f.readsCluster(), Clock: clock.RealClock{}})
-	if f.types == nil {
-		if f.types, err = f.openTypeSource(ctx, streams); err != nil {
-			return nil, err
-		}
+	s.State = f.emptyState()
+	if s.types, err = f.openTypeSource(ctx, streams); err != nil {
+		return nil, err
 	}
-	input, err := f.readManifests(paths, streams)
+	input, err := f.readManifests(f.paths, s.Cluster.Parser(), streams)
 	if err != nil {
 		return nil, err
 	}
-	if s.types = new(*f.types); s.Live() {
-		if err := s.readCluster(ctx, records, streams); err != nil {
-			return nil, err
-		}
+	if s.Live() {
+		err = s.readCluster(ctx, records, streams)
 	}
-	if s.Edited = s.Live() && len(paths) > 0; s.Edited {
+	switch {
+	case err == nil && s.Live() && len(f.paths) > 0:
 		if err := input.AddClusterPolicies(ctx, s.clients.Kube); err != nil {
 			return nil, cli.UsageError{Err: err}
 		}
-		if err := s.noteDrift(ctx); err != nil {
-			return nil, err
+		err = s.takeAsBase(ctx)
+	case len(f.Base) > 0:
+		if err = f.loadBase(ctx, s, input, streams); err != nil {
+			err = fmt.Errorf("--base: %w", err)
 		}
-		purchases := s.Purchases()
-		s.Unedited = s.Fleet(purchases.Demand).With(purchases.Plan)
 	}
-	s.Read = time.Now()
-	classesBefore := map[api.Ref]*api.NodeClass{}
-	for _, pool := range cluster.Pools() {
-		classesBefore[pool.Spec.Ref] = cluster.ClassOf(pool.Spec)
-	}
-	input.ApplyTo(cluster, s.types.account == nil)
-	if err := s.resolvePools(ctx); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	s.pauseUnedited(classesBefore)
-	s.Warnings = slices.Concat(s.types.missedZones(cluster.Pools()), s.changedSelectors(classesBefore), s.droppedOverlays(), input.Warnings, s.noteUnchecked(ctx))
+	s.Read = time.Now()
+	if err := s.apply(ctx, input); err != nil {
+		return nil, err
+	}
+	if !f.IgnoreDrift {
+		s.Warnings = append(s.Warnings, s.noteUnchecked(ctx)...)
+	}
 	streams.Warn(s.Warnings)
 	s.Prices = s.types.describe()
 	return s, nil
 }
 
-func (f *Flags) readManifests(paths []string, streams cli.Streams) (*manifest.Manifests, error) {
+func (f *Flags) emptyState() *state.State {
+	options := f.daemon
+	options.Planner, options.Repair = f.planner.Options, options.Repair || f.planner.NodeRepair
+	cluster := informers.New(clock.RealClock{}, options.Planner)
+	return state.New(state.Config{Cluster: cluster, Options: &options, FilesOnly: !f.readsCluster(), Clock: clock.RealClock{}})
+}
+
+// apply applies manifests to the cluster, and resolves its pools.
+func (s *Source) apply(ctx context.Context, input *manifest.Manifests) error {
+	classesBefore := map[api.Ref]*api.NodeClass{}
+	for _, pool := range s.Cluster.Pools() {
+		classesBefore[pool.Spec.Ref] = s.Cluster.ClassOf(pool.Spec)
+	}
+	input.ApplyTo(s.Cluster, s.types.account == nil)
+	if err := s.resolvePools(ctx); err != nil {
+		return err
+	}
+	s.pauseUnedited(classesBefore)
+	s.Warnings = slices.Concat(s.types.missedZones(s.Cluster.Pools()), s.changedSelectors(classesBefore), s.droppedOverlays(), input.Warnings)
+	return nil
+}
+
+func (f *Flags) readManifests(paths []string, parser *scheduler.Parser, streams cli.Streams) (*manifest.Manifests, error) {
 	if len(paths) == 0 {
 		return &manifest.Manifests{}, nil
 	}
 	defer streams.Progress("Reading the manifests")()
-	input, err := manifest.Read(paths, streams.In, manifest.Options{
+	input, err := manifest.Read(paths, streams.In, parser, manifest.Options{
 		Namespace: f.DefaultNamespace(), OnlyNamespace: f.Namespace != "" && !f.OtherNamespaces, Recursive: f.recursive,
 	})
 	if err != nil {

@@ -30,7 +30,7 @@ func TestAHalvedLoadIsRepackedAndThenLeftAlone(t *testing.T) {
 			var soon, atRest [3]float64
 			var evictions [3]int
 			for i := range evictions {
-				rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+				rig.Run(t, rig.Setup{Stopped: true}, func(r *rig.Rig) {
 					soon[i], atRest[i] = halve(r, total)
 					evictions[i] = len(r.Evicted())
 				})
@@ -58,6 +58,9 @@ func halve(r *rig.Rig, total int) (soon, atRest float64) {
 	for _, w := range workloads {
 		r.Add(rig.Deployment(w.Name, int32(w.Replicas), "0", func(pod *corev1.PodTemplateSpec) { pod.Spec = w.Pod.Spec }))
 	}
+	// Pods that fell into two batches could get a fleet that is worth repacking as it is.
+	r.Pass(time.Second)
+	r.Start()
 	// A pool that has only just grown expects savings to be short, and puts off all but the largest.
 	r.Pass(30 * time.Minute)
 	require.Empty(r.T, r.Evicted())

@@ -68,7 +68,7 @@ func checkAdmission(t *testing.T, c *auditedCluster) {
 	require.Greater(t, len(created.Items), 15)
 
 	for _, text := range []string{policies + pods, pods} {
-		manifests, err := manifest.Read([]string{"-"}, strings.NewReader(text), manifest.Options{})
+		manifests, err := manifest.Read([]string{"-"}, strings.NewReader(text), scheduler.NewParser(), manifest.Options{})
 		require.NoError(t, err)
 		if text == pods {
 			require.NoError(t, manifests.AddClusterPolicies(t.Context(), c.Client))

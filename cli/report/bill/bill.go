@@ -39,7 +39,7 @@ type Row struct {
 type Bill struct {
 	By           string  `json:"by"`
 	PricePerHour float64 `json:"pricePerHour"`
-	// Rows come dearest first, and end with DaemonSets and Idle.
+	// Rows come dearest first, and end with DaemonSets and Idle. By pool, there are two such for each pool.
 	Rows  []Row `json:"rows"`
 	Nodes int   `json:"nodes"`
 	// Unpriced counts the nodes whose price is not known, and whose pods seem to cost nothing.
@@ -104,8 +104,12 @@ func (r *Row) add(a amounts, price float64) {
 
 // Split makes the bill of some of a cluster's nodes.
 func Split(cluster *scheduler.Snapshot, nodes []savings.Node, by Grouping) Bill {
-	b, rows := Bill{By: by.name, Nodes: len(nodes)}, map[string]*Row{}
-	daemons, idle := &Row{Name: DaemonSets}, &Row{Name: Idle}
+	b, rows := Bill{By: by.name, Rows: []Row{}, Nodes: len(nodes)}, map[string]*Row{}
+	apart := map[string]*Row{}
+	rowIn := func(rows map[string]*Row, name string) *Row {
+		rows[name] = cmp.Or(rows[name], &Row{Name: name})
+		return rows[name]
+	}
 	requests := map[*scheduler.Shape]amounts{}
 	for _, n := range nodes {
 		if b.PricePerHour += n.Price; n.Price == 0 {
@@ -125,13 +129,15 @@ func Split(cluster *scheduler.Snapshot, nodes []savings.Node, by Grouping) Bill 
 				used[r] += taken[i][r]
 			}
 		}
-		priceOf, left := unitPrices(n.Price, room, used), n.Price
+		priceOf, left, owner := unitPrices(n.Price, room, used), n.Price, ""
+		if by.name == byPool.name {
+			owner = " " + cmp.Or(by.rowOf(cluster, n.Node, nil), unnamed)
+		}
+		daemons, idle := rowIn(apart, DaemonSets+owner), rowIn(apart, Idle+owner)
 		for i, pod := range pods {
 			row := daemons
 			if !pod.IsDaemon() {
-				name := cmp.Or(by.rowOf(cluster, n.Node, pod), unnamed)
-				row = cmp.Or(rows[name], &Row{Name: name})
-				rows[name] = row
+				row = rowIn(rows, cmp.Or(by.rowOf(cluster, n.Node, pod), unnamed))
 			}
 			// The DaemonSets of a planned node are one pod without a namespace.
 			if pod.Namespace != "" {
@@ -145,8 +151,9 @@ func Split(cluster *scheduler.Snapshot, nodes []savings.Node, by Grouping) Bill 
 	sorted := slices.SortedFunc(maps.Values(rows), func(a, b *Row) int {
 		return cmp.Or(cmp.Compare(micros(b.PricePerHour), micros(a.PricePerHour)), cmp.Compare(a.Name, b.Name))
 	})
-	prices := make([]float64, 0, len(sorted)+2)
-	for _, row := range append(sorted, daemons, idle) {
+	sorted = append(sorted, slices.SortedFunc(maps.Values(apart), func(a, b *Row) int { return cmp.Compare(a.Name, b.Name) })...)
+	prices := make([]float64, 0, len(sorted))
+	for _, row := range sorted {
 		row.CPU, row.MemoryGiB, row.GPUs = micros(row.CPU), micros(row.MemoryGiB), micros(row.GPUs)
 		b.Rows, prices = append(b.Rows, *row), append(prices, row.PricePerHour)
 	}

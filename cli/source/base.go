@@ -1,0 +1,59 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"joiner.dev/joiner/api/quantity"
+	"joiner.dev/joiner/cli"
+	"joiner.dev/joiner/cli/manifest"
+	"joiner.dev/joiner/informers"
+	"joiner.dev/joiner/scheduler"
+)
+
+// loadBase reads the files of --base. A dump stands for its cluster, so the input is then applied to it, unless the
+// input has nodes of its own. Any other base is planned apart.
+func (f *Flags) loadBase(ctx context.Context, s *Source, input *manifest.Manifests, streams cli.Streams) error {
+	old, err := f.readManifests(f.Base, s.Cluster.Parser(), streams)
+	if err != nil {
+		return err
+	}
+	base, isCluster := s, old.HasNodes() && !input.HasNodes()
+	if !isCluster {
+		base = &Source{State: f.emptyState(), types: new(*s.types)}
+	}
+	if err := base.apply(ctx, old); err != nil {
+		return err
+	}
+	if streams.Warn(base.Warnings); !isCluster {
+		s.compareWith(base)
+		return nil
+	}
+	if err := input.AddPoliciesOf(old); err != nil {
+		return cli.UsageError{Err: err}
+	}
+	return s.takeAsBase(ctx)
+}
+
+// takeAsBase notes how the cluster is before manifests are applied to it.
+func (s *Source) takeAsBase(ctx context.Context) error {
+	if err := s.resolvePools(ctx); err != nil {
+		return err
+	}
+	s.Edited, s.DriftedBefore = true, map[informers.Key]bool{}
+	for _, node := range s.Cluster.Nodes() {
+		facts, _ := s.DryRun(informers.KeyOf(node))
+		s.DriftedBefore[informers.KeyOf(node)] = facts != nil && facts.Drift() != nil
+	}
+	s.compareWith(s)
+	return nil
+}
+
+func (s *Source) compareWith(base *Source) {
+	purchases := base.Purchases()
+	s.Base = base.Fleet(purchases.Demand).With(purchases.Plan)
+	if left := slices.DeleteFunc(slices.Clone(purchases.Unschedulable), func(r scheduler.Refusal) bool { return r.Pod.IsVirtual() }); len(left) > 0 && base != s {
+		s.Unchecked = append(s.Unchecked, fmt.Sprintf("The base leaves %s without a place, and out of its price: %s.", quantity.Count(len(left), "pod"), left[0].Reason()))
+	}
+}
