@@ -90,6 +90,8 @@ const (
 	AnnotationAdopted = "joiner.dev/adopted"
 	// AnnotationDeadline is when the machine is gone, whatever still runs on it (RFC 3339).
 	AnnotationDeadline = "joiner.dev/deadline"
+	// AnnotationInterruption is what the cloud said or did that ends the machine, such as SpotInterruption.
+	AnnotationInterruption = "joiner.dev/interruption"
 )
 
 // Annotations in which Joiner keeps its state on a Node.

@@ -173,6 +173,7 @@ func TestTheNodeThatFollowsAnInterruptedOneIsNoSignOfGrowth(t *testing.T) {
 		require.Len(t, r.Claims(), 1)
 		assert.NotEqual(t, first.Name, r.Claims()[0].Name)
 		assert.Contains(t, r.Claims()[0].Annotations, api.AnnotationReplacement)
+		assert.Contains(t, r.Events("Evicted"), "is being removed (SpotInterruption)")
 	})
 }
 

@@ -28,7 +28,7 @@ const help = `Usage:
   joiner explain pool NAME [flags]
   joiner explain request|podgroup|buffer NAMESPACE/NAME [flags]
 
-For a pod: where it is going, or what keeps each pool from launching a node for it and what to change. For a node or a NodeClaim: why it was bought, its price and use, and why it stays, or why it went. For a pool: how far a rollout has come, and what holds it. For a ProvisioningRequest, a PodGroup or a CapacityBuffer: what it waits for.
+For a pod: where it is going, or what keeps each pool from launching a node for it and what to change, or why it was evicted. For a node or a NodeClaim: why it was bought, its price and use, and why it stays, or why it went. For a pool: how far a rollout has come, and what holds it. For a ProvisioningRequest, a PodGroup or a CapacityBuffer: what it waits for.
 
 It reads the usual cluster, decides with the flags of the daemon that runs there, and writes nothing. With -f alone it needs no cluster.
 

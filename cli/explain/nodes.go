@@ -67,6 +67,11 @@ func (a *answer) goneNode(ctx context.Context, name string) bool {
 			}
 		}
 	}
+	return a.gone(name, events)
+}
+
+// gone quotes the events of an object that no longer exists, and reports whether there are any.
+func (a *answer) gone(name string, events []corev1.Event) bool {
 	if len(events) == 0 {
 		return false
 	}

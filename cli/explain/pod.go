@@ -60,7 +60,9 @@ func (a *answer) findPod(name string) (*scheduler.Pod, error) {
 
 func (a *answer) pod(ctx context.Context, name string) error {
 	pod, err := a.findPod(name)
-	if err != nil {
+	if err != nil && a.gonePod(ctx, name) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	if pod.NodeName != "" {
@@ -85,6 +87,15 @@ func (a *answer) pod(ctx context.Context, name string) error {
 		a.placement(pod, plan, events)
 	}
 	return nil
+}
+
+func (a *answer) gonePod(ctx context.Context, name string) bool {
+	namespace, pod, _ := strings.Cut(name, "/")
+	events, err := a.EventsOfPod(ctx, namespace, pod)
+	if err != nil {
+		a.streams.Warn([]string{err.Error()})
+	}
+	return a.gone(name, events)
 }
 
 func (a *answer) refusal(r scheduler.Refusal, events []corev1.Event) {

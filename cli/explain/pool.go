@@ -10,6 +10,7 @@ import (
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/api/suggest"
+	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/informers"
@@ -27,8 +28,8 @@ func (a *answer) findPool(name string) (*informers.Pool, error) {
 	return nil, cli.Usagef("there is no NodePool or Provisioner %q%s", name, suggest.Hint(name, names))
 }
 
-// rollout counts a pool's nodes by how far their replacement has come.
-type rollout struct{ current, starting, leaving, waiting int }
+// rollout counts a pool's nodes. drifted is as in the pool's status, and outdated has the expired ones too.
+type rollout struct{ all, drifted, outdated, starting, leaving int }
 
 func (a *answer) pool(ctx context.Context, name string) error {
 	pool, err := a.findPool(name)
@@ -45,31 +46,34 @@ func (a *answer) pool(ctx context.Context, name string) error {
 			continue
 		}
 		price += a.Price(node)
-		_, moving := lifecycle.MoveOf(node.NodeInput)
-		switch due := lifecycle.Due(facts); {
-		case moving || lifecycle.Deleting(node.NodeInput):
+		r.all++
+		var cause string
+		if facts.Claim != nil && facts.Claim.Is(v1.ConditionDrifted) {
+			r.drifted++
+			cause = v1.FindCondition(facts.Claim.Status.Conditions, v1.ConditionDrifted).Message
+		} else if lifecycle.Due(facts) == api.Expired {
+			cause = "past expireAfter"
+		} else if drift := facts.Drift(); drift != nil {
+			cause = drift.Message
+		}
+		if cause != "" {
+			r.outdated++
+			causes.add(cause, node.Name)
+		}
+		if _, moving := lifecycle.MoveOf(node.NodeInput); moving || lifecycle.Deleting(node.NodeInput) {
 			r.leaving++
-		case due == api.Expired:
-			r.waiting++
-			causes.add("past expireAfter", node.Name)
-		case facts.Drift() != nil:
-			r.waiting++
-			causes.add(facts.Drift().Message, node.Name)
-		case !lifecycle.InService(node.NodeInput):
+		} else if !lifecycle.InService(node.NodeInput) {
 			r.starting++
-		default:
-			r.current++
 		}
 	}
-	all := r.current + r.starting + r.leaving + r.waiting
 	if notReady := a.PoolStatus(pool.Spec).NotReady; notReady != nil {
 		a.headline(text.Bad, fmt.Sprintf("%s launches nothing for now: %s.", ref, notReady.Message))
-	} else if r.waiting > 0 {
-		a.headline(text.Caution, fmt.Sprintf("%s is replacing its nodes: %d of %d are still to go.", ref, r.waiting+r.leaving, all))
+	} else if r.outdated > 0 {
+		a.headline(text.Caution, fmt.Sprintf("%s is replacing its nodes: %d of %d are still to go.", ref, r.outdated, r.all))
 	} else {
 		a.headline(text.Good, fmt.Sprintf("%s is Ready, and no node waits to be replaced.", ref))
 	}
-	a.item("Nodes", fmt.Sprintf("%d current, %d starting, %d being removed, %d outdated", r.current, r.starting, r.leaving, r.waiting))
+	a.item("Nodes", fmt.Sprintf("%d drifted, %d current; among them %d starting, %d being removed", r.drifted, r.all-r.drifted, r.starting, r.leaving))
 	a.item("Price", text.Price(price))
 	if len(pool.Spec.Limits) > 0 {
 		a.item("Limits", amounts(pool.Spec.Limits))

@@ -32,6 +32,14 @@ func (s *Source) EventsOfNode(ctx context.Context, name string) ([]corev1.Event,
 	}), err
 }
 
+// EventsOfPod returns what it has said about any pod of a name, which may be gone.
+func (s *Source) EventsOfPod(ctx context.Context, namespace, name string) ([]corev1.Event, error) {
+	if !s.Live() {
+		return nil, nil
+	}
+	return s.listEvents(ctx, namespace, fields.Set{"involvedObject.name": name, "involvedObject.kind": "Pod"})
+}
+
 func (s *Source) listEvents(ctx context.Context, namespace string, selector fields.Set) ([]corev1.Event, error) {
 	selector["source"] = "joiner"
 	list, err := s.clients.Kube.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.AsSelector().String()})

@@ -133,9 +133,15 @@ func (c *Collector) collectClaim(ctx context.Context, node *scheduler.Node, cuto
 // removeBy starts a node's termination, which must be over by the deadline unless that is zero.
 func (c *Collector) removeBy(ctx context.Context, node *scheduler.Node, deadline time.Time, reason, message string) error {
 	input := node.NodeInput
-	if input.Claim != nil && !deadline.IsZero() {
-		if known, ok := api.StoredTime(input.Claim.Annotations, api.AnnotationDeadline); !ok || deadline.Truncate(time.Second).Before(known) {
-			changes := lifecycle.Changes{Claim: lifecycle.Edit{Annotations: map[string]string{api.AnnotationDeadline: api.EncodeTime(deadline)}}}
+	if input.Claim != nil {
+		notes := map[string]string{}
+		if known, ok := api.StoredTime(input.Claim.Annotations, api.AnnotationDeadline); !deadline.IsZero() && (!ok || deadline.Truncate(time.Second).Before(known)) {
+			notes[api.AnnotationDeadline] = api.EncodeTime(deadline)
+		}
+		if !lifecycle.Deleting(input) {
+			notes[api.AnnotationInterruption] = reason
+		}
+		if changes := (lifecycle.Changes{Claim: lifecycle.Edit{Annotations: notes}}); len(notes) > 0 {
 			var err error
 			if input.Claim, err = c.Write.Claim(ctx, input.Claim, changes.ApplyToClaim(&lifecycle.Facts{NodeInput: input})); err != nil {
 				return err

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
+	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/controller/events"
 	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/lifecycle"
@@ -106,9 +107,12 @@ func (e *Evictor) evict(ctx context.Context, pod *scheduler.Pod) error {
 	return err
 }
 
-// whyEvicted names the move, or the deletion, that a pod has left its node for.
+// whyEvicted names the interruption, the move or the deletion that a pod has left its node for.
 func (e *Evictor) whyEvicted(pod *scheduler.Pod) string {
 	if node := e.Cluster.NodeNamed(pod.NodeName); node != nil {
+		if node.Claim != nil && node.Claim.Annotations[api.AnnotationInterruption] != "" {
+			return fmt.Sprintf("its node %s is being removed (%s) after a notice from the cloud", pod.NodeName, node.Claim.Annotations[api.AnnotationInterruption])
+		}
 		if move, moving := lifecycle.MoveOf(node.NodeInput); moving {
 			return fmt.Sprintf("its node %s is being removed (%s) by the move %s", pod.NodeName, move.Cause, move.ID)
 		}

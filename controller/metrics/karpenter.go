@@ -86,6 +86,10 @@ func (m *Metrics) PodStarted(took time.Duration) {
 // MoveStarted counts a move that removes some nodes and buys some.
 func (m *Metrics) MoveStarted(cause api.Cause, removed, bought int) {
 	m.Moves.WithLabelValues(string(cause), "started").Inc()
+	m.decisionsOf(cause, removed, bought).Inc()
+}
+
+func (m *Metrics) decisionsOf(cause api.Cause, removed, bought int) prometheus.Counter {
 	decision, consolidation := "delete", ""
 	if bought > 0 {
 		decision = "replace"
@@ -98,17 +102,20 @@ func (m *Metrics) MoveStarted(cause api.Cause, removed, bought int) {
 	case cause == api.Underutilized:
 		consolidation = "single"
 	}
-	m.karpenter.decisions.WithLabelValues(decision, karpenterReason(string(cause)), consolidation).Inc()
+	return m.karpenter.decisions.WithLabelValues(decision, karpenterReason(string(cause)), consolidation)
 }
 
 // NoticeHandled counts a notice that made Joiner remove a node.
 func (m *Metrics) NoticeHandled(kind cloud.NoticeKind) {
 	m.notices.WithLabelValues(string(kind)).Inc()
+	m.karpenterNoticesOf(kind).Inc()
+}
+
+func (m *Metrics) karpenterNoticesOf(kind cloud.NoticeKind) prometheus.Counter {
 	if kind == cloud.Impaired {
-		m.karpenter.impaired.WithLabelValues().Inc()
-	} else {
-		m.karpenter.interruptions.WithLabelValues(karpenterReason(string(kind))).Inc()
+		return m.karpenter.impaired.WithLabelValues()
 	}
+	return m.karpenter.interruptions.WithLabelValues(karpenterReason(string(kind)))
 }
 
 // NodeRemoved counts a node whose termination Joiner has started.

@@ -7,6 +7,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"joiner.dev/joiner/api"
+	"joiner.dev/joiner/cloud"
 )
 
 // Metrics holds every metric of one daemon.
@@ -100,9 +103,6 @@ func New() *Metrics {
 	m.BlockedNodes = joiner.gauge("disruption_blocked_nodes", "Nodes that are due to go and cannot yet.", "cause")
 	m.OverdueNodes = joiner.gauge("overdue_nodes", "Expired nodes that are past --expiry-deadline and cannot go yet.", "pool")
 	m.Saving = joiner.counter("consolidation_saving_per_hour_total", "USD per hour that finished moves saved: planned or real.", "kind")
-	// Both start at 0, so that the first saving shows as an increase.
-	m.Saving.WithLabelValues("planned")
-	m.Saving.WithLabelValues("real")
 	m.removals = joiner.counter("nodes_removed_total", "Nodes that Joiner deleted, by reason.", "reason")
 	m.Evictions = joiner.counter("evictions_total", "Pods by result: evicted, refused, or deleted at a deadline.", "result")
 	m.notices = joiner.counter("interruptions_total", "Notices from the cloud about our machines.", "kind")
@@ -112,7 +112,31 @@ func New() *Metrics {
 	m.cloudCalls = joiner.counter("cloud_calls_total", "Calls to the cloud, by error code or OK.", "service", "operation", "code")
 	m.cloudSeconds = joiner.histogram("cloud_call_seconds", "Duration of calls to the cloud, retries included.", quick, "service", "operation")
 	m.Queues, m.reconciles = newQueues(joiner, karpenter), newReconcileMetrics(karpenter)
+	m.startAtZero()
 	return m
+}
+
+// startAtZero creates the counters whose labels are known in advance, as a series that begins at 1 shows no increase.
+func (m *Metrics) startAtZero() {
+	m.Saving.WithLabelValues("planned")
+	m.Saving.WithLabelValues("real")
+	m.Collected.WithLabelValues()
+	for _, result := range []string{"evicted", "refused", "deleted"} {
+		m.Evictions.WithLabelValues(result)
+	}
+	for _, cause := range []api.Cause{api.Unhealthy, api.Empty, api.Expired, api.Drifted, api.Surplus, api.Underutilized} {
+		for _, result := range []string{"started", "finished", "called_off"} {
+			m.Moves.WithLabelValues(string(cause), result)
+		}
+		for _, removed := range []int{1, 2} {
+			m.decisionsOf(cause, removed, 0)
+			m.decisionsOf(cause, removed, 1)
+		}
+	}
+	for _, kind := range []cloud.NoticeKind{cloud.SpotInterruption, cloud.Rebalance, cloud.Maintenance, cloud.Stopping, cloud.ReservationEnds, cloud.Impaired} {
+		m.notices.WithLabelValues(string(kind))
+		m.karpenterNoticesOf(kind)
+	}
 }
 
 // ObserveCloudCall counts one call. An empty code stands for success.

@@ -105,6 +105,8 @@ func TestCountersFollowEachNodeOnce(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
 		twoNodes(r)
 		p := scrape(t, r.Metrics)
+		p.expect(t, 0, "karpenter_voluntary_disruption_decisions_total", "decision=replace", "reason=drifted")
+		p.expect(t, 0, "karpenter_interruption_received_messages_total", "message_type=spot_interrupted")
 		p.expect(t, 2, "karpenter_nodeclaims_created_total", "reason=provisioned", "nodepool=default")
 		p.expect(t, 2, "karpenter_nodes_created_total", "nodepool=default")
 		p.expect(t, 4, "karpenter_pods_startup_duration_seconds_count")
@@ -141,7 +143,7 @@ func TestADriftedNodeIsEligibleUnlessSomethingHoldsIt(t *testing.T) {
 		r.Add(pool, rig.Deployment("web", 3, "1"), rig.Deployment("kept", 1, "1", rig.Protected))
 		r.Pass(5 * time.Minute)
 		r.EditPool("default", func(pool *v1.NodePool) { pool.Spec.Template.Metadata.Labels = map[string]string{"team": "a"} })
-		r.Await("a move has started", time.Minute, func() bool { return len(scrape(t, r.Metrics).values("joiner_disruptions_total")) > 0 })
+		r.Await("a move has started", time.Minute, func() bool { return slices.Max(scrape(t, r.Metrics).values("joiner_disruptions_total")) > 0 })
 		scrape(t, r.Metrics).expect(t, 2, "karpenter_voluntary_disruption_eligible_nodes", "reason=drifted")
 		r.Pass(20 * time.Minute)
 		scrape(t, r.Metrics).expect(t, 0, "karpenter_voluntary_disruption_eligible_nodes", "reason=drifted")

@@ -60,6 +60,7 @@ func TestBadValuesAreNamed(t *testing.T) {
 	for setting, want := range map[string]string{
 		"image=": "image is required", "clusterName=": "clusterName is required", "replica=2": "replica", "flags.metrics-port=1": "flags.metrics-port",
 		"settings.eksControlPlane=true": "eksControlPlane", "controller.image.tag=1": "image", "settings.featureGates.unknown=true": "unknown",
+		"settings.featureGates.drift=false": "drift",
 	} {
 		_, err := helm(t, append(append([]string{"template", chart}, required...), "--set="+setting)...)
 		require.ErrorContains(t, err, want)

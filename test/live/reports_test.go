@@ -44,6 +44,12 @@ func checkDaemonsRecords(t *testing.T, c *auditedCluster) {
 	requireAll(t, explain("pool", "brief"), "NodePool/brief", "Taken from the daemon: --max-nodes")
 	requireAll(t, explain("nodes"), node+": c6a.xlarge")
 
+	evicted := c.nameOf("pods", "app=brief")
+	c.Kubectl("delete", "node", node, "--wait=false")
+	eventually(t, func() string { return explain("pod", evicted) }, evicted+" is gone", "Evicted: its node "+node)
+	c.awaitRunning(t, 4)
+	node = c.nameOf("nodes", "team=brief,kubernetes.io/hostname!="+node)
+
 	c.Kubectl("delete", "deployment", "brief")
 	eventually(t, func() string { return explain("node", node) }, node+" is gone", "is empty", "It is the NodeClaim brief-.*, bought at .* for 1 pod of default/brief")
 	c.Kubectl("delete", "nodepool", "brief")

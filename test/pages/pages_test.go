@@ -110,6 +110,7 @@ func TestStatusPageFollowsTheDemo(t *testing.T) {
 	tab.Await(`document.body.innerText.includes("needs 500 CPU") && document.body.textContent.includes("default/cache")`)
 	tab.Await(`document.querySelector('[data-key="Recent decisions"]')?.innerText.includes("Launched")`)
 	tab.Await(`document.querySelector(".chart .line")?.getBBox().height > 50`)
+	tab.Await(`/default\s+\d+.*\(idle\).*\(total\).*100\.0%/s.test(document.querySelector('[data-key="Cost by namespace"]')?.innerText)`)
 	tab.Resize(1200, 1300)
 	tab.Screenshot("status")
 
