@@ -17,7 +17,7 @@ heavy='/(scheduler|controller|controller/disrupt|controller/evict|test/simulatio
 # The long runs are subtests numbered from 10 up, which is all but the first seeds, and tests of many hours or pods.
 long='TestTinyPlansCost|TestPlannedPodsAreHardlyEver|TestMovingLoadStaysCheap|TestANodeThatNeverInitialises'
 long+='|TestAChangeToAPoolRequeues|TestOnePoolsStuckLaunches|TestARolloutToAnImageThatNeverJoins|TestARolloutTakesLittleLonger'
-long+='|TestRandomClustersBuyAndRemoveTheSame'
+long+='|TestRandomClustersBuyAndRemoveTheSame|TestTheDaemonDeliversThePromisedSaving'
 # go test stops at the first alternative that matches a test's own name, so this one must be the last.
 long+='|./^[0-9]{2}'
 
