@@ -135,6 +135,20 @@ func TestAStockOutPartWayIsMadeUpForElsewhereOrGivenBack(t *testing.T) {
 	})
 }
 
+func TestAGangTriesTypesTogetherThatRanOutAtDifferentTimes(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Cloud.SetShortages(sim.Shortage{Failure: cloud.Failure{InstanceType: "m5a.xlarge"}})
+		r.Add(keepingPool("m5a.xlarge", "m5.xlarge"), rig.Deployment("first", 1, "3", func(pod *corev1.PodTemplateSpec) {
+			pod.Spec.NodeSelector = map[string]string{corev1.LabelInstanceTypeStable: "m5a.xlarge"}
+		}))
+		r.Pass(time.Minute)
+		r.Scale("first", 0)
+		r.Cloud.SetShortages(sim.Shortage{Failure: cloud.Failure{InstanceType: "m5a.xlarge"}, Limit: 2}, sim.Shortage{Failure: cloud.Failure{InstanceType: "m5.xlarge"}, Limit: 1})
+		r.Add(rig.PodTemplate("worker", "3"), rig.Request("job", "worker", 3))
+		awaitRequest(r, "job", autoscalingv1.Provisioned, 10*time.Minute)
+	})
+}
+
 func TestMalformedRequestsSayWhyAndDelayNobody(t *testing.T) {
 	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
 		huge, unknown, foreign := rig.Request("huge", "worker", 1<<30), rig.Request("unknown", "worker", 1), rig.Request("foreign", "worker", 1)

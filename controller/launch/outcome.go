@@ -26,9 +26,13 @@ const maxAttempts = 4
 
 // recordOutcome hands a launch's machines to its claims, and then deals with the claims that got none.
 func (l *Launcher) recordOutcome(ctx context.Context, launch api.Launch, outcome cloud.Outcome) error {
+	noteOutage := l.State.Outage
+	if slices.ContainsFunc(l.waiting(launch), func(claim *v1.NodeClaim) bool { return claim.Annotations[api.AnnotationGang] != "" }) {
+		noteOutage = l.State.GangOutage
+	}
 	for _, failure := range outcome.Failures {
 		if failure.Kind == cloud.OutOfStock || failure.Kind == cloud.Quota {
-			l.State.Outage(failure)
+			noteOutage(failure)
 		}
 	}
 	if waiting := l.waiting(launch); len(outcome.Failures) > 0 && len(outcome.Machines) > 0 && len(waiting) > 0 {
