@@ -62,6 +62,20 @@ type NodeReport struct {
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 }
 
+// Outages holds what the cloud has lately been unable to give.
+type Outages []Outage
+
+// Outage rules out some offerings until a time. An empty type, zone, capacity type or pool stands for all.
+type Outage struct {
+	Kind         string    `json:"kind"`
+	InstanceType string    `json:"type,omitempty"`
+	Zone         string    `json:"zone,omitempty"`
+	CapacityType string    `json:"capacityType,omitempty"`
+	Pool         Ref       `json:"pool,omitzero"`
+	Message      string    `json:"message"`
+	Until        time.Time `json:"until"`
+}
+
 // Backoffs holds the pools whose latest launches failed, by name ("NodePool/default").
 type Backoffs map[string]Backoff
 
@@ -89,7 +103,7 @@ type Miss struct {
 
 // Record is a value that Joiner stores in an annotation or in its ConfigMap.
 type Record interface {
-	Slots | Order | Launch | Move | Learned | LearnedDevices | Backoffs | Misses | Evictions | Surges | History | Flags
+	Slots | Order | Launch | Move | Learned | LearnedDevices | Backoffs | Misses | Evictions | Surges | History | Flags | Outages
 }
 
 const recordVersion = 1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -174,6 +175,32 @@ func TestTheNodeThatFollowsAnInterruptedOneIsNoSignOfGrowth(t *testing.T) {
 		assert.NotEqual(t, first.Name, r.Claims()[0].Name)
 		assert.Contains(t, r.Claims()[0].Annotations, api.AnnotationReplacement)
 		assert.Contains(t, r.Events("Evicted"), "is being removed (SpotInterruption)")
+	})
+}
+
+func TestAStockOutIsStoredForTheCommandsAndTheNextProcess(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Cloud.SetShortages(sim.Shortage{Failure: cloud.Failure{InstanceType: "c6a.large"}})
+		r.Add(rig.Pool("default", "c6a.large", "c6i.large"), rig.Deployment("web", 1, "1"))
+		r.Pass(time.Minute)
+		r.Restart()
+		r.Cloud.SetShortages()
+		for i, want := range []string{"c6i.large", "c6a.large"} {
+			r.Scale("web", int32(2+i))
+			r.Pass(3 * time.Minute)
+			newest := slices.MaxFunc(r.Claims(), func(a, b *v1.NodeClaim) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+			assert.Equal(t, want, newest.Labels[corev1.LabelInstanceTypeStable])
+		}
+	})
+}
+
+func TestAPodThatIsDeletedAtADeadlineIsToldWhy(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Add(rig.Pool("default", "c6a.large"), rig.Deployment("web", 1, "500m", rig.Protected))
+		r.AwaitRunning("web", 1, upSoon)
+		r.Cloud.Announce(cloud.Notice{Kind: cloud.SpotInterruption, MachineID: r.Cloud.Instances()[0].ID, Deadline: time.Now().Add(2 * time.Minute)})
+		r.Pass(5 * time.Minute)
+		assert.Regexp(t, `\(SpotInterruption\).*It must be gone by`, r.Events("Evicted"))
 	})
 }
 

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -184,3 +185,14 @@ func (f *Facts) Detaching() bool {
 // MayStillRun reports whether a workload's pod is left on a drained node. Its Node must then stay until
 // the machine is dead for certain, or a second copy of the pod could start beside it.
 func (f *Facts) MayStillRun() bool { return slices.ContainsFunc(f.Pods, isWorkload) }
+
+// WhyDrained names the interruption, the move or the deletion for which a pod leaves the node of that name.
+func WhyDrained(node scheduler.NodeInput, name string) string {
+	if node.Claim != nil && node.Claim.Annotations[api.AnnotationInterruption] != "" {
+		return fmt.Sprintf("its node %s is being removed (%s) after a notice from the cloud", name, node.Claim.Annotations[api.AnnotationInterruption])
+	}
+	if move, moving := MoveOf(node); moving {
+		return fmt.Sprintf("its node %s is being removed (%s) by the move %s", name, move.Cause, move.ID)
+	}
+	return fmt.Sprintf("its node %s is being deleted; joiner explain node %[1]s says why", name)
+}

@@ -172,6 +172,14 @@ func (a *answer) events(ctx context.Context, object metav1.Object) []corev1.Even
 	return events
 }
 
+// notFound says what is missing, and for a cluster where else to look.
+func (a *answer) notFound(message, hint string) error {
+	if a.Live() {
+		hint += "; if it has gone and its events have expired, search Joiner's log for the name"
+	}
+	return cli.Usagef("%s%s", message, hint)
+}
+
 func (a *answer) quote(event corev1.Event) string {
 	return fmt.Sprintf("%s ago, %s: %s", duration.HumanDuration(a.now.Sub(event.LastTimestamp.Time)), event.Reason, event.Message)
 }

@@ -14,7 +14,6 @@ import (
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/api/suggest"
-	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/moves"
@@ -28,7 +27,7 @@ func (a *answer) findNode(name string) (*scheduler.Node, error) {
 			return node, nil
 		}
 	}
-	return nil, cli.Usagef("there is no Node or NodeClaim %q%s", name, suggest.Hint(name, names))
+	return nil, a.notFound(fmt.Sprintf("there is no Node or NodeClaim %q", name), suggest.Hint(name, names))
 }
 
 func (a *answer) node(ctx context.Context, name string) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -61,7 +62,7 @@ func (a *answer) goneNode(ctx context.Context, name string) bool {
 	}
 	if len(events) == 0 {
 		for _, entry := range slices.Backward(a.History.Entries) {
-			if entry.Subject == "Node/"+name || entry.Subject == api.KindNodeClaim+"/"+name {
+			if entry.Subject == "Node/"+name || entry.Subject == api.KindNodeClaim+"/"+name || strings.Contains(entry.Message, api.KindNodeClaim+" "+name+",") {
 				events = append(events, corev1.Event{Reason: entry.Reason, Message: entry.Message})
 				events[len(events)-1].LastTimestamp.Time = entry.Time
 			}

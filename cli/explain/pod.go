@@ -13,7 +13,6 @@ import (
 
 	"joiner.dev/joiner/api/quantity"
 	"joiner.dev/joiner/api/suggest"
-	"joiner.dev/joiner/cli"
 	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/controller/state"
 	"joiner.dev/joiner/scheduler"
@@ -55,7 +54,7 @@ func (a *answer) findPod(name string) (*scheduler.Pod, error) {
 	if i := slices.IndexFunc(pods, func(pod *scheduler.Pod) bool { return pod.Name == path.Base(name) }); i >= 0 {
 		hint = " (did you mean " + nameOf(pods[i]) + "?)"
 	}
-	return nil, cli.Usagef("no pod %q waits for a node or is on one%s", name, hint)
+	return nil, a.notFound(fmt.Sprintf("no pod %q waits for a node or is on one", name), hint)
 }
 
 func (a *answer) pod(ctx context.Context, name string) error {
@@ -147,7 +146,7 @@ func (a *answer) towards(pod *scheduler.Pod, node *scheduler.Node, format string
 // newNode is about a pod that the plan buys for. If that pod is in a cluster, the daemon has not done so yet.
 func (a *answer) newNode(pod *scheduler.Pod, n *scheduler.PlannedNode, events []corev1.Event) {
 	stored := a.Live() && pod.UID != ""
-	// Only the daemon knows of stock-outs, of its own flags, and of workloads that it has stopped buying for.
+	// The daemon's records may not have been read, or may lag behind it.
 	refused := len(events) > 0 && events[0].Type == corev1.EventTypeWarning
 	tone, verdict, daemon := text.Good, "gets a new node", ""
 	if refused {

@@ -28,8 +28,8 @@ func (a *answer) findPool(name string) (*informers.Pool, error) {
 	return nil, cli.Usagef("there is no NodePool or Provisioner %q%s", name, suggest.Hint(name, names))
 }
 
-// rollout counts a pool's nodes. drifted is as in the pool's status, and outdated has the expired ones too.
-type rollout struct{ all, drifted, outdated, starting, leaving int }
+// rollout counts a pool's nodes. drifted is as in the pool's status, and outdated has all that are to be replaced.
+type rollout struct{ all, drifted, expired, outdated, starting, leaving int }
 
 func (a *answer) pool(ctx context.Context, name string) error {
 	pool, err := a.findPool(name)
@@ -52,6 +52,7 @@ func (a *answer) pool(ctx context.Context, name string) error {
 			r.drifted++
 			cause = v1.FindCondition(facts.Claim.Status.Conditions, v1.ConditionDrifted).Message
 		} else if lifecycle.Due(facts) == api.Expired {
+			r.expired++
 			cause = "past expireAfter"
 		} else if drift := facts.Drift(); drift != nil {
 			cause = drift.Message
@@ -73,7 +74,8 @@ func (a *answer) pool(ctx context.Context, name string) error {
 	} else {
 		a.headline(text.Good, fmt.Sprintf("%s is Ready, and no node waits to be replaced.", ref))
 	}
-	a.item("Nodes", fmt.Sprintf("%d drifted, %d current; among them %d starting, %d being removed", r.drifted, r.all-r.drifted, r.starting, r.leaving))
+	a.item("Nodes", fmt.Sprintf("%d drifted, %d current; among them %d expired, %d starting, %d being removed",
+		r.drifted, r.all-r.drifted, r.expired, r.starting, r.leaving))
 	a.item("Price", text.Price(price))
 	if len(pool.Spec.Limits) > 0 {
 		a.item("Limits", amounts(pool.Spec.Limits))

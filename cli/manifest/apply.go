@@ -34,6 +34,7 @@ type applier struct {
 	cluster *informers.Cluster
 	// before is the cluster as it was.
 	before *scheduler.Snapshot
+	isDump bool
 
 	storage         storage
 	defaultPriority *schedulingv1.PriorityClass
@@ -68,7 +69,7 @@ func (m *Manifests) lists(kind, namespace, name string) bool {
 // Only an unexpanded variable gets a node class with a problem this far. That is excused if no account is to resolve it.
 func (m *Manifests) ApplyTo(cluster *informers.Cluster, excuseClasses bool) {
 	a := &applier{
-		Manifests: m, cluster: cluster, before: cluster.Snapshot(),
+		Manifests: m, cluster: cluster, before: cluster.Snapshot(), isDump: m.HasNodes(),
 		limitRanges: map[string][]*corev1.LimitRange{}, quotas: map[string][]*corev1.ResourceQuota{}, warned: map[string]bool{},
 		replacedPods: map[objectKey]bool{}, existingPods: map[objectKey][]metav1.Object{}, takenPrefixes: map[objectKey]bool{},
 	}
@@ -84,11 +85,6 @@ func (m *Manifests) ApplyTo(cluster *informers.Cluster, excuseClasses bool) {
 	a.storage = m.storageOf(cluster.Snapshot())
 	for _, pod := range podsOf(a.before) {
 		a.noteLive(pod)
-	}
-	for _, obj := range m.objects {
-		if pod, ok := obj.object.(*createdPod); ok {
-			a.applyCreatedPod(obj, pod)
-		}
 	}
 	for _, obj := range m.objects {
 		a.applyPods(obj)
@@ -200,8 +196,11 @@ func (a *applier) applyPods(obj fileObject) {
 	switch o := obj.object.(type) {
 	case *corev1.Pod:
 		a.applyNewPod(obj, o)
+	case *createdPod:
+		a.applyCreatedPod(obj, o)
 	case *appsv1.DaemonSet:
-		if a.admitTemplate(obj, o) {
+		// The daemon takes a cluster's DaemonSet as it is stored.
+		if obj.isDumped() && a.isDump || a.admitTemplate(obj, o) {
 			a.applyDaemonSet(a.cluster.Parser().DaemonSet(o))
 		}
 	case *corev1.PersistentVolumeClaim:
@@ -209,7 +208,7 @@ func (a *applier) applyPods(obj fileObject) {
 	default:
 		if w, ok := workloadOf(o); ok {
 			a.addReplicas(obj, w)
-		} else if scaler := autoscalerOf(o); scaler != nil && obj.file != clusterFile && !a.lists(scaler.target.kind, obj.namespace, scaler.target.name) {
+		} else if scaler := autoscalerOf(o); scaler != nil && obj.object.GetUID() == "" && !a.lists(scaler.target.kind, obj.namespace, scaler.target.name) {
 			a.warn(obj.errorf("is left out of the plan, since %s is not in the input", scaler.target))
 		}
 	}

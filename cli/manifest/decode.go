@@ -122,7 +122,7 @@ func (m *Manifests) identify(obj *fileObject, namespaced bool) error {
 		obj.namespace = cmp.Or(obj.object.GetNamespace(), m.options.Namespace, metav1.NamespaceDefault)
 	}
 	obj.object.SetNamespace(obj.namespace)
-	if namespaced && m.options.OnlyNamespace && obj.namespace != m.options.Namespace {
+	if namespaced && m.options.OnlyNamespace && !obj.isDumped() && obj.namespace != m.options.Namespace {
 		return fmt.Errorf("line %d: %s: its namespace is not %q, which -n names; leave out one of the two", obj.line, obj.objectKey, m.options.Namespace)
 	}
 	if err := checkName(obj.objectKey); err != nil {
@@ -135,7 +135,9 @@ func (m *Manifests) identify(obj *fileObject, namespaced bool) error {
 func (m *Manifests) keep(obj fileObject) error {
 	if i, twice := m.index[obj.objectKey]; twice {
 		m.warn(obj.errorf("replaces the one in %s, line %d", m.objects[i].file, m.objects[i].line))
-		obj.isEdit = true
+		if _, again := m.replaced[obj.objectKey]; !again {
+			m.replaced[obj.objectKey] = m.objects[i]
+		}
 		m.objects[i] = obj
 		return nil
 	}

@@ -3,7 +3,6 @@ package manifest
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -17,14 +16,10 @@ import (
 const clusterFile = "the cluster"
 
 // AddClusterPolicies adds the objects by which a cluster would change or reject the input's pods, except those that the
-// input replaces. The daemon sees pods only once they are admitted, so its informers hold none of these.
+// input replaces. The daemon sees pods only once they are admitted, so its informers hold none of these. It also
+// notes the templates that the input's workloads have now.
 func (m *Manifests) AddClusterPolicies(ctx context.Context, client kubernetes.Interface) error {
-	namespaces := sets.New[string]()
-	for _, obj := range m.objects {
-		if _, ok := workloadOf(obj.object); ok || obj.kind == "Pod" || obj.kind == "DaemonSet" {
-			namespaces.Insert(obj.namespace)
-		}
-	}
+	namespaces := m.podNamespaces()
 	if len(namespaces) == 0 {
 		return nil
 	}
@@ -35,18 +30,20 @@ func (m *Manifests) AddClusterPolicies(ctx context.Context, client kubernetes.In
 		addListed(ctx, m, "LimitRange", client.CoreV1().LimitRanges(namespace).List)
 		addListed(ctx, m, "ResourceQuota", client.CoreV1().ResourceQuotas(namespace).List)
 		addListed(ctx, m, "HorizontalPodAutoscaler", client.AutoscalingV2().HorizontalPodAutoscalers(namespace).List)
+		addListed(ctx, m, "Deployment", client.AppsV1().Deployments(namespace).List)
+		addListed(ctx, m, "StatefulSet", client.AppsV1().StatefulSets(namespace).List)
 	}
 	return m.resolveReferences()
 }
 
-// AddPoliciesOf is AddClusterPolicies for a cluster that was read from a dump.
-func (m *Manifests) AddPoliciesOf(dump *Manifests) error {
-	for _, obj := range dump.objects {
-		if slices.Contains([]string{"PriorityClass", "RuntimeClass", "LimitRange", "ResourceQuota", "HorizontalPodAutoscaler"}, obj.kind) {
-			m.addFromCluster(obj.kind, obj.object)
+func (m *Manifests) podNamespaces() sets.Set[string] {
+	namespaces := sets.New[string]()
+	for _, obj := range m.objects {
+		if _, ok := workloadOf(obj.object); ok || obj.kind == "Pod" || obj.kind == "DaemonSet" {
+			namespaces.Insert(obj.namespace)
 		}
 	}
-	return m.resolveReferences()
+	return namespaces
 }
 
 func addListed[List runtime.Object](ctx context.Context, m *Manifests, kind string, list func(context.Context, metav1.ListOptions) (List, error)) {
@@ -67,6 +64,12 @@ func addListed[List runtime.Object](ctx context.Context, m *Manifests, kind stri
 
 func (m *Manifests) addFromCluster(kind string, object metav1.Object) {
 	key := objectKey{kind, object.GetNamespace(), object.GetName()}
+	if w, ok := workloadOf(object); ok {
+		if w.templateField != "" && prepareTemplate(w.templateField, w.groups[0].template) == "" {
+			m.templatesBefore[key] = w.groups[0].template
+		}
+		return
+	}
 	if edited, ok := find[*corev1.ResourceQuota](m, key); ok {
 		edited.Status = object.(*corev1.ResourceQuota).Status // What is in use stays in use.
 	}

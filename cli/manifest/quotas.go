@@ -14,7 +14,9 @@ import (
 // noteQuota takes in a ResourceQuota that holds for all pods of its namespace.
 func (a *applier) noteQuota(obj fileObject, quota *corev1.ResourceQuota) {
 	if len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
-		a.warn(obj.errorf("has scopes, so whether it rejects pods could not be checked"))
+		if !a.isDump || !obj.isDumped() {
+			a.warn(obj.errorf("has scopes, so whether it rejects pods could not be checked"))
+		}
 		return
 	}
 	quota.Status.Used = withDefaults(quota.Status.Used, corev1.ResourceList{corev1.ResourcePods: {}})

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/api/document"
@@ -42,6 +43,10 @@ type Manifests struct {
 	parser   *scheduler.Parser
 	objects  []fileObject
 	index    map[objectKey]int
+	// replaced has the first object of each name that a later one has replaced.
+	replaced map[objectKey]fileObject
+	// templatesBefore has the pod templates that the input's workloads have in the cluster.
+	templatesBefore map[objectKey]*corev1.PodTemplateSpec
 	// autoscalers are keyed by their targets. indirectOwners has, keyed without a kind, the workloads that may own pods through others.
 	autoscalers    map[objectKey]*autoscaler
 	indirectOwners map[objectKey]objectKey
@@ -65,9 +70,10 @@ type fileObject struct {
 	line     int
 	// hasStatus tells a status that is all zeros from none.
 	hasStatus bool
-	// isEdit is set if the object replaces an earlier one of the input.
-	isEdit bool
 }
+
+// isDumped reports whether the object is in a file that was saved from a cluster.
+func (obj fileObject) isDumped() bool { return obj.object.GetUID() != "" && obj.file != clusterFile }
 
 func (obj fileObject) errorf(format string, args ...any) error {
 	if obj.file == clusterFile {
@@ -78,15 +84,16 @@ func (obj fileObject) errorf(format string, args ...any) error {
 
 func (m *Manifests) warn(err error) { m.Warnings = append(m.Warnings, err.Error()) }
 
-// HasNodes reports whether the files hold a Node, as a dump does.
-func (m *Manifests) HasNodes() bool {
-	return slices.ContainsFunc(m.objects, func(obj fileObject) bool { return obj.kind == "Node" })
+func newManifests(parser *scheduler.Parser, options Options) *Manifests {
+	return &Manifests{
+		options: options, parser: parser, index: map[objectKey]int{}, replaced: map[objectKey]fileObject{}, templatesBefore: map[objectKey]*corev1.PodTemplateSpec{},
+	}
 }
 
 // Read reads files, the manifests in directories, and standard input for "-". Any error is the
 // input's fault, and names the file. parser is that of the cluster which they are to be applied to.
 func Read(paths []string, stdin io.Reader, parser *scheduler.Parser, options Options) (*Manifests, error) {
-	m := &Manifests{options: options, parser: parser, index: map[objectKey]int{}}
+	m := newManifests(parser, options)
 	for _, path := range paths {
 		var err error
 		if path == "-" {

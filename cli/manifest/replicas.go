@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"joiner.dev/joiner/api/defaults"
 	"joiner.dev/joiner/scheduler"
 )
 
@@ -26,7 +25,10 @@ func (a *applier) addReplicas(obj fileObject, w workload) {
 	if len(existing) > 0 && w.countOmitted {
 		w.replicas = len(existing)
 	}
-	w.replicas = a.autoscalers[obj.objectKey].bound(w.replicas)
+	asked := w.replicas
+	if w.replicas = a.autoscalers[obj.objectKey].bound(asked); w.replicas < asked && !obj.isDumped() && a.autoscalers[obj.objectKey].most > 0 {
+		a.warn(obj.errorf("counts as %d replicas and not %d, since its autoscaler allows no more", w.replicas, asked))
+	}
 	for i, pods := range splitByGroup(existing, w) {
 		group, name := w.groups[i], obj.objectKey
 		if len(w.groups) > 1 && group.name != "" {
@@ -35,7 +37,7 @@ func (a *applier) addReplicas(obj fileObject, w workload) {
 		if group.template == nil {
 			a.warn(obj.errorf("its pods are left out of the plan, since %s is not in the input", group.templateRef))
 		} else {
-			a.addGroupPods(obj, name, group.template.DeepCopy(), w.replicas*group.perReplica, pods)
+			a.addGroupPods(obj, name, group.template, w.replicas*group.perReplica, pods)
 		}
 	}
 }
@@ -61,31 +63,27 @@ func splitByGroup(pods []metav1.Object, w workload) [][]metav1.Object {
 
 // addGroupPods brings the pods of one template to the wanted number, as far as the API server admits them.
 func (a *applier) addGroupPods(obj fileObject, name objectKey, template *corev1.PodTemplateSpec, wanted int, existing []metav1.Object) {
-	owner := metav1.OwnerReference{APIVersion: obj.typeMeta.APIVersion, Kind: obj.typeMeta.Kind, Name: obj.name, UID: obj.object.GetUID(), Controller: new(true)}
-	if obj.kind == "CronJob" {
-		owner.Kind = "Job"
-	}
-	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Name: obj.name, Namespace: obj.namespace, Labels: labels.Merge(controllerLabels(obj, existing), template.Labels), Annotations: template.Annotations,
-		OwnerReferences: []metav1.OwnerReference{owner},
-	}}
-	var unadmitted *corev1.Pod
-	if len(existing) > 0 {
-		unadmitted = pod.DeepCopy()
-	}
-	if wanted+len(existing) == 0 || !a.admit(obj, pod) && wanted > 0 {
+	live := slices.ContainsFunc(existing, isLive)
+	if len(existing) >= wanted && !live {
 		return
+	}
+	pod := podOf(obj, template, existing)
+	if !a.admit(obj, pod) && wanted > 0 {
+		return
+	}
+	_, isCustom := obj.object.(*customWorkload)
+	isCurrent := func(*scheduler.Pod) bool { return true }
+	if live && isCustom {
+		a.warnOnce(obj, "the pods that %s has in the cluster are kept, since whether its operator would replace them could not be checked", obj.name)
+	} else if live && obj.kind != "CronJob" {
+		isCurrent = a.compareWithRunning(obj, template, pod, existing)
 	}
 	// A pod that replaces another takes over its share of a quota.
 	if more := wanted - len(existing); more > 0 {
 		wanted = len(existing) + a.chargeQuotas(obj, pod, more)
 	}
-	if _, isCustom := obj.object.(*customWorkload); !isCustom && obj.kind != "CronJob" && len(existing) > 0 {
-		// A pod that is older than its namespace's LimitRange is not replaced for that.
-		defaults.Pod(unadmitted)
-		existing = a.rollOut(obj, []*scheduler.Shape{a.parse(pod).Shape, a.parse(unadmitted).Shape}, wanted, existing)
-	} else if isCustom && slices.ContainsFunc(existing, isLive) {
-		a.warnOnce(obj, "the pods that %s has in the cluster are kept, since whether its operator would replace them could not be checked", obj.name)
+	if live && !isCustom && obj.kind != "CronJob" {
+		existing = a.rollOut(obj, isCurrent, wanted, existing)
 	}
 	if set, ok := obj.object.(*appsv1.StatefulSet); ok {
 		a.addStatefulPods(obj, set, pod, wanted, existing)
@@ -95,6 +93,19 @@ func (a *applier) addGroupPods(obj fileObject, name objectKey, template *corev1.
 			a.cluster.Apply(replica)
 		}
 	}
+}
+
+// podOf returns a pod as the workload's controller would submit it.
+func podOf(obj fileObject, template *corev1.PodTemplateSpec, existing []metav1.Object) *corev1.Pod {
+	owner := metav1.OwnerReference{APIVersion: obj.typeMeta.APIVersion, Kind: obj.typeMeta.Kind, Name: obj.name, UID: obj.object.GetUID(), Controller: new(true)}
+	if obj.kind == "CronJob" {
+		owner.Kind = "Job"
+	}
+	template = template.DeepCopy()
+	return &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
+		Name: obj.name, Namespace: obj.namespace, Labels: labels.Merge(controllerLabels(obj, existing), template.Labels), Annotations: template.Annotations,
+		OwnerReferences: []metav1.OwnerReference{owner},
+	}}
 }
 
 func isLive(pod metav1.Object) bool {
@@ -111,36 +122,6 @@ func (a *applier) noteLive(pod *scheduler.Pod) {
 	} else if owner := a.controllerOf(pod); owner != (objectKey{}) && pod.DeletionTimestamp == nil && !pod.Finished() {
 		a.existingPods[owner] = append(a.existingPods[owner], pod)
 	}
-}
-
-// rollOut deletes those of a workload's pods in the cluster that its template no longer describes, or that are too
-// many, and returns its other pods.
-func (a *applier) rollOut(obj fileObject, current []*scheduler.Shape, replicas int, existing []metav1.Object) (kept []metav1.Object) {
-	// A StatefulSet keeps its lowest numbers.
-	slices.SortFunc(existing, func(x, y metav1.Object) int {
-		return cmp.Or(len(x.GetName())-len(y.GetName()), cmp.Compare(x.GetName(), y.GetName()))
-	})
-	changed := 0
-	for _, pod := range existing {
-		parsed, live := pod.(*scheduler.Pod)
-		// A dump's own workloads are as their controllers left them. Only an edit of one rolls its pods.
-		if created, ok := pod.(*createdPod); ok && obj.isEdit {
-			parsed, live = created.Pod, true
-		}
-		switch {
-		case live && !slices.Contains(current, parsed.Shape):
-			a.cluster.ForgetPod(parsed)
-			changed++
-		case live && len(kept) >= replicas:
-			a.cluster.ForgetPod(parsed)
-		default:
-			kept = append(kept, pod)
-		}
-	}
-	if changed > 0 {
-		a.warn(obj.errorf("its template differs from %d of its pods in the cluster, so they are planned anew", changed))
-	}
-	return kept
 }
 
 // controllerLabels are those that a workload's controller adds, and that scheduling rules often name.

@@ -1,20 +1,22 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 
 	"joiner.dev/joiner/api"
 	"joiner.dev/joiner/cli/report"
+	"joiner.dev/joiner/cli/report/text"
 	"joiner.dev/joiner/cli/source"
 	"joiner.dev/joiner/controller/state"
 	"joiner.dev/joiner/informers"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/savings"
-	"joiner.dev/joiner/scheduler"
 )
 
 // change compares the base with the fleet once the nodes that the manifests empty, make drift or make surplus have gone.
-func change(src *source.Source, preview *state.Preview, fleet *savings.Fleet) *report.Change {
+// Drifted nodes are packed anew on both sides, or the manifests would get the credit for waste that was there before.
+func change(src *source.Source, preview *state.Preview, fleet *savings.Fleet) (_ *report.Change, notes []string) {
 	base := src.Base
 	occupied := func(n savings.Node) bool { return len(lifecycle.Workloads(n.Pods)) > 0 }
 	goes := map[string]bool{}
@@ -25,18 +27,26 @@ func change(src *source.Source, preview *state.Preview, fleet *savings.Fleet) *r
 	for _, placement := range slices.Concat(preview.Slotted, preview.Existing) {
 		kept[placement.Node.Name] = true
 	}
-	drifts := func(node *scheduler.Node) bool {
-		facts := src.Facts(node)
-		return src.Edited && facts != nil && facts.Drift() != nil && !src.DriftedBefore[informers.KeyOf(node)]
+	drifts := map[string]bool{}
+	for _, n := range fleet.Nodes {
+		if src.Edited && !n.Planned && n.Pool != nil && !src.DriftedBefore[informers.KeyOf(n.Node)] {
+			facts := src.Facts(n.Node)
+			drifts[n.Name] = facts != nil && facts.Drift() != nil
+		}
 	}
 	surplus := newlySurplus(base, fleet)
-	return report.NewChange(base, fleet.Replacing(func(n savings.Node) bool {
+	after := fleet.Replacing(func(n savings.Node) bool {
 		if n.Planned || n.Pool == nil {
 			return false
 		}
 		emptied := goes[n.Name] && !occupied(n) && !kept[n.Name] && n.Pool.EmptyAfter != nil && lifecycle.Floor(n.Pool) == 0
-		return emptied || surplus[n.Name] || drifts(n.Node)
-	}))
+		return emptied || surplus[n.Name] || drifts[n.Name]
+	})
+	if repacked := base.Replacing(func(n savings.Node) bool { return drifts[n.Name] && n.Pool != nil && n.Pool.Replicas == nil }); after != fleet && repacked.Price() < base.Price() {
+		notes = []string{fmt.Sprintf("Both sides count the nodes that the edit replaces as packed anew, so that it gets no credit for old waste. As they are today, the bill is %s.", text.Price(base.Price()))}
+		base = repacked
+	}
+	return report.NewChange(base, after), notes
 }
 
 // newlySurplus returns the least used nodes of each static pool, as many more as it has too many than it had in the base.

@@ -111,7 +111,7 @@ func TestANodeIsRemovedForTheDaemonsReasons(t *testing.T) {
 		"one more than replicas":     {input: m5Pool("main", "", "", "replicas: 0,") + emptyNode("us-east-1a", ""), reason: "Surplus"},
 		"in a zone that is out":      {input: m5Pool("main", "", onlyIn("us-east-1b"), patient) + emptyNode("us-east-1a", ""), reason: "Drifted"},
 		"the same in another region": {input: m5Pool("main", "", onlyIn("eu-west-1b"), patient) + emptyNode("eu-west-1a", ""), reason: "Drifted"},
-		"of an older template":       {input: pool + class + emptyNode("us-east-1a", oldHash), reason: "Drifted", warning: "without an AWS account"},
+		"of an older template":       {input: pool + class + emptyNode("us-east-1a", oldHash), reason: "Drifted"},
 		"without its class":          {input: pool + emptyNode("us-east-1a", oldHash), warning: "the node class is not in the input"},
 		"reported with an old image": {input: pool + emptyNode("us-east-1a", "", "Drifted/AMIDrift"), reason: "Drifted"},
 		"allowed again":              {input: pool + emptyNode("us-east-1a", "", "Drifted/RequirementsDrift")},
@@ -127,6 +127,7 @@ func TestANodeIsRemovedForTheDaemonsReasons(t *testing.T) {
 		assert.Equal(t, c.reason, strings.Join(reasons, " "), name)
 		assert.Contains(t, warnings, c.warning, name)
 		assert.Equal(t, c.warning == "", len(plan.InputWarnings) == 0, name)
+		assert.Equal(t, strings.Contains(c.input, class), strings.Contains(strings.Join(plan.Unchecked, " "), "could not be checked"), name)
 	}
 }
 

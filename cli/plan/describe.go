@@ -51,7 +51,9 @@ func describe(src *source.Source, preview *state.Preview) report.Report {
 	}
 	result.Cluster = &report.Cluster{Nodes: survey(src, nodes, price, decision), Prepaid: preview.Demand.Prepaid()}
 	if src.Base != nil {
-		result.Change = change(src, preview, fleet)
+		var notes []string
+		result.Change, notes = change(src, preview, fleet)
+		result.Unchecked = append(notes, result.Unchecked...)
 	}
 	addSavings(&result, src, fleet)
 	return result

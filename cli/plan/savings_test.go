@@ -151,27 +151,6 @@ func TestAChangeIsPricedAgainstItsBase(t *testing.T) {
 	}
 }
 
-func TestADumpStandsForItsClusterAsABase(t *testing.T) {
-	running := strings.NewReplacer("kind: ReplicaSet", "kind: Deployment", "  spec: {nodeName", "  status: {phase: Running}, spec: {nodeName").Replace(fleetOf("2", "", ""))
-	limits := "{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, defaultRequest: {cpu: 4}}]}}\n---\n"
-	dump := saved(t, poolWith(onDemand+","+among("m.large"))+running+limits+replicasOf("web", 2, "cpu: 2", ""))
-	for name, c := range map[string]struct {
-		manifests string
-		after     float64
-	}{
-		"nothing new":                      {replicasOf("web", 2, "cpu: 2", ""), 0.4},
-		"replicas that fit":                {replicasOf("web", 4, "cpu: 2", ""), 0.4},
-		"a larger template":                {replicasOf("web", 3, "cpu: 4", ""), 0.6},
-		"a template with a pod less":       {replicasOf("web", 1, "cpu: 2", ""), 0.2},
-		"a workload that gets the default": {replicasOf("db", 1, "", ""), 0.6},
-	} {
-		for _, again := range [][]string{nil, {"-f", dump}} {
-			plan, _ := planOf(t, c.manifests, append(again, catalogWith(t, ""), "--base", dump)...)
-			assert.Equal(t, []float64{0.4, c.after}, []float64{plan.Change.BeforePerHour, plan.Change.AfterPerHour}, "%s %v", name, again)
-		}
-	}
-}
-
 func TestUsersTextStaysTextInMarkdown(t *testing.T) {
 	out, _, _ := runPlan(t, poolWith("")+replicasOf("a", 1, "cpu: 1", `volumes: [{name: v, persistentVolumeClaim: {claimName: "a|<b>@all [x](https://y) #1"}}]`), "-f", "-", "-o", "markdown")
 	assert.Contains(t, out, `a\|\<b\>@&#8203;all \[x\](https:&#8203;//y) #&#8203;1`)

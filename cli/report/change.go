@@ -124,7 +124,8 @@ func (c *Change) nodeSection() section {
 }
 
 func (c *Change) sentence() string {
-	difference := c.AfterPerHour - c.BeforePerHour
+	// The difference is that of the two amounts as they are printed.
+	difference := (math.Round(c.AfterPerHour*text.HoursPerMonth) - math.Round(c.BeforePerHour*text.HoursPerMonth)) / text.HoursPerMonth
 	span := fmt.Sprintf("from %s to %s, and from %d to %s", monthly(c.BeforePerHour), monthly(c.AfterPerHour), c.NodesBefore, quantity.Count(c.NodesAfter, "node"))
 	switch {
 	case monthly(difference) == "0":

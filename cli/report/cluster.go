@@ -123,7 +123,7 @@ func (c *Cluster) summary() []string {
 	case r.Unplaced > 0:
 		return append(lines, fmt.Sprintf("No pool has a node for %s of the cluster, so they stay where they are.", quantity.Count(r.Unplaced, "pod")))
 	default:
-		return append(lines, fmt.Sprintf("Repacked from nothing, whatever protects them and however many move, the pods of %s at %.4f USD/h would take %d at %.4f.",
-			quantity.Count(r.Nodes, "node"), r.PricePerHour, r.FreshNodes, r.FreshPricePerHour))
+		return append(lines, fmt.Sprintf("For comparison: if every pod could move for free, %s at %.4f USD/h would do, in place of %d at %.4f.",
+			quantity.Count(r.FreshNodes, "node"), r.FreshPricePerHour, r.Nodes, r.PricePerHour))
 	}
 }

@@ -15,39 +15,37 @@ import (
 // loadBase reads the files of --base. A dump stands for its cluster, so the input is then applied to it, unless the
 // input has nodes of its own. Any other base is planned apart.
 func (f *Flags) loadBase(ctx context.Context, s *Source, input *manifest.Manifests, streams cli.Streams) error {
-	old, err := f.readManifests(f.Base, s.Cluster.Parser(), streams)
+	old, err := f.readManifests(f.Base, s.Cluster.Parser(), false, streams)
 	if err != nil {
-		return err
+		return fmt.Errorf("--base: %w", err)
 	}
-	base, isCluster := s, old.HasNodes() && !input.HasNodes()
-	if !isCluster {
-		base = &Source{State: f.emptyState(), types: new(*s.types)}
-	}
-	if err := base.apply(ctx, old); err != nil {
-		return err
-	}
-	if streams.Warn(base.Warnings); !isCluster {
+	if !old.HasNodes() || input.HasNodes() {
+		base := &Source{State: f.emptyState(), types: new(*s.types)}
+		if err := base.apply(ctx, old); err != nil {
+			return fmt.Errorf("--base: %w", err)
+		}
+		streams.Warn(base.Warnings)
 		s.compareWith(base)
 		return nil
 	}
 	if err := input.AddPoliciesOf(old); err != nil {
 		return cli.UsageError{Err: err}
 	}
-	return s.takeAsBase(ctx)
+	if err := s.apply(ctx, old); err != nil {
+		return fmt.Errorf("--base: %w", err)
+	}
+	s.noteDrift()
+	s.compareWith(s)
+	return nil
 }
 
-// takeAsBase notes how the cluster is before manifests are applied to it.
-func (s *Source) takeAsBase(ctx context.Context) error {
-	if err := s.resolvePools(ctx); err != nil {
-		return err
-	}
+// noteDrift finds the nodes that have drifted before the manifests are applied.
+func (s *Source) noteDrift() {
 	s.Edited, s.DriftedBefore = true, map[informers.Key]bool{}
 	for _, node := range s.Cluster.Nodes() {
 		facts, _ := s.DryRun(informers.KeyOf(node))
 		s.DriftedBefore[informers.KeyOf(node)] = facts != nil && facts.Drift() != nil
 	}
-	s.compareWith(s)
-	return nil
 }
 
 func (s *Source) compareWith(base *Source) {

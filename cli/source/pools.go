@@ -103,14 +103,11 @@ func (s *Source) noteUnchecked(ctx context.Context) (warnings []string) {
 	if hashedWithout > 0 {
 		warnings = append(warnings, quantity.Count(hashedWithout, "node")+" could not be checked for a changed template, as the node class is not in the input")
 	}
-	if withClass == 0 {
-		if s.types.account == nil && slices.ContainsFunc(s.Cluster.Pools(), func(pool *informers.Pool) bool { return s.Cluster.ClassOf(pool.Spec) != nil }) {
-			s.Unchecked = append(s.Unchecked, "The node classes' images, subnets and security groups were not checked: that takes --cluster-name and an AWS account.")
-		}
-		return warnings
+	if s.types.account == nil && slices.ContainsFunc(s.Cluster.Pools(), func(pool *informers.Pool) bool { return s.Cluster.ClassOf(pool.Spec) != nil }) {
+		s.Unchecked = append(s.Unchecked, "The node classes' images, subnets and security groups could not be checked, nor any drift from them: that takes --cluster-name and an AWS account.")
 	}
-	if s.types.account == nil {
-		return append(warnings, quantity.Count(withClass, "node")+" could not be checked for a changed image, subnet or security group without an AWS account")
+	if withClass == 0 || s.types.account == nil {
+		return warnings
 	}
 	machines, err := s.types.account.Machines(ctx)
 	if err != nil {

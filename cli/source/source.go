@@ -64,23 +64,14 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (*Source, error) 
 	if s.types, err = f.openTypeSource(ctx, streams); err != nil {
 		return nil, err
 	}
-	input, err := f.readManifests(f.paths, s.Cluster.Parser(), streams)
+	input, err := f.readManifests(f.paths, s.Cluster.Parser(), f.Namespace != "" && !f.OtherNamespaces, streams)
 	if err != nil {
 		return nil, err
 	}
 	if s.Live() {
-		err = s.readCluster(ctx, records, streams)
-	}
-	switch {
-	case err == nil && s.Live() && len(f.paths) > 0:
-		if err := input.AddClusterPolicies(ctx, s.clients.Kube); err != nil {
-			return nil, cli.UsageError{Err: err}
-		}
-		err = s.takeAsBase(ctx)
-	case len(f.Base) > 0:
-		if err = f.loadBase(ctx, s, input, streams); err != nil {
-			err = fmt.Errorf("--base: %w", err)
-		}
+		err = s.loadCluster(ctx, records, input, len(f.paths) > 0, streams)
+	} else if len(f.Base) > 0 {
+		err = f.loadBase(ctx, s, input, streams)
 	}
 	if err != nil {
 		return nil, err
@@ -89,6 +80,7 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (*Source, error) 
 	if err := s.apply(ctx, input); err != nil {
 		return nil, err
 	}
+	s.Warnings = slices.Concat(s.types.missedZones(s.Cluster.Pools()), s.droppedOverlays(), s.Warnings)
 	if !f.IgnoreDrift {
 		s.Warnings = append(s.Warnings, s.noteUnchecked(ctx)...)
 	}
@@ -104,8 +96,20 @@ func (f *Flags) emptyState() *state.State {
 	return state.New(state.Config{Cluster: cluster, Options: &options, FilesOnly: !f.readsCluster(), Clock: clock.RealClock{}})
 }
 
-// apply applies manifests to the cluster, and resolves its pools.
+// apply applies manifests to the cluster. Where they are a dump and edits of it, the dump goes first.
 func (s *Source) apply(ctx context.Context, input *manifest.Manifests) error {
+	edits, err := input.TakeEdits()
+	if err != nil {
+		return cli.UsageError{Err: err}
+	}
+	if err := s.applyAtOnce(ctx, input); err != nil || edits == nil {
+		return err
+	}
+	s.noteDrift()
+	return s.applyAtOnce(ctx, edits)
+}
+
+func (s *Source) applyAtOnce(ctx context.Context, input *manifest.Manifests) error {
 	classesBefore := map[api.Ref]*api.NodeClass{}
 	for _, pool := range s.Cluster.Pools() {
 		classesBefore[pool.Spec.Ref] = s.Cluster.ClassOf(pool.Spec)
@@ -115,25 +119,23 @@ func (s *Source) apply(ctx context.Context, input *manifest.Manifests) error {
 		return err
 	}
 	s.pauseUnedited(classesBefore)
-	s.Warnings = slices.Concat(s.types.missedZones(s.Cluster.Pools()), s.changedSelectors(classesBefore), s.droppedOverlays(), input.Warnings)
+	s.Warnings = slices.Concat(s.Warnings, s.changedSelectors(classesBefore), input.Warnings)
 	return nil
 }
 
-func (f *Flags) readManifests(paths []string, parser *scheduler.Parser, streams cli.Streams) (*manifest.Manifests, error) {
+func (f *Flags) readManifests(paths []string, parser *scheduler.Parser, onlyNamespace bool, streams cli.Streams) (*manifest.Manifests, error) {
 	if len(paths) == 0 {
 		return &manifest.Manifests{}, nil
 	}
 	defer streams.Progress("Reading the manifests")()
-	input, err := manifest.Read(paths, streams.In, parser, manifest.Options{
-		Namespace: f.DefaultNamespace(), OnlyNamespace: f.Namespace != "" && !f.OtherNamespaces, Recursive: f.recursive,
-	})
+	input, err := manifest.Read(paths, streams.In, parser, manifest.Options{Namespace: f.DefaultNamespace(), OnlyNamespace: onlyNamespace, Recursive: f.recursive})
 	if err != nil {
 		return nil, cli.UsageError{Err: err}
 	}
 	return input, nil
 }
 
-const withoutRecords = "The daemon's flags, back-offs, learned node sizes and latest evictions are left out, as the ConfigMap " + state.ConfigMap + " "
+const withoutRecords = "The daemon's flags, back-offs, stock-outs, learned node sizes and latest evictions are left out, as the ConfigMap " + state.ConfigMap + " "
 
 // connect returns the data of the daemon's ConfigMap, if there is one.
 func (s *Source) connect(ctx context.Context, kubeconfig cli.Kubeconfig) (records map[string]string, err error) {
@@ -155,6 +157,22 @@ func (s *Source) connect(ctx context.Context, kubeconfig cli.Kubeconfig) (record
 		records = found.Items[0].Data
 	}
 	return records, nil
+}
+
+// loadCluster reads the live cluster, which is the base of any manifests.
+func (s *Source) loadCluster(ctx context.Context, records map[string]string, input *manifest.Manifests, edited bool, streams cli.Streams) error {
+	if err := s.readCluster(ctx, records, streams); err != nil || !edited {
+		return err
+	}
+	if err := input.AddClusterPolicies(ctx, s.clients.Kube); err != nil {
+		return cli.UsageError{Err: err}
+	}
+	if err := s.resolvePools(ctx); err != nil {
+		return err
+	}
+	s.noteDrift()
+	s.compareWith(s)
+	return nil
 }
 
 func (s *Source) readCluster(ctx context.Context, records map[string]string, streams cli.Streams) error {

@@ -103,6 +103,12 @@ func (r *Recorder) Mention(subject Subject, eventType, reason, message string) b
 	return isNews
 }
 
+// Evicted tells a pod and the log why it was evicted. The history leaves it out, as pods are many.
+func (r *Recorder) Evicted(pod *scheduler.Pod, why string) {
+	r.log.Info("Evicted: "+why, "reason", "Evicted", "object", describe(Pod(pod)))
+	r.Mention(Pod(pod), corev1.EventTypeNormal, "Evicted", "Evicted: "+why)
+}
+
 func (r *Recorder) record(level slog.Level, subject Subject, reason, message string) {
 	if !r.isNews(subject, reason, message) {
 		return

@@ -3,18 +3,14 @@ package evict
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
-	"joiner.dev/joiner/api"
-	"joiner.dev/joiner/controller/events"
 	"joiner.dev/joiner/controller/write"
 	"joiner.dev/joiner/lifecycle"
 	"joiner.dev/joiner/lifecycle/pacing"
@@ -98,26 +94,15 @@ func (e *Evictor) evict(ctx context.Context, pod *scheduler.Pod) error {
 	err := e.Write.Evict(ctx, pod)
 	if err == nil {
 		e.Metrics.Evictions.WithLabelValues("evicted").Inc()
-		why := e.whyEvicted(pod)
-		e.Log.Info("Evicted: "+why, "reason", "Evicted", "object", "Pod/"+pod.Namespace+"/"+pod.Name)
-		e.Events.Mention(events.Pod(pod), corev1.EventTypeNormal, "Evicted", "Evicted: "+why)
+		var node scheduler.NodeInput
+		if found := e.Cluster.NodeNamed(pod.NodeName); found != nil {
+			node = found.NodeInput
+		}
+		e.Events.Evicted(pod, lifecycle.WhyDrained(node, pod.NodeName))
 	} else if isRefusal(err) {
 		e.Metrics.Evictions.WithLabelValues("refused").Inc()
 	}
 	return err
-}
-
-// whyEvicted names the interruption, the move or the deletion that a pod has left its node for.
-func (e *Evictor) whyEvicted(pod *scheduler.Pod) string {
-	if node := e.Cluster.NodeNamed(pod.NodeName); node != nil {
-		if node.Claim != nil && node.Claim.Annotations[api.AnnotationInterruption] != "" {
-			return fmt.Sprintf("its node %s is being removed (%s) after a notice from the cloud", pod.NodeName, node.Claim.Annotations[api.AnnotationInterruption])
-		}
-		if move, moving := lifecycle.MoveOf(node.NodeInput); moving {
-			return fmt.Sprintf("its node %s is being removed (%s) by the move %s", pod.NodeName, move.Cause, move.ID)
-		}
-	}
-	return fmt.Sprintf("its node %s is being deleted; joiner explain node %[1]s says why", pod.NodeName)
 }
 
 func isRefusal(err error) bool {

@@ -33,13 +33,15 @@ func (l *Launcher) recordOutcome(ctx context.Context, launch api.Launch, outcome
 	for _, failure := range outcome.Failures {
 		if failure.Kind == cloud.OutOfStock || failure.Kind == cloud.Quota {
 			noteOutage(failure)
+			l.Metrics.Shortages.WithLabelValues(string(failure.Kind)).Inc()
 		}
 	}
 	if waiting := l.waiting(launch); len(outcome.Failures) > 0 && len(outcome.Machines) > 0 && len(waiting) > 0 {
 		failure := gravest(outcome.Failures)
 		offering := strings.Join(strings.Fields(failure.CapacityType+" "+failure.InstanceType+" "+failure.Zone), ", ")
 		l.Events.Warn(events.Custom(api.KindNodeClaim, waiting[0]), "FellBack",
-			fmt.Sprintf("A later choice was launched, as an earlier one failed (%s): %s", cmp.Or(offering, string(failure.Kind)), failure.Message))
+			fmt.Sprintf("Launched %s (%s) instead of an earlier choice (%s): %s",
+				outcome.Machines[0].InstanceType, outcome.Machines[0].CapacityType, cmp.Or(offering, string(failure.Kind)), failure.Message))
 	}
 	machines, err := l.unclaimed(ctx, launch, outcome.Machines)
 	if err != nil {

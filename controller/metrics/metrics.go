@@ -27,7 +27,7 @@ type Metrics struct {
 	BatchSeconds, BatchPods *prometheus.HistogramVec
 	SolveSeconds            SolveHistogram
 
-	Launches                   *prometheus.CounterVec
+	Launches, Shortages        *prometheus.CounterVec
 	LaunchSeconds, JoinSeconds *prometheus.HistogramVec
 
 	PoolReady, Nodes, Price, Usage, Limit *prometheus.GaugeVec
@@ -88,6 +88,7 @@ func New() *Metrics {
 	}
 
 	m.Launches = joiner.counter("launches_total", "Claims by the result of their launch: Launched, OutOfStock, Quota, Transient or Refused.", "pool", "result")
+	m.Shortages = joiner.counter("launch_shortages_total", "Choices that the cloud could not give, whether or not a later one was launched: OutOfStock or Quota.", "kind")
 	m.LaunchSeconds = joiner.histogram("launch_seconds", "From a claim's creation until it had a machine.", slow)
 	m.JoinSeconds = joiner.histogram("join_seconds", "From a claim's creation until its node was initialised.", slow)
 
@@ -121,6 +122,8 @@ func (m *Metrics) startAtZero() {
 	m.Saving.WithLabelValues("planned")
 	m.Saving.WithLabelValues("real")
 	m.Collected.WithLabelValues()
+	m.Shortages.WithLabelValues(string(cloud.OutOfStock))
+	m.Shortages.WithLabelValues(string(cloud.Quota))
 	for _, result := range []string{"evicted", "refused", "deleted"} {
 		m.Evictions.WithLabelValues(result)
 	}

@@ -20,6 +20,7 @@ import (
 	"joiner.dev/joiner/api"
 	v1 "joiner.dev/joiner/api/v1"
 	"joiner.dev/joiner/cloud"
+	"joiner.dev/joiner/cloud/sim"
 	"joiner.dev/joiner/controller/metrics"
 	"joiner.dev/joiner/controller/serve"
 	"joiner.dev/joiner/controller/state"
@@ -133,6 +134,15 @@ func TestCountersFollowEachNodeOnce(t *testing.T) {
 		for _, name := range []string{"karpenter_nodes_terminated_total", "karpenter_nodeclaims_terminated_total", "karpenter_nodes_termination_duration_seconds_count"} {
 			p.expect(t, float64(r.Launches()-2), name, "nodepool=default")
 		}
+	})
+}
+
+func TestAStockOutCountsAlthoughAFallbackWorks(t *testing.T) {
+	rig.Run(t, rig.Setup{}, func(r *rig.Rig) {
+		r.Cloud.SetShortages(sim.Shortage{Failure: cloud.Failure{InstanceType: "c6a.large"}})
+		r.Add(rig.Pool("default", "c6a.large", "c6i.large"), rig.Deployment("web", 1, "1"))
+		r.AwaitRunning("web", 1, time.Minute)
+		scrape(t, r.Metrics).expect(t, 1, "joiner_launch_shortages_total", "kind=OutOfStock")
 	})
 }
 

@@ -53,7 +53,7 @@ func (r *Reconciler) drain(ctx context.Context, facts *lifecycle.Facts) (next ti
 	if facts.NeverRan() && len(step.Protected) == 0 && len(lifecycle.Successors(facts.Pods)) == 0 {
 		return time.Time{}, true, nil
 	}
-	if err := r.deletePods(ctx, step.Delete, deadline); err != nil {
+	if err := r.deletePods(ctx, facts, step.Delete, deadline); err != nil {
 		return step.Next, false, err
 	}
 	switch overdue := !deadline.IsZero() && !facts.Now.Before(deadline); {
@@ -66,11 +66,13 @@ func (r *Reconciler) drain(ctx context.Context, facts *lifecycle.Facts) (next ti
 }
 
 // deletePods deletes pods past their PDBs and protections, giving each what time is left until the deadline.
-func (r *Reconciler) deletePods(ctx context.Context, pods []*scheduler.Pod, deadline time.Time) (err error) {
+func (r *Reconciler) deletePods(ctx context.Context, facts *lifecycle.Facts, pods []*scheduler.Pod, deadline time.Time) (err error) {
 	for _, pod := range pods {
 		switch failure := r.Write.DeletePod(ctx, pod, min(pod.GracePeriod, deadline.Sub(r.Clock.Now()))); {
 		case failure == nil:
 			r.Metrics.Evictions.WithLabelValues("deleted").Inc()
+			r.Events.Evicted(pod, fmt.Sprintf("%s. It must be gone by %s, so no PodDisruptionBudget or annotation could keep the pod",
+				lifecycle.WhyDrained(facts.NodeInput, pod.NodeName), api.EncodeTime(deadline)))
 		case !errors.Is(failure, write.ErrGone):
 			err = failure
 		}

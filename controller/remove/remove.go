@@ -43,8 +43,9 @@ func origin(node scheduler.NodeInput) string {
 	if node.Node == nil || node.Claim == nil {
 		return ""
 	}
-	return strings.TrimSpace(fmt.Sprintf(". It is the NodeClaim %s, bought at %s %s",
-		node.Claim.Name, api.EncodeTime(node.Claim.CreationTimestamp.Time), node.Claim.Annotations[api.AnnotationPurpose]))
+	labels := node.Claim.Labels
+	return strings.TrimSpace(fmt.Sprintf(". It is the NodeClaim %s, %s (%s, %s), bought at %s %s", node.Claim.Name,
+		labels[corev1.LabelInstanceTypeStable], labels[api.LabelCapacityType], labels[corev1.LabelTopologyZone], api.EncodeTime(node.Claim.CreationTimestamp.Time), node.Claim.Annotations[api.AnnotationPurpose]))
 }
 
 // deleteUnclaimed adds the finalizer first: nothing else would hold the Node for its drain.

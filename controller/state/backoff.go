@@ -1,11 +1,9 @@
 package state
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -92,32 +90,4 @@ func (s *State) Succeeded(ref api.Ref) {
 		}
 		p.backoff = backoff{Backoff: api.Backoff{Revision: p.backoff.Revision}, lastSuccess: s.Clock.Now()}
 	}
-}
-
-// Outage rules out the offerings that a failure covers for a while.
-func (s *State) Outage(failure cloud.Failure) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.outages[failure] = s.Clock.Now().Add(s.Options.OutageTTL)
-}
-
-// GangOutage is Outage for a gang's launch, and ends with the last outage that is running. A gang gives back what it
-// cannot complete, so it would never try two scarce types together if their outages took turns.
-func (s *State) GangOutage(failure cloud.Failure) {
-	now := s.Clock.Now()
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	until := now.Add(s.Options.OutageTTL)
-	if len(s.currentOutages(now)) > 0 {
-		until = slices.MaxFunc(slices.Collect(maps.Values(s.outages)), time.Time.Compare)
-	}
-	s.outages[failure] = until
-}
-
-func (s *State) currentOutages(now time.Time) []cloud.Failure {
-	maps.DeleteFunc(s.outages, func(_ cloud.Failure, until time.Time) bool { return !now.Before(until) })
-	return slices.SortedFunc(maps.Keys(s.outages), func(a, b cloud.Failure) int {
-		return cmp.Or(cmp.Compare(a.InstanceType, b.InstanceType), cmp.Compare(a.Zone, b.Zone),
-			cmp.Compare(a.CapacityType, b.CapacityType), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Pool.String(), b.Pool.String()))
-	})
 }

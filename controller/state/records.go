@@ -15,6 +15,7 @@ const (
 	backoffsKey    = "backoffs"
 	missesKey      = "misses"
 	devicesKey     = "devices"
+	outagesKey     = "outages"
 )
 
 // Restore takes in the ConfigMap's data. It returns the records' texts, by which a change to them is told.
@@ -26,6 +27,8 @@ func (s *State) Restore(data map[string]string) map[string]string {
 	s.evictions, _ = api.Stored[api.Evictions](data, api.EvictionsKey)
 	s.allocatable.restore(learned, s.Clock.Now())
 	s.breaker.restore(misses, s.Cluster)
+	outages := storedOr(data, outagesKey, api.Outages{})
+	s.outages.restore(outages)
 	devices := storedOr(data, devicesKey, api.LearnedDevices{})
 	if len(devices) > 0 {
 		s.devices = devices // The nodes that are there will teach theirs again.
@@ -36,7 +39,7 @@ func (s *State) Restore(data map[string]string) map[string]string {
 			b.Backoff = stored
 		}
 	}
-	return encode(learned, backoffs, misses, devices)
+	return encode(learned, backoffs, misses, devices, outages)
 }
 
 func storedOr[R api.Record](data map[string]string, key string, empty R) R {
@@ -46,8 +49,10 @@ func storedOr[R api.Record](data map[string]string, key string, empty R) R {
 	return empty
 }
 
-func encode(learned api.Learned, backoffs api.Backoffs, misses api.Misses, devices api.LearnedDevices) map[string]string {
-	return map[string]string{allocatableKey: api.Encode(learned), backoffsKey: api.Encode(backoffs), missesKey: api.Encode(misses), devicesKey: api.Encode(devices)}
+func encode(learned api.Learned, backoffs api.Backoffs, misses api.Misses, devices api.LearnedDevices, outages api.Outages) map[string]string {
+	return map[string]string{
+		allocatableKey: api.Encode(learned), backoffsKey: api.Encode(backoffs), missesKey: api.Encode(misses), devicesKey: api.Encode(devices), outagesKey: api.Encode(outages),
+	}
 }
 
 // Records returns what the ConfigMap should hold. The evictions are left out, as each is stored before it is sent.
@@ -68,7 +73,7 @@ func (s *State) Records() map[string]string {
 			backoffs[ref.String()] = p.backoff.Backoff
 		}
 	}
-	return encode(s.allocatable.record(), backoffs, s.breaker.misses, devicesRecord(s.devices, live))
+	return encode(s.allocatable.record(), backoffs, s.breaker.misses, devicesRecord(s.devices, live), s.outages.record(s.Clock.Now()))
 }
 
 // Evictions returns the evictions whose successors are awaited.

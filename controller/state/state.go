@@ -39,7 +39,7 @@ type State struct {
 
 	mutex              sync.Mutex
 	pools              map[api.Ref]*poolState
-	outages            map[cloud.Failure]time.Time
+	outages            outages
 	commitments        []cloud.Commitment
 	commitmentsUnknown bool
 	allocatable        learnedAllocatable
@@ -62,7 +62,7 @@ func New(config Config) *State {
 		config.Changed = func() {}
 	}
 	s := &State{
-		Config: config, pools: map[api.Ref]*poolState{}, outages: map[cloud.Failure]time.Time{}, allocatable: newLearnedAllocatable(), devices: api.LearnedDevices{},
+		Config: config, pools: map[api.Ref]*poolState{}, outages: outages{}, allocatable: newLearnedAllocatable(), devices: api.LearnedDevices{},
 		breaker: newBreaker(config.Options), unwritten: map[informers.Key]lifecycle.Changes{}, refusals: newRefusals(),
 	}
 	s.lastPlan.Store(&LastPlan{})
@@ -108,7 +108,7 @@ func (s *State) Snapshot() *scheduler.Snapshot {
 		planned.Spec = planned.Spec.DeepCopy()
 		snapshot.Pools = append(snapshot.Pools, planned)
 	}
-	snapshot.Outages, snapshot.Commitments, snapshot.CommitmentsUnknown = s.currentOutages(now), s.commitments, s.commitmentsUnknown
+	snapshot.Outages, snapshot.Commitments, snapshot.CommitmentsUnknown = s.outages.current(now), s.commitments, s.commitmentsUnknown
 	return snapshot
 }
 

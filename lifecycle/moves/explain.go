@@ -147,7 +147,11 @@ func (p Proposal) String() string {
 		nodes = append(nodes, node.Name)
 	}
 	for _, planned := range p.Replacements {
-		replacements = append(replacements, planned.InstanceType.Name)
+		if planned.Offering.CapacityType == api.Spot {
+			replacements = append(replacements, "spot "+planned.InstanceType.Name)
+		} else {
+			replacements = append(replacements, planned.InstanceType.Name)
+		}
 	}
 	slices.Sort(nodes)
 	text := fmt.Sprintf("%s (%s)", strings.Join(nodes, ", "), p.Cause)
