@@ -11,12 +11,13 @@ packages=$(go list "$@")
 
 # What these test runs in other processes or in one goroutine, so the race detector has nothing to watch.
 external='/test/(e2e|differential|crds|install|churn|scale)$'
-sequential='/(api|lifecycle|scheduler/pack|cli/manifest|cli/report|hack/mutate)(/|$)'
+sequential='/(api|lifecycle|scheduler/pack|cli/(manifest|report|plan|cost|explain)|cloud/(catalog|sizing)|hack/mutate)(/|$)'
 # These compute for long and never wait. They run in full without the race detector, and with it except for the long runs.
 heavy='/(scheduler|controller|controller/disrupt|controller/evict|test/simulation|test/replay|test/parity)$'
 # The long runs are subtests numbered from 10 up, which is all but the first seeds, and tests of many hours or pods.
 long='TestTinyPlansCost|TestPlannedPodsAreHardlyEver|TestMovingLoadStaysCheap|TestANodeThatNeverInitialises'
 long+='|TestAChangeToAPoolRequeues|TestOnePoolsStuckLaunches|TestARolloutToAnImageThatNeverJoins|TestARolloutTakesLittleLonger'
+long+='|TestTheBreakerStopsBuying|TestNodesThatKeepFailingToJoin|TestOverdueNodes|TestPrepaidMachinesStay|TestAStreamOfShortJobs|TestAnOverlayBears'
 long+='|TestRandomClustersBuyAndRemoveTheSame|TestTheDaemonDeliversThePromisedSaving'
 # go test stops at the first alternative that matches a test's own name, so this one must be the last.
 long+='|./^[0-9]{2}'

@@ -115,7 +115,7 @@ func subjectOf(arguments []string, flags *source.Flags) (explain explainer, name
 // Run runs "joiner explain".
 func Run(ctx context.Context, args []string, streams cli.Streams) error {
 	// -n says where the pod is, and a dump around it has many namespaces.
-	flags := source.Flags{OtherNamespaces: true}
+	flags := source.Flags{OtherNamespaces: true, StockOuts: true}
 	groups := flags.Groups()
 	groups[0].Title = "Input and output"
 	format := groups[0].Flags.StringP("output", "o", "text", "`format` of the answer: text or json")

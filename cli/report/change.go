@@ -124,8 +124,7 @@ func (c *Change) nodeSection() section {
 }
 
 func (c *Change) sentence() string {
-	// The difference is that of the two amounts as they are printed.
-	difference := (math.Round(c.AfterPerHour*text.HoursPerMonth) - math.Round(c.BeforePerHour*text.HoursPerMonth)) / text.HoursPerMonth
+	difference := c.AfterPerHour - c.BeforePerHour
 	span := fmt.Sprintf("from %s to %s, and from %d to %s", monthly(c.BeforePerHour), monthly(c.AfterPerHour), c.NodesBefore, quantity.Count(c.NodesAfter, "node"))
 	switch {
 	case monthly(difference) == "0":

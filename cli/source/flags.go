@@ -27,6 +27,8 @@ type Flags struct {
 	Base []string
 	// IgnoreDrift is for a command that says nothing of drift, and so need not warn of what hides it.
 	IgnoreDrift bool
+	// StockOuts makes the daemon's count. They last minutes, so they explain a wait but must not change a price.
+	StockOuts bool
 
 	paths      []string
 	recursive  bool

@@ -59,6 +59,9 @@ func (f *Flags) Load(ctx context.Context, streams cli.Streams) (*Source, error) 
 			return nil, err
 		}
 		s.Unchecked = append(s.Unchecked, f.adoptDaemonFlags(records)...)
+		if !f.StockOuts {
+			delete(records, state.OutagesKey)
+		}
 	}
 	s.State = f.emptyState()
 	if s.types, err = f.openTypeSource(ctx, streams); err != nil {
@@ -135,7 +138,7 @@ func (f *Flags) readManifests(paths []string, parser *scheduler.Parser, onlyName
 	return input, nil
 }
 
-const withoutRecords = "The daemon's flags, back-offs, stock-outs, learned node sizes and latest evictions are left out, as the ConfigMap " + state.ConfigMap + " "
+const withoutRecords = "The daemon's flags, back-offs, learned node sizes and latest evictions are left out, as the ConfigMap " + state.ConfigMap + " "
 
 // connect returns the data of the daemon's ConfigMap, if there is one.
 func (s *Source) connect(ctx context.Context, kubeconfig cli.Kubeconfig) (records map[string]string, err error) {

@@ -10,12 +10,14 @@ const ConfigMap = "joiner-state"
 // HistoryKey and FlagsKey hold records that are for people and for the commands. No decision of the daemon reads them.
 const HistoryKey, FlagsKey = "history", "flags"
 
+// OutagesKey holds the stock-outs.
+const OutagesKey = "outages"
+
 const (
 	allocatableKey = "allocatable"
 	backoffsKey    = "backoffs"
 	missesKey      = "misses"
 	devicesKey     = "devices"
-	outagesKey     = "outages"
 )
 
 // Restore takes in the ConfigMap's data. It returns the records' texts, by which a change to them is told.
@@ -27,7 +29,7 @@ func (s *State) Restore(data map[string]string) map[string]string {
 	s.evictions, _ = api.Stored[api.Evictions](data, api.EvictionsKey)
 	s.allocatable.restore(learned, s.Clock.Now())
 	s.breaker.restore(misses, s.Cluster)
-	outages := storedOr(data, outagesKey, api.Outages{})
+	outages := storedOr(data, OutagesKey, api.Outages{})
 	s.outages.restore(outages)
 	devices := storedOr(data, devicesKey, api.LearnedDevices{})
 	if len(devices) > 0 {
@@ -51,7 +53,7 @@ func storedOr[R api.Record](data map[string]string, key string, empty R) R {
 
 func encode(learned api.Learned, backoffs api.Backoffs, misses api.Misses, devices api.LearnedDevices, outages api.Outages) map[string]string {
 	return map[string]string{
-		allocatableKey: api.Encode(learned), backoffsKey: api.Encode(backoffs), missesKey: api.Encode(misses), devicesKey: api.Encode(devices), outagesKey: api.Encode(outages),
+		allocatableKey: api.Encode(learned), backoffsKey: api.Encode(backoffs), missesKey: api.Encode(misses), devicesKey: api.Encode(devices), OutagesKey: api.Encode(outages),
 	}
 }
 

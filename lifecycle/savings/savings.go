@@ -141,7 +141,7 @@ func (f *Fleet) repackable() []Node {
 func (f *Fleet) freshPlan(pods []*scheduler.Pod, pools []scheduler.Pool) *scheduler.Plan {
 	snapshot := *f.cluster
 	snapshot.Nodes, snapshot.Pools, snapshot.Pending = nil, pools, slices.Concat(snapshot.Pending, pods)
-	snapshot.Devices, snapshot.Outages = snapshot.Devices.Unallocated(), nil
+	snapshot.Devices = snapshot.Devices.Unallocated()
 	for _, n := range f.Nodes {
 		if !repackable(n) && n.Node.Node != nil {
 			closed := *n.Node

@@ -16,12 +16,12 @@ import (
 // settleWork bounds the passes of settled. Each counts for the cluster's pods, and passWork more.
 const settleWork, passWork = 600_000, 2000
 
-// atRest returns the fleet as it is when the load has stood still for long: no timer runs, no schedule or stock-out is in the way,
+// atRest returns the fleet as it is when the load has stood still for long: no timer runs, no schedule is in the way,
 // and no node is due to be replaced. Nodes that are on their way or leaving stay as they are.
 func (f *Fleet) atRest(now time.Time) *Fleet {
 	next := *f
 	next.cluster = new(*f.cluster)
-	next.cluster.Pools, next.cluster.Outages = slices.Clone(f.cluster.Pools), nil
+	next.cluster.Pools = slices.Clone(f.cluster.Pools)
 	for i := range next.cluster.Pools {
 		pool := next.cluster.Pools[i].Spec.Unscheduled(len(f.Nodes), now).DeepCopy()
 		for _, wait := range []*time.Duration{pool.EmptyAfter, pool.ConsolidateAfter} {

@@ -35,17 +35,25 @@ func TestPlanAndExplainReadAClusterThatJoinerRuns(t *testing.T) {
 	node := c.nameOf("nodes", "team=main")
 
 	t.Run("explain has the daemon's flags, and nodes that are gone", func(t *testing.T) { checkDaemonsRecords(t, c) })
-	t.Run("only the daemon knows of a stock-out", func(t *testing.T) {
+	explainLate := func(t *testing.T, manifests string, args ...string) string {
+		out, status := joiner(t, manifests, append([]string{"explain", "pod", c.nameOf("pods", "app=late"), "--kubeconfig", c.reader}, args...)...)
+		require.Zero(t, status)
+		return out
+	}
+	t.Run("a stock-out explains a wait, and changes no price", func(t *testing.T) {
 		fake.Fleet.SetShortages(sim.Shortage{Failure: cloud.Failure{Kind: cloud.OutOfStock}})
 		c.Apply(deployment("late", 1, "3", ""))
 		eventually(t, func() string { return c.Kubectl("get", "events", "--field-selector", "involvedObject.kind=Pod") }, "OutOfStock")
-		out, status := joiner(t, "", "explain", "pod", c.nameOf("pods", "app=late"), "--kubeconfig", c.reader)
-		require.Zero(t, status)
-		requireAll(t, out, "waits for the cloud", "Daemon .* out of stock for", "Best fit +c6a.xlarge")
-		out, _ = joiner(t, nodePool("other", "1"), "explain", "pod", c.nameOf("pods", "app=late"), "--kubeconfig", c.reader, "-f", "-")
-		requireAll(t, out, "would get a new node with these manifests", "Daemon .* out of stock for")
+		eventually(t, func() string { return explainLate(t, "") }, "waits for the cloud", "NodePool/main: OutOfStock")
+		require.Len(t, c.plan(t, running).Nodes, 1)
 	})
 	stop()
+	t.Run("without the daemon's record, its event tells of the stock-out", func(t *testing.T) {
+		namespace := c.Kubectl("get", "configmaps", "-A", "--field-selector", "metadata.name=joiner-state", "-o", "jsonpath={.items[0].metadata.namespace}")
+		c.Kubectl("patch", "configmap", "joiner-state", "-n", namespace, "-p", `{"data": {"outages": null}}`)
+		requireAll(t, explainLate(t, ""), "waits for the cloud", "Daemon .* out of stock for", "Best fit +c6a.xlarge")
+		requireAll(t, explainLate(t, nodePool("other", "1"), "-f", "-"), "would get a new node with these manifests", "Daemon .* out of stock for")
+	})
 	t.Run("pods that no daemon buys for", func(t *testing.T) {
 		for _, pod := range []struct{ kind, app, manifest, want string }{
 			{"deployment", "unseen", deployment("unseen", 1, "3", ""), "see that Joiner runs"},
