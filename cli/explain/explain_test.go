@@ -108,7 +108,7 @@ func TestEveryNodeIsListedWithWhyItStays(t *testing.T) {
 
 func TestAPoolShowsItsRolloutAndWhatHoldsIt(t *testing.T) {
 	outdated := strings.NewReplacer("us-east-1a}", "us-east-1a, kubernetes.io/arch: arm64}\nspec: {providerID: aws:///us-east-1a/i-1}").Replace(node)
-	require.Regexp(t, `(?s)is replacing its nodes: 1 of 1 are still to go.*Outdated +1 node: .*Held +n1: the PodDisruptionBudget default/strict`,
+	require.Regexp(t, `(?s)is replacing its nodes, with 1 still to go.*Outdated +1 node: .*Held +n1: the PodDisruptionBudget default/strict`,
 		ask(t, outdated+pod("1", "nodeName: n1")+budget, "pool", "default"))
 	require.Contains(t, ask(t, pod("1", ""), "nodepool/default"), "is Ready, and no node waits")
 	require.Contains(t, ask(t, pod("1", ""), "pod", "pod/p", "-n", "default"), "gets a new node")

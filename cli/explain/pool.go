@@ -70,7 +70,7 @@ func (a *answer) pool(ctx context.Context, name string) error {
 	if notReady := a.PoolStatus(pool.Spec).NotReady; notReady != nil {
 		a.headline(text.Bad, fmt.Sprintf("%s launches nothing for now: %s.", ref, notReady.Message))
 	} else if r.outdated > 0 {
-		a.headline(text.Caution, fmt.Sprintf("%s is replacing its nodes: %d of %d are still to go.", ref, r.outdated, r.all))
+		a.headline(text.Caution, fmt.Sprintf("%s is replacing its nodes, with %d still to go.", ref, r.outdated))
 	} else {
 		a.headline(text.Good, fmt.Sprintf("%s is Ready, and no node waits to be replaced.", ref))
 	}
