@@ -24,6 +24,10 @@ init() {
   token=$(openssl rand -hex 24)
   echo "$token,admin,admin,system:masters" >"$state/users.csv"
   openssl ecparam -name prime256v1 -genkey -noout -out "$state/accounts.key"
+  # Left to the API server, the certificate would appear while clients start, and one that read it empty would never trust it.
+  openssl ecparam -name prime256v1 -genkey -noout -out "$state/apiserver.key"
+  openssl req -new -x509 -days 365 -subj /CN=kube-apiserver -addext subjectAltName=IP:127.0.0.1 \
+    -key "$state/apiserver.key" -out "$state/apiserver.crt"
   cat >"$state/kubeconfig" <<CONFIG
 apiVersion: v1
 kind: Config
@@ -31,7 +35,7 @@ clusters:
 - name: joiner
   cluster:
     server: https://127.0.0.1:$1
-    certificate-authority: "$state/tls/apiserver.crt"
+    certificate-authority: "$state/apiserver.crt"
 users:
 - name: admin
   user:
@@ -54,7 +58,8 @@ run() {
     flags=(--name=only --data-dir="$state/data" --unsafe-no-fsync --initial-cluster="only=$peer"
       --{listen,advertise}-client-urls="$etcd" --{listen,initial-advertise}-peer-urls="$peer") ;;
   kube-apiserver)
-    flags=(--etcd-servers="$etcd" --{bind,advertise}-address=127.0.0.1 --secure-port="$port" --cert-dir="$state/tls"
+    flags=(--etcd-servers="$etcd" --{bind,advertise}-address=127.0.0.1 --secure-port="$port"
+      --tls-cert-file="$state/apiserver.crt" --tls-private-key-file="$state/apiserver.key"
       --token-auth-file="$state/users.csv" --authorization-mode=RBAC --allow-privileged
       --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/16
       --service-account-{key,signing-key}-file="$state/accounts.key" --service-account-issuer=https://kubernetes.default.svc) ;;

@@ -55,6 +55,11 @@ func Start(t testing.TB, options Options) *Cluster {
 	}
 	output, err := exec.Command(c.script(), args...).CombinedOutput()
 	require.NoError(t, err, "%s", output)
+	c.Config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+	require.NoError(t, err)
+	c.Config.QPS = -1
+	c.Client, err = kubernetes.NewForConfig(c.Config)
+	require.NoError(t, err)
 
 	c.run("etcd", nil)
 	c.StartAPIServer()
@@ -100,29 +105,19 @@ func (c *Cluster) await(process *Process, path string) {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	defer cancel()
-	for err := c.get(ctx, path); err != nil; err = c.get(ctx, path) {
-		if process.Exited() || ctx.Err() != nil {
-			c.t.Fatalf("waiting for %s: %v", path, err)
+	var last error
+	for ctx.Err() == nil && !process.Exited() {
+		err := c.Client.CoreV1().RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error()
+		if err == nil {
+			return
+		}
+		// The deadline's own error would hide the cause.
+		if last == nil || ctx.Err() == nil {
+			last = err
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
-}
-
-func (c *Cluster) get(ctx context.Context, path string) error {
-	if c.Client == nil {
-		// This fails until the API server has written its certificate.
-		config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
-		if err != nil {
-			return err
-		}
-		config.QPS = -1
-		client, err := kubernetes.NewForConfig(config)
-		if err != nil {
-			return err
-		}
-		c.Config, c.Client = config, client
-	}
-	return c.Client.CoreV1().RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error()
+	c.t.Fatalf("waiting for %s: %v", path, last)
 }
 
 func (c *Cluster) installCRDs() {

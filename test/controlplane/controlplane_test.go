@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 func TestObjectsOutliveTheAPIServer(t *testing.T) {
@@ -27,4 +28,12 @@ func TestProgramEndsWhenItsTestDies(t *testing.T) {
 	// The kernel does the same to the descriptors of a killed process.
 	require.NoError(t, process.lifeline.Close())
 	require.ErrorContains(t, process.Wait(), "killed")
+}
+
+func TestAFreePortIsNotGivenOutAgain(t *testing.T) {
+	given := sets.New[int]()
+	for range 500 {
+		given.Insert(FreePorts(t, 1)...)
+	}
+	require.Equal(t, 500, given.Len())
 }

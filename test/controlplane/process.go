@@ -47,7 +47,8 @@ func Tool(t testing.TB, program string) string {
 	return ""
 }
 
-// FreePorts returns distinct loopback ports that nothing listens on.
+// FreePorts returns distinct loopback ports that nothing listens on. Each is left in TIME_WAIT, so that the
+// kernel gives it to no other test before the program that it is meant for has started.
 func FreePorts(t testing.TB, count int) []int {
 	t.Helper()
 	ports := make([]int, count)
@@ -55,6 +56,12 @@ func FreePorts(t testing.TB, count int) []int {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(t, err)
 		defer listener.Close()
+		client, err := net.Dial("tcp", listener.Addr().String())
+		require.NoError(t, err)
+		defer client.Close()
+		accepted, err := listener.Accept()
+		require.NoError(t, err)
+		require.NoError(t, accepted.Close())
 		ports[i] = listener.Addr().(*net.TCPAddr).Port
 	}
 	return ports
