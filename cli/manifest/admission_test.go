@@ -1,17 +1,16 @@
 package manifest_test
 
 import (
-	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/fake"
-	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
 	"joiner.dev/joiner/informers"
@@ -110,12 +109,20 @@ func TestAQuotaAdmitsPodsUntilItIsUsedUp(t *testing.T) {
 }
 
 func TestPoliciesThatMayNotBeListedAreNamed(t *testing.T) {
-	client := fake.NewClientset(&corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Name: "l", Namespace: "default"}, Spec: corev1.LimitRangeSpec{
-		Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypePod, Min: corev1.ResourceList{corev1.ResourceMemory: {}}}},
-	}})
-	client.PrependReactor("list", "runtimeclasses", func(action clienttesting.Action) (bool, runtime.Object, error) {
-		return true, nil, apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("no role allows it"))
-	})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch path.Base(r.URL.Path) {
+		case "limitranges":
+			fmt.Fprint(w, `{"items": [{"metadata": {"name": "l", "namespace": "default"}, "spec": {"limits": [{"type": "Pod", "min": {"memory": "0"}}]}}]}`)
+		case "runtimeclasses":
+			w.WriteHeader(http.StatusForbidden)
+			fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 403, "message": "runtimeclasses is forbidden"}`)
+		default:
+			fmt.Fprint(w, `{}`)
+		}
+	}))
+	defer server.Close()
+	client := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL})
 	for edit, pods := range map[string]int{"": 0, limitRange(""): 1} {
 		input, err := read(pod("name: a", "") + edit)
 		require.NoError(t, err)
